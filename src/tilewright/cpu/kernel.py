@@ -18,6 +18,7 @@ from tilewright.cpu import jit
 from tilewright.cpu.machine import Machine
 from tilewright.lang.dtypes import DType
 from tilewright.lang.nodes import Node, listing
+from tilewright.planning.passes import worth_carrying
 
 # Rows of per-group state are padded to this many groups, so they are used without masks.
 STATE_PADDING = 16
@@ -67,6 +68,7 @@ class Kernel:
     prefetches: bool
     streams: bool  # whether results bypass the cache
     mixes: bool  # whether only half of them do; see `Machine.mixes_stores`
+    overlaps: bool  # whether a tile's last sweep shares its loop with the next tile's first
     contracts: bool  # whether a * b + c may be one instruction
     carries: bool  # whether costly values wait in scratch memory for a later sweep
 
@@ -83,9 +85,19 @@ class Kernel:
             f"{self.pattern.value} in {self.arithmetic}, {self.kept_loops} kept and "
             f"{self.reduced_loops} reduced loops, prefetches={self.prefetches}, "
             f"streams={self.streams}, mixes={self.mixes}, contracts={self.contracts}, "
-            f"carries={self.carries}\n"
+            f"overlaps={self.overlaps}, carries={self.carries}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
+
+
+def carried_rows(kernel: Kernel) -> list[Node]:
+    """What each row of a group's scratch memory holds. Overlapping tiles take turns with two."""
+    carried = worth_carrying(kernel.roots) if kernel.carries else {}
+    return [
+        node
+        for node, first_sweep in carried.items()
+        for _ in range(2 if kernel.overlaps and first_sweep == 0 else 1)
+    ]
 
 
 def source(kernel: Kernel, machine: Machine, name: str) -> str:

@@ -23,6 +23,7 @@ _MAX_ROW_TILE = 256
 _MAX_COLUMN_TILE = 4096
 _ENOUGH_TILES = 32  # with fewer, long groups are split into chunks
 _MIN_CHUNK_ELEMENTS = 16384
+_CACHED_ROW = 2 * _MIN_CHUNK_ELEMENTS  # a shorter one is never split, and stays in cache
 _CHUNK_ROWS = 128, 256  # at least; keeps all chunks' running values a few % of a 16-bit input
 _MIN_STREAMED_RUN = 256
 _MAX_CARRIED = 4
@@ -91,6 +92,7 @@ def _plan_stage(
     # Streaming needs every result to reach a cache line's start at the same element.
     in_step = all(view.aligned for view in full) and (len(full) == 1 or not request.outs)
     streams = request.large and bool(full) and in_step and lanes.extent >= _MIN_STREAMED_RUN
+    stays_cached = by_rows and math.prod(loop.extent for loop in reduced) < _CACHED_ROW
     kernel = Kernel(
         roots,
         operands[: len(reads)],
@@ -102,8 +104,11 @@ def _plan_stage(
         prefetches=request.large,
         streams=streams,
         mixes=streams and len(reads) == 1 and request.machine.mixes_stores,
+        overlaps=streams and stays_cached,
         contracts=alone,  # across stages, a product's other users cannot be seen
-        carries=by_rows and len(reduced) == 1 and _pays_to_carry(roots, lanes.extent),
+        carries=stays_cached
+        and len(reduced) == 1
+        and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
     )
     loops = [word for loop in kept + reduced for word in (loop.extent, *loop.strides)]
     parameters = array("q", [0] * len(Header) + loops)
@@ -116,11 +121,6 @@ def _plan_stage(
         1,
     )
     return [launch] if pattern is Pattern.ELEMENTWISE else _tile(launch, kept, reduced)
-
-
-def _pays_to_carry(roots: tuple[Node, ...], row: int) -> bool:
-    """Rows this short are never split into chunks, and stay in cache."""
-    return row < 2 * _MIN_CHUNK_ELEMENTS and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED
 
 
 def _operand(dtype: DType, extent: int, stride: int) -> Operand:
@@ -149,8 +149,8 @@ def _tile(launch: Launch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list
         chunk = max(group_size, 1)
     chunks = max(ceil_div(group_size, chunk), 1)
     state_bytes = passes.state_words(chunks) * round_up(tile, STATE_PADDING) * 8
-    carried = len(worth_carrying(launch.kernel.roots)) * launch.kernel.carries
-    assert chunks == 1 or not carried
+    carried = len(kernels.carried_rows(launch.kernel))
+    assert chunks == 1 or not (carried or launch.kernel.overlaps)
     # A last vector may start at any element, and is moved without a mask.
     carried_bytes = (round_up(group_size, STATE_PADDING) + STATE_PADDING) * (
         launch.kernel.arithmetic.itemsize

@@ -8,6 +8,7 @@ import numpy as np
 
 from tilewright.cpu import machine
 from tilewright.cpu.launches import Launch, Request, Work, plan_work
+from tilewright.cpu.runtime.native import runtime
 from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, Field
 from tilewright.lang.attributes import Value
 from tilewright.lang.dtypes import Array, DType
@@ -20,6 +21,7 @@ _LARGE_BYTES = 24 << 20  # past this, a call works from memory rather than from 
 _POOLED_BYTES = 16 << 10  # below this, NumPy's own allocator is as quick
 _ELEMENTS_PER_THREAD = 32768
 _MIN_TASK_ELEMENTS = 16384
+_TASKS_PER_THREAD = 64  # each start costs a little; so does the wait for the last one
 _MAX_TASKS = 512
 
 
@@ -136,7 +138,8 @@ class Plan:
     def _job(self, launches: Sequence[tuple[Launch, int]]) -> tuple[int, int, int, int]:
         """Cut large launches and batch small ones into tasks of about equal work."""
         total = sum(launch.units * launch.unit_work for launch, _ in launches)
-        grain = max(_MIN_TASK_ELEMENTS, round_up(total // _MAX_TASKS, 1024))
+        tasks = min(_TASKS_PER_THREAD * runtime().threads, _MAX_TASKS)
+        grain = max(_MIN_TASK_ELEMENTS, round_up(total // tasks, 1024))
         pieces: list[tuple[int, ...]] = []
         starts, load = [], grain
         for launch, first_operand in launches:

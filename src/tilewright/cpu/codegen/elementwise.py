@@ -1,6 +1,7 @@
 """The elementwise kernel: one fused pass over a flat range of elements."""
 
 from tilewright.cpu.codegen.frame import Frame
+from tilewright.cpu.codegen.writing import RunWriter
 from tilewright.cpu.kernel import Kernel
 from tilewright.cpu.machine import Machine
 
@@ -8,5 +9,5 @@ from tilewright.cpu.machine import Machine
 def write(kernel: Kernel, machine: Machine, name: str) -> str:
     frame = Frame(kernel, machine, name)
     with frame.runs(frame.addresses, frame.kept, frame.begin, frame.end) as (addresses, length):
-        frame.write_run(dict(enumerate(kernel.roots)), addresses, length, frame.read_ahead)
+        RunWriter(frame, dict(enumerate(kernel.roots)), addresses, length).write()
     return frame.finish()

@@ -16,7 +16,7 @@ from tilewright.lang import dtypes
 from tilewright.lang.nodes import Node, Op
 
 REGISTERS = 4  # vectors in flight at once, which hides the latency of each one's chain
-READ_AHEAD_BYTES = 4096  # hardware prefetchers stop at the end of a page; ours do not
+_READ_AHEAD_BYTES = 4096  # hardware prefetchers stop at the end of a page; ours do not
 _WRITE_AHEAD_BYTES = 1024
 
 Addresses = list[Value]  # one per operand
@@ -73,8 +73,6 @@ class Frame:
         self.group_size = reduce(lambda n, loop: n * loop.extent, self.reduced, self.code.word(1))
 
     def finish(self) -> str:
-        if self.kernel.streams:
-            self.code.emit(VOID, "fence seq_cst")
         self.code.finish()
         return str(self.code.module)
 
@@ -139,9 +137,9 @@ class Frame:
 
     @property
     def read_ahead(self) -> list[int]:
-        """By operand. Mixed stores halve each run, so less is fetched past the ends."""
+        """By operand. Mixed stores read two streams at once, so each needs half the lead."""
         kernel = self.kernel
-        reads = READ_AHEAD_BYTES // 2 if kernel.mixes else READ_AHEAD_BYTES
+        reads = _READ_AHEAD_BYTES // 2 if kernel.mixes else _READ_AHEAD_BYTES
         return [reads] * len(kernel.inputs) + [_WRITE_AHEAD_BYTES] * len(kernel.outputs)
 
     def prefetch(self, addresses: Addresses, lanes: Lanes, ahead: Sequence[Value | int]) -> None:
@@ -149,9 +147,9 @@ class Frame:
         if not self.kernel.prefetches:
             return
         for index in range(len(self.kernel.inputs)):
-            self._ask_for(index, addresses[index] + ahead[index], lanes)
+            self.ask_for(index, addresses[index] + ahead[index], lanes)
 
-    def _ask_for(self, operand: int, address: Value, lanes: Lanes) -> None:
+    def ask_for(self, operand: int, address: Value, lanes: Lanes) -> None:
         dtype, access = self.kernel.operands[operand]
         if access is Access.CONTIGUOUS and lanes.filled is None:
             writes, every_level, data = int(operand >= len(self.kernel.inputs)), 3, 1
@@ -178,35 +176,3 @@ class Frame:
         values = self.compute(list(roots.values()), addresses, lanes, known)
         for output, value in zip(roots, values, strict=True):
             self.store(output, value, addresses, lanes, self.lane_loop)
-
-    def write_run(
-        self,
-        roots: Mapping[int, Node],
-        addresses: Addresses,
-        length: Value,
-        ahead: Sequence[Value | int],
-        known: Known | None = None,
-    ) -> None:
-        def body(lanes: Lanes) -> None:
-            self.prefetch(addresses, lanes, ahead)
-            for output in roots if lanes.cached else ():
-                operand = len(self.kernel.inputs) + output
-                self._ask_for(operand, addresses[operand] + ahead[operand], lanes)
-            self.write(roots, addresses, known, lanes)
-
-        head = self.code.word(0)
-        if self.kernel.streams:
-            first = len(self.kernel.inputs) + min(roots)
-            size = self.kernel.operands[first].dtype.itemsize
-            head = (-addresses[first] & (CACHE_LINE - 1)) // size
-            head = head.at_most(length)
-            self.vectors(0, head, 0, body)
-        if self.kernel.mixes:
-            wide = REGISTERS * self.machine.lanes
-            half = ((length - head) >> 1) & -wide
-            with self.code.range(head, head + half, wide) as start:
-                body(Lanes(start, wide, cached=True))
-                body(Lanes(start + half, wide))
-            self.vectors(head + 2 * half, length, 0, body)
-        else:
-            self.vectors(head, length, REGISTERS, body)

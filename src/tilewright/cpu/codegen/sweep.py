@@ -13,7 +13,7 @@ from tilewright.cpu.codegen import maths
 from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.builder import Variable
 from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame
-from tilewright.cpu.codegen.values import F64, WORD, Type, Value, bits_of, vector
+from tilewright.cpu.codegen.values import BIT, F64, WORD, Type, Value, bits_of, vector
 from tilewright.cpu.kernel import Pattern
 
 _ROW_BLOCK_STEPS = 32
@@ -46,11 +46,15 @@ class Cursor(NamedTuple):
             return row.load(element, self.group * size).splat(self.lanes.width)
         return row.load(vector(element, self.lanes.width), self.lanes.start * size)
 
+    def put(self, row: Value, value: Value) -> None:
+        row.store(value, self.lanes.start * (bits_of(value.element) // 8))
+
 
 class Sweep(NamedTuple):
     monoids: Sequence[Monoid]
     rows: Sequence[Value]  # where each running value goes, as float64 per group
     terms: Callable[[Cursor], list[Value]]
+    ahead: Sequence[Value | int] = ()  # by rows: how many bytes on to prefetch each operand
     rare: bool = False  # then compile time matters more than speed
 
 
@@ -58,8 +62,14 @@ def sweep(
     frame: Frame, work: Sweep, origin: Addresses, groups: Value, span: tuple[Value, Value]
 ) -> None:
     """Reduce the elements `span` of each of the tile's groups."""
-    by = _by_rows if frame.kernel.pattern is Pattern.ROWS else _by_columns
-    by(frame, work, origin, groups, span)
+    if frame.kernel.pattern is Pattern.COLUMNS:
+        _by_columns(frame, work, origin, groups, span)
+        return
+    with frame.code.range(0, groups) as group:
+        row = RowSweep(frame, work, group)
+        with frame.runs(frame.kept[0].advance(origin, group), frame.reduced, *span) as (at, length):
+            row.absorb(at, length)
+        row.keep()
 
 
 def _fresh(frame: Frame, work: Sweep, kind: Type) -> list[Variable]:
@@ -81,33 +91,50 @@ def _fold(work: Sweep, running: Sequence[Variable], lanes: int) -> list[Value]:
     return results
 
 
-def _by_rows(
-    frame: Frame, work: Sweep, origin: Addresses, groups: Value, span: tuple[Value, Value]
-) -> None:
-    code, width = frame.code, frame.machine.lanes
-    wide = width * (1 if work.rare else REGISTERS)
-    with code.range(0, groups) as group:
-        totals = _fresh(frame, work, F64)
-        with (
-            frame.runs(frame.kept[0].advance(origin, group), frame.reduced, *span) as (at, length),
-            code.range(0, length, wide * _ROW_BLOCK_STEPS) as first,
-        ):
+class RowSweep:
+    """The running values of one group, whose elements lie along the lanes."""
+
+    def __init__(
+        self, frame: Frame, work: Sweep, group: Value, exists: Value | None = None
+    ) -> None:
+        """Of a group that does not exist nothing is read, but the loops still run."""
+        self._frame, self._work, self._group = frame, work, group
+        self._exists = frame.code.constant(1, BIT) if exists is None else exists
+        self._totals = _fresh(frame, work, F64)
+
+    def absorb(
+        self, at: Addresses, length: Value, beside: Callable[[Value], None] | None = None
+    ) -> None:
+        """Take in one run. `beside` is called with the start of each wide vector."""
+        frame, work, group = self._frame, self._work, self._group
+        code, width = frame.code, frame.machine.lanes
+        wide = width * (1 if work.rare else REGISTERS)
+        with code.range(0, length, wide * _ROW_BLOCK_STEPS) as first:
             last = (first + wide * _ROW_BLOCK_STEPS).at_most(length)
             rest = first + ((last - first) & -wide)
             running = _fresh(frame, work, vector(frame.arithmetic, wide))
             with code.range(first, rest, wide) as start:
-                frame.prefetch(at, Lanes(start, wide), frame.read_ahead)
-                _absorb(work, running, work.terms(Cursor(at, Lanes(start, wide), group)))
+                if work.ahead:
+                    frame.prefetch(at, Lanes(start, wide), work.ahead)
+                with code.when(self._exists, likely=True):
+                    _absorb(work, running, work.terms(Cursor(at, Lanes(start, wide), group)))
+                if beside:
+                    beside(start)
+            if work.ahead:
+                frame.prefetch(at, Lanes(rest, wide), work.ahead)
             running = [code.variable(value) for value in _fold(work, running, width)]
 
             def absorb_partial(lanes: Lanes) -> None:
                 terms = zip(work.terms(Cursor(at, lanes, group)), work.monoids, strict=True)
                 _absorb(work, running, [lanes.mask().select(t, m.identity) for t, m in terms])
 
-            frame.vectors(rest, last, 0, absorb_partial)
-            _absorb(work, totals, [value.lane(0).cast(F64) for value in _fold(work, running, 1)])
-        for row, total in zip(work.rows, totals, strict=True):
-            row.store(total.get(), group * WORD)
+            frame.vectors(rest, self._exists.select(last, rest), 0, absorb_partial)
+            sums = [value.lane(0).cast(F64) for value in _fold(work, running, 1)]
+            _absorb(work, self._totals, sums)
+
+    def keep(self) -> None:
+        for row, total in zip(self._work.rows, self._totals, strict=True):
+            row.store(total.get(), self._group * WORD)
 
 
 def _by_columns(

@@ -114,6 +114,10 @@ class Runtime:
         self._forget_workers = ctypes.PYFUNCTYPE(_Word)(exports[Export.FORGET_WORKERS])
         os.register_at_fork(after_in_child=self._after_fork)
 
+    @property
+    def threads(self) -> int:
+        return int(self._settings[Setting.THREADS])
+
     def find_dlpack(self, tensor_type: Any, parameter_type: Any) -> bool:
         """Prepare `as_arrays` and `as_tensors`. False if this PyTorch lacks the C exchange API."""
         capsule = getattr(tensor_type, "__dlpack_c_exchange_api__", None)

@@ -77,6 +77,7 @@ def _write_task(code: Native) -> None:
         piece = pieces + index * (PIECE_WORDS * WORD)
         operands = call[OPERANDS] + piece[2] * WORD
         code.get(piece[0], piece[1], operands, piece[3], piece[4], call[NUMBERS], scratch)
+    code.emit(VOID, "fence seq_cst")  # streamed stores are not ordered with others
     code.finish()
 
 

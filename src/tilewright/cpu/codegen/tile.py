@@ -1,0 +1,76 @@
+"""One task of a reduction: where its tile of groups lies, and the values that it keeps."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from tilewright.cpu.codegen.access import Lanes
+from tilewright.cpu.codegen.frame import Frame, Known, locate
+from tilewright.cpu.codegen.sweep import Cursor
+from tilewright.cpu.codegen.values import WORD, Value
+from tilewright.cpu.kernel import STATE_PADDING, Header, carried_rows
+from tilewright.lang.nodes import Node
+from tilewright.planning.passes import Passes, worth_carrying
+
+
+class Tile:
+    def __init__(self, frame: Frame, passes: Passes, task: Value) -> None:
+        self.frame, self.passes, self.code = frame, passes, frame.code
+        self.settings = settings = {word: frame.parameters[word] for word in Header}
+        size, inner = settings[Header.TILE], frame.kept[0]
+        self._number = number = task // settings[Header.TASKS_PER_TILE]
+        self.chunk = task % settings[Header.TASKS_PER_TILE]
+        tiles_per_line = (inner.extent + size - 1) // size
+        first = number % tiles_per_line * size
+        line = locate(frame.addresses, frame.kept[1:], number // tiles_per_line)
+        self.origin, self.groups = inner.advance(line, first), (inner.extent - first).at_most(size)
+        begin = self.chunk * settings[Header.CHUNK]
+        self.span = begin, (begin + settings[Header.CHUNK]).at_most(frame.group_size)
+        shared = frame.shared + number * settings[Header.STATE_BYTES]
+        self.is_chunk = settings[Header.CHUNKS] > 1
+        self._state = self.is_chunk.select(shared, frame.scratch)
+        self.carried = worth_carrying(frame.kernel.roots) if frame.kernel.carries else {}
+        self._row_bytes = ((size + STATE_PADDING - 1) & -STATE_PADDING) * WORD
+
+    def stored_row(self, node: Node) -> Value:
+        return self._state + self._row_bytes * self.passes.stored.index(node)
+
+    def scales_row(self) -> Value:
+        return self._state + self._row_bytes * len(self.passes.stored)
+
+    def partial_row(self, number: int, chunk: Value | int = 0) -> Value:
+        row = chunk * self.passes.partial_rows + (len(self.passes.stored) + 1 + number)
+        return self._state + self._row_bytes * row
+
+    def carried_row(self, node: Node, group: Value | None) -> Value:
+        assert group is not None
+        rows = carried_rows(self.frame.kernel)
+        row = group * len(rows) + rows.index(node)
+        if rows.count(node) > 1:
+            row += self._number & 1
+        after_state = self._state + self.settings[Header.STATE_BYTES]
+        return after_state + row * self.settings[Header.CARRIED_BYTES]
+
+    def known(self, group: Value | None, before_pass: float = math.inf) -> Known:
+        def load(node: Node, lanes: Lanes) -> Value | None:
+            if node not in self.passes.stored or self.passes.ready_after[node] >= before_pass:
+                return None
+            value = Cursor([], lanes, group).per_group(self.stored_row(node), self.frame.arithmetic)
+            return value.differs(0.0) if node.is_condition else value
+
+        return load
+
+    def known_in_sweep(self, number: int, group: Value | None) -> Known:
+        per_group, element = self.known(group), self.frame.arithmetic
+
+        def load(node: Node, lanes: Lanes) -> Value | None:
+            if self.carried.get(node, number) >= number:
+                return per_group(node, lanes)
+            return Cursor([], lanes, None).per_group(self.carried_row(node, group), element)
+
+        return load
+
+    def compute(self, nodes: Sequence[Node], at: Cursor) -> list[Value]:
+        return self.frame.compute(nodes, at.addresses, at.lanes, self.known(at.group))
+
+    def each_vector_of_groups(self, body: Callable[[Cursor], None]) -> None:
+        self.frame.vectors(0, self.groups, 0, lambda lanes: body(Cursor(self.origin, lanes, None)))
