@@ -15,7 +15,7 @@ from tilewright.cpu.codegen.frame import Addresses, Frame
 from tilewright.cpu.codegen.shortcut import Shortcut
 from tilewright.cpu.codegen.sweep import Cursor, RowSweep, Sweep
 from tilewright.cpu.codegen.tile import Tile
-from tilewright.cpu.codegen.values import Value
+from tilewright.cpu.codegen.values import BIT, Value
 from tilewright.cpu.codegen.writing import RunWriter
 from tilewright.cpu.kernel import Header, Kernel, Pattern
 from tilewright.cpu.machine import Machine
@@ -47,7 +47,7 @@ def _step_by_step(frame: Frame, passes: Passes) -> None:
                 finisher.finish(reductions, number + 1)
         if _element_roots(tile):
             with step(2 * len(passes.reductions)):
-                _write_elements(tile)
+                (_write_rows if frame.kernel.pattern is Pattern.ROWS else _write_columns)(tile)
 
 
 def _overlapped(frame: Frame, passes: Passes) -> None:
@@ -105,21 +105,35 @@ def _element_roots(tile: Tile) -> dict[int, Node]:
     return {output: root for output, root in roots if root not in tile.passes.ready_after}
 
 
-def _write_elements(tile: Tile) -> None:
-    frame, code = tile.frame, tile.code
-    if frame.kernel.pattern is Pattern.ROWS:
-        with code.range(0, tile.groups) as group:
-            results, start = _RowResults(tile, group), frame.kept[0].advance(tile.origin, group)
-            with frame.runs(start, frame.reduced, *tile.span) as (at, length):
-                results.writer(at, length).write()
-        return
+def _write_rows(tile: Tile) -> None:
+    frame = tile.frame
+    with frame.code.range(0, tile.groups) as group:
+        results, start = _RowResults(tile, group), frame.kept[0].advance(tile.origin, group)
+        with frame.runs(start, frame.reduced, *tile.span) as (at, length):
+            results.writer(at, length).write()
+
+
+def _write_columns(tile: Tile) -> None:
+    frame, code, stored = tile.frame, tile.code, tile.passes.stored
+    roots, known, width = _element_roots(tile), tile.known(None), tile.frame.machine.lanes
+    unusual = code.variable(code.constant(0, BIT))
+    with code.range(0, tile.groups, width) as first:
+        lanes = Lanes(first, width, (tile.groups - first).at_most(width))
+        values = dict(zip(stored, tile.compute(stored, Cursor([], lanes, None)), strict=True))
+        shortcut = Shortcut(frame.kernel, roots, values, ())
+        if (holds := shortcut.holds()) is not None:
+            unusual.set(unusual.get() | (~holds & lanes.mask()).any())
+    frame.formula.round_alike(shortcut.originals)
     with (
         frame.runs(tile.origin, frame.reduced, *tile.span) as (at, length),
         code.range(0, length) as line,
     ):
         start, next_line = frame.reduced[0].advance(at, line), frame.reduced[0].strides
-        roots = _element_roots(tile)
-        RunWriter(frame, roots, start, tile.groups, tile.known(None), next_line).write()
+        if holds is not None:
+            with code.when(unusual.get(), likely=False):
+                frame.vectors(0, tile.groups, 0, partial(frame.write, roots, start, known))
+        groups = unusual.get().select(0, tile.groups)
+        RunWriter(frame, shortcut.roots, start, groups, known, next_line).write()
 
 
 class _RowResults:

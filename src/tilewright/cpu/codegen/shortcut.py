@@ -1,4 +1,4 @@
-"""A cheaper last sweep for the usual row: no scale to divide by, and a harmless divisor."""
+"""A cheaper last sweep for the usual group: no scale to divide by, and a harmless divisor."""
 
 import operator
 from collections.abc import Collection, Mapping
@@ -6,7 +6,7 @@ from functools import reduce
 
 from tilewright.cpu.codegen import maths
 from tilewright.cpu.codegen.values import F32, Value
-from tilewright.cpu.kernel import Kernel
+from tilewright.cpu.kernel import Kernel, Pattern
 from tilewright.lang.nodes import Node, Op, intern
 from tilewright.lang.simplify import ONE, rewrite
 
@@ -38,7 +38,8 @@ class Shortcut:
         for output, root in self.roots.items():
             # Rounding twice costs a float32 ulp, which is a sliver of a 16-bit one.
             is_narrow = kernel.outputs[output].dtype.itemsize == 2
-            if is_narrow and root.op is Op.DIV and root.args[1] in known:
+            divides = root.op is Op.DIV and root.args[1] in known
+            if is_narrow and divides and kernel.pattern is Pattern.ROWS:
                 self.roots[output] = intern(Op.MUL, (root.args[0], self._invert(root.args[1])))
 
     def _invert(self, divisor: Node) -> Node:

@@ -11,7 +11,7 @@ from tilewright.lang.nodes import Node
 class RunWriter:
     """Call `write`; or else `start`, `keep_pace` from another loop over the run, and `end`.
 
-    `ahead` is how many bytes on to prefetch, by operand. By default that is further along the run.
+    `next_run` is how many bytes on the next run starts, by operand, unless it is adjacent.
     """
 
     def __init__(
@@ -21,10 +21,10 @@ class RunWriter:
         addresses: Addresses,
         length: Value,
         known: Known | None = None,
-        ahead: Sequence[Value] | None = None,
+        next_run: Sequence[Value] | None = None,
     ) -> None:
         self._frame, self._roots, self._addresses = frame, roots, addresses
-        self._length, self._known, self._ahead = length, known, ahead
+        self._length, self._known, self._next_run = length, known, next_run
         kernel = frame.kernel
         self._head = frame.code.word(0)
         if kernel.streams:
@@ -36,8 +36,7 @@ class RunWriter:
         self._stepped = (length - self._head) & -self._step
         # Mixed stores take the steps' elements as a cached half and a streamed half, in turn.
         self._half = self._stepped >> 1
-        sizes = [operand.dtype.itemsize for operand in kernel.operands if kernel.mixes]
-        self._turns = list(map(self._turn, sizes, frame.read_ahead))
+        self._turns = [self._turn(index) for index in range(len(addresses)) if kernel.mixes]
 
     def write(self) -> None:
         self.start()
@@ -71,10 +70,10 @@ class RunWriter:
         frame = self._frame
         if not frame.kernel.mixes:
             lanes = Lanes(self._head + done, self._wide)
-            self._write_wide(lanes, self._ahead or frame.read_ahead)
+            self._write_wide(lanes, self._next_run or frame.read_ahead)
             return
         place = done >> 1
-        ahead = self._ahead or [(place < turn).select(near, far) for turn, near, far in self._turns]
+        ahead = [(place < turn).select(near, far) for turn, near, far in self._turns]
         cached = Lanes(self._head + place, self._wide, cached=True)
         for output in self._roots:
             operand = len(frame.kernel.inputs) + output
@@ -87,10 +86,9 @@ class RunWriter:
             self._frame.prefetch(self._addresses, lanes, ahead)
         self._write(lanes)
 
-    def _turn(self, itemsize: int, usual_bytes: int) -> tuple[Value, Value, Value]:
-        """Where prefetches would leave their half, and how far they reach before and after.
-
-        From there they go to the same half of the next run, which is usually adjacent.
-        """
-        near = self._half.at_most(usual_bytes // itemsize)
-        return self._half - near, near * itemsize, (near + self._length - self._half) * itemsize
+    def _turn(self, operand: int) -> tuple[Value, Value, Value]:
+        """Where prefetches turn to the same half of the next run, and their reach on each side."""
+        size = self._frame.kernel.operands[operand].dtype.itemsize
+        near = self._half.at_most(self._frame.read_ahead[operand] // size)
+        jump = self._next_run[operand] if self._next_run else self._length * size
+        return self._half - near, near * size, (near - self._half) * size + jump
