@@ -17,9 +17,10 @@ from tilewright.cpu.machine import Machine
 from tilewright.lang import dtypes
 from tilewright.lang.dtypes import DType
 
-_F32_INFINITY = 0x7F800000
+_F32_INFINITY, _F32_NAN = 0x7F800000, 0x7FC00000
 _UPPER_HALF = -(1 << 16)
 _SUBNORMAL_CLASSES = 0x90  # for llvm.is.fpclass
+_THIRD_CHOOSES = 0xE4  # the truth table of `a if c else b`
 
 
 def stored_type(dtype: DType) -> Type:
@@ -80,21 +81,32 @@ def widen_pairs(raw: Value) -> Value:
     return (pairs << 16).join(pairs & _UPPER_HALF).view(F32)
 
 
-def narrow_pairs(value: Value, short_nans: bool) -> Value:
-    even, odd = _round_to_upper_half(value, short_nans).halves()
-    return (((even >> 16) & 0xFFFF) | (odd & _UPPER_HALF)).view(I16)
+def narrow_pairs(value: Value, short_nans: bool, machine: Machine) -> Value:
+    """Packs first, so that each instruction of the rounding serves two vectors."""
+    bits = value.bits() if short_nans else value.is_nan().select(_F32_NAN, value.bits())
+    even, odd = bits.halves()
+    kept = _blend_halves(even >> 16, odd, machine).view(I16)
+    lost = _blend_halves(even, odd << 16, machine).view(I16)
+    return (lost | (kept & 1)).above_unsigned(-0x8000).select(kept + 1, kept)
+
+
+def _blend_halves(lower: Value, upper: Value, machine: Machine) -> Value:
+    if not machine.has_avx512:
+        return (lower & 0xFFFF) | (upper & _UPPER_HALF)
+    if lower.lanes > machine.lanes:
+        pairs = zip(lower.halves(), upper.halves(), strict=True)
+        return Value.join(*(_blend_halves(low, high, machine) for low, high in pairs))
+    # LLVM would make a shuffle of the plain form, which costs more than the shift and this.
+    operands = lower, upper, lower.like(0xFFFF), lower.code.constant(_THIRD_CHOOSES, I32)
+    return lower.code.call("llvm.x86.avx512.pternlog.d.512", lower.type, *operands)
 
 
 def _single_to_bfloat(value: Value, short_nans: bool) -> Value:
-    return (_round_to_upper_half(value, short_nans) >> 16).cast(I16)
-
-
-def _round_to_upper_half(value: Value, short_nans: bool) -> Value:
     bits = value.bits()
     rounded = bits + 0x7FFF + ((bits >> 16) & 1)
     if not short_nans:  # a NaN's low bits could carry into its exponent, or be all that it has
-        rounded = value.is_nan().select(0x7FC00000, rounded)
-    return rounded
+        rounded = value.is_nan().select(_F32_NAN, rounded)
+    return (rounded >> 16).cast(I16)
 
 
 def _has_subnormal(value: Value) -> Value:

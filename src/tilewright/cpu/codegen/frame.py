@@ -163,7 +163,7 @@ class Frame:
     ) -> None:
         short_nans = all(operand.dtype == dtypes.bfloat16 for operand in self.kernel.inputs)
         if self._pairs and lanes.filled is None:
-            raw = convert.narrow_pairs(value, short_nans)
+            raw = convert.narrow_pairs(value, short_nans, self.machine)
         else:
             raw = convert.narrow(value, self.kernel.outputs[output].dtype, self.machine, short_nans)
         run = self._run(len(self.kernel.inputs) + output, addresses, loop)

@@ -88,7 +88,7 @@ class Value:
     __rshift__, __rrshift__ = _binary("ashr")
     __lt__, __le__ = _comparison("slt", "olt"), _comparison("sle", "ole")
     __gt__, __ge__ = _comparison("sgt", "ogt"), _comparison("sge", "oge")
-    equals = _comparison("eq", "oeq")
+    equals, above_unsigned = _comparison("eq", "oeq"), _comparison("ugt", "")
 
     def differs(self, other: Value | float) -> Value:
         return ~self.equals(other)
