@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import sys
 import tempfile
 
 from hypothesis import HealthCheck, settings
@@ -18,6 +19,12 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning takes another wo
 
 
 def pytest_collection_finish():
+    if torch := sys.modules.get("torch"):
+        # MKL can lose accuracy in a function's first call, if several threads make it at once:
+        # https://github.com/pytorch/pytorch/issues/188792
+        for name in "sqrt", "exp", "log", "tanh", "erf", "erfc", "trunc":
+            for dtype in torch.float32, torch.float64:
+                getattr(torch, name)(torch.ones(1, dtype=dtype))
     gc.freeze()  # or every full collection walks all of PyTorch
 
 
