@@ -38,6 +38,14 @@ def test_generated_kernels_keep_up_with_the_reference_kernels_and_the_limit():
             assert all(generated[size] <= 1.05 * by_hand[size] for size in generated), (case, dtype)
 
 
+def test_a_list_of_tensors_just_over_a_tile_long_is_as_fast_as_one_tensor():
+    def microseconds(count):
+        xs = [empty((256 * 16777 // count,), np.float16)] * count
+        return tw.estimate(tw.foreach_round_off_number, xs).microseconds
+
+    assert microseconds(256) <= 1.05 * microseconds(1)
+
+
 def test_cores_that_only_read_columns_fill_their_requests():
     assert over_limit(tw.estimate(tw.lp_norm, empty((4099, 4093), np.float16), dim=0)) <= 1.15
 

@@ -140,8 +140,12 @@ class Elementwise(FoldingKernel):
         else:
             self.walk_run(routine, self.coreStart, self.coreEnd)
 
+    def tile_length_in(self, elements: k.Scalar) -> k.Scalar:
+        length: k.Scalar = self.tiling.tileLength
+        return length
+
     def walk_run(self, routine: Routine, start: k.Scalar, end: k.Scalar) -> None:
-        tile_length = self.tiling.tileLength
+        tile_length = self.tile_length_in(end - start)
         for tile in k.range(k.ceil_div(end - start, tile_length), name="tile"):
             offset = k.let("offset", start + tile * tile_length)
             count = k.let("count", k.min(tile_length, end - offset))

@@ -42,6 +42,12 @@ class Foreach(Elementwise):
                 self.walk_run(self.routines[variant], start, end)
             passed.set(passed + k.align_up(size, self.share_unit))
 
+    def tile_length_in(self, elements: k.Scalar) -> k.Scalar:
+        k.comment("Even tiles: a short last one would leave a buffer idle in every tensor.")
+        longest = self.tiling.tileLength
+        even = k.ceil_div(elements, k.ceil_div(elements, longest))
+        return k.let("tileLength", k.min(k.align_up(even, self.share_unit), longest))
+
     def Bind(self, member: k.Scalar) -> None:
         for name in self.tensors:
             setattr(self, f"{name}Gm", getattr(self, f"{name}List")[member])
