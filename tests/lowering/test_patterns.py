@@ -33,6 +33,8 @@ def test_power_has_the_special_cases_of_c():
     for known in 7, -5, 1.5, -33:
         found = simulate(_power(known), values)
         assert_accurate(found, (double(values) ** known).numpy())
+    found = simulate(tw.operator(lambda x: (-0.0) ** x), np.float32([1, 2, -3, -0.5]))
+    assert found.tobytes() == np.float32([-0.0, 0.0, -np.inf, np.inf]).tobytes()
 
 
 def _power(exponent):

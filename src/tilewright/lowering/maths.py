@@ -22,7 +22,7 @@ _ERF_EXPONENT = (
 
 
 def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
-    """The constant term comes first. With Axpy, each two terms take three instructions."""
+    """An even number of terms, the constant first. With Axpy, two take three instructions."""
     *lower, constant, linear = coefficients
     result = x * linear + constant
     while lower:
@@ -60,7 +60,7 @@ def _power(base: Expr, exponent: Expr) -> Expr:
         return _product(base if known > 0 else 1 / base, abs(int(known)))
     size = abs(base)
     result = lang.exp(exponent * lang.log(size))
-    if base.node.op not in (Op.ABS, Op.EXP) and not (base.node.op is Op.CONSTANT and base >= 0):
+    if base.node.op not in (Op.ABS, Op.EXP) and not (base.node.op is Op.CONSTANT and base > 0):
         whole = lang.floor(exponent) == exponent
         odd = whole & (2 * lang.floor(0.5 * exponent) != exponent)
         signed = result * lang.where(odd, -1, 1)
