@@ -5,6 +5,7 @@ import pytest
 
 import tilewright as tw
 from tests import formulas
+from tilewright import lang
 
 X = np.ones((2, 3), np.float32)
 rounding = tw.foreach_round_off_number
@@ -78,3 +79,26 @@ def test_a_late_member_spoils_nothing():
         with pytest.raises(tw.Error, match=message):
             rounding(xs, out=outs)
     assert np.all(np.array(outs) == 7)
+
+
+def test_results_may_not_overwrite_each_other():
+    two, x = tw.operator(lambda x: (x + 1, x * 3)), np.ones(4, np.float32)
+    memory = np.zeros(8, np.float32)
+    for outs in (memory[:4], memory[:4]), (memory[3:7], memory[:4]), (memory[:4], memory[3::-1]):
+        with pytest.raises(tw.Error, match=r"out\[.\] and out\[.\] share memory"):
+            two(x, out=outs)
+    with pytest.raises(tw.Error, match=r"out\[0\] and out\[1\] share memory"):
+        tw.foreach_round_off_number([x, 2 * x], out=[memory[:4]] * 2)
+    assert not memory.any()
+    two(x, out=(memory[::2], memory[1::2]))
+    assert memory.tolist() == [2, 3] * 4
+    tied = np.float32([1.5, -0.5])
+    tw.foreach_round_off_number([tied, tied], out=[tied, tied])
+    assert tied.tolist() == [1, -1]
+
+
+def test_a_broadcast_too_large_to_count():
+    column = np.broadcast_to(np.float32(1), (1 << 40, 1))
+    for op in tw.fast_gelu_grad, tw.operator(lambda a, b: lang.sum(a * b)):
+        with pytest.raises(tw.Error, match=r"broadcast to shape .* limit of 2\*\*56"):
+            op(column, column.T)

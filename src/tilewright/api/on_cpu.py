@@ -73,11 +73,13 @@ class CpuCaller:
         plans[key] = plan
 
     def _run_overlapping(self, call: Call, arguments: Arguments) -> None:
-        """`out` meets an input in a way that no order of work makes safe: go through new memory."""
+        """`out` meets a tensor in a way that no order of work makes safe: go through new memory."""
         outs = [array for members in call.outs for array in members]
         apart = Call(call.graph, call.over_lists, call.inputs, [], [], call.numbers, False)
         plan, flat = self._plan(apart, arguments)
-        for out, result in zip(outs, self.run(plan.table, flat) or [], strict=True):
+        results = self.run(plan.table, flat) or []
+        call.check_none_is_lost(results)
+        for out, result in zip(outs, results, strict=True):
             np.copyto(out, result)
 
 

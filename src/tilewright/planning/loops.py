@@ -4,12 +4,15 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
+from tilewright.errors import ShapeError
 from tilewright.lang.dtypes import DType
 from tilewright.lang.nodes import Node, Op, intern, walk
 from tilewright.lang.simplify import substitute
 from tilewright.planning import layout
 from tilewright.planning.layout import Loop, View
 from tilewright.planning.stages import Stage
+
+_MAX_SIZE_BITS = 56  # so that every count of bytes fits a word
 
 
 class Nest(NamedTuple):
@@ -33,6 +36,11 @@ def nest(
 ) -> Nest | None:
     """None if there is nothing to write. Adds the layouts of new tensors to `tensors`."""
     shape, axes = stage.shape, stage.axes or ()
+    if math.prod(shape) > 1 << _MAX_SIZE_BITS:
+        raise ShapeError(
+            f"the tensors broadcast to shape {shape}, above the limit of 2**{_MAX_SIZE_BITS} "
+            "elements; check their shapes, or work on parts"
+        )
     roots, reads = number_inputs(tuple(write.root for write in stage.writes))
     strides = [tensors[tensor].broadcast_strides(shape) for tensor in reads]
     # Gathering is cheaper than scattering, so an elementwise loop follows a given result.
