@@ -88,5 +88,7 @@ def test_every_sweep_rounds_a_value_alike(logits):
         uses_each_factor = sum(factor * y for factor in factors)
         return lang.where(z == lang.max(z, -1, keepdim=True), 1, 0), uses_each_factor
 
-    found, _ = is_largest(normal((500, 7), scale=1) + 1, normal((500, 7), scale=1, seed=1) + 1)
-    assert found.sum(-1).tolist() == [1] * 500
+    x, y = normal((500, 7), scale=1) + 1, normal((500, 7), scale=1, seed=1) + 1
+    for order in "CF":  # by rows, and by columns
+        found, _ = is_largest(np.asarray(x, order=order), np.asarray(y, order=order))
+        assert found.sum(-1).tolist() == [1] * 500

@@ -56,7 +56,7 @@ class RunWriter:
         frame.vectors(0, self._head, 0, self._write)
 
     def keep_pace(self, done: Value) -> None:
-        """`done` must go through every multiple of a wide vector that leaves room for one more."""
+        """Call this with the start of each whole wide vector of a run at least as long."""
         with self._frame.code.when((done < self._stepped) & (done & (self._step - 1)).equals(0)):
             self._write_step(done)
 
