@@ -89,6 +89,8 @@ def test_results_may_not_overwrite_each_other():
             two(x, out=outs)
     with pytest.raises(tw.Error, match=r"out\[0\] and out\[1\] share memory"):
         tw.foreach_round_off_number([x, 2 * x], out=[memory[:4]] * 2)
+    with pytest.raises(tw.Error, match=r"out\[0\] and out\[1\] share memory"):
+        tw.simulate(two, x, out=(memory[:4], memory[:4]))
     assert not memory.any()
     two(x, out=(memory[::2], memory[1::2]))
     assert memory.tolist() == [2, 3] * 4

@@ -4,21 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.lib.array_utils import byte_bounds
-
 from tilewright.api import tensors
+from tilewright.api.outs import fill
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, ShapeError
 from tilewright.lang import dtypes
 from tilewright.lang.attributes import Value
 from tilewright.lang.dtypes import Array, DType
 from tilewright.lang.graph import Graph
 from tilewright.lang.shapes import Shape, output_shapes
-
-_SHARING_EFFORT = 1000  # an exact answer can take exponential time
 
 
 class Arguments(NamedTuple):
@@ -143,25 +138,14 @@ class Call:
                 raise ShapeError(f"at position {position} of the lists: {error}") from None
             raise
 
-    def check_none_is_lost(self, results: list[Array]) -> None:
-        """Refuse an `out` that would take another's memory. `results` are flat, like `outs`."""
-        names = _out_names(self.graph)
-        labelled = [
+    def fill_outs(self, results: list[Array]) -> None:
+        """`results` are flat, output by output."""
+        named = [
             (_label(name, position, self.over_lists), out)
-            for name, members in zip(names, self.outs, strict=True)
+            for name, members in zip(_out_names(self.graph), self.outs, strict=True)
             for position, out in enumerate(members)
         ]
-        writes = [(*each, new) for each, new in zip(labelled, results, strict=True) if new.size]
-        writes.sort(key=lambda write: byte_bounds(write[1]))
-        for (name, out, result), (other_name, other, other_result) in pairwise(writes):
-            alike = out.__array_interface__ == other.__array_interface__
-            if _share_memory(out, other) and not (
-                alike and result.tobytes() == other_result.tobytes()
-            ):
-                raise ArgumentValueError(
-                    f"{name} and {other_name} share memory, so a result would be lost; "
-                    "pass separate memory for each"
-                )
+        fill(named, results)
 
     def hand_back(self, results: list[Array]) -> Any:
         """New results, flat and output by output, in the form that the caller expects."""
@@ -196,13 +180,6 @@ def _each_out(graph: Graph, out: Any) -> Sequence[Any]:
             "pass a tuple with one entry for each"
         )
     return out
-
-
-def _share_memory(first: Array, second: Array) -> bool:
-    try:
-        return bool(np.shares_memory(first, second, max_work=_SHARING_EFFORT))  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        return False
 
 
 def _check_one_dtype(name: str, members: Sequence[Array]) -> None:

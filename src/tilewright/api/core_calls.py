@@ -75,8 +75,6 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
             ]
             for index, arrays in enumerate(call.inputs)
         ]
-        for name, arrays in zip(graph.inputs, inputs, strict=True):
-            _check_dtype(graph.name, name, arrays, dtype)
         together = (
             op._over_lists
             and lowering.is_elementwise(graph)
@@ -86,14 +84,15 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
             )
         )
         program = lowering.lower(graph, dtype, chip, over_lists=together)
+        for name, arrays in zip(graph.inputs, inputs, strict=True):
+            _check_dtype(graph.name, name, arrays, dtype)
         launchers = _launchers(program, inputs, values, LIST_LIMIT if together else 1)
 
     def hand_back(outputs: list[list[Array]]) -> Any:
         flat = [array for members in outputs for array in members]
         if not call.outs:
             return call.hand_back(flat)
-        for target, array in zip((t for members in call.outs for t in members), flat, strict=True):
-            target[...] = array
+        call.fill_outs(flat)
         tensors.mark_written(call.given_outs)
         return calls.arrange(graph, op._over_lists, call.given_outs)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tilewright.api import tensors
 from tilewright.api.load import LoadedFile, LoadedOperator
+from tilewright.api.outs import fill
 from tilewright.ascendc.definition import Attribute, Definition, Parameter
 from tilewright.ascendc.host import Described, Host, HostCall
 from tilewright.ascendc.launchers import FileLauncher, NativeLauncher, OperatorLauncher
@@ -54,9 +55,12 @@ def operator_call(
     uses_torch = any(tensors.is_torch(member) for group in members for member in group)
 
     def hand_back(results: list[list[Array]]) -> Any:
-        for targets, arrays in zip(outs, results, strict=False):
-            for target, array in zip(targets, arrays, strict=True):
-                target[...] = array
+        named = [
+            ("out" + f"[{index}]" * (len(outs) > 1) + f"[{position}]" * (len(group) > 1), out)
+            for index, group in enumerate(outs)
+            for position, out in enumerate(group)
+        ]
+        fill(named, [array for group in results[: len(outs)] for array in group])
         tensors.mark_written([member for group in given_outs for member in group])
         groups = given_outs or [_like_inputs(group, uses_torch) for group in results]
         if not definition.outputs:  # it works in place, and gives the inputs that it has written

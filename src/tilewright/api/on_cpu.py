@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from tilewright.api import tensors
 from tilewright.api.calls import Arguments, Call
 from tilewright.cpu.plan import Member, Plan
@@ -74,13 +72,9 @@ class CpuCaller:
 
     def _run_overlapping(self, call: Call, arguments: Arguments) -> None:
         """`out` meets a tensor in a way that no order of work makes safe: go through new memory."""
-        outs = [array for members in call.outs for array in members]
         apart = Call(call.graph, call.over_lists, call.inputs, [], [], call.numbers, False)
         plan, flat = self._plan(apart, arguments)
-        results = self.run(plan.table, flat) or []
-        call.check_none_is_lost(results)
-        for out, result in zip(outs, results, strict=True):
-            np.copyto(out, result)
+        call.fill_outs(self.run(plan.table, flat) or [])
 
 
 def _same_objects(first: list[Array], second: list[Array]) -> bool:
