@@ -11,7 +11,7 @@ kept loops, innermost first, then the reduced ones.
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, IntEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from tilewright.cpu import jit
@@ -76,6 +76,20 @@ class Kernel:
     def operands(self) -> tuple[Operand, ...]:
         return self.inputs + self.outputs
 
+    @cached_property
+    def carried(self) -> dict[Node, int]:
+        """The values that wait in scratch memory, each with the sweep that computes it."""
+        return worth_carrying(self.roots) if self.carries else {}
+
+    @property
+    def carried_rows(self) -> list[Node]:
+        """What each row of a group's scratch memory holds. Overlapping tiles take turns in two."""
+        return [
+            node
+            for node, first_sweep in self.carried.items()
+            for _ in range(2 if self.overlaps and first_sweep == 0 else 1)
+        ]
+
     def __str__(self) -> str:
         operands = [
             f"{o.dtype.name}{'' if o.dtype.isnative else ' swapped'} {o.access.value}"
@@ -88,16 +102,6 @@ class Kernel:
             f"overlaps={self.overlaps}, carries={self.carries}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
-
-
-def carried_rows(kernel: Kernel) -> list[Node]:
-    """What each row of a group's scratch memory holds. Overlapping tiles take turns with two."""
-    carried = worth_carrying(kernel.roots) if kernel.carries else {}
-    return [
-        node
-        for node, first_sweep in carried.items()
-        for _ in range(2 if kernel.overlaps and first_sweep == 0 else 1)
-    ]
 
 
 def source(kernel: Kernel, machine: Machine, name: str) -> str:

@@ -149,7 +149,7 @@ def _tile(launch: Launch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list
         chunk = max(group_size, 1)
     chunks = max(ceil_div(group_size, chunk), 1)
     state_bytes = passes.state_words(chunks) * round_up(tile, STATE_PADDING) * 8
-    carried = len(kernels.carried_rows(launch.kernel))
+    carried = len(launch.kernel.carried_rows)
     assert chunks == 1 or not (carried or launch.kernel.overlaps)
     # A last vector may start at any element, and is moved without a mask.
     carried_bytes = (round_up(group_size, STATE_PADDING) + STATE_PADDING) * (

@@ -7,9 +7,9 @@ from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.frame import Frame, Known, locate
 from tilewright.cpu.codegen.sweep import Cursor
 from tilewright.cpu.codegen.values import WORD, Value
-from tilewright.cpu.kernel import STATE_PADDING, Header, carried_rows
+from tilewright.cpu.kernel import STATE_PADDING, Header
 from tilewright.lang.nodes import Node
-from tilewright.planning.passes import Passes, worth_carrying
+from tilewright.planning.passes import Passes
 
 
 class Tile:
@@ -26,9 +26,8 @@ class Tile:
         begin = self.chunk * settings[Header.CHUNK]
         self.span = begin, (begin + settings[Header.CHUNK]).at_most(frame.group_size)
         shared = frame.shared + number * settings[Header.STATE_BYTES]
-        self.is_chunk = settings[Header.CHUNKS] > 1
-        self._state = self.is_chunk.select(shared, frame.scratch)
-        self.carried = worth_carrying(frame.kernel.roots) if frame.kernel.carries else {}
+        self._state = (settings[Header.CHUNKS] > 1).select(shared, frame.scratch)
+        self.carried = frame.kernel.carried
         self._row_bytes = ((size + STATE_PADDING - 1) & -STATE_PADDING) * WORD
 
     def stored_row(self, node: Node) -> Value:
@@ -43,7 +42,7 @@ class Tile:
 
     def carried_row(self, node: Node, group: Value | None) -> Value:
         assert group is not None
-        rows = carried_rows(self.frame.kernel)
+        rows = self.frame.kernel.carried_rows
         row = group * len(rows) + rows.index(node)
         if rows.count(node) > 1:
             row += self._number & 1
