@@ -12,7 +12,7 @@ import numpy as np
 from tilewright.ascendc import operands, wire
 from tilewright.ascendc.address_space import AddressSpace
 from tilewright.ascendc.repeat_forms import table_calls
-from tilewright.kernel.chips import BLOCK, REPEAT, find_chip
+from tilewright.kernel.chips import REPEAT, find_chip, whole_blocks
 from tilewright.kernel.instructions import TABLE, Instruction
 from tilewright.kernel.instructions.base import Refusal
 from tilewright.kernel.instructions.casts import Cast, convert
@@ -167,7 +167,7 @@ class Bridge:
 
     def _make_room(self, owner: Pool, tenant: Scratch, size: int, count: int = 1) -> None:
         """The device does not check InitBuffer, and runs while nothing touches the excess."""
-        core, size = self.core, -(-size // BLOCK) * BLOCK * count
+        core, size = self.core, whole_blocks(size) * count
         excess = size - self._free_bytes()
         if owner is self._pipe and 0 < excess <= _UB_SLACK and not self._is_overbooked:
             fault = owner.exhausted(tenant, size)

@@ -119,3 +119,8 @@ def find_chip(chip: Chip | str) -> Chip:
             "or describe your own with tilewright.kernel.Chip"
         )
     return found
+
+
+def whole_blocks(size: int) -> int:
+    """A count of bytes, rounded up to whole blocks."""
+    return -(-size // BLOCK) * BLOCK

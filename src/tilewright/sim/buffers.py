@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import ClassVar
 
-from tilewright.kernel.chips import BLOCK
+from tilewright.kernel.chips import whole_blocks
 from tilewright.kernel.operands import Pipe, Position
 from tilewright.kernel.source import Site
 
@@ -161,7 +161,7 @@ class Pool:
                 "ask for at least one buffer of at least one byte",
                 tenant.name,
             )
-        size = -(-size // BLOCK) * BLOCK
+        size = whole_blocks(size)
         if self.used + size * count > self.size:
             raise self.exhausted(tenant, size * count)
         self.tenants.append(tenant)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.kernel.chips import BLOCK, REPEAT, Chip
+from tilewright.kernel.chips import BLOCK, REPEAT, Chip, whole_blocks
 from tilewright.kernel.costs import TRANSFER_START_CYCLES, bus_bytes
 from tilewright.kernel.instructions.base import (
     BYTES,
@@ -49,10 +49,6 @@ class _Runs(NamedTuple):
 
 def _where(runs: int, length: int, pitch: int, size: int) -> Where:
     return length // size if runs == 1 else Rows(runs, length // size, pitch // size)
-
-
-def _whole_blocks(size: int) -> int:
-    return -(-size // BLOCK) * BLOCK
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,14 +145,14 @@ class _DataCopyPad(_Copy):
         src_gap = within("srcStride", params.srcStride, MAX_GAP, "pass the gap between two runs")
         dst_gap = within("dstStride", params.dstStride, MAX_GAP, "pass the gap between two runs")
         if to is Space.GM:
-            return _Runs(runs, length, _whole_blocks(length) + src_gap * BLOCK, length + dst_gap)
+            return _Runs(runs, length, whole_blocks(length) + src_gap * BLOCK, length + dst_gap)
         pads = 0
         if len(given) > 1 and given[1][1:3] != (0, 0):
             pads = sum(
                 within("a padding", count, BLOCK // size, f"pad by at most {BLOCK} bytes") * size
                 for count in given[1][1:3]
             )
-        return _Runs(runs, length, length + src_gap, _whole_blocks(length + pads) + dst_gap * BLOCK)
+        return _Runs(runs, length, length + src_gap, whole_blocks(length + pads) + dst_gap * BLOCK)
 
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src = args[:2]
@@ -164,7 +160,7 @@ class _DataCopyPad(_Copy):
         layout = self.layout(*args)
         size = dst.dtype.itemsize
         left, right = padding.leftPadding * size, padding.rightPadding * size
-        width, filler = _whole_blocks(left + layout.length + right), None
+        width, filler = whole_blocks(left + layout.length + right), None
         if padding.isPad and left + right:
             filler = np.array([memory.scalar(padding.paddingValue, dst.dtype)[0]], dst.dtype)
         if layout.runs > 1 and (layout.src_pitch % size or layout.dst_pitch % size):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.kernel.chips import BLOCK, REPEAT
+from tilewright.kernel.chips import BLOCK, REPEAT, whole_blocks
 from tilewright.kernel.instructions.base import (
     REALS,
     Instruction,
@@ -174,7 +174,7 @@ class _Reduce(Instruction):
             results = np.add.accumulate(folded)[-1:]  # adds repeats in order, without `work`
         else:
             results = _fold(self.combine, folded[None])
-            used = -(-folded.size * (1 if self.combine is np.add else 2) * size // BLOCK) * BLOCK
+            used = whole_blocks(folded.size * (1 if self.combine is np.add else 2) * size)
             memory.write(work, used // size, np.nan, np.ones(1, bool), align=size)
         if index is not None:
             index = index if values.ndim == 1 else where.ravel()[index]
