@@ -198,6 +198,8 @@ def test_a_ub_too_small_for_one_tile_is_refused(op):
 
 def test_nothing_falls_back_to_the_cpu():
     with pytest.raises(DTypeError, match="no AI Core kernel for float64"):
+        tw.simulate(tw.fast_gelu, normal(4, np.float64))
+    with pytest.raises(DTypeError, match="no AI Core kernel for float64"):
         tw.simulate(tw.fast_gelu_grad, normal(4), normal(4, np.float64))
     with pytest.raises(DTypeError, match=r"x has dtype float16.* as float32"):
         tw.simulate(tw.fast_gelu_grad, normal(4), normal(4, NARROW[1]))
