@@ -79,5 +79,5 @@ def test_bad_calls(args, options, error, message):
 
 
 def test_the_simulator_loads_on_first_use():
-    code = "import sys, tilewright.cli; print([m for m in sys.modules if 'tilewright.sim' in m])"
+    code = "import sys, tilewright.cli; print([m for m in sys.modules if 'ascend.sim' in m])"
     assert run_python(code) == "[]"

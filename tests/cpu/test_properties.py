@@ -9,7 +9,7 @@ import tilewright as tw
 from tests import formulas
 from tests.ops import exact
 from tests.support import FLOATS, assert_accurate, normal
-from tilewright.lang.evaluate import evaluate
+from tilewright.ir.evaluate import evaluate
 
 
 @pytest.mark.parametrize(("reduces", "mixed_axes"), [(False, False), (True, False), (True, True)])

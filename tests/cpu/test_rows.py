@@ -8,7 +8,7 @@ import tilewright as tw
 from tests import formulas
 from tests.support import FLOATS, HALVES, assert_accurate, bfloat16, normal, wide
 from tilewright import lang
-from tilewright.planning.passes import worth_carrying
+from tilewright.schedule.passes import worth_carrying
 
 
 @tw.operator

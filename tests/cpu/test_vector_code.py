@@ -10,8 +10,8 @@ from tests.support import NARROW
 from tilewright import lang
 from tilewright.cpu import jit, kernel, launches, machine
 from tilewright.cpu.runtime import source as runtime_source
-from tilewright.planning.layout import View
-from tilewright.planning.specialise import specialise
+from tilewright.schedule.layout import View
+from tilewright.schedule.specialise import specialise
 
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 AVX2 = "+avx,+avx2,+fma,+f16c"

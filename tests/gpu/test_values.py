@@ -19,7 +19,7 @@ from tests.support import (
     wide,
 )
 from tilewright.gpu import execute, launches
-from tilewright.lang.evaluate import evaluate
+from tilewright.ir.evaluate import evaluate
 from tilewright.torch import on_gpu
 
 

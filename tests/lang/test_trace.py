@@ -11,7 +11,7 @@ import tilewright as tw
 from tests.support import assert_accurate, normal
 from tilewright import lang
 from tilewright.errors import FormulaError
-from tilewright.lang.nodes import Op, walk
+from tilewright.ir.nodes import Op, walk
 
 X = np.float32([-1, 2])
 

@@ -6,8 +6,8 @@ import pytest
 import tilewright as tw
 from examples.kernels import Scale, scale
 from tests.support import wide
-from tilewright.verify.boundaries import find_boundaries
-from tilewright.verify.generate import Wishes
+from tilewright.verify.cases.boundaries import find_boundaries
+from tilewright.verify.cases.generate import Wishes
 from tilewright.verify.session import Request, Session
 
 

@@ -6,7 +6,7 @@ from tests.ops import exact
 from tests.support import any_bits, normal, wide
 from tilewright import lang
 from tilewright.ops import BUILT_IN
-from tilewright.verify.precision import Evaluation, only_rounds
+from tilewright.verify.judge.precision import Evaluation, only_rounds
 
 
 def evaluation(op, *tensors, **attributes):

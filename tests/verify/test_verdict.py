@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import bfloat16, normal, wide
 from tilewright.errors import ArgumentValueError
-from tilewright.verify.verdict import Expected, Leeway, Rule, judge
+from tilewright.verify.judge.verdict import Expected, Leeway, Rule, judge
 
 NAN, INF = np.nan, np.inf
 

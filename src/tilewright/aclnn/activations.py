@@ -6,7 +6,7 @@ import numpy as np
 
 from tilewright import ops
 from tilewright.aclnn.phases import Checks, Job, two_phase
-from tilewright.lang.dtypes import float32, float64
+from tilewright.ir.dtypes import float32, float64
 
 _WHOLE = tuple(map(np.dtype, ("int8", "int16", "int32", "int64", "uint8", "bool")))
 

@@ -6,8 +6,8 @@ from typing import Any
 from tilewright import ops
 from tilewright.aclnn.phases import Checks, Job, two_phase
 from tilewright.aclnn.status import Refused, aclDataType
-from tilewright.lang.dtypes import bfloat16, float16, float32
-from tilewright.lang.shapes import output_shapes
+from tilewright.ir.dtypes import bfloat16, float16, float32
+from tilewright.ir.shapes import output_shapes
 
 _DTYPES = {
     aclDataType.ACL_FLOAT: float32,

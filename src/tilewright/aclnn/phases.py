@@ -17,12 +17,12 @@ from tilewright.api import tensors
 from tilewright.api.core_calls import CoreCall
 from tilewright.api.operator import Operator
 from tilewright.api.simulate import simulate
+from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
+from tilewright.ascend.sim.launch import Launcher
 from tilewright.errors import ArgumentValueError, Error, TilingError
-from tilewright.kernel.chips import DEFAULT_CHIP, find_chip
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.shapes import MAX_RANK
-from tilewright.sim.launch import Launcher
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.shapes import MAX_RANK
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The dtypes that the vendor registers for each call on each chip."""
 
+from tilewright.ascend.isa.chips import CHIPS, find_chip
 from tilewright.errors import ArgumentValueError
-from tilewright.kernel.chips import CHIPS, find_chip
-from tilewright.lang.dtypes import DType, bfloat16, float16, float32, int16
+from tilewright.ir.dtypes import DType, bfloat16, float16, float32, int16
 
 _NOT_SIMULATED = ("310P", "910", "950")
 _TWO: tuple[DType, ...] = (float16, float32)

@@ -7,7 +7,7 @@ import numpy as np
 from tilewright import ops
 from tilewright.aclnn.phases import Checks, Job, two_phase
 from tilewright.aclnn.status import INVALID, TILING, Refused, aclnnStatus
-from tilewright.lang.dtypes import Array, DType, float32
+from tilewright.ir.dtypes import Array, DType, float32
 
 
 def _lists(

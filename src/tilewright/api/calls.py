@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from tilewright.api import tensors
 from tilewright.api.outs import fill
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, ShapeError
-from tilewright.lang import dtypes
-from tilewright.lang.attributes import Value
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.graph import Graph
-from tilewright.lang.shapes import Shape, output_shapes
+from tilewright.ir import dtypes
+from tilewright.ir.attributes import Value
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.graph import Graph
+from tilewright.ir.shapes import Shape, output_shapes
 
 
 class Arguments(NamedTuple):

@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from tilewright import lowering
 from tilewright.api import calls, loaded_calls, tensors
 from tilewright.api.load import Loaded, LoadedFile, LoadedOperator
 from tilewright.api.operator import Operator
-from tilewright.ascendc.launchers import NativeLauncher
+from tilewright.ascend import lower as lowering
+from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
+from tilewright.ascend.load.launchers import NativeLauncher
+from tilewright.ascend.program.definition import attributes_of, build, check_definition
+from tilewright.ascend.program.program import LIST_LIMIT, Program
+from tilewright.ascend.sim.launch import Launcher
 from tilewright.errors import ArgumentTypeError, DTypeError, ShapeError
+from tilewright.ir import dtypes
+from tilewright.ir.attributes import Value
+from tilewright.ir.dtypes import Array
+from tilewright.ir.fitting import for_any_shape, incoming_shapes, keepdim_attributes
+from tilewright.ir.graph import Graph
+from tilewright.ir.shapes import check_rank, output_shapes
 from tilewright.kernel import Chip, Kernel
-from tilewright.kernel.chips import DEFAULT_CHIP, find_chip
-from tilewright.kernel.definition import attributes_of, build, check_definition
-from tilewright.kernel.program import LIST_LIMIT, Program
-from tilewright.lang import dtypes
-from tilewright.lang.attributes import Value
-from tilewright.lang.dtypes import Array
-from tilewright.lang.fitting import for_any_shape, incoming_shapes, keepdim_attributes
-from tilewright.lang.graph import Graph
-from tilewright.lang.shapes import check_rank, output_shapes
-from tilewright.sim.launch import Launcher
 
 
 @dataclass(frozen=True)

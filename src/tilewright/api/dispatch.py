@@ -5,9 +5,9 @@ from typing import Any
 from tilewright.api import tensors
 from tilewright.api.calls import arrange, sort_arguments
 from tilewright.api.on_cpu import CpuCaller
-from tilewright.lang.dtypes import Array
+from tilewright.ir.dtypes import Array
+from tilewright.ir.graph import Graph
 from tilewright.lang.expr import Expr
-from tilewright.lang.graph import Graph
 from tilewright.lang.trace import inline
 
 

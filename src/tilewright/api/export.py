@@ -8,17 +8,17 @@ import re
 import textwrap
 from pathlib import Path
 
-from tilewright import lowering
 from tilewright.api.operator import Operator, foreach, grad
-from tilewright.ascendc.export.folder import Changes, write_project
-from tilewright.ascendc.export.project import check_layout, project_files
+from tilewright.ascend import lower as lowering
+from tilewright.ascend.export.folder import Changes, write_project
+from tilewright.ascend.export.project import check_layout, project_files
+from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
+from tilewright.ascend.program.definition import build, check_definition
+from tilewright.ascend.program.program import Program
+from tilewright.ascend.program.tensors import as_dtype
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, ExportError
+from tilewright.ir.dtypes import DType, bfloat16
 from tilewright.kernel import Kernel
-from tilewright.kernel.chips import DEFAULT_CHIP, Chip, find_chip
-from tilewright.kernel.definition import build, check_definition
-from tilewright.kernel.program import Program
-from tilewright.kernel.tensors import as_dtype
-from tilewright.lang.dtypes import DType, bfloat16
 
 
 def export(

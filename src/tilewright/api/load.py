@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tilewright.ascendc.child import Limits
-from tilewright.ascendc.definition import Attribute, Definition, Parameter
-from tilewright.ascendc.host import Host
-from tilewright.ascendc.kernel_build import build_file
-from tilewright.ascendc.project import SOURCE_SUFFIXES, Project, same_name
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, find_chip
+from tilewright.ascend.load.child import Limits
+from tilewright.ascend.load.definition import Attribute, Definition, Parameter
+from tilewright.ascend.load.host import Host
+from tilewright.ascend.load.kernel_build import build_file
+from tilewright.ascend.load.project import SOURCE_SUFFIXES, Project, same_name
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError, SettingError
-from tilewright.kernel.chips import CHIPS, DEFAULT_CHIP, find_chip
 
 _DEFAULT_SECONDS = 60.0
 _MAX_SECONDS = 1e7

@@ -9,15 +9,15 @@ import numpy as np
 from tilewright.api import tensors
 from tilewright.api.load import LoadedFile, LoadedOperator
 from tilewright.api.outs import fill
-from tilewright.ascendc.definition import Attribute, Definition, Parameter
-from tilewright.ascendc.host import Described, Host, HostCall
-from tilewright.ascendc.launchers import FileLauncher, NativeLauncher, OperatorLauncher
+from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.load.definition import Attribute, Definition, Parameter
+from tilewright.ascend.load.host import Described, Host, HostCall
+from tilewright.ascend.load.launchers import FileLauncher, NativeLauncher, OperatorLauncher
+from tilewright.ascend.sim.tiling import MAX_CORES
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, ShapeError
-from tilewright.kernel.chips import Chip
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.shapes import Shape, check_rank
-from tilewright.sim.tiling import MAX_CORES
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.shapes import Shape, check_rank
 
 _COMBINATIONS_SHOWN = 8
 _EXPECTED = {

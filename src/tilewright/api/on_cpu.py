@@ -7,9 +7,9 @@ from tilewright.api import tensors
 from tilewright.api.calls import Arguments, Call
 from tilewright.cpu.plan import Member, Plan
 from tilewright.cpu.runtime.native import runtime
-from tilewright.lang.dtypes import Array
-from tilewright.lang.graph import Graph
-from tilewright.planning.layout import View
+from tilewright.ir.dtypes import Array
+from tilewright.ir.graph import Graph
+from tilewright.schedule.layout import View
 
 _MAX_PLANS = 512  # per operator
 _MAX_KEY_BYTES = 4 << 20  # of all their keys; a plan's size follows its key's

@@ -12,8 +12,8 @@ from typing import Any, overload
 from weakref import WeakValueDictionary
 
 from tilewright.errors import ArgumentTypeError
+from tilewright.ir.graph import Graph
 from tilewright.lang.gradient import gradient
-from tilewright.lang.graph import Graph
 from tilewright.lang.trace import Formula, parameters, trace
 
 # torch.compile can carry a number through its graph, but not an operator.

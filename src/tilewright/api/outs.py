@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from tilewright.errors import ArgumentValueError
-from tilewright.lang.dtypes import Array
+from tilewright.ir.dtypes import Array
 
 _SHARING_EFFORT = 1000  # an exact answer can take exponential time
 

@@ -10,16 +10,16 @@ import numpy as np
 
 from tilewright.api import tensors
 from tilewright.api.core_calls import CoreCall, chip_for
+from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.operands import PIPES
+from tilewright.ascend.sim.datapath import Progress
+from tilewright.ascend.sim.findings import Finding, Report
+from tilewright.ascend.sim.launch import Allocation, Launch
+from tilewright.ascend.sim.perfetto import trace_events
+from tilewright.ascend.sim.tiling import Tiling
+from tilewright.ascend.sim.timeline import Span
 from tilewright.errors import ArgumentTypeError, SanitizerError
-from tilewright.kernel.chips import Chip
-from tilewright.kernel.operands import PIPES
-from tilewright.lang.dtypes import parse_dtype
-from tilewright.sim.datapath import Progress
-from tilewright.sim.findings import Finding, Report
-from tilewright.sim.launch import Allocation, Launch
-from tilewright.sim.perfetto import trace_events
-from tilewright.sim.tiling import Tiling
-from tilewright.sim.timeline import Span
+from tilewright.ir.dtypes import parse_dtype
 
 if TYPE_CHECKING:
     from tilewright.api.load import Loaded

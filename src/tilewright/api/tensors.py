@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, GradientError
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.shapes import check_rank
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.shapes import check_rank
 
 
 def is_torch(value: object) -> bool:

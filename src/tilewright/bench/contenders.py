@@ -14,7 +14,7 @@ from tilewright.bench import formulas
 from tilewright.bench.grid import Case
 from tilewright.bench.subjects import find_subject
 from tilewright.cpu.machine import thread_count
-from tilewright.lang.dtypes import Array, parse_dtype
+from tilewright.ir.dtypes import Array, parse_dtype
 
 Calls = list[Callable[[], Any]]
 

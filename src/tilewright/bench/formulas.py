@@ -6,8 +6,8 @@ from typing import Any
 
 from tilewright.bench.grid import Case
 from tilewright.bench.subjects import RMS_EPSILON, find_subject
-from tilewright.lang.nodes import REDUCTIONS, Op, walk
-from tilewright.lang.shapes import resolve_axes
+from tilewright.ir.nodes import REDUCTIONS, Op, walk
+from tilewright.ir.shapes import resolve_axes
 
 Function = Callable[..., Any]
 _V3_DIMS = {-1: None, 0: 1, 1: 0}

@@ -8,8 +8,8 @@ import numpy as np
 
 from tilewright.bench.subjects import OTHERS, find_subject
 from tilewright.errors import ArgumentValueError
-from tilewright.lang.dtypes import FLOATS, Array, parse_dtype
-from tilewright.lang.shapes import Shape, output_shapes
+from tilewright.ir.dtypes import FLOATS, Array, parse_dtype
+from tilewright.ir.shapes import Shape, output_shapes
 
 # Cases alternate between the round shape and the odd one.
 SHAPES = {

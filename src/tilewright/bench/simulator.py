@@ -10,7 +10,7 @@ import numpy as np
 
 from tilewright import ops, reference
 from tilewright.api.simulate import Estimate, estimate, simulate
-from tilewright.lang.dtypes import Array, bfloat16, float16, float32, int16
+from tilewright.ir.dtypes import Array, bfloat16, float16, float32, int16
 
 SHAPES = {"1K": (32, 32), "256K": (512, 512), "16M": (4096, 4096)}
 SPEED_ELEMENTS = 1 << 22

@@ -6,7 +6,7 @@ from typing import Any
 
 from tilewright.bench.runner import LIMIT, OURS, PEERS, Outcome
 from tilewright.bench.subjects import CORE
-from tilewright.lang.dtypes import parse_dtype
+from tilewright.ir.dtypes import parse_dtype
 
 Row = dict[str, Any]
 

@@ -70,9 +70,9 @@ def check(
 ) -> None:
     """Say whether an operator is right, and show why not."""
     from tilewright.cli import check_request, check_table  # they load the simulator
-    from tilewright.verify.outcome import Outcome
+    from tilewright.verify.judge.outcome import Outcome
+    from tilewright.verify.report.streams import JsonStream, JunitStream
     from tilewright.verify.session import Session
-    from tilewright.verify.streams import JsonStream, JunitStream
 
     check_request.refuse_overwriting([junit, report], [cases, *(inputs or ()), *(against or ())])
     for path in filter(None, [junit, report]):

@@ -14,15 +14,15 @@ from tilewright.files.cases.vendor_names import operator_key
 from tilewright.files.kernels import find_kernel
 from tilewright.files.projects import find_project
 from tilewright.files.references import find_reference
-from tilewright.lang.dtypes import parse_dtype
-from tilewright.lang.graph import Graph
+from tilewright.ir.dtypes import parse_dtype
+from tilewright.ir.graph import Graph
 from tilewright.ops import BUILT_IN
-from tilewright.verify.generate import Wishes
-from tilewright.verify.references import reference_for
+from tilewright.verify.cases.generate import Wishes
+from tilewright.verify.judge.references import reference_for
+from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.session import Request
 from tilewright.verify.subject import Subject
 from tilewright.verify.targets import parse_targets
-from tilewright.verify.verdict import Rule
 
 
 def build(

@@ -1,7 +1,7 @@
 """What `tilewright check` prints."""
 
 from tilewright.cli import common
-from tilewright.verify.outcome import printable
+from tilewright.verify.judge.outcome import printable
 from tilewright.verify.result import CheckResult
 
 _LISTED = 6  # warnings, notes, and reasons for skipping

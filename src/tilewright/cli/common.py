@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from tilewright.errors import ArgumentValueError
-from tilewright.lang.shapes import Shape, check_rank
+from tilewright.ir.shapes import Shape, check_rank
 
 OperatorName = Annotated[
     str, typer.Argument(metavar="OP", help="A built-in operator, or file.py:name.")

@@ -10,7 +10,7 @@ from tilewright.api.operator import Operator
 from tilewright.cli.common import parse_shape
 from tilewright.errors import ArgumentValueError, FileError
 from tilewright.files.read import SUFFIXES, read_tensors
-from tilewright.lang.dtypes import Array, parse_dtype
+from tilewright.ir.dtypes import Array, parse_dtype
 
 RawDTypes = Annotated[
     list[str] | None,

@@ -9,7 +9,7 @@ import typer
 from tilewright.api.operator import Operator
 from tilewright.cli import common
 from tilewright.files.operators import operators_in
-from tilewright.lang.attributes import REQUIRED
+from tilewright.ir.attributes import REQUIRED
 from tilewright.ops import BUILT_IN
 
 

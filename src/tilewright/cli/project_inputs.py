@@ -10,12 +10,12 @@ import numpy as np
 
 from tilewright.api.operator import Operator
 from tilewright.errors import ArgumentValueError
-from tilewright.lang.dtypes import Array
-from tilewright.lang.graph import Graph
+from tilewright.ir.dtypes import Array
+from tilewright.ir.graph import Graph
 
 if TYPE_CHECKING:
     from tilewright.api.load import LoadedOperator
-    from tilewright.ascendc.definition import Parameter
+    from tilewright.ascend.load.definition import Parameter
 
 
 def split_arguments(

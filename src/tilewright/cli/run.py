@@ -13,7 +13,7 @@ from tilewright.files.operators import find_operator
 from tilewright.files.projects import find_project
 from tilewright.files.read import suffix_of
 from tilewright.files.write import check_destination, write_tensors
-from tilewright.lang.dtypes import Array
+from tilewright.ir.dtypes import Array
 
 
 def run(

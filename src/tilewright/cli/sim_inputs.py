@@ -10,17 +10,17 @@ import numpy as np
 from tilewright import ops, reference
 from tilewright.api.load import LoadedOperator
 from tilewright.api.operator import Operator
+from tilewright.ascend.program.definition import check_definition
 from tilewright.cli.common import parse_shape
 from tilewright.cli.inputs import load_inputs
 from tilewright.cli.project_inputs import split_arguments
 from tilewright.errors import ArgumentValueError
 from tilewright.files.operators import find_operator
+from tilewright.ir.dtypes import Array, DType, parse_dtype
+from tilewright.ir.evaluate import evaluate
+from tilewright.ir.graph import Graph
+from tilewright.ir.shapes import Shape
 from tilewright.kernel import Kernel
-from tilewright.kernel.definition import check_definition
-from tilewright.lang.dtypes import Array, DType, parse_dtype
-from tilewright.lang.evaluate import evaluate
-from tilewright.lang.graph import Graph
-from tilewright.lang.shapes import Shape
 
 MAX_RANDOM_ELEMENTS = 1 << 30
 

@@ -9,13 +9,13 @@ from typing import Any
 from tilewright.api.simulate import Estimate, Simulation
 from tilewright.errors import ArgumentValueError
 from tilewright.files.operators import find_operator
-from tilewright.verify.case import Case
-from tilewright.verify.comparison import Comparison, Trial
-from tilewright.verify.outcome import Outcome
+from tilewright.verify.cases.case import Case
+from tilewright.verify.judge.comparison import Comparison, Trial
+from tilewright.verify.judge.outcome import Outcome
+from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.report.page import write_sim_report
 from tilewright.verify.subject import Subject, Tensors, as_results
 from tilewright.verify.targets import Run, Target
-from tilewright.verify.verdict import Rule
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from tilewright.api.simulate import Estimate
+from tilewright.ascend.sim.findings import Finding
 from tilewright.cli import common
-from tilewright.lang.dtypes import Array, bfloat16, float16, float32
-from tilewright.sim.findings import Finding
+from tilewright.ir.dtypes import Array, bfloat16, float16, float32
 
 Record = dict[str, Any]
 

@@ -26,7 +26,7 @@ def _compiler_version() -> str:
     """Includes the generator's own text, which changes between commits of one version."""
     package = Path(__file__).parents[1]
     sources = sorted(
-        p for part in ("cpu", "lang", "planning") for p in (package / part).rglob("*.py")
+        p for part in ("cpu", "ir", "schedule") for p in (package / part).rglob("*.py")
     )
     text = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     return f"{__version__} {llvmlite.__version__} {text}"

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from tilewright.cpu import jit
 from tilewright.cpu.machine import Machine
-from tilewright.lang.dtypes import DType
-from tilewright.lang.nodes import Node, listing
-from tilewright.planning.passes import worth_carrying
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Node, listing
+from tilewright.schedule.passes import worth_carrying
 
 # Rows of per-group state are padded to this many groups, so they are used without masks.
 STATE_PADDING = 16

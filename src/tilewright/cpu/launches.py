@@ -9,12 +9,12 @@ from typing import NamedTuple
 from tilewright.cpu import kernel as kernels
 from tilewright.cpu.kernel import STATE_PADDING, Access, Header, Kernel, Operand, Pattern
 from tilewright.cpu.machine import Machine
-from tilewright.lang.dtypes import DType
-from tilewright.lang.nodes import Node
-from tilewright.planning import stages
-from tilewright.planning.layout import Loop, View, ceil_div, round_up
-from tilewright.planning.loops import nest
-from tilewright.planning.passes import schedule, worth_carrying
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Node
+from tilewright.schedule import stages
+from tilewright.schedule.layout import Loop, View, ceil_div, round_up
+from tilewright.schedule.loops import nest
+from tilewright.schedule.passes import schedule, worth_carrying
 
 # No size here depends on the thread count, so neither do the bits of a sum.
 _ROW_TILE_ELEMENTS = 8192  # stays in the first-level cache between passes

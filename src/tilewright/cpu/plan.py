@@ -10,12 +10,12 @@ from tilewright.cpu import machine
 from tilewright.cpu.launches import Launch, Request, Work, plan_work
 from tilewright.cpu.runtime.native import runtime
 from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, Field
-from tilewright.lang.attributes import Value
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.graph import Graph
-from tilewright.lang.shapes import MAX_RANK
-from tilewright.planning.layout import View, ceil_div, round_up
-from tilewright.planning.specialise import specialise
+from tilewright.ir.attributes import Value
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.graph import Graph
+from tilewright.ir.shapes import MAX_RANK
+from tilewright.schedule.layout import View, ceil_div, round_up
+from tilewright.schedule.specialise import specialise
 
 _LARGE_BYTES = 24 << 20  # past this, a call works from memory rather than from cache
 _POOLED_BYTES = 16 << 10  # below this, NumPy's own allocator is as quick

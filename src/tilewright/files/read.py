@@ -11,9 +11,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from tilewright.errors import FileError
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.shapes import Shape
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.shapes import Shape
 
 SUFFIXES = (".npy", ".npz", ".safetensors", ".bin")
 _AGAIN = "save or copy it again"

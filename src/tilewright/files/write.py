@@ -13,8 +13,8 @@ from safetensors.numpy import save_file
 
 from tilewright.errors import FileError
 from tilewright.files.read import suffix_of
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import Array
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array
 
 
 def check_destination(path: Path) -> None:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tilewright.lang.dtypes import DType
-from tilewright.lang.nodes import Node
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Node
 
 
 @dataclass(frozen=True)

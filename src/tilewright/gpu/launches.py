@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from tilewright.gpu.kernel import Kernel
 from tilewright.gpu.reduction import partial_words
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import DType
-from tilewright.lang.nodes import Node
-from tilewright.planning import layout
-from tilewright.planning.layout import View, ceil_div, round_up
-from tilewright.planning.loops import Nest, nest
-from tilewright.planning.passes import schedule
-from tilewright.planning.stages import cut
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Node
+from tilewright.schedule import layout
+from tilewright.schedule.layout import View, ceil_div, round_up
+from tilewright.schedule.loops import Nest, nest
+from tilewright.schedule.passes import schedule
+from tilewright.schedule.stages import cut
 
 NARROW_LIMIT = 2**31 - 2**20  # offsets past this get 64 bits; the margin is for masked lanes
 _BLOCK = 2048  # elements per step of a program: 16 for each thread of 4 warps

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 from tilewright.gpu.kernel import Batch, Kernel
 from tilewright.gpu.writer import Writer
-from tilewright.lang import dtypes
-from tilewright.lang.nodes import REDUCTIONS, Node, Op
-from tilewright.planning.passes import schedule, source_of
-from tilewright.planning.specialise import SPECIAL_P
+from tilewright.ir import dtypes
+from tilewright.ir.nodes import REDUCTIONS, Node, Op
+from tilewright.schedule.passes import schedule, source_of
+from tilewright.schedule.specialise import SPECIAL_P
 
 _STEPS_PER_BLOCK = 32  # these are added in float32, and the blocks in float64
 _IDENTITY = {"add": "0.0", "maximum": "-float('inf')", "minimum": "float('inf')"}

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from tilewright.gpu.kernel import Batch, Kernel
-from tilewright.lang.dtypes import DType
-from tilewright.lang.nodes import Node, Op, walk
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Node, Op, walk
 
 _HEADER = """\
 import triton

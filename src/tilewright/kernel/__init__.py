@@ -3,24 +3,8 @@
 from tilewright import kernel as k
 """
 
-from tilewright.kernel.chips import CHIPS, Chip, Timing
-from tilewright.kernel.definition import Kernel
-from tilewright.kernel.flow import (
-    Array,
-    GetBlockIdx,
-    GetBlockNum,
-    array,
-    comment,
-    else_when,
-    let,
-    loop_while,
-    otherwise,
-    var,
-    when,
-)
-from tilewright.kernel.flow import range_ as range
-from tilewright.kernel.host import Host
-from tilewright.kernel.instructions.arithmetic import (
+from tilewright.ascend.isa.chips import CHIPS, Chip, Timing
+from tilewright.ascend.isa.instructions.arithmetic import (
     Abs,
     Add,
     Adds,
@@ -50,9 +34,9 @@ from tilewright.kernel.instructions.arithmetic import (
     Sqrt,
     Sub,
 )
-from tilewright.kernel.instructions.base import int8, int16, int32, int64, uint8, uint16, uint32
-from tilewright.kernel.instructions.casts import Cast
-from tilewright.kernel.instructions.control import (
+from tilewright.ascend.isa.instructions.base import int8, int16, int32, int64, uint8, uint16, uint32
+from tilewright.ascend.isa.instructions.casts import Cast
+from tilewright.ascend.isa.instructions.control import (
     DataCacheCleanAndInvalid,
     PipeBarrier,
     SetAtomicAdd,
@@ -63,10 +47,10 @@ from tilewright.kernel.instructions.control import (
     SyncAll,
     WaitFlag,
 )
-from tilewright.kernel.instructions.copies import DataCopy, DataCopyPad
-from tilewright.kernel.instructions.gathers import Brcb, CreateVecIndex, Gather
-from tilewright.kernel.instructions.masks import Compare, CompareScalar, Select
-from tilewright.kernel.instructions.reductions import (
+from tilewright.ascend.isa.instructions.copies import DataCopy, DataCopyPad
+from tilewright.ascend.isa.instructions.gathers import Brcb, CreateVecIndex, Gather
+from tilewright.ascend.isa.instructions.masks import Compare, CompareScalar, Select
+from tilewright.ascend.isa.instructions.reductions import (
     BlockReduceMax,
     BlockReduceMin,
     BlockReduceSum,
@@ -77,7 +61,7 @@ from tilewright.kernel.instructions.reductions import (
     WholeReduceMin,
     WholeReduceSum,
 )
-from tilewright.kernel.operands import (
+from tilewright.ascend.isa.operands import (
     CMPMODE,
     SELMODE,
     CacheLine,
@@ -90,12 +74,36 @@ from tilewright.kernel.operands import (
     Repeat,
     RoundMode,
 )
-from tilewright.kernel.scalars import Number, Scalar, align_down, align_up, ceil_div, choose, to_int
-from tilewright.kernel.scalars import max_ as max
-from tilewright.kernel.scalars import min_ as min
-from tilewright.kernel.split import core_offset, split_cores, split_tiles
-from tilewright.kernel.tensors import TBuf, TBufPool, Tensor, TPipe, TQue
-from tilewright.lang.dtypes import bfloat16, float16, float32
+from tilewright.ascend.program.definition import Kernel
+from tilewright.ascend.program.flow import (
+    Array,
+    GetBlockIdx,
+    GetBlockNum,
+    array,
+    comment,
+    else_when,
+    let,
+    loop_while,
+    otherwise,
+    var,
+    when,
+)
+from tilewright.ascend.program.flow import range_ as range
+from tilewright.ascend.program.host import Host
+from tilewright.ascend.program.scalars import (
+    Number,
+    Scalar,
+    align_down,
+    align_up,
+    ceil_div,
+    choose,
+    to_int,
+)
+from tilewright.ascend.program.scalars import max_ as max
+from tilewright.ascend.program.scalars import min_ as min
+from tilewright.ascend.program.split import core_offset, split_cores, split_tiles
+from tilewright.ascend.program.tensors import TBuf, TBufPool, Tensor, TPipe, TQue
+from tilewright.ir.dtypes import bfloat16, float16, float32
 
 VECIN, VECOUT, VECIN_TO_VECOUT = Position.VECIN, Position.VECOUT, Position.VECIN_TO_VECOUT
 

@@ -6,12 +6,12 @@ from enum import IntEnum
 from typing import Any
 
 from tilewright.errors import FormulaError
+from tilewright.ir.graph import RankRequirement, Requirement
+from tilewright.ir.marks import strip
+from tilewright.ir.nodes import Cases, Op
+from tilewright.ir.simplify import make
 from tilewright.lang.expr import Expr, as_condition, as_number
-from tilewright.lang.graph import RankRequirement, Requirement
-from tilewright.lang.marks import strip
-from tilewright.lang.nodes import Cases, Op
 from tilewright.lang.reductions import as_axes
-from tilewright.lang.simplify import make
 
 # What the formula being traced has required so far.
 collected: ContextVar[list[Requirement | RankRequirement]] = ContextVar("requirements")

@@ -1,8 +1,8 @@
 """Elementwise functions. Each broadcasts, and takes Python numbers too."""
 
+from tilewright.ir.nodes import Op
+from tilewright.ir.simplify import make
 from tilewright.lang.expr import Expr, Operand, apply, as_condition, as_number
-from tilewright.lang.nodes import Op
-from tilewright.lang.simplify import make
 
 
 def abs(x: Operand) -> Expr:

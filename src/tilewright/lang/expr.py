@@ -9,8 +9,8 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from tilewright.errors import FormulaError
-from tilewright.lang.nodes import Node, Op, constant
-from tilewright.lang.simplify import ONE, ZERO, make
+from tilewright.ir.nodes import Node, Op, constant
+from tilewright.ir.simplify import ONE, ZERO, make
 
 _USE_SWITCH = "branch on an attribute with lang.switch(attribute, {value: result, ...})"
 

@@ -7,22 +7,13 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
+from tilewright.ir.graph import Graph
+from tilewright.ir.marks import apply_rule, strip
+from tilewright.ir.nodes import CONDITIONS, REDUCTIONS, ROUNDINGS, Node, Op, constant, intern, walk
+from tilewright.ir.norms import INFINITE_P
+from tilewright.ir.simplify import ONE, ZERO, make
 from tilewright.lang import elementwise as f
 from tilewright.lang.expr import Expr
-from tilewright.lang.graph import Graph
-from tilewright.lang.marks import apply_rule, strip
-from tilewright.lang.nodes import (
-    CONDITIONS,
-    REDUCTIONS,
-    ROUNDINGS,
-    Node,
-    Op,
-    constant,
-    intern,
-    walk,
-)
-from tilewright.lang.norms import INFINITE_P
-from tilewright.lang.simplify import ONE, ZERO, make
 
 INCOMING = "incoming"  # the value of the FIT that takes in a result's gradient
 

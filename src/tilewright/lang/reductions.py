@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from tilewright.errors import FormulaError
-from tilewright.lang.attributes import parse_axes
+from tilewright.ir.attributes import parse_axes
+from tilewright.ir.nodes import Axes, Node, Op, intern
+from tilewright.ir.simplify import make
 from tilewright.lang.expr import Expr, Operand, as_number
-from tilewright.lang.nodes import Axes, Node, Op, intern
-from tilewright.lang.simplify import make
 
 Dim: TypeAlias = Expr | int | Sequence[int] | None
 Flag: TypeAlias = Expr | bool

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from tilewright.errors import Error, FormulaError
-from tilewright.lang import branching, marks
-from tilewright.lang.attributes import REQUIRED, Kind, infer_attributes, value_node
+from tilewright.ir import marks
+from tilewright.ir.attributes import REQUIRED, Kind, infer_attributes, value_node
+from tilewright.ir.graph import Graph, RankRequirement, Requirement
+from tilewright.ir.nodes import Node, Op, intern, walk
+from tilewright.ir.simplify import ZERO, make, substitute
+from tilewright.lang import branching
 from tilewright.lang.expr import Expr, as_number
-from tilewright.lang.graph import Graph, RankRequirement, Requirement
-from tilewright.lang.nodes import Node, Op, intern, walk
 from tilewright.lang.reductions import as_axes
-from tilewright.lang.simplify import ZERO, make, substitute
 
 MAX_NODES = 2000  # compile time grows faster than the formula
 Formula = Callable[..., Any]

@@ -1,5 +1,5 @@
 from tilewright import kernel as k
-from tilewright.lang.dtypes import DType
+from tilewright.ir.dtypes import DType
 from tilewright.reference.shared import (
     BUFFER_NUM,
     copy,

@@ -11,10 +11,10 @@ from tilewright.api import tensors
 from tilewright.api.calls import Arguments, Call, arrange
 from tilewright.cpu.runtime.native import runtime
 from tilewright.errors import ArgumentValueError, GradientError
-from tilewright.lang import dtypes, serial
-from tilewright.lang.attributes import Kind, Value
-from tilewright.lang.dtypes import DType
-from tilewright.lang.graph import Graph
+from tilewright.ir import dtypes, serial
+from tilewright.ir.attributes import Kind, Value
+from tilewright.ir.dtypes import DType
+from tilewright.ir.graph import Graph
 from tilewright.torch import library, programs
 from tilewright.torch.programs import Program
 

@@ -13,9 +13,9 @@ from tilewright.api import tensors
 from tilewright.errors import ArgumentValueError, Error
 from tilewright.gpu.execute import execute
 from tilewright.gpu.launches import Work, plan_work
-from tilewright.lang.dtypes import DType
-from tilewright.planning.layout import View
-from tilewright.planning.specialise import specialise
+from tilewright.ir.dtypes import DType
+from tilewright.schedule.layout import View
+from tilewright.schedule.specialise import specialise
 from tilewright.torch.programs import Program
 
 _Layout = tuple[torch.dtype, torch.Size, tuple[int, ...]]

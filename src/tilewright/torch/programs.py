@@ -12,7 +12,7 @@ from tilewright.api import tensors
 from tilewright.api.calls import Arguments, Call, Result
 from tilewright.api.dispatch import Dispatcher
 from tilewright.cpu.runtime.native import runtime
-from tilewright.lang import serial
+from tilewright.ir import serial
 from tilewright.lang.gradient import gradient
 
 runtime().find_openmp(torch._C.__file__)

@@ -13,16 +13,17 @@ import torch
 from torch import Tensor
 
 from tilewright.errors import ArgumentTypeError
-from tilewright.lang import Expr, serial, where
-from tilewright.lang.attributes import Attribute, Kind
-from tilewright.lang.dtypes import DType
-from tilewright.lang.graph import Graph
-from tilewright.lang.nodes import NORMS, REDUCTIONS, Axes, Node, Op, intern, walk
-from tilewright.lang.shapes import Shape, reduced_shape
-from tilewright.lang.simplify import ONE, make, rewrite, substitute
-from tilewright.planning.loops import number_inputs
-from tilewright.planning.specialise import Specialised, specialise
-from tilewright.planning.stages import Stage, cut
+from tilewright.ir import serial
+from tilewright.ir.attributes import Attribute, Kind
+from tilewright.ir.dtypes import DType
+from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import NORMS, REDUCTIONS, Axes, Node, Op, intern, walk
+from tilewright.ir.shapes import Shape, reduced_shape
+from tilewright.ir.simplify import ONE, make, rewrite, substitute
+from tilewright.lang import Expr, where
+from tilewright.schedule.loops import number_inputs
+from tilewright.schedule.specialise import Specialised, specialise
+from tilewright.schedule.stages import Stage, cut
 from tilewright.torch import programs
 from tilewright.torch.programs import Program
 

@@ -12,16 +12,16 @@ import numpy as np
 
 from tilewright.api.core_calls import chip_for
 from tilewright.api.tensors import as_array
+from tilewright.ascend.isa.chips import Chip
 from tilewright.errors import CheckError
 from tilewright.files.write import check_destination
-from tilewright.kernel.chips import Chip
-from tilewright.lang.dtypes import DType, parse_dtype
-from tilewright.verify.generate import Wishes
+from tilewright.ir.dtypes import DType, parse_dtype
+from tilewright.verify.cases.generate import Wishes
+from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.result import CheckResult
 from tilewright.verify.session import Request, Session
 from tilewright.verify.subject import for_each
 from tilewright.verify.targets import parse_targets
-from tilewright.verify.verdict import Rule
 
 
 def check(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tilewright.sim.findings import Finding
-from tilewright.verify.outcome import Outcome, plain_json, printable
+from tilewright.ascend.sim.findings import Finding
+from tilewright.verify.judge.outcome import Outcome, plain_json, printable
 
 MAX_KEPT = 100  # failures, warnings, notes and reasons for skipping
 _OTHER = "other reasons"

@@ -9,23 +9,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError
 from tilewright.files.cases import CaseFile
 from tilewright.files.cases.model import Unusable
 from tilewright.files.cases.vendor_names import operator_key
 from tilewright.kernel import Chip
-from tilewright.kernel.chips import CHIPS, DEFAULT_CHIP
 from tilewright.ops import BUILT_IN
-from tilewright.verify.case import Case
-from tilewright.verify.comparison import Comparison, Trial
-from tilewright.verify.from_files import Finder, cases_in, finder_for
-from tilewright.verify.generate import Wishes, generate
-from tilewright.verify.outcome import Outcome, Shrunk, printable
+from tilewright.verify.cases.case import Case
+from tilewright.verify.cases.from_files import Finder, cases_in, finder_for
+from tilewright.verify.cases.generate import Wishes, generate
+from tilewright.verify.cases.shrink import shrink
+from tilewright.verify.judge.comparison import Comparison, Trial
+from tilewright.verify.judge.outcome import Outcome, Shrunk, printable
+from tilewright.verify.judge.verdict import Rule
+from tilewright.verify.report.saving import repeat_command, save_inputs
 from tilewright.verify.result import CheckResult
-from tilewright.verify.saving import repeat_command, save_inputs
-from tilewright.verify.shrink import shrink
 from tilewright.verify.subject import Tensors, pick
-from tilewright.verify.verdict import Rule
 from tilewright.verify.workers import run_all
 
 MAX_JOBS = 256

@@ -10,15 +10,15 @@ import numpy as np
 
 from tilewright.api.load import LoadedOperator
 from tilewright.api.operator import Operator
+from tilewright.ascend.program.definition import attributes_of, check_definition
+from tilewright.ascend.program.tensors import as_dtype
 from tilewright.errors import ArgumentTypeError
 from tilewright.files.cases.vendor_names import attribute_key
+from tilewright.ir import dtypes
+from tilewright.ir.attributes import REQUIRED, Attribute, Kind
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.graph import Graph
 from tilewright.kernel import Kernel
-from tilewright.kernel.definition import attributes_of, check_definition
-from tilewright.kernel.tensors import as_dtype
-from tilewright.lang import dtypes
-from tilewright.lang.attributes import REQUIRED, Attribute, Kind
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.graph import Graph
 
 Tensors: TypeAlias = Sequence[Array | list[Array]]  # one entry for each input
 Results: TypeAlias = list[list[Array]]  # by output, then by member; a plain tensor is one member

@@ -16,12 +16,12 @@ from tilewright.api.core_calls import CoreCall
 from tilewright.api.export import export
 from tilewright.api.load import load
 from tilewright.api.simulate import Simulation, estimate_call, run_call
-from tilewright.ascendc.child import Failure
-from tilewright.ascendc.launchers import OperatorLauncher
+from tilewright.ascend.load.child import Failure
+from tilewright.ascend.load.launchers import OperatorLauncher
 from tilewright.errors import ArgumentValueError, UnsupportedError
 from tilewright.files.cases.model import Unusable
+from tilewright.ir.graph import Graph
 from tilewright.kernel import Chip
-from tilewright.lang.graph import Graph
 from tilewright.verify.subject import Results, Subject, Tensors, as_results, for_each, pick
 
 NAMES = ("cpu", "sim", "ascendc", "gpu")

@@ -11,8 +11,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
 from tilewright.errors import WorkerError
-from tilewright.verify.case import Case
-from tilewright.verify.outcome import Outcome
+from tilewright.verify.cases.case import Case
+from tilewright.verify.judge.outcome import Outcome
 
 Work = Callable[[Case], list[Outcome]]
 _BATCH = 4

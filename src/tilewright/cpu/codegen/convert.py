@@ -14,8 +14,8 @@ from tilewright.cpu.codegen.values import (
     vector,
 )
 from tilewright.cpu.machine import Machine
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import DType
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import DType
 
 _F32_INFINITY, _F32_NAN = 0x7F800000, 0x7FC00000
 _UPPER_HALF = -(1 << 16)

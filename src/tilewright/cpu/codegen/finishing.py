@@ -10,8 +10,8 @@ from tilewright.cpu.codegen.sweep import Cursor, Monoid, Sweep
 from tilewright.cpu.codegen.tile import Tile
 from tilewright.cpu.codegen.values import BIT, F64, Value
 from tilewright.cpu.kernel import Header
-from tilewright.lang.nodes import REDUCTIONS, Node, Op
-from tilewright.planning.passes import source_of
+from tilewright.ir.nodes import REDUCTIONS, Node, Op
+from tilewright.schedule.passes import source_of
 
 _MONOIDS = {Op.SUM: sweep.SUM, Op.MEAN: sweep.SUM, Op.MAX: sweep.MAX, Op.MIN: sweep.MIN}
 

@@ -8,7 +8,7 @@ from tilewright.cpu.codegen import maths
 from tilewright.cpu.codegen.values import BIT, F64, WORD, Type, Value, vector
 from tilewright.cpu.kernel import Kernel
 from tilewright.cpu.machine import Machine
-from tilewright.lang.nodes import Node, Op, walk
+from tilewright.ir.nodes import Node, Op, walk
 
 _INTRINSICS = {
     Op.ABS: "fabs",

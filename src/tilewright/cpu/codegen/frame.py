@@ -12,8 +12,8 @@ from tilewright.cpu.codegen.formula import Formula
 from tilewright.cpu.codegen.values import F32, F64, I32, VOID, Value
 from tilewright.cpu.kernel import Access, Header, Kernel, Operand, Pattern
 from tilewright.cpu.machine import Machine
-from tilewright.lang import dtypes
-from tilewright.lang.nodes import Node, Op
+from tilewright.ir import dtypes
+from tilewright.ir.nodes import Node, Op
 
 REGISTERS = 4  # vectors in flight at once, which hides the latency of each one's chain
 _READ_AHEAD_BYTES = 4096  # hardware prefetchers stop at the end of a page; ours do not

@@ -5,7 +5,7 @@ import math
 from tilewright.cpu.codegen import maths, sweep
 from tilewright.cpu.codegen.formula import Formula
 from tilewright.cpu.codegen.values import F32, F64, I64, Type, Value
-from tilewright.lang.nodes import Node, Op
+from tilewright.ir.nodes import Node, Op
 
 _MAX_MULTIPLIED_P = 16.0
 _FLOAT32_MAX = 2.0**128 - 2.0**104

@@ -19,8 +19,8 @@ from tilewright.cpu.codegen.values import BIT, Value
 from tilewright.cpu.codegen.writing import RunWriter
 from tilewright.cpu.kernel import Header, Kernel, Pattern
 from tilewright.cpu.machine import Machine
-from tilewright.lang.nodes import Node
-from tilewright.planning.passes import Passes, schedule
+from tilewright.ir.nodes import Node
+from tilewright.schedule.passes import Passes, schedule
 
 
 def write(kernel: Kernel, machine: Machine, name: str) -> str:

@@ -7,8 +7,8 @@ from functools import reduce
 from tilewright.cpu.codegen import maths
 from tilewright.cpu.codegen.values import F32, Value
 from tilewright.cpu.kernel import Kernel, Pattern
-from tilewright.lang.nodes import Node, Op, intern
-from tilewright.lang.simplify import ONE, rewrite
+from tilewright.ir.nodes import Node, Op, intern
+from tilewright.ir.simplify import ONE, rewrite
 
 
 class Shortcut:

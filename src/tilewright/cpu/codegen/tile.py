@@ -8,8 +8,8 @@ from tilewright.cpu.codegen.frame import Frame, Known, locate
 from tilewright.cpu.codegen.sweep import Cursor
 from tilewright.cpu.codegen.values import WORD, Value
 from tilewright.cpu.kernel import STATE_PADDING, Header
-from tilewright.lang.nodes import Node
-from tilewright.planning.passes import Passes
+from tilewright.ir.nodes import Node
+from tilewright.schedule.passes import Passes
 
 
 class Tile:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from tilewright.cpu.codegen.access import CACHE_LINE, Lanes
 from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame, Known
 from tilewright.cpu.codegen.values import Value
-from tilewright.lang.nodes import Node
+from tilewright.ir.nodes import Node
 
 
 class RunWriter:

@@ -4,7 +4,7 @@ from tilewright.cpu.codegen.builder import Module
 from tilewright.cpu.codegen.values import F64, I32, WORD, Value
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import Setting
-from tilewright.lang.shapes import MAX_RANK
+from tilewright.ir.shapes import MAX_RANK
 
 _MAX_NESTING = 3  # the arguments, a tuple of `out` lists, one list
 

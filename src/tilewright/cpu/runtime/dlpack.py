@@ -9,7 +9,7 @@ from tilewright.cpu.codegen.builder import Module
 from tilewright.cpu.codegen.values import I8, I16, I32, I64, WORD, Value
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import DLPACK_DTYPES, Setting
-from tilewright.lang.shapes import MAX_RANK
+from tilewright.ir.shapes import MAX_RANK
 
 _MAX_NESTING = 2
 _CPU = 1

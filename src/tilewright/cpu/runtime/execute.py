@@ -5,7 +5,7 @@ from tilewright.cpu.codegen.values import WORD, Value
 from tilewright.cpu.runtime import tables, threads
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import ALIGNMENT, Field, Setting
-from tilewright.lang.shapes import MAX_RANK
+from tilewright.ir.shapes import MAX_RANK
 
 
 def write(module: Module) -> None:

@@ -14,8 +14,8 @@ import numpy as np
 from tilewright.cpu import jit, machine
 from tilewright.cpu.runtime.tables import DLPACK_DTYPES, Export, Setting
 from tilewright.errors import Error
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import Array
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array
 
 _METH_FASTCALL = 0x80
 _POOL_MIB = 512

@@ -2,7 +2,7 @@
 
 from enum import IntEnum, auto
 
-from tilewright.lang.shapes import MAX_RANK
+from tilewright.ir.shapes import MAX_RANK
 
 ALIGNMENT = 128  # two cache lines, which processors fetch in pairs
 

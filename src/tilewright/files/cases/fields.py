@@ -14,8 +14,8 @@ from tilewright.errors import DTypeError
 from tilewright.files.cases.literals import parse_literal, plain, show, unique
 from tilewright.files.cases.model import Input, Malformed, TensorSpec, Unusable
 from tilewright.files.cases.values import Uniform, Values
-from tilewright.lang.dtypes import DType, parse_dtype
-from tilewright.lang.shapes import MAX_RANK, Shape
+from tilewright.ir.dtypes import DType, parse_dtype
+from tilewright.ir.shapes import MAX_RANK, Shape
 
 T = TypeVar("T")
 U = TypeVar("U")

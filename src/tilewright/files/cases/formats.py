@@ -25,8 +25,8 @@ from tilewright.files.cases.values import (
     Uniform,
     Values,
 )
-from tilewright.lang.dtypes import DType
-from tilewright.lang.shapes import Shape
+from tilewright.ir.dtypes import DType
+from tilewright.ir.shapes import Shape
 
 VERSION = 1  # of our own format
 

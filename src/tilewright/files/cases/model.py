@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tilewright.files.cases.limits import MAX_ELEMENTS, MAX_TENSORS
 from tilewright.files.cases.values import Values
-from tilewright.lang.dtypes import DType
-from tilewright.lang.shapes import Shape
+from tilewright.ir.dtypes import DType
+from tilewright.ir.shapes import Shape
 
 
 class Malformed(Exception):

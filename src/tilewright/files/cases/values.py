@@ -13,9 +13,9 @@ import numpy as np
 from numpy.random import Generator
 
 from tilewright.files.read import read_tensors
-from tilewright.lang import dtypes
-from tilewright.lang.dtypes import Array, DType
-from tilewright.lang.shapes import Shape
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.shapes import Shape
 
 
 @runtime_checkable

@@ -1,0 +1,1 @@
+"""The AI Core: its instructions, tile programs, simulator, and Ascend C in both directions."""

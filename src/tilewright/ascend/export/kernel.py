@@ -1,0 +1,113 @@
+"""Prints the kernel class: one template, whose parameter T is the dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from tilewright.ascend.export import names
+from tilewright.ascend.export.code import Code, outline
+from tilewright.ascend.export.merge import Selector, merge_body, merge_code
+from tilewright.ascend.export.signature import HELPERS, Signature
+from tilewright.ascend.export.stage import StageFunction, type_of
+from tilewright.ascend.isa.operands import Position
+from tilewright.ascend.program.program import Program
+from tilewright.ascend.program.tensors import Resource, TBuf, TBufPool, TQue
+from tilewright.ir.dtypes import DType
+
+_ORDER = ("Init", "Process", "CopyIn", "Compute", "CopyOut")  # other stages follow these
+_POOL_BUFFERS = 16  # the most that a TBufPool can hand out
+
+
+class Method(NamedTuple):
+    name: str
+    doc: str
+    parameters: str
+    body: str
+
+
+class KernelClass(NamedTuple):
+    methods: dict[str, Method]
+    members: list[str]
+    aliases: dict[str, str]  # a type, and its name
+
+    @property
+    def text(self) -> str:
+        """All its code, to see which helpers it needs."""
+        methods = (f"{method.parameters} {method.body}" for method in self.methods.values())
+        return "\n".join([*methods, *self.members, *self.aliases])
+
+
+def print_kernel(op: Signature) -> KernelClass:
+    roll = _Roll({*HELPERS, f"Kernel{op.type}", f"{op.type}TilingData"})
+    selector = Selector("if constexpr", "IS_{0.code}", "!IS_{0.code}", "ELEMENT_BYTES")
+    types: dict[str, dict[DType, Code]] = {}
+    functions: dict[str, dict[DType, StageFunction]] = {}
+    for dtype, program in op.programs.items():
+        members: dict[object, str] = {}
+        for member, name, kind in _data_members(program):
+            members[member] = roll.name(name, "_", outline(kind))
+            types.setdefault(members[member], {})[dtype] = kind
+        for stage in program.stages.values():
+            kinds = ((each.name, outline(type_of(each.type))) for each in stage.parameters)
+            members[stage] = roll.name(stage.name, "", tuple(kinds))
+        for stage in program.stages.values():
+            function = StageFunction(stage, members, op.dtypes, roll.reserved)
+            functions.setdefault(members[stage], {})[dtype] = function
+    return KernelClass(
+        {name: _method(name, functions[name], selector) for name in sorted(functions, key=_place)},
+        [f"{merge_code(kinds, selector)} {name};" for name, kinds in types.items()],
+        selector.aliases,
+    )
+
+
+def _place(stage: str) -> int:
+    return next((n for n, start in enumerate(_ORDER) if stage.startswith(start)), len(_ORDER))
+
+
+def _method(name: str, versions: Mapping[DType, StageFunction], selector: Selector) -> Method:
+    stage = next(iter(versions.values())).stage
+    parameters = []
+    for position in range(len(stage.parameters)):
+        each = {dtype: function.parameters[position] for dtype, function in versions.items()}
+        kind = merge_code({dtype: one.type for dtype, one in each.items()}, selector)
+        pattern = "const {} &{}" if all(one.by_reference for one in each.values()) else "{} {}"
+        lead = "" if all(one.is_used for one in each.values()) else "[[maybe_unused]] "
+        parameters.append(lead + pattern.format(kind, next(iter(each.values())).name))
+    body = merge_body({dtype: function.print() for dtype, function in versions.items()}, selector)
+    return Method(name, stage.doc, ", ".join(parameters), body)
+
+
+class _Roll:
+    """Gives one name to the members that the programs of several dtypes have in common."""
+
+    def __init__(self, reserved: set[str]) -> None:
+        self.reserved = reserved
+        self._stems: dict[Hashable, str] = {}
+
+    def name(self, wanted: str, suffix: str, kind: Hashable) -> str:
+        key = wanted, suffix, kind
+        if key not in self._stems:
+            self._stems[key] = names.fresh(wanted, {*self.reserved, *self._stems.values()})
+        return self._stems[key] + suffix
+
+
+def _data_members(program: Program) -> list[tuple[object, str, Code]]:
+    return [
+        *((each, each.name, (_resource_type(each),)) for each in program.resources),
+        *((each, each.name, type_of(each.type)) for each in program.members),
+    ]
+
+
+def _resource_type(resource: Resource) -> str:
+    position = "AscendC::TPosition::{}".format
+    match resource:
+        case TQue(position=Position.VECIN_TO_VECOUT):
+            return f"AscendC::TQueBind<{position('VECIN')}, {position('VECOUT')}, {resource.depth}>"
+        case TQue():
+            return f"AscendC::TQue<{position(resource.position.name)}, {resource.depth}>"
+        case TBuf():
+            return f"AscendC::TBuf<{position('VECCALC')}>"
+        case TBufPool():
+            return f"AscendC::TBufPool<{position('VECCALC')}, {_POOL_BUFFERS}>"
+    return "AscendC::TPipe"

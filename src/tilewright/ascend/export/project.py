@@ -1,0 +1,91 @@
+"""The layouts: each is a folder of templates that mirrors the project it makes."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tilewright._version import __version__
+from tilewright.ascend.export import text
+from tilewright.ascend.export.host import print_host
+from tilewright.ascend.export.kernel import print_kernel
+from tilewright.ascend.export.names import SPELLINGS
+from tilewright.ascend.export.signature import Option, Signature, Tensor
+from tilewright.ascend.program.program import LIST_LIMIT, Program
+from tilewright.errors import ArgumentValueError, ExportError
+
+LAYOUTS = ("standalone", "ops-nn", "direct")
+
+
+def check_layout(layout: object) -> None:
+    if not isinstance(layout, str) or layout not in LAYOUTS:
+        raise ArgumentValueError(f"layout {layout!r} is not known; use one of {', '.join(LAYOUTS)}")
+
+
+def project_files(programs: Sequence[Program], layout: str, formula: str) -> dict[str, str]:
+    """Each file's path and text. `programs` has one operator's program for each of its dtypes."""
+    op, direct = Signature(programs), layout == "direct"
+    if direct and op.chip.architecture != "910B":
+        raise ExportError(
+            f"chip {op.chip.name} has no direct launch; use the layout standalone or ops-nn"
+        )
+    facts = {
+        "op": op,
+        "layout": layout,
+        "formula": formula,
+        "kernel": print_kernel(op),
+        "host": print_host(op, direct),
+    }
+    files, templates = {}, _templates()
+    for template in templates.list_templates(filter_func=lambda t: t.startswith(f"{layout}/")):
+        path = template.removeprefix(f"{layout}/").removesuffix(".j2").replace("OP", op.name)
+        content = templates.get_template(template).render(facts)
+        files[path] = text.tidy(content) if path.endswith((".cpp", ".h")) else content
+    if layout == "standalone":
+        files[f"{op.name}.json"] = json.dumps([_prototype(op)], indent=4) + "\n"
+    return files
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("tilewright.ascend.export"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.globals |= {"spelling": SPELLINGS, "version": __version__, "list_limit": LIST_LIMIT}
+    templates.tests["using"] = text.mentions
+    templates.tests["used_in"] = lambda name, code: text.mentions(code, name)
+    templates.filters["comment"] = lambda prose: "\n".join(text.comment(prose))
+    templates.filters["printable"] = lambda prose: "\n".join(text.printable(prose))
+    return templates
+
+
+def _prototype(op: Signature) -> dict[str, Any]:
+    """The operator as msopgen reads it."""
+
+    def tensor(each: Tensor) -> dict[str, Any]:
+        return {
+            "name": each.name,
+            "param_type": "dynamic" if each.is_list else "required",
+            "format": ["ND"] * len(each.dtypes),
+            "type": [SPELLINGS[dtype].json for dtype in each.dtypes],
+        }
+
+    def attribute(each: Option) -> dict[str, Any]:
+        described = {"name": each.name, "param_type": "required", "type": each.type.json}
+        if each.default is None:
+            return described
+        return described | {"param_type": "optional", "default_value": each.plain_default}
+
+    return {
+        "op": op.type,
+        "language": "cpp",
+        "input_desc": list(map(tensor, op.inputs)),
+        "output_desc": list(map(tensor, op.outputs)),
+        "attr": list(map(attribute, op.attributes)),
+    }

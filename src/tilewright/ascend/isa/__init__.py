@@ -1,0 +1,1 @@
+"""The instruction set: chips, operands, the instruction table and costs."""

@@ -1,0 +1,227 @@
+"""What every instruction has: a signature, dtypes per chip, a cost, a meaning and a spelling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from tilewright.ascend.isa import operands
+from tilewright.ascend.isa.chips import BLOCK, Chip
+from tilewright.ascend.isa.operands import Pipe, Repeat, Space, View
+from tilewright.ascend.program.builder import current
+from tilewright.ascend.program.program import Call
+from tilewright.ascend.program.scalars import Variable, as_scalar, convert, is_number
+from tilewright.ascend.program.source import caller, mistake
+from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
+
+int8, uint8, int16, uint16, int32, uint32, int64, uint64 = (
+    np.dtype(f"{sign}int{bits}") for bits in (8, 16, 32, 64) for sign in ("", "u")
+)
+REALS: tuple[DType, ...] = (float16, float32)
+SIGNED: tuple[DType, ...] = (*REALS, int16, int32)
+WORDS: tuple[DType, ...] = (*SIGNED, bfloat16, uint16, uint32)  # every type of 2 or 4 bytes
+BYTES: tuple[DType, ...] = (int8, uint8, np.dtype(bool))
+LONGS: tuple[DType, ...] = (int64, uint64, np.dtype(np.float64))
+
+
+class Rows(NamedTuple):
+    """Runs of elements, `pitch` apart. They are read and written as a matrix."""
+
+    runs: int
+    length: int
+    pitch: int
+
+
+Where: TypeAlias = int | Rows | Array  # a view's first so many elements, or those at these indices
+# Which elements hold no written data: None for none, else flags, or a mask of each one's bits.
+Unwritten: TypeAlias = Array | None
+
+
+class Memory(Protocol):
+    """The machine, as an instruction's meaning sees it. Every access is checked."""
+
+    chip: Chip
+
+    def read(self, view: View, where: Where, align: int = BLOCK) -> tuple[Array, Unwritten]: ...
+
+    def write(
+        self, view: View, where: Where, values: Any, unwritten: Unwritten, align: int = BLOCK
+    ) -> None: ...
+
+    def compute(
+        self,
+        view: View,
+        where: Where,
+        function: Callable[..., Any],
+        operands: list[Any],
+        unwritten: Unwritten,
+        align: int = BLOCK,
+    ) -> None:
+        """Write `function(*operands)`, where each operand is as `read` or `scalar` gave it.
+
+        The function depends on nothing else, so the machine may run it again without `run`.
+        """
+
+    def scalar(self, value: Any, dtype: DType) -> tuple[Any, bool]:
+        """`value` in `dtype`, and whether it came from unwritten memory."""
+
+    def report(self, kind: str, problem: str, fix: str, view: View | None = None) -> None: ...
+
+    def check_select_scratch(self) -> None: ...
+
+
+class Refusal(Exception):
+    """An instruction's arguments break its preconditions."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(problem, fix)
+        self.problem, self.fix = problem, fix
+
+
+class Work(NamedTuple):
+    """What an instruction asks of its pipe. Copies are timed by their bytes."""
+
+    pipe: Pipe
+    cycles: float
+    moved_bytes: int = 0
+    bus_bytes: int = 0
+
+
+def everywhere(*dtypes: DType) -> dict[str, tuple[DType, ...]]:
+    return {"910B": dtypes, "310B": dtypes}
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    """One row of the table. Calling it from a kernel's source records it there."""
+
+    name: str
+    signature: str  # "name: kind, ..."; a kind that ends in "?" may be left out
+    dtypes: Mapping[str, tuple[DType, ...]]  # by architecture, for those that have it
+    cpp: str = field(default="", kw_only=True)
+
+    def __post_init__(self) -> None:
+        TABLE[self.name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @cached_property
+    def parameters(self) -> list[tuple[str, str]]:
+        pairs = (part.partition(": ") for part in self.signature.split(", ") if part)
+        return [(name, kind) for name, _, kind in pairs]
+
+    @property
+    def spelling(self) -> str:
+        """The C++, with a field for each argument and {args} for all that are given."""
+        return self.cpp or f"AscendC::{self.name}({{args}})"
+
+    def __call__(self, *args: Any, result: Variable | None = None) -> None:
+        builder = current()
+        builder.require_side(self.name, on_host=False)
+        try:
+            self.check(builder.chip, args)
+        except Refusal as refusal:
+            raise mistake(refusal.problem, refusal.fix) from None
+        kinds = (kind for _, kind in self.parameters)
+        symbolic = tuple(_symbolic(arg, kind) for arg, kind in zip(args, kinds, strict=False))
+        builder.emit(Call(self, symbolic, caller(), result), symbolic)
+
+    def check(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        """Refuse what can be refused without values: kinds of argument, dtypes and the chip."""
+        if chip.architecture not in self.dtypes:
+            raise Refusal(
+                f"chip {chip.name} has no {self.name}",
+                "use other instructions there, or leave it out of the kernel's architectures",
+            )
+        parameters = self.parameters
+        usage = f"write {self.name}({', '.join(name for name, _ in parameters)})"
+        if (
+            not sum(not kind.endswith("?") for _, kind in parameters)
+            <= len(args)
+            <= len(parameters)
+        ):
+            raise Refusal(f"{self.name} is given {len(args)} arguments", usage)
+        for (name, kind), arg in zip(parameters, args, strict=False):
+            if not any(_is_a(arg, option) for option in kind.rstrip("?").split("|")):
+                wanted = kind.rstrip("?").replace("|", " or ")
+                raise Refusal(f"{name} of {self.name} is {arg!r}, but must be: {wanted}", usage)
+        self.check_operands(chip, args)
+
+    def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        """By default all tensors share one dtype, which the chip has."""
+        self.check_dtype(chip, *(arg.dtype for arg in args if hasattr(arg, "space")))
+
+    def check_dtype(self, chip: Chip, *dtypes: DType) -> None:
+        if len(set(dtypes)) > 1:
+            raise Refusal(
+                f"{self.name} is given tensors of {' and '.join(sorted(set(map(str, dtypes))))}",
+                "Cast them to one dtype first",
+            )
+        known = [d for d in self.dtypes[chip.architecture] if chip.bfloat16 or d != bfloat16]
+        if dtypes and dtypes[0] not in known:
+            raise Refusal(
+                f"chip {chip.name} has no {self.name} for {dtypes[0]}",
+                f"Cast to {' or '.join(map(str, known))} first",
+            )
+
+    def work(self, *args: Any) -> Work:
+        raise NotImplementedError
+
+    def run(self, memory: Memory, *args: Any) -> Any:
+        raise NotImplementedError
+
+
+TABLE: dict[str, Instruction] = {}
+
+
+def _is_a(arg: Any, kind: str) -> bool:
+    if kind in ("number", "integer"):
+        return is_number(arg) and not isinstance(arg, Enum)
+    if kind == "dtype":
+        return isinstance(arg, np.dtype)
+    if kind in ("LocalTensor", "GlobalTensor"):
+        return getattr(arg, "space", None) is Space(kind)
+    if hasattr(operands, kind):
+        return isinstance(arg, getattr(operands, kind))
+    return kind in getattr(arg, "kinds", ()) and bool(arg.name)  # a queue or buffer, kept in self
+
+
+def _symbolic(arg: Any, kind: str) -> Any:
+    """`arg` with every number in it as a Scalar."""
+    if isinstance(arg, Repeat) and isinstance(arg.mask, tuple):
+        return _symbolic(arg._replace(mask=0), kind)._replace(mask=arg.mask)
+    if isinstance(arg, tuple | list):
+        inner = "number" if isinstance(arg, operands.DataCopyPadExtParams) else "integer"
+        items = [_symbolic(item, inner) for item in arg]
+        return type(arg)(*items) if hasattr(arg, "_fields") else tuple(items)
+    if isinstance(arg, Enum) or not is_number(arg):
+        return arg
+    return convert(arg, int) if "integer" in kind else as_scalar(arg)
+
+
+def within(
+    name: str, value: int, limit: int, fix: str = "split the work into several calls"
+) -> int:
+    """`value`, which the hardware keeps in a field that holds at most `limit`."""
+    if not 0 <= value <= limit:
+        raise Refusal(f"{name} is {value}, outside the range 0 to {limit}", fix)
+    return value
+
+
+def either(*flags: Unwritten) -> Unwritten:
+    """The elements that are unwritten in any operand."""
+    result = None
+    for flag in flags:
+        if flag is not None:
+            result = flag != 0 if result is None else result | (flag != 0)
+    return result
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or dtype == bfloat16

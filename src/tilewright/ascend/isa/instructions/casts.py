@@ -1,0 +1,166 @@
+"""Cast: the pairs of dtypes that exist, and each rounding mode."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.instructions import halves
+from tilewright.ascend.isa.instructions.base import (
+    Instruction,
+    Memory,
+    Refusal,
+    Work,
+    either,
+    everywhere,
+    int8,
+    int16,
+    int32,
+    int64,
+    is_float,
+    uint8,
+)
+from tilewright.ascend.isa.instructions.lanes import check_strides, places, repeats, vector_work
+from tilewright.ascend.isa.operands import RoundMode
+from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
+from tilewright.ir.meaning import MEANING
+from tilewright.ir.nodes import Op
+
+_NONE, _RINT, _FLOOR, _CEIL, _ROUND, _TRUNC, _ODD = RoundMode
+_ROUNDED = (_RINT, _FLOOR, _CEIL, _ROUND, _TRUNC)
+
+MODES: dict[tuple[DType, DType], tuple[RoundMode, ...]] = {
+    (float32, float16): (_NONE, *_ROUNDED, _ODD),
+    **{(float32, to): _ROUNDED for to in (float32, bfloat16, int16, int32, int64)},
+    (float16, float32): (_NONE,),
+    **{(float16, to): (_NONE, *_ROUNDED) for to in (int8, uint8)},
+    **{(float16, to): _ROUNDED for to in (int16, int32)},
+    (bfloat16, float32): (_NONE,),
+    (bfloat16, int32): _ROUNDED,
+    (int8, float16): (_NONE,),
+    (uint8, float16): (_NONE,),
+    (int16, float16): (_NONE, *_ROUNDED),
+    (int16, float32): (_NONE,),
+    (int32, float32): (_NONE, *_ROUNDED),
+    (int32, int16): (_NONE,),
+    (int32, int64): (_NONE,),
+    (int64, int32): (_NONE,),
+    (int64, float32): _ROUNDED,
+}
+
+_TO_WHOLE: dict[RoundMode, Callable[..., Any]] = {
+    _NONE: np.rint,
+    _RINT: np.rint,
+    _FLOOR: np.floor,
+    _CEIL: np.ceil,
+    _ROUND: MEANING[Op.ROUND_AWAY],
+    _TRUNC: np.trunc,
+}
+_BY_TABLE: dict[tuple[DType, DType], Callable[[Array], Array]] = {
+    (float16, float32): halves.widen,
+    (float32, float16): halves.narrow,
+}
+
+
+def convert(values: Array, to: DType, mode: RoundMode) -> Array:
+    if not is_float(to):
+        return _to_integer(values, to, mode)
+    if values.dtype == to:
+        whole: Array = _TO_WHOLE[mode](values) + to.type(0)  # the chip gives +0 for -0
+        return whole
+    fast = _BY_TABLE.get((values.dtype, to))
+    nearest = fast(values) if fast else values.astype(to)
+    return nearest if mode in (_NONE, _RINT) else _directed(values, nearest, mode)
+
+
+def _to_integer(values: Array, to: DType, mode: RoundMode) -> Array:
+    """Saturates, and turns NaN into 0."""
+    limits = np.iinfo(to)
+    if is_float(values.dtype):
+        values = np.nan_to_num(_TO_WHOLE[mode](values.astype(np.float64)))
+    inside = (values > limits.min) & (values < limits.max)
+    limit = np.where(values > 0, to.type(limits.max), to.type(limits.min))
+    return np.where(inside, np.where(inside, values, 0).astype(to), limit)
+
+
+def _directed(values: Array, nearest: Array, mode: RoundMode) -> Array:
+    """Step from the nearest float to the neighbour that `mode` asks for."""
+    exact = values.astype(np.float64)
+    size, bits = np.abs(exact), f"u{nearest.itemsize}"
+    found = np.abs(nearest.astype(np.float64))
+    inexact = (found != size) & ~np.isnan(size)
+    toward_zero = nearest.view(bits) - (found > size).astype(bits)
+    if mode is _ODD:
+        step = inexact & (toward_zero % 2 == 0)
+    elif mode is _ROUND:
+        low, high = ((toward_zero + n).view(nearest.dtype).astype(np.float64) for n in (0, 1))
+        step = inexact & ((found > size) | (low + high == 2 * exact))
+    else:
+        step = inexact & {_FLOOR: exact < 0, _CEIL: exact > 0, _TRUNC: False}[mode]
+    result: Array = (toward_zero + step.astype(bits)).view(nearest.dtype)
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Cast(Instruction):
+    def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        dst, src, mode, extent = args
+        check_strides(self.name, extent, 2)
+        modes = MODES.get((src.dtype, dst.dtype))
+        if modes is None or (not chip.bfloat16 and bfloat16 in (src.dtype, dst.dtype)):
+            targets = " or ".join(str(to) for source, to in MODES if source == src.dtype)
+            raise Refusal(
+                f"chip {chip.name} has no Cast from {src.dtype} to {dst.dtype}",
+                f"go through {targets}" if targets and not modes else "use another dtype",
+            )
+        if mode not in modes:
+            raise Refusal(
+                f"chip {chip.name} has no Cast from {src.dtype} to {dst.dtype} with {mode.name}",
+                f"use {' or '.join(known.name for known in modes)}",
+            )
+
+    def work(self, *args: Any) -> Work:
+        dst, src, _, extent = args
+        return vector_work(repeats(extent, max(dst.dtype.itemsize, src.dtype.itemsize)))
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, mode, extent = args
+        target, source = places(extent, dst, src)
+        values, unwritten = memory.read(src, source)
+        cast = partial(convert, to=dst.dtype, mode=mode)
+        memory.compute(dst, target, cast, [values], either(unwritten))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _CastDeq(_Cast):
+    """Cast from int32 to float16, which multiplies by the scale that SetDeqScale has set."""
+
+    def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        check_strides(self.name, args[3], 2)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, scale, extent = args
+        if np.isnan(scale):
+            problem = "a Cast from int32 to float16 multiplies by a scale that was never set"
+            memory.report("bad-argument", problem, "call SetDeqScale first", dst)
+            scale = 1
+        target, source = places(extent, dst, src)
+        values, unwritten = memory.read(src, source)
+        memory.write(dst, target, values * np.float64(scale), either(unwritten))
+
+
+CastDeq = _CastDeq(
+    "CastDeq",
+    "dst: LocalTensor, src: LocalTensor, scale: number, count: integer|Repeat",
+    everywhere(int32),
+    cpp="AscendC::SetDeqScale(half({2})), "
+    "AscendC::Cast({0}, {1}, AscendC::RoundMode::CAST_NONE, {3})",
+)
+Cast = _Cast(
+    "Cast",
+    "dst: LocalTensor, src: LocalTensor, mode: RoundMode, count: integer|Repeat",
+    everywhere(*dict.fromkeys(source for source, _ in MODES)),
+)

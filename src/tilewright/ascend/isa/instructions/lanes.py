@@ -1,0 +1,96 @@
+"""Which elements a vector instruction touches, in its count form and its repeat form."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import BLOCK, REPEAT
+from tilewright.ascend.isa.costs import VECTOR_START_CYCLES
+from tilewright.ascend.isa.instructions.base import Refusal, Rows, Where, Work, within
+from tilewright.ascend.isa.operands import Pipe, Repeat, View
+from tilewright.ir.dtypes import Array
+
+MAX_REPEATS = 255
+_BANK_PERIOD = 512
+
+
+def active_lanes(mask: Any, lanes: int) -> Array:
+    if isinstance(mask, tuple):
+        bits = mask[0] | mask[1] << 64
+        return np.array([lane for lane in range(lanes) if bits >> lane & 1], np.intp)
+    return np.arange(within("the mask", mask, lanes, f"one repeat has {lanes} lanes of this dtype"))
+
+
+def lane_indices(
+    lanes: Array, times: int, size: int, block_stride: int, repeat_stride: int
+) -> Array:
+    """The elements of one operand, with a row for each repeat."""
+    per_block = BLOCK // size
+    if block_stride != 1:
+        lanes = lanes // per_block * (block_stride * per_block) + lanes % per_block
+    starts = np.arange(within("the repeat count", times, MAX_REPEATS)) * (repeat_stride * per_block)
+    return starts[:, None] + lanes
+
+
+@lru_cache(maxsize=256)
+def lane_places(
+    mask: Any, lanes: int, times: int, size: int, block_stride: int, repeat_stride: int
+) -> Rows | Array:
+    """`lane_indices` of the lanes that `mask` leaves active, as `Rows` where they form such."""
+    active, pitch = active_lanes(mask, lanes), repeat_stride * BLOCK // size
+    if block_stride == 1 and type(mask) is int and times and 0 < mask <= pitch:
+        return Rows(within("the repeat count", times, MAX_REPEATS), mask, pitch)
+    indices = lane_indices(active, times, size, block_stride, repeat_stride)
+    indices.flags.writeable = False  # they are shared
+    return indices
+
+
+def places(extent: int | Repeat, *views: View) -> list[Where]:
+    """Where the instruction reaches in each operand."""
+    if not isinstance(extent, Repeat):
+        return [within("the count", extent, 2**31 - 1, "pass a number of elements")] * len(views)
+    lanes = REPEAT // max(view.dtype.itemsize for view in views)
+    return [
+        lane_places(
+            extent.mask,
+            lanes,
+            extent.times,
+            view.dtype.itemsize,
+            within("a block stride", block, 255 if len(views) > 2 else 65535),
+            within("a repeat stride", repeat, 255),
+        )
+        for view, block, repeat in zip(
+            views, extent.block_strides, extent.repeat_strides, strict=True
+        )
+    ]
+
+
+def indices_of(where: Where) -> Array:
+    if isinstance(where, Rows):
+        return np.arange(where.runs)[:, None] * where.pitch + np.arange(where.length)
+    return np.arange(where) if isinstance(where, int) else where
+
+
+def check_strides(name: str, extent: Any, tensors: int) -> None:
+    if isinstance(extent, Repeat) and not all(
+        isinstance(strides, tuple | list) and len(strides) == tensors for strides in extent[2:]
+    ):
+        raise Refusal(
+            f"the Repeat of {name} needs {tensors} block strides and {tensors} repeat strides",
+            f"a dense one is Repeat(mask, times, {(1,) * tensors}, {(8,) * tensors})",
+        )
+
+
+def repeats(extent: int | Repeat, size: int) -> int:
+    return extent.times if isinstance(extent, Repeat) else -(-extent * size // REPEAT)
+
+
+@lru_cache(maxsize=1024)
+def vector_work(repeat_count: float, cycles_per_repeat: float = 1) -> Work:
+    return Work(Pipe.V, VECTOR_START_CYCLES + repeat_count * cycles_per_repeat)
+
+
+def banks_clash(a: View, b: View) -> bool:
+    """Whether two dense sources share a bank group, so that each repeat is read twice."""
+    return a.address != b.address and (a.address - b.address) % _BANK_PERIOD != REPEAT

@@ -1,0 +1,203 @@
+"""The high-level APIs. On the chip each is a run of instructions; here it is one step.
+
+Their costs are assumed. Results are rounded once from float64, except where the documented
+formula loses accuracy that a kernel's author should see.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import BLOCK, REPEAT
+from tilewright.ascend.isa.instructions.arithmetic import Elementwise
+from tilewright.ascend.isa.instructions.base import (
+    BYTES,
+    REALS,
+    WORDS,
+    Instruction,
+    Memory,
+    Refusal,
+    Unwritten,
+    Work,
+    everywhere,
+    int16,
+    uint8,
+    uint16,
+    within,
+)
+from tilewright.ascend.isa.instructions.lanes import repeats, vector_work
+from tilewright.ascend.isa.operands import View
+from tilewright.ir.dtypes import Array
+from tilewright.ir.meaning import MEANING
+from tilewright.ir.nodes import Op
+
+_reals = everywhere(*REALS)
+_CYCLES = (16, 10)  # per repeat of a 2-byte and of a 4-byte type
+_TANH_LIMIT = 8.8
+
+
+def _routine(name: str, function: Callable[..., Any], operands: str = "src: LocalTensor") -> None:
+    def meaning(*values: Any) -> Array:
+        exact = function(*(np.asarray(value, np.float64) for value in values))
+        return np.asarray(exact).astype(values[0].dtype)
+
+    Elementwise(name, f"dst: LocalTensor, {operands}, count: integer", _reals, meaning, _CYCLES)
+
+
+def _swish(x: Array, beta: Any = 1.0) -> Any:
+    return x / (1 + np.exp(-beta * x))
+
+
+def _tanh(x: Array) -> Any:
+    e = np.exp(2 * np.clip(x, -_TANH_LIMIT, _TANH_LIMIT).astype(np.float32))
+    return (e - 1) / (e + 1)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Acos": np.arccos,
+    "Acosh": np.arccosh,
+    "Asin": np.arcsin,
+    "Asinh": np.arcsinh,
+    "Atan": np.arctan,
+    "Atanh": np.arctanh,
+    "Ceil": np.ceil,
+    "Cos": np.cos,
+    "Cosh": np.cosh,
+    "Erf": MEANING[Op.ERF],
+    "Erfc": lambda x: 1 - MEANING[Op.ERF](x),
+    "Floor": np.floor,
+    "Frac": lambda x: x - np.trunc(x),
+    "Gelu": lambda x: x / (1 + np.exp(-1.5957691 * (x + 0.044715 * x**3))),
+    "Log": np.log,
+    "Log10": np.log10,
+    "Log2": np.log2,
+    "Round": np.rint,
+    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "Sign": lambda x: (x > 0) * 1.0 - (x < 0),
+    "Silu": _swish,
+    "Sin": np.sin,
+    "Sinh": np.sinh,
+    "Tan": np.tan,
+    "Tanh": _tanh,
+    "Trunc": np.trunc,
+}
+for _name, _function in _FUNCTIONS.items():
+    _routine(_name, _function)
+
+_TWO = "src0: LocalTensor, src1: LocalTensor"
+_routine("Fmod", np.fmod, _TWO)
+_routine("Swish", _swish, "src: LocalTensor, beta: number")
+_routine("SwiGLU", lambda a, b, beta: a * _swish(b, beta), f"{_TWO}, beta: number")
+Xor = Elementwise(
+    "Xor",
+    f"dst: LocalTensor, {_TWO}, count: integer",
+    everywhere(int16, uint16),
+    np.bitwise_xor,
+    (4, 4),
+    bitwise=True,
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Scratch(Instruction):
+    """A routine's use of its `tmp`: of at least one repeat, which holds no data afterwards."""
+
+    def work(self, *args: Any) -> Work:
+        return vector_work(1)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        memory.write(args[0], REPEAT, 0xFF, np.ones(1, bool))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _OverRows(Instruction):
+    """A routine over a matrix, whose number of rows and of columns follow dst and src."""
+
+    def work(self, *args: Any) -> Work:
+        size = args[0].dtype.itemsize
+        return vector_work(repeats(args[2] * args[3], size), _CYCLES[size > 2])
+
+    def read_rows(
+        self, memory: Memory, src: View, rows: int, pitch: int, used: int, axis: int = 1
+    ) -> tuple[Array, Array, Unwritten]:
+        """The places and values of each row's first `used` elements, and their taint by `axis`."""
+        within("the number of elements", rows * pitch, memory.chip.ub_bytes)
+        columns = within("the length of a row", used, pitch, "pad each row to at least its length")
+        where = np.arange(rows)[:, None] * pitch + np.arange(columns)
+        values, unwritten = memory.read(src, where)
+        tainted: Any = None if unwritten is None else unwritten.any(axis, keepdims=True)
+        return where, values.astype(np.float64), tainted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _AxisReduce(_OverRows):
+    reduce: Callable[..., Any]
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, rows, pitch, used = args[:5]
+        axis = args[5] if len(args) > 5 else 1
+        _, values, tainted = self.read_rows(memory, src, rows, pitch, used, axis)
+        if values.size:
+            results = self.reduce(values, axis)
+            memory.write(dst, results.size, results, None if tainted is None else tainted.ravel())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _CumSum(_OverRows):
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, rows, columns, along_rows = args
+        count = within("the number of elements", rows * columns, memory.chip.ub_bytes)
+        values, unwritten = memory.read(src, count)
+        sums = values.reshape(rows, columns).astype(np.float64).cumsum(along_rows)
+        if unwritten is not None:
+            unwritten = np.logical_or.accumulate(unwritten.reshape(sums.shape), along_rows).ravel()
+        memory.write(dst, count, sums.ravel(), unwritten)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _SoftMax(_OverRows):
+    """Each row's sum and maximum, if they are asked for, fill one block."""
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, rows, pitch, used, *statistics = args
+        where, values, tainted = self.read_rows(memory, src, rows, pitch, used)
+        maxima = values.max(-1, keepdims=True, initial=-np.inf)
+        sums = np.exp(values - maxima).sum(-1, keepdims=True)
+        memory.write(dst, where, np.exp(values - maxima) / sums, tainted)
+        blocks = np.arange(rows * BLOCK // src.dtype.itemsize).reshape(rows, -1)
+        for target, column in zip(statistics, (sums, maxima), strict=False):
+            memory.write(target, blocks, column, tainted)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Broadcast(_OverRows):
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, *sizes = args
+        target, source = tuple(sizes[:2]), tuple(sizes[2:])
+        count = within("the number of elements", target[0] * target[1], memory.chip.ub_bytes)
+        if any(size not in (1, wanted) for size, wanted in zip(source, target, strict=True)):
+            raise Refusal(f"{source} does not broadcast to {target}", "stretch axes of size 1 only")
+
+        def spread(elements: Any) -> Any:
+            return np.broadcast_to(elements.reshape(source), target).flatten()
+
+        values, unwritten = memory.read(src, source[0] * source[1])
+        memory.write(dst, count, spread(values), None if unwritten is None else spread(unwritten))
+
+
+_MATRIX = "dst: LocalTensor, src: LocalTensor, rows: integer, columns: integer"
+LibraryScratch = _Scratch("LibraryScratch", "tmp: LocalTensor", everywhere(uint8))
+_AXIS = f"{_MATRIX}, used: integer, axis: integer?"
+Sum = _AxisReduce("Sum", _AXIS, _reals, np.sum)
+Mean = _AxisReduce("Mean", _AXIS, _reals, np.mean)
+AxisMax = _AxisReduce("AxisMax", _AXIS, _reals, np.max)
+AxisMin = _AxisReduce("AxisMin", _AXIS, _reals, np.min)
+CumSum = _CumSum("CumSum", f"{_MATRIX}, isLastAxis: integer", _reals)
+SoftMax = _SoftMax(
+    "SoftMax", f"{_MATRIX}, used: integer, sums: LocalTensor?, maxima: LocalTensor?", _reals
+)
+Broadcast = _Broadcast(
+    "Broadcast", f"{_MATRIX}, srcRows: integer, srcColumns: integer", everywhere(*WORDS, *BYTES)
+)

@@ -1,0 +1,216 @@
+"""Reductions of a whole tensor, and of each repeat, block or pair."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import BLOCK, REPEAT, whole_blocks
+from tilewright.ascend.isa.instructions.base import (
+    REALS,
+    Instruction,
+    Memory,
+    Rows,
+    Where,
+    Work,
+    either,
+    everywhere,
+    within,
+)
+from tilewright.ascend.isa.instructions.lanes import active_lanes, lane_places, repeats, vector_work
+from tilewright.ascend.isa.operands import ReduceOrder, Repeat
+from tilewright.ir.dtypes import Array, DType
+
+_CYCLES_PER_REPEAT = 7
+_IDENTITIES: dict[np.ufunc, float] = {np.add: 0, np.maximum: -np.inf, np.minimum: np.inf}
+
+
+def _fold(combine: np.ufunc, rows: Array) -> Array:
+    """Reduce the last axis as the chip does: a tree of neighbours, in the data's own dtype."""
+    shape = rows.shape
+    if shape[-1].bit_count() == 1:  # then no pair straddles two rows, and one long loop is faster
+        rows = rows.ravel()
+        for _ in range(shape[-1].bit_length() - 1):
+            rows = combine(rows[::2], rows[1::2])
+        return rows.reshape(shape[:-1])
+    while (width := rows.shape[-1]) > 1:
+        pairs = combine(rows[..., : width - 1 : 2], rows[..., 1::2])
+        rows = np.concatenate([pairs, rows[..., -1:]], -1) if width % 2 else pairs
+    return rows[..., 0]
+
+
+def _first_extreme(combine: np.ufunc, rows: Array) -> Any:
+    return rows.argmax(-1) if combine is np.maximum else rows.argmin(-1)
+
+
+def _as_raw_bits(indices: Any, dtype: DType) -> Array:
+    """An index is stored as an unsigned integer, in a tensor of floats."""
+    return np.asarray(indices).astype(f"u{dtype.itemsize}").view(dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartialReduce(Instruction):
+    """Gives results for each repeat. `dstRepStride` counts the results of one repeat."""
+
+    combine: np.ufunc
+
+    def results_per_repeat(self, dtype: DType, *order: ReduceOrder) -> int:
+        raise NotImplementedError
+
+    def sources(self, *args: Any) -> tuple[Array, Where]:
+        """The active lanes, and their elements with a row for each repeat."""
+        src, mask, times, *strides = args[1:7]
+        _, block_stride, repeat_stride = (within("a stride", s, 65535) for s in strides)
+        size = src.dtype.itemsize
+        where = lane_places(mask, REPEAT // size, times, size, block_stride, repeat_stride)
+        return active_lanes(mask, REPEAT // size), where
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _WholeReduce(PartialReduce):
+    """One result for each repeat: its value, unless an order asks for its index."""
+
+    def results_per_repeat(self, dtype: DType, *order: ReduceOrder) -> int:
+        return 2 if order and order[0] <= ReduceOrder.ORDER_INDEX_VALUE else 1
+
+    def work(self, *args: Any) -> Work:
+        return vector_work(args[3], _CYCLES_PER_REPEAT)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, _, times, dst_stride = args[:5]
+        order = args[7] if len(args) > 7 else ReduceOrder.ORDER_ONLY_VALUE
+        lanes, where = self.sources(*args)
+        if not times * lanes.size:
+            return
+        values, unwritten = memory.read(src, where)
+        flags: Any = None if unwritten is None else unwritten.any(-1)
+        target: Where = times if dst_stride == 1 else np.arange(times) * dst_stride
+        fold = partial(_fold, self.combine)
+        if order is ReduceOrder.ORDER_ONLY_VALUE:
+            memory.compute(dst, target, fold, [values], flags, dst.dtype.itemsize)
+            return
+        indices = lanes[_first_extreme(self.combine, values)]
+        if order is ReduceOrder.ORDER_ONLY_INDEX:
+            dst, results = dst.cast(np.dtype(np.uint32)), indices
+        else:
+            pair = [fold(values), _as_raw_bits(indices, src.dtype)]
+            results = np.stack(pair if order is ReduceOrder.ORDER_VALUE_INDEX else pair[::-1], -1)
+            target = np.arange(times)[:, None] * 2 * dst_stride + np.arange(2)
+            flags = None if flags is None else flags[:, None]
+        memory.write(dst, target, results, flags, align=dst.dtype.itemsize)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _GroupReduce(PartialReduce):
+    """One result for each block, or for each pair. A group with no active lane writes nothing."""
+
+    pairs: bool = False
+
+    def results_per_repeat(self, dtype: DType, *order: ReduceOrder) -> int:
+        return REPEAT // (2 * dtype.itemsize if self.pairs else BLOCK)
+
+    def work(self, *args: Any) -> Work:
+        is_slow = not self.pairs and args[1].dtype.itemsize == 2
+        return vector_work(args[3], _CYCLES_PER_REPEAT if is_slow else 1)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, _, times, dst_stride = args[:5]
+        lanes, where = self.sources(*args)
+        if not times * lanes.size:
+            return
+        size, groups = src.dtype.itemsize, self.results_per_repeat(src.dtype)
+        width = REPEAT // size // groups
+        active = np.flatnonzero(np.bincount(lanes // width))
+
+        def grouped(elements: Array, filler: Any) -> Array:
+            if lanes.size == active.size * width:
+                return elements.reshape(times, -1, width)
+            rows = np.full((times, groups * width), filler, elements.dtype)
+            rows[:, lanes] = elements
+            return rows.reshape(times, groups, width)[:, active]
+
+        def fold(elements: Array) -> Array:
+            return _fold(self.combine, grouped(elements, _IDENTITIES[self.combine]))
+
+        values, unwritten = memory.read(src, where)
+        flags: Any = None if unwritten is None else grouped(unwritten, 0).any(-1)
+        target: Where = Rows(times, active.size, dst_stride * groups)
+        if active[-1] >= active.size or not dst_stride:
+            target = np.arange(times)[:, None] * dst_stride * groups + active
+        memory.compute(dst, target, fold, [values], flags, size)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Reduce(Instruction):
+    """One result, in dst[0]. Its index, if that is asked for, is in dst[1]."""
+
+    combine: np.ufunc
+
+    def work(self, *args: Any) -> Work:
+        return vector_work(repeats(args[3], args[1].dtype.itemsize), _CYCLES_PER_REPEAT)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, work, extent = args[:4]
+        size = src.dtype.itemsize
+        lanes = REPEAT // size
+        where: Any
+        if isinstance(extent, Repeat):  # this one is not limited to 255 repeats
+            times = within("the repeat count", extent.times, memory.chip.ub_bytes)
+            step = within("a stride", extent.repeat_strides[0], 65535) * BLOCK // size
+            where = np.arange(times)[:, None] * step + active_lanes(extent.mask, lanes)
+        else:
+            where = within("the count", extent, 2**31 - 1)
+        values, unwritten = memory.read(src, where)
+        if not values.size:
+            return
+        parts = [values]
+        if values.ndim == 1:
+            whole = extent - extent % lanes
+            parts = [values[:whole].reshape(-1, lanes), values[None, whole:]]
+        folded = np.concatenate([_fold(self.combine, part) for part in parts if part.size])
+        index = _first_extreme(self.combine, values.ravel()) if any(args[4:]) else None
+        if self.combine is np.add and memory.chip.architecture == "910B" and values.ndim == 1:
+            results = np.add.accumulate(folded)[-1:]  # adds repeats in order, without `work`
+        else:
+            results = _fold(self.combine, folded[None])
+            used = whole_blocks(folded.size * (1 if self.combine is np.add else 2) * size)
+            memory.write(work, used // size, np.nan, np.ones(1, bool), align=size)
+        if index is not None:
+            index = index if values.ndim == 1 else where.ravel()[index]
+            results = np.append(results, _as_raw_bits(index, src.dtype))
+        flags = either(unwritten)
+        flags = None if flags is None else np.array([flags.any()])
+        memory.write(dst, results.size, results, flags, size)
+
+
+_PARTS = (
+    "dst: LocalTensor, src: LocalTensor, mask: integer|MaskBits, repeat: integer, "
+    "dstRepStride: integer, srcBlkStride: integer, srcRepStride: integer"
+)
+_ORDERED = f"{_PARTS}, order: ReduceOrder?"
+_ALL = "dst: LocalTensor, src: LocalTensor, work: LocalTensor, count: integer|Repeat"
+_INDEXED = f"{_ALL}, calIndex: integer?"
+_ONLY_VALUE = "AscendC::WholeReduce%s({args}, AscendC::ReduceOrder::ORDER_ONLY_VALUE)"
+_reals = everywhere(*REALS)
+
+
+def _groups(name: str, combine: np.ufunc, pairs: bool = False) -> _GroupReduce:
+    repeat_first = f"AscendC::{name}({{0}}, {{1}}, {{3}}, {{2}}, {{4}}, {{5}}, {{6}})"
+    return _GroupReduce(name, _PARTS, _reals, combine, pairs, cpp=repeat_first)
+
+
+WholeReduceSum = _WholeReduce("WholeReduceSum", _PARTS, _reals, np.add)
+WholeReduceMax = _WholeReduce(
+    "WholeReduceMax", _ORDERED, _reals, np.maximum, cpp=_ONLY_VALUE % "Max"
+)
+WholeReduceMin = _WholeReduce(
+    "WholeReduceMin", _ORDERED, _reals, np.minimum, cpp=_ONLY_VALUE % "Min"
+)
+BlockReduceSum = _groups("BlockReduceSum", np.add)
+BlockReduceMax = _groups("BlockReduceMax", np.maximum)
+BlockReduceMin = _groups("BlockReduceMin", np.minimum)
+PairReduceSum = _groups("PairReduceSum", np.add, pairs=True)
+ReduceSum = _Reduce("ReduceSum", _ALL, _reals, np.add)
+ReduceMax = _Reduce("ReduceMax", _INDEXED, _reals, np.maximum)
+ReduceMin = _Reduce("ReduceMin", _INDEXED, _reals, np.minimum)

@@ -1,0 +1,1 @@
+"""Building Ascend C against stand-in headers, and running it on the simulator."""

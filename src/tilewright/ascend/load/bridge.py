@@ -1,0 +1,289 @@
+"""Carries one core's calls from native code to the simulator, and the answers back."""
+
+import linecache
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import REPEAT, find_chip, whole_blocks
+from tilewright.ascend.isa.instructions import TABLE, Instruction
+from tilewright.ascend.isa.instructions.base import Refusal
+from tilewright.ascend.isa.instructions.casts import Cast, convert
+from tilewright.ascend.isa.instructions.scalar_access import GetValue, SetValue
+from tilewright.ascend.isa.operands import Pipe, Position, RoundMode, Space, View
+from tilewright.ascend.load import operands, wire
+from tilewright.ascend.load.address_space import AddressSpace
+from tilewright.ascend.load.repeat_forms import table_calls
+from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.buffers import Buffer, Pool, Queue, Scratch, State
+from tilewright.ascend.sim.core import Core
+from tilewright.ascend.sim.datapath import CheckedDatapath
+from tilewright.ir.dtypes import DType
+
+_NO_BUFFER, _ALL_OF_UB, _BY_ADDRESS = -1, -2, -3  # tilewright::Place
+_TOKENS_REMEMBERED = 4096
+_UB_SLACK = 256 << 10
+_NAMED_ARGUMENT = re.compile(r"Init(?:Buffer|BufPool)\s*\(\s*(?:this->)?([^,()]+),")
+
+
+class Bridge:
+    """Most calls are rows of the instruction table. Those with a method here need more."""
+
+    def __init__(self, core: Core, space: AddressSpace) -> None:
+        self.core, self.space = core, space
+        self.took_ub_address = False
+        self._known: dict[bytes, Any] = {}
+        self._resources: dict[int, Scratch | Pool] = {}
+        self._buffers: dict[int, Buffer] = {}
+        self._numbers: dict[Buffer, int] = {}
+        self._pipes: list[Pool] = []
+        self._pipe: Pool | None = None  # the one that has laid out UB
+        self._is_overbooked = False
+        self._methods: dict[str, Callable[..., bytes | None]] = {
+            "TPipe": self._new_pipe,
+            "InitQueue": self._init_queue,
+            "InitBuffer": self._init_buffer,
+            "InitBufPool": self._init_pool,
+            "PopStackBuffer": self._free_end,
+            "BorrowScratch": self._borrow,
+            "GetValue": self._get_value,
+            "SetValue": lambda *args: core.execute(SetValue, core.site, *args),
+            "Cast": self._cast,
+            "GatherMask": lambda *args: wire.words(self._call("GatherMask", *args)),
+            "MrgSort": lambda *args: wire.words(*self._call("MrgSort", *args)),
+            "HasIdleBuffer": lambda q: wire.words(any(b.state is State.FREE for b in q.buffers)),
+            "GetSystemCycle": lambda: wire.words(len(core.log)),
+            "GetPhyAddr": lambda: setattr(self, "took_ub_address", True),
+            "ScalarCast": _cast_scalar,
+            "DumpTensor": self._dump,
+            "Trap": lambda: core.halt("crash", "the kernel calls Trap", "see what leads there"),
+        }
+        for name in ("AllocTensor", "EnQue", "DeQue", "FreeTensor"):
+            self._methods[name] = partial(self._use_queue, name)
+
+    def perform(self, name: str, site: Site, tokens: list[bytes]) -> bytes | None:
+        """Gives the answer, if the call waits for one."""
+        self.core.site = site
+        known = self._known
+        args = [known[token] if token in known else self._decode(token) for token in tokens]
+        if method := self._methods.get(name):
+            return method(*args)
+        self._row(name, *args)
+        return None
+
+    def _call(self, name: str, *args: Any) -> Any:
+        core, row = self.core, TABLE[name]
+        try:
+            row.check(core.chip, args)
+        except Refusal as refusal:
+            if not _is_on_910b(row, args):
+                core.halt("bad-argument", refusal.problem, refusal.fix)
+            core.report("bad-argument", refusal.problem, refusal.fix)  # its meaning is known
+        return core.execute(row, core.site, *args)
+
+    # Operands
+
+    def _decode(self, token: bytes) -> Any:
+        if token.startswith(b"Bytes:"):
+            return wire.plain(token)
+        tag, values = wire.split(token)
+        value: Any
+        if tag == b"Local" and values[0] == _BY_ADDRESS:  # its owner can change, so is not kept
+            return View(
+                Space.UB, self._buffer_at(values[1]), values[1], operands.dtype_of(values[2])
+            )
+        if tag == b"Local":
+            value = View(Space.UB, self._buffer(values[0]), values[1], operands.dtype_of(values[2]))
+        elif tag == b"Global":
+            value = self._global(*values)
+        elif tag == b"Resource":
+            value = self._resource(*values)
+        else:
+            value = operands.decode(tag, values)
+        if len(self._known) == _TOKENS_REMEMBERED:
+            self._known.clear()
+        self._known[token] = value
+        return value
+
+    def _buffer(self, number: int) -> Buffer:
+        if number == _NO_BUFFER:
+            self.core.halt(
+                "unallocated",
+                "a LocalTensor is used that was never given memory",
+                "take it from AllocTensor, DeQue or Get first",
+            )
+        if number == _ALL_OF_UB and number not in self._buffers:
+            self._buffers[number] = _unmanaged("UB", 0, self.core.chip.ub_bytes)
+        return self._buffers[number]
+
+    def _buffer_at(self, address: int) -> Buffer:
+        live = (buffer for buffer in self.core.buffers if buffer.state is not State.RESET)
+        return next((b for b in live if b.start <= address < b.end), self._buffer(_ALL_OF_UB))
+
+    def _global(self, origin: int, offset: int, code: int) -> View:
+        found = self.space.find(origin) or self.space.find(origin + offset)
+        if found is None:
+            self.core.halt(
+                "unallocated",
+                "a GlobalTensor is used that points into none of the kernel's arguments",
+                "give SetGlobalBuffer an argument's address; an input that is left out is null",
+            )
+        start = origin + offset - self.space.address(found[0])
+        return View(Space.GM, found[0], start, operands.dtype_of(code))
+
+    def _resource(self, number: int) -> Scratch | Pool:
+        if number not in self._resources:
+            self.core.halt(
+                "unallocated",
+                "a queue, buffer or pool is used that never went through InitBuffer",
+                "call InitBuffer or InitBufPool for it first",
+            )
+        return self._resources[number]
+
+    def _place(self, buffer: Buffer) -> bytes:
+        number = self._numbers.setdefault(buffer, len(self._numbers))
+        self._buffers[number] = buffer
+        return wire.words(number, buffer.start, buffer.size)
+
+    # Laying out UB
+
+    def _new_pipe(self, number: int) -> None:
+        if number not in self._resources:
+            self._pipes.append(Pool("UB", size=self.core.chip.ub_bytes))
+            self._resources[number] = self._pipes[-1]
+
+    def _claim(self, owner: Pool) -> Pool:
+        """Each TPipe lays UB out from its start, which ends the life of the one before."""
+        if owner is not self._pipe and owner in self._pipes:
+            if self._pipe:
+                self._call("Reset", self._pipe)
+                self._call("PipeBarrier", Pipe.ALL)
+            self._pipe = owner
+        return owner
+
+    def _make_room(self, owner: Pool, tenant: Scratch, size: int, count: int = 1) -> None:
+        """The device does not check InitBuffer, and runs while nothing touches the excess."""
+        core, size = self.core, whole_blocks(size) * count
+        excess = size - self._free_bytes()
+        if owner is self._pipe and 0 < excess <= _UB_SLACK and not self._is_overbooked:
+            fault = owner.exhausted(tenant, size)
+            core.report(fault.kind, fault.problem, fault.fix, buffer=fault.buffer)
+            self._is_overbooked, owner.size = True, core.chip.ub_bytes + _UB_SLACK
+            assert isinstance(core.datapath, CheckedDatapath)
+            core.datapath.extend_ub(owner.size)
+
+    def _variable_name(self, number: int) -> str:
+        """Of what is being set up, read off the line of the call."""
+        file, line = self.core.site
+        text = linecache.getline(file, line)
+        found = _NAMED_ARGUMENT.findall(text) or _NAMED_ARGUMENT.findall(
+            text + linecache.getline(file, line + 1)
+        )
+        return str(found[0]).strip() if len(found) == 1 else f"buffer {number}"
+
+    def _init_queue(
+        self, owner: Pool, number: int, position: Position, depth: int, *size: int
+    ) -> None:
+        fresh = Queue(self._variable_name(number), position=position, depth=depth or size[0])
+        queue = self._resources.setdefault(number, fresh)
+        if size[1] == 0:  # the device does not mind, while the queue stays unused
+            problem = f"{queue.name} asks for buffers of 0 bytes"
+            self.core.report("bad-argument", problem, "ask for at least one", buffer=queue.name)
+        assert isinstance(queue, Queue)
+        self._make_room(self._claim(owner), queue, size[1], size[0])
+        self._call("InitQueue", owner, queue, size[0], size[1] or 1)
+
+    def _init_buffer(self, owner: Pool, number: int, size: int) -> bytes:
+        scratch = self._resources.setdefault(number, Scratch(self._variable_name(number)))
+        assert isinstance(scratch, Scratch)
+        self._make_room(self._claim(owner), scratch, size)
+        self._call("InitBuffer", owner, scratch, size)
+        return self._place(scratch.buffers[0])
+
+    def _init_pool(self, owner: Pool, number: int, size: int) -> None:
+        pool = self._resources.setdefault(number, Pool(self._variable_name(number)))
+        self._call("InitBufPool", self._claim(owner), pool, size)
+
+    def _free_bytes(self) -> int:
+        return max(0, self.core.chip.ub_bytes - (self._pipe.used if self._pipe else 0))
+
+    def _free_end(self) -> bytes:
+        size = self._free_bytes()
+        return self._place(_unmanaged("the free end of UB", self.core.chip.ub_bytes - size, size))
+
+    def _borrow(self, routine: str) -> None:
+        if self._free_bytes() < REPEAT:
+            self.core.halt(
+                "ub-exhausted",
+                f"{routine} takes its scratch memory from the free end of UB, "
+                f"which has {self._free_bytes()} bytes",
+                "leave room after the last InitBuffer, or pass it a tmp tensor",
+            )
+
+    def _use_queue(self, name: str, position: Position, queue: Queue, operand: Any) -> bytes | None:
+        queue.producer, queue.consumer = position.value  # EnQue<from, to> chooses them per call
+        if type(operand) is View and operand.owner not in queue.buffers:
+            self._use_other_queue(name, queue, operand)
+            return None
+        view = self._call(name, queue, operand)
+        return self._place(view.owner) if view else None
+
+    def _use_other_queue(self, name: str, queue: Queue, tensor: View) -> None:
+        """A queue of the same position raises the same flags, so the run can go on."""
+        own, buffer = queue.buffers, tensor.owner
+        queues = (each for each in self._resources.values() if isinstance(each, Queue))
+        if any(buffer in each.buffers and each.position is queue.position for each in queues):
+            self.core.report(
+                "queue-misuse",
+                f"{name} of {queue.name} is given a tensor of {buffer.name}",
+                "return each tensor to the queue that it came from",
+                buffer=buffer.name,
+            )
+            queue.buffers = [*own, buffer]
+        self._call(name, queue, tensor)
+        queue.buffers = own
+
+    # Data
+
+    def _get_value(self, view: View, index: int) -> bytes:
+        """Scalar loops make these calls by the million, so they skip what C++ has checked."""
+        return wire.to_word(self.core.execute(GetValue, self.core.site, view, index), view.dtype)
+
+    def _cast(self, dst: View, src: View, mode: RoundMode, extent: Any) -> None:
+        """A cast that the chip lacks compiles, and does nothing there. So the run goes on."""
+        try:
+            Cast.check_operands(self.core.chip, (dst, src, mode, 0))
+        except Refusal as refusal:
+            self.core.report("bad-argument", refusal.problem, refusal.fix)
+        else:
+            self._row("Cast", dst, src, mode, extent)
+
+    def _row(self, name: str, *args: Any) -> None:
+        for each in table_calls(self.core, TABLE[name], args):
+            self._call(name, *each)
+
+    def _dump(self, view: View, label: int, count: int) -> None:
+        assert isinstance(self.core.datapath, CheckedDatapath)
+        values = np.array2string(self.core.datapath.peek(view, count), threshold=count)
+        print(f"{self.core.site}: core {self.core.index}, dump {label}: {values}", file=sys.stderr)
+
+
+def _is_on_910b(row: Instruction, args: tuple[Any, ...]) -> bool:
+    try:
+        row.check(find_chip("910B"), args)
+    except Refusal:
+        return False
+    return True
+
+
+def _unmanaged(name: str, start: int, size: int) -> Buffer:
+    """A stretch of UB that no TPipe has laid out."""
+    return Buffer(name, start, size, State.HELD, latest=[sys.maxsize] * 8, written_to=start)
+
+
+def _cast_scalar(value: Any, source: DType, target: DType, mode: RoundMode) -> bytes:
+    return wire.to_word(convert(np.array([value], source), target, mode)[0], target)

@@ -1,0 +1,167 @@
+"""Runs a project's host code: its definition, its inference and its tiling function."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
+from tilewright.ascend.load import wire
+from tilewright.ascend.load.child import Child, Failure, Limits, system_workspace_bytes
+from tilewright.ascend.load.definition import Attribute, Definition, Parameter, read_definitions
+from tilewright.ascend.load.project import Project
+from tilewright.ascend.load.toolchain import Unit, build_program, including
+from tilewright.ascend.sim.tiling import MAX_CORES
+from tilewright.errors import FileError, TilingError
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.shapes import Shape
+
+_SMALL_BYTES = 4096  # host code may read the values of an input up to this size
+_STORED_AS = {"Bool": np.bool_, "Float": np.float32, "Int": np.int64}
+_INVALID_KEY = wire.WORD_MASK
+
+
+class _Request(IntEnum):
+    NOTHING = 0
+    InferDataType = 1
+    InferShape = 2
+    Tiling = 3
+
+
+class Described(NamedTuple):
+    """A tensor that has no values yet."""
+
+    dtype: DType
+    shape: Shape
+
+
+class HostCall(NamedTuple):
+    """Each input and output has a list: of no tensor if it is left out, of one, or of several."""
+
+    definition: Definition
+    chip: Chip
+    inputs: Sequence[Sequence[Array]]
+    outputs: Sequence[Sequence[Described]]
+    attributes: Sequence[Any]
+
+
+class Tiled(NamedTuple):
+    cores: int
+    key: int
+    workspace_bytes: int  # without the system's part
+    clears_outputs: bool
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Host:
+    project: Project
+    flags: tuple[str, ...]
+    limits: Limits
+
+    def definitions(self) -> list[Definition]:
+        try:
+            messages = self._exchange(wire.words(_Request.NOTHING), find_chip(DEFAULT_CHIP))
+        except Failure as failure:
+            place = failure.site or self.project.folder
+            raise FileError(f"{place}: {failure.problem}; {failure.fix}") from None
+        return read_definitions((name, list(map(wire.plain, tokens))) for name, tokens in messages)
+
+    def infer_dtypes(self, call: HostCall) -> list[DType | None]:
+        """Of each output tensor, counting through lists."""
+        return [wire.DTYPES.get(code) for code, *_ in self._outputs(_Request.InferDataType, call)]
+
+    def infer_shapes(self, call: HostCall) -> list[Shape]:
+        return [tuple(shape) for _, *shape in self._outputs(_Request.InferShape, call)]
+
+    def tile(self, call: HostCall) -> Tiled:
+        *numbers, data = dict(self._ask(_Request.Tiling, call))["Tiled"]
+        cores, key, workspace, clears = map(wire.plain, numbers)
+        owner = f"the tiling function of {call.definition.name}"
+        if not 0 < cores <= MAX_CORES:
+            raise TilingError(
+                f"{owner} asks for {cores} cores for {_describe(call)}; "
+                f"pass SetBlockDim a number from 1 to {MAX_CORES}"
+            )
+        if key == _INVALID_KEY:
+            raise TilingError(
+                f"{owner} makes its key from a value that ASCENDC_TPL_ARGS_DECL does not list; "
+                "add the value there"
+            )
+        system = system_workspace_bytes(call.chip)
+        user_bytes = workspace - system if workspace >= system else workspace
+        return Tiled(cores, key, user_bytes, bool(clears), wire.raw(data))
+
+    def _outputs(self, request: _Request, call: HostCall) -> list[list[int]]:
+        messages = self._ask(request, call)
+        return [list(map(wire.plain, tokens)) for name, tokens in messages if name == "Output"]
+
+    def _ask(self, request: _Request, call: HostCall) -> list[tuple[str, list[bytes]]]:
+        try:
+            return self._exchange(wire.words(request) + _encode(call), call.chip)
+        except _Refusal as refusal:
+            raise TilingError(
+                f"{request.name} of {call.definition.name} refuses {_describe(call)}: {refusal}"
+            ) from None
+
+    def _exchange(self, request: bytes, chip: Chip) -> list[tuple[str, list[bytes]]]:
+        flags = (*self.flags, *self.project.search_flags())
+        units = [Unit(including(path), flags) for path in self.project.host_sources()]
+        messages, errors = [], []
+        with Child(build_program(units, "host"), chip, self.limits) as child:
+            child.send(request)
+            while (message := child.receive())[0] != "Done":
+                name, site, tokens = message
+                messages.append((name, tokens))
+                if name == "LogError":
+                    errors.append(f"{wire.plain(tokens[0]).strip()} ({site})")
+                elif name == "Refused":
+                    reasons = filter(None, [*errors, child.take_printed().strip()])
+                    raise _Refusal("; ".join(reasons) or "it returns GRAPH_FAILED")
+        return messages
+
+
+class _Refusal(Exception):
+    """A host function has returned a failure, for the reason given."""
+
+
+def _describe(call: HostCall) -> str:
+    tensors = [
+        f"{parameter.name} of {arrays[0].dtype} {arrays[0].shape}"
+        for parameter, arrays in zip(call.definition.inputs, call.inputs, strict=True)
+        if len(arrays) == 1
+    ]
+    named = zip(call.definition.attributes, call.attributes, strict=True)
+    return ", ".join(tensors + [f"{a.name}={value!r}" for a, value in named]) or "this call"
+
+
+def _encode(call: HostCall) -> bytes:
+    """As runtime/host.cpp reads it."""
+    parts = [wire.counted(call.definition.name.encode())]
+    parts.append(wire.words(len(call.inputs), *map(len, call.inputs)))
+    for parameter, arrays in zip(call.definition.inputs, call.inputs, strict=True):
+        for array in arrays:
+            has_values = parameter.host_reads or array.nbytes <= _SMALL_BYTES
+            parts.append(_encode_tensor(parameter, array, has_values))
+            parts.append(wire.counted(array.tobytes()) if has_values else b"")
+    parts.append(wire.words(len(call.outputs), *map(len, call.outputs)))
+    for parameter, members in zip(call.definition.outputs, call.outputs, strict=True):
+        parts += (_encode_tensor(parameter, member, False) for member in members)
+    parts.append(wire.words(len(call.attributes)))
+    parts += map(_encode_attribute, call.definition.attributes, call.attributes)
+    return b"".join(parts)
+
+
+def _encode_tensor(parameter: Parameter, tensor: Array | Described, has_values: bool) -> bytes:
+    code, shape = wire.CODES[tensor.dtype], tensor.shape
+    return wire.words(code, parameter.format, len(shape), *shape, has_values)
+
+
+def _encode_attribute(attribute: Attribute, value: Any) -> bytes:
+    if attribute.kind == "String":
+        return wire.words(-1) + wire.counted(value.encode())
+    with np.errstate(over="ignore"):
+        stored: Array = np.array(value, _STORED_AS[attribute.kind.removeprefix("List")])
+    return wire.words(len(stored) if stored.ndim else -1) + wire.counted(stored.tobytes())

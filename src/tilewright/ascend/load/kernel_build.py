@@ -1,0 +1,158 @@
+"""Builds a kernel into a program: for one chip, one combination of dtypes and one tiling key."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.load import rewrite, wire
+from tilewright.ascend.load.definition import Definition
+from tilewright.ascend.load.project import SOURCE_SUFFIXES, same_name
+from tilewright.ascend.load.rewrite import Entry
+from tilewright.ascend.load.toolchain import Unit, build_program, including
+from tilewright.ascend.program.source import Site
+from tilewright.errors import CompileError
+from tilewright.ir.dtypes import DType
+
+_CHIP_MACROS = {
+    "910B": {"__CCE_AICORE__": 220, "__NPU_ARCH__": 2201, "__DAV_C220_VEC__": 1},
+    "310B": {"__CCE_AICORE__": 300, "__NPU_ARCH__": 3002, "__DAV_M300__": 1},
+}
+_KEY_PARAMETERS = "tilewright_key_parameters"  # what ASCENDC_TPL_ARGS_DECL defines
+_OWN_NAME = "tilewright_kernel"  # an entry such as `div` would clash with the C library's
+
+# From the preprocessed text: that text, the expression of the function to call, and its place.
+_Chooser = Callable[[str], tuple[str, str, Site]]
+
+
+def build_operator(
+    source: Path,
+    definition: Definition,
+    dtypes: Sequence[DType],
+    key: int,
+    chip: Chip,
+    flags: Sequence[str],
+) -> Path:
+    """`dtypes` has one entry for each input, and then for each output."""
+    macros: dict[str, object] = {name: code for code, name in wire.CODE_NAMES.items()}
+    macros |= {**wire.FORMATS, "TILING_KEY_VAR": f"{key}ULL"}
+    for parameter, dtype in zip(definition.inputs + definition.outputs, dtypes, strict=True):
+        name, code = re.sub(r"\W", "_", parameter.name.upper()), wire.CODES[dtype]
+        macros |= {f"DTYPE_{name}": wire.CPP_TYPES[code], f"ORIG_DTYPE_{name}": code}
+        macros[f"FORMAT_{name}"] = parameter.format
+
+    def choose(text: str) -> tuple[str, str, Site]:
+        text = rewrite.without_launches(text)
+        declarations = _declarations(rewrite.entries(text), source, definition.name)
+        entry = declarations[-1]
+        scope = rewrite.scope(text, entry.position)
+        if entry.template:
+            if _KEY_PARAMETERS not in text:
+                raise CompileError(
+                    f"{entry.site}: the entry is a template, but nothing says what its arguments "
+                    "are; include the header with its ASCENDC_TPL_ARGS_DECL"
+                )
+            parameters = rewrite.scope(text, text.index(_KEY_PARAMETERS)) + _KEY_PARAMETERS
+            return text, scope + _instance(entry, parameters, key), entry.site
+        return rewrite.renamed(text, declarations, _OWN_NAME), scope + _OWN_NAME, entry.site
+
+    structs = _structs(definition, key, source.parent)
+    return _build(source, structs, macros, choose, definition.name, chip, flags)
+
+
+def build_file(source: Path, entry: str | None, chip: Chip, flags: Sequence[str]) -> Path:
+    """`entry` is a kernel or a host function. None stands for the file's only kernel."""
+
+    def choose(text: str) -> tuple[str, str, Site]:
+        kernels = {kernel.name: kernel for kernel in rewrite.entries(text)}
+        name = entry or "".join(kernels if len(kernels) == 1 else ())
+        bare = name.partition("<")[0].rpartition(":")[2].strip()
+        if not bare or not re.search(rf"\b{bare}\s*[(<]", text):
+            problem = f"has no function {entry}" if entry else "does not have exactly one kernel"
+            raise CompileError(
+                f"{source} {problem}; pass entry= with the name of a host function that launches, "
+                f"or of a kernel: {', '.join(kernels) or 'it has none'}"
+            )
+        if bare in kernels and kernels[bare].template and "<" not in name:
+            raise CompileError(f"{name} is a template; pass entry='{name}<...>' with its arguments")
+        return text, name, kernels[bare].site if bare in kernels else Site(str(source), 0)
+
+    # The file may be a whole program, whose own main is not wanted.
+    return _build(source, "", {"main": "tilewright_main"}, choose, entry or "", chip, flags)
+
+
+def _build(
+    source: Path,
+    prelude: str,
+    macros: Mapping[str, object],
+    choose: _Chooser,
+    variant: str,
+    chip: Chip,
+    flags: Sequence[str],
+) -> Path:
+    def finish(expanded: str) -> str:
+        text, function, site = choose(expanded)
+        file = "".join(f"\\{byte:03o}" for byte in os.fsencode(os.path.normpath(site.file)))
+        return (
+            f"{rewrite.portable(text)}\n"
+            '# 1 "the call of the entry"\n'
+            f"{rewrite.field_printer(text)}"
+            f"static const auto tilewright_entry = &{function};\n"
+            f'void tilewright::Main() {{ Enter(tilewright_entry, Site("{file}", {site.line})); }}\n'
+        )
+
+    defined = {"__global__": rewrite.ENTRY_MARK, **_CHIP_MACROS[chip.architecture], **macros}
+    lines = "".join(f"#define {name} {value}\n" for name, value in defined.items())
+    text = f"{lines}#include <kernel_operator.h>\n{prelude}{including(source)}"
+    return build_program([Unit(text, tuple(flags), finish, variant, "kernel_operator.h")], "kernel")
+
+
+def _declarations(entries: list[Entry], source: Path, operator: str) -> list[Entry]:
+    """Those of the operator's own entry."""
+    for wanted in (operator, source.stem):
+        if named := [entry for entry in entries if same_name(entry.name, wanted)]:
+            return named
+    if len({entry.name for entry in entries}) != 1:
+        raise CompileError(
+            f"{source} has no __global__ function named after {operator}; "
+            "name the entry after the operator, in snake_case"
+        )
+    return entries
+
+
+def _instance(entry: Entry, parameters: str, key: int) -> str:
+    """The templated entry, with the arguments that its tiling key stands for."""
+    arguments = []
+    for index, kind in enumerate(entry.template):
+        value = f"::tilewright::KeyValue<{parameters}, {key}ULL, {index}>()"
+        is_type = kind == "typename"
+        arguments.append(
+            f"::tilewright::TypeOfCode<{value}>" if is_type else f"static_cast<{kind}>({value})"
+        )
+    return f"{entry.name}<{', '.join(arguments)}>"
+
+
+def _structs(definition: Definition, key: int, folder: Path) -> str:
+    """The plain structs that stand for tiling data in the macro form, unless the kernel has any."""
+    by_key = definition.struct_by_key
+    if not by_key or _defines_any(folder, list(by_key.values())):
+        return ""
+    lines = []
+    for name, fields in definition.structs.items():
+        members = (f"{f.type} {f.name}{f'[{f.length}]' * bool(f.length)};" for f in fields)
+        lines.append(f"struct {name} {{ {' '.join(members)} }};\n")
+    chosen = by_key.get(key) or by_key.get(None) or next(iter(by_key.values()))
+    if chosen not in definition.structs:
+        lines.append(f"struct {chosen} {{}};\n")
+    return "".join(lines) + f"REGISTER_TILING_DEFAULT({chosen});\n"
+
+
+def _defines_any(folder: Path, structs: Sequence[str]) -> bool:
+    """A kernel that brings its own copy of a struct also registers it."""
+    files = (path for path in folder.rglob("*") if path.suffix in (".h", ".hpp", *SOURCE_SUFFIXES))
+    text = b"\n".join(path.read_bytes() for path in files if path.is_file()).decode(
+        errors="replace"
+    )
+    defined = re.search(rf"\b(struct|class)\s+({'|'.join(structs)})\s*\{{", text)
+    return bool(defined) and "REGISTER_TILING_DEFAULT" in text

@@ -1,0 +1,236 @@
+"""A call of loaded code, in the form that the simulator's front end runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.operands import Space, View
+from tilewright.ascend.load.child import Failure, Limits
+from tilewright.ascend.load.definition import Parameter
+from tilewright.ascend.load.host import Described, Host, HostCall, Tiled
+from tilewright.ascend.load.kernel_build import build_file, build_operator
+from tilewright.ascend.load.session import Session, TensorList
+from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.datapath import Progress
+from tilewright.ascend.sim.findings import Report
+from tilewright.ascend.sim.global_memory import GlobalTensor, Role
+from tilewright.ascend.sim.launch import Launch
+from tilewright.ascend.sim.machine import Machine
+from tilewright.errors import ArgumentValueError, UnsupportedError
+from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.shapes import Shape
+
+_BYTE = np.dtype(np.uint8)
+# Many kernels move a whole tile past a tensor's end. That is an error, but the run can go on.
+_SLACK, _TENSORS_WITH_SLACK = 256 << 10, 16
+_MAX_BYTES = 4 << 30  # of one call's tensors and workspace
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """An array in GM."""
+
+    tensor: GlobalTensor
+    dtype: DType
+    shape: Shape
+
+    @staticmethod
+    def of(machine: Machine, name: str, role: Role, source: Array | Described) -> _Placed:
+        size = math.prod(source.shape) * source.dtype.itemsize
+        if size + sum(tensor.size for tensor in machine.memory.tensors) > _MAX_BYTES:
+            raise UnsupportedError(
+                f"{name} has {size:,} bytes, which takes the call past the {_MAX_BYTES:,} that "
+                "loaded code is simulated with; use smaller shapes"
+            )
+        machine.slack = _SLACK if len(machine.memory.tensors) < _TENSORS_WITH_SLACK else 0
+        if isinstance(source, Described):
+            tensor = machine.allocate(name, role, source.dtype, math.prod(source.shape)).owner
+        else:
+            tensor = machine.upload(name, source).owner
+        if role is not Role.INPUT and tensor.is_pristine:  # its reads can race with later writes
+            tensor.unwritten[: tensor.size], tensor.is_pristine = 0, False
+        tensor.role = role
+        return _Placed(tensor, source.dtype, source.shape)
+
+    def values(self) -> Array:
+        return self.tensor.data[: self.tensor.size].view(self.dtype).reshape(self.shape).copy()
+
+
+class NativeLauncher:
+    shapes: object = None  # one call has one launcher, so there is no other to compare it with
+
+    def simulate(
+        self, report: Report, auto_sync: bool | None = None, progress: Progress | None = None
+    ) -> tuple[list[list[Array]], list[Launch]]:
+        raise NotImplementedError
+
+    def estimate(self, report: Report) -> list[Launch]:
+        """Native loops cannot be sampled, so this is a whole simulation."""
+        own = Report()
+        _, launches = self.simulate(own)
+        for finding in own.findings:
+            if finding.kind in ("crash", "timeout", "deadlock", "bad-argument"):
+                report.add(finding)
+        return launches
+
+    def expected_traffic(self) -> int:
+        raise NotImplementedError
+
+
+@dataclass
+class OperatorLauncher(NativeLauncher):
+    """`column` has the dtype of each input and output.
+
+    `starts` has what the caller has put into the outputs: zeros if it is empty, nothing if None.
+    """
+
+    host: Host
+    call: HostCall
+    column: Sequence[DType]
+    starts: Sequence[Sequence[Array]] | None
+
+    @cached_property
+    def _tiled(self) -> Tiled:
+        return self.host.tile(self.call)
+
+    def expected_traffic(self) -> int:
+        groups: list[Sequence[Array | Described]] = [*self.call.inputs, *self.call.outputs]
+        return sum(math.prod(m.shape) * m.dtype.itemsize for group in groups for m in group)
+
+    def simulate(
+        self, report: Report, auto_sync: bool | None = None, progress: Progress | None = None
+    ) -> tuple[list[list[Array]], list[Launch]]:
+        call, definition, project = self.call, self.call.definition, self.host.project
+        source = project.kernel_source([*definition.kernel_files.values(), definition.name])
+        auto_sync = project.auto_sync() if auto_sync is None else auto_sync
+        machine = Machine(call.chip, Site(str(source), 0), report, auto_sync, progress)
+        sizes = [math.prod(member.shape) for group in call.outputs for member in group]
+        tiled = None
+        if any(sizes) or not definition.outputs:  # a call with nothing to write launches nothing
+            try:
+                tiled = self._tiled
+            except Failure as failure:
+                report.add(failure.finding(Site(str(project.folder / "op_host"), 0)))
+        inputs, outputs = self._place(machine, bool(tiled and tiled.clears_outputs))
+        launches = []
+        if tiled:
+            flags = (*self.host.flags, *project.search_flags())
+            program = build_operator(source, definition, self.column, tiled.key, call.chip, flags)
+            parameters = zip(definition.inputs + definition.outputs, inputs + outputs, strict=True)
+            arguments = [_argument(machine, parameter, group) for parameter, group in parameters]
+            scratch: Any = Described(_BYTE, (tiled.workspace_bytes,))
+            scratch = (
+                np.broadcast_to(_BYTE.type(0), scratch.shape) if tiled.clears_outputs else scratch
+            )
+            workspace = _Placed.of(machine, "workspace", Role.WORKSPACE, scratch).tensor
+            data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
+            session = Session(machine, program, self.host.limits)
+            session.run([*arguments, workspace, data], tiled.cores, workspace)
+            stores = _stores(machine, outputs)
+            launches = [replace(launch, stores=stores) for launch in session.launches(tiled.key)]
+        if not definition.outputs:
+            outputs = [[p for group in inputs for p in group if p.tensor.stored_bytes]]
+        return [[placed.values() for placed in group] for group in outputs], launches
+
+    def _place(
+        self, machine: Machine, clears_outputs: bool
+    ) -> tuple[list[list[_Placed]], list[list[_Placed]]]:
+        """An output that has an input's name is that input. Without outputs, any input may be."""
+        definition = self.call.definition
+        written = {output.name for output in definition.outputs}
+        placed: dict[str, list[_Placed]] = {}
+
+        def place(parameter: Parameter, role: Role, members: Sequence[Any]) -> list[_Placed]:
+            name = parameter.name
+            if name not in placed:
+                placed[name] = [
+                    _Placed.of(machine, f"{name}[{i}]" if parameter.is_list else name, role, member)
+                    for i, member in enumerate(members)
+                ]
+            return placed[name]
+
+        inputs, outputs = [], []
+        for parameter, arrays in zip(definition.inputs, self.call.inputs, strict=True):
+            role = Role.OUTPUT if parameter.name in written else Role.INPUT
+            inputs.append(place(parameter, role if written else Role.WORKSPACE, arrays))
+        for index, parameter in enumerate(definition.outputs):
+            sources: Sequence[Any] = self.call.outputs[index]
+            start = parameter.start_value
+            if start is None and self.starts and not clears_outputs:
+                sources = [
+                    a.astype(m.dtype) for a, m in zip(self.starts[index], sources, strict=True)
+                ]
+            elif start is not None or clears_outputs or self.starts is not None:
+                value = np.array(start or 0)
+                sources = [np.broadcast_to(value.astype(m.dtype), m.shape) for m in sources]
+            outputs.append(place(parameter, Role.OUTPUT, sources))
+        return inputs, outputs
+
+
+def _argument(machine: Machine, parameter: Parameter, members: list[_Placed]) -> Any:
+    tensors = [member.tensor for member in members]
+    if parameter.is_list:
+        return TensorList.of(machine, parameter.name, tensors, [m.shape for m in members])
+    return tensors[0] if tensors else None
+
+
+def _stores(machine: Machine, outputs: list[list[_Placed]]) -> tuple[tuple[Array, ...], ...]:
+    return tuple(
+        tuple(machine.who_wrote(View(Space.GM, p.tensor, 0, p.dtype)) for p in group)
+        for group in outputs
+    )
+
+
+@dataclass
+class FileLauncher(NativeLauncher):
+    """With 0 `cores` the entry is a host function. `outputs` are positions among the arguments."""
+
+    source: Path
+    entry: str | None
+    flags: Sequence[str]
+    limits: Limits
+    chip: Chip
+    arguments: Sequence[Any]
+    cores: int
+    outputs: Sequence[int] | None
+
+    def expected_traffic(self) -> int:
+        return sum(value.nbytes for value in self.arguments if isinstance(value, np.ndarray))
+
+    def simulate(
+        self, report: Report, auto_sync: bool | None = None, progress: Progress | None = None
+    ) -> tuple[list[list[Array]], list[Launch]]:
+        program = build_file(self.source, self.entry, self.chip, self.flags)
+        machine = Machine(
+            self.chip, Site(str(self.source), 0), report, auto_sync is not False, progress
+        )
+        placed: dict[int, _Placed] = {}
+        for position, value in enumerate(self.arguments):
+            if isinstance(value, np.ndarray) and id(value) not in placed:
+                uses = [i for i, other in enumerate(self.arguments) if other is value]
+                is_output = [i in (self.outputs or ()) for i in uses]
+                # Nothing says which of the other arrays are inputs, so any of them may be written.
+                role = Role.OUTPUT if any(is_output) else Role.WORKSPACE
+                source = Described(value.dtype, value.shape) if all(is_output) else value
+                placed[id(value)] = _Placed.of(machine, f"argument {position}", role, source)
+        session = Session(machine, program, self.limits)
+        ran = session.run(
+            [placed[id(v)].tensor if id(v) in placed else v for v in self.arguments], self.cores
+        )
+        if ran and not any(machine.cores) and any(each.tensor.size for each in placed.values()):
+            raise ArgumentValueError(
+                f"{self.entry or self.source} returns without launching a kernel; pass blocks= if "
+                "it is one itself, and otherwise arguments that it accepts"
+            )
+        results = [each for each in placed.values() if each.tensor.stored_bytes]
+        if self.outputs is not None:
+            results = [placed[id(self.arguments[position])] for position in self.outputs]
+        return [[result.values() for result in results]], session.launches()

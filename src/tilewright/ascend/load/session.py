@@ -1,0 +1,230 @@
+"""One run of a built kernel: its child process on one side, and the simulator on the other."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilewright.ascend.load import wire
+from tilewright.ascend.load.address_space import AddressSpace, whole_pages
+from tilewright.ascend.load.bridge import Bridge
+from tilewright.ascend.load.child import Child, Failure, Limits
+from tilewright.ascend.load.diagnostics import missing_api
+from tilewright.ascend.load.operands import Lacked
+from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.core import Core
+from tilewright.ascend.sim.findings import Halt
+from tilewright.ascend.sim.global_memory import GlobalTensor, Role
+from tilewright.ascend.sim.launch import Launch, summarise
+from tilewright.ascend.sim.machine import Machine
+from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
+from tilewright.ir.shapes import Shape
+
+_WORD = np.dtype(np.uint64)
+
+
+class TensorList(NamedTuple):
+    """A list argument. The kernel is given `table`, which holds the members' addresses."""
+
+    table: GlobalTensor
+    members: Sequence[GlobalTensor]
+
+    @staticmethod
+    def of(
+        machine: Machine, name: str, members: Sequence[GlobalTensor], shapes: Sequence[Shape]
+    ) -> TensorList:
+        records = [word for shape in shapes for word in (len(shape), *shape)] or [0]
+        records[0] |= len(members) << 32
+        words = [(1 + len(records)) * _WORD.itemsize, *records, *[0] * len(members)]
+        return TensorList(machine.upload(name, np.array(words, _WORD)).owner, members)
+
+
+class Session:
+    """An argument is a GlobalTensor, a TensorList, None, a number, or the bytes of a struct."""
+
+    def __init__(self, machine: Machine, program: Path, limits: Limits) -> None:
+        self.machine, self._program, self._limits = machine, program, limits
+        self._launches: list[list[Core]] = []
+        self._fields: list[dict[str, Any]] = [{}]  # the tiling data, and the structs open in it
+        self._bridge: Bridge | None = None
+        self._opened: set[GlobalTensor] = set()
+        self._in_lockstep = False
+        self._workspace: GlobalTensor | None = None
+
+    def run(
+        self, arguments: Sequence[Any], cores: int, workspace: GlobalTensor | None = None
+    ) -> bool:
+        """Launch the entry, or with 0 cores call it on the host. False after a fatal finding."""
+        memory, self._workspace = self.machine.memory, workspace
+        with (
+            AddressSpace(memory.tensors) as self._space,
+            Child(
+                self._program, self.machine.chip, self._limits, [self._space.file]
+            ) as self._child,
+        ):
+            try:
+                self._child.send(wire.words(self._space.file, self._space.size))
+                self._enter(arguments, cores)
+            except Halt:
+                return False
+            except Failure as failure:
+                self._report_failure(failure)
+                return False
+        memory.check_outputs(self.machine.report, self.machine.site)
+        return True
+
+    def launches(self, key: int = 0) -> list[Launch]:
+        tensors = self.machine.memory.tensors
+        loaded = sum(min(t.size, t.loaded_bytes) for t in tensors if t.role is not Role.OUTPUT)
+        written = sum(t.size for t in tensors if t.role is Role.OUTPUT)
+        stored = {tensor.name: tensor.stored_bytes for tensor in tensors}
+        size = self._workspace.size if self._workspace else 0
+        found = []
+        for cores in filter(None, self._launches):
+            tiling = Tiling(len(cores), key, size, self._fields[0])
+            logs = [core.log for core in cores]
+            launch = summarise(tiling, cores[0], logs, loaded, written, self.machine.auto_sync)
+            found.append(replace(launch, stored_bytes=stored))
+        return found
+
+    def _enter(self, arguments: Sequence[Any], cores: int) -> None:
+        self._space.base = wire.plain(self._next()[2][0])
+        _, self.machine.site, (count,) = self._next()
+        if wire.plain(count) > len(arguments) or (
+            wire.plain(count) < len(arguments) and not self._workspace
+        ):
+            raise ArgumentTypeError(
+                f"the entry in {self.machine.site.file} has {wire.plain(count)} parameters, but is "
+                f"given {len(arguments)} arguments; pass one for each"
+            )
+        workspace = self._space.address(self._workspace) if self._workspace else 0
+        self._child.send(wire.words(cores, workspace))
+        for position, argument in enumerate(arguments[: wire.plain(count)]):
+            self._child.send(self._encode(position, argument, *map(wire.plain, self._next()[2])))
+        while (message := self._next())[0] != "Done":
+            name, site, tokens = message
+            if name != "Launch":
+                raise Failure("crash", f"host code calls {name}", "launch it with <<<>>>", site)
+            self._launch(site, wire.plain(tokens[0]))
+
+    def _encode(self, position: int, value: Any, is_pointer: int, code: int, size: int) -> bytes:
+        if isinstance(value, TensorList):
+            addresses = list(map(self._space.address, value.members))
+            words = value.table.data[: value.table.size].view(_WORD)
+            words[len(words) - len(addresses) :] = addresses
+            value = value.table
+        dtype = wire.DTYPES.get(code)
+        if isinstance(value, GlobalTensor | None) and (is_pointer or dtype == _WORD):
+            return wire.words(self._space.address(value) if value else 0)
+        if isinstance(value, bytes) and len(value) == size and not is_pointer:
+            return value
+        if dtype is not None and isinstance(value, numbers.Real | np.bool_):
+            if dtype.kind not in "iub":
+                with np.errstate(over="ignore"):
+                    return np.array(value, dtype).tobytes()
+            low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+            if isinstance(value, numbers.Integral | np.bool_) and low <= int(value) <= high:
+                return np.array(value, dtype).tobytes()
+        wanted = "an array or None" if is_pointer else f"the {size} bytes of a struct"
+        given = "an array" if isinstance(value, GlobalTensor) else repr(value)
+        raise ArgumentTypeError(
+            f"argument {position} is {given}, which does not fit its parameter; "
+            f"pass {wanted if dtype is None else f'a number that {dtype} holds'}"
+        )
+
+    def _launch(self, site: Site, cores: int) -> None:
+        if not 0 < cores <= MAX_CORES:
+            raise ArgumentValueError(
+                f"{site}: the launch asks for {cores} cores; launch from 1 to {MAX_CORES}"
+            )
+        self.machine.cores = []
+        self._launches.append(self.machine.cores)
+        self.machine.launch(self._body, cores)
+        self._bridge = None
+        self._child.send(wire.words(-1))
+
+    def _body(self, core: Core) -> Iterator[None]:
+        bridge = Bridge(core, self._space)
+        while True:
+            self._bridge = bridge
+            self._child.send(wire.words(core.index))
+            name = ""
+            while name != "SyncAll":
+                name, site, tokens = self._next()
+                if name == "Return":
+                    return
+                try:
+                    answer = bridge.perform(name, site, tokens)
+                except Lacked as lacked:
+                    raise missing_api(str(lacked), str(site)) from None
+                if answer is not None:
+                    self._child.send(answer)
+            yield
+
+    def _next(self) -> tuple[str, Site, list[bytes]]:
+        """The next message that is not dealt with here."""
+        while True:
+            try:
+                message = name, _, tokens = self._child.receive()
+            except Error:
+                raise
+            except (ValueError, IndexError):
+                problem = "the code has overwritten memory that is not its own"
+                raise Failure("crash", problem, "check its pointers and arrays", None) from None
+            if self._in_lockstep:
+                self._child.send(wire.words(0))
+            if name == "RawAccess":
+                self._open(wire.plain(tokens[0]))
+            elif name == "TilingField":
+                field, code, is_array = wire.plain(tokens[0]), *wire.split(tokens[1])[1], tokens[2]
+                values = np.frombuffer(wire.raw(tokens[3]), wire.DTYPES[code]).tolist()
+                self._fields[-1][field] = values if wire.plain(is_array) else values[0]
+            elif name == "TilingStruct" and (field := wire.plain(tokens[0])):
+                self._fields.append(self._fields[-1].setdefault(field, {}))
+            elif name == "TilingStruct":
+                self._fields.pop()
+            else:
+                return message
+
+    def _open(self, address: int) -> None:
+        """Let a raw pointer into a tensor. One fault opens it to reads, the next to writes."""
+        found = self._space.find(address)
+        if not found or not 0 <= found[1] < whole_pages(found[0].padded_size):
+            self._child.send(wire.words(0, 0, 0, 0))
+            return
+        tensor = found[0]
+        writes = tensor in self._opened
+        self._opened.add(tensor)
+        if writes or tensor.role is not Role.INPUT:
+            self._give_up_on(tensor, writes)
+        # What a raw pointer sees must be up to date, so the child may no longer run ahead.
+        self._in_lockstep |= writes or tensor.role is not Role.INPUT
+        size = whole_pages(tensor.padded_size)
+        self._child.send(wire.words(self._space.offsets[tensor], size, writes, self._in_lockstep))
+
+    def _give_up_on(self, tensor: GlobalTensor, writes: bool) -> None:
+        if writes:
+            tensor.unwritten[:] = 0
+            tensor.stored_bytes += tensor.size
+        if self._bridge and tensor.stored_bytes:
+            self._bridge.core.report(
+                "unchecked",
+                f"after this line {tensor.name} is reached through a raw pointer, "
+                "which the sanitizer cannot follow",
+                "use GetValue and SetValue of a GlobalTensor to have such accesses checked",
+                buffer=tensor.name,
+            )
+
+    def _report_failure(self, failure: Failure) -> None:
+        core = self._bridge.core if self._bridge else None
+        site = failure.site or (core.site if core else self.machine.site)
+        in_ub = "SIGSEGV" in failure.problem and 0 <= failure.address < self.machine.chip.ub_bytes
+        if in_ub and self._bridge and self._bridge.took_ub_address:
+            raise missing_api("raw pointers into UB", str(site))
+        self.machine.report.add(failure.finding(site, core.index if core else None))

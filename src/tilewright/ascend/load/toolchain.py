@@ -1,0 +1,240 @@
+"""The system's C++ compiler, and a cache of what it has built."""
+
+import atexit
+import hashlib
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from tilewright._version import __version__
+from tilewright.ascend.load import diagnostics
+from tilewright.errors import CompileError
+
+INCLUDE_DIR = Path(__file__).with_name("include")
+_RUNTIME_DIR = Path(__file__).with_name("runtime")
+_COMPILE_SECONDS = 300
+_MANIFEST_VERSION = 1
+_MAX_ATTEMPTS = 32
+_SYSTEM_HEADERS = ("/usr/include/", "/usr/lib/")
+_CPP17, _CPP20 = "-std=gnu++17", "-std=gnu++20"
+# Kernels pun types, narrow in braces and lean on a compiler that is laxer than g++.
+_DIALECT = (
+    *("-fpermissive", "-fno-strict-aliasing", "-fsigned-char", "-fwrapv"),
+    *("-ffp-contract=off", "-Wno-narrowing", "-w", "-g1", "-fno-pie"),
+)
+# Flags that cost time or can do harm, each with the complaint after which it is tried.
+_REMEDIES = {
+    "-DTILEWRIGHT_STANDARD_HEADERS": re.compile(
+        r"'std'|std::|incomplete type|(undeclared identifier|type name|template named) '[a-z]"
+        r"|'([a-z]\w*|[A-Z\d_]+)' (was not declared|does not name)|identifier '[A-Z\d_]+'|PRI[diux]"
+    ),
+    "-DTILEWRIGHT_BUILT_IN_HALF": re.compile(r"operands to '\?:'|conditional expression is ambig"),
+}
+
+
+class Unit(NamedTuple):
+    """A translation unit. `rewrite` edits it after the preprocessor has run."""
+
+    text: str
+    flags: tuple[str, ...] = ()
+    rewrite: Callable[[str], str] | None = None
+    variant: str = ""  # what `rewrite` depends on, besides the text
+    api: str = "tilewright/host.h"
+
+
+class _Complaints(Exception):
+    """The compiler has failed. The argument is what it has said."""
+
+
+def including(path: Path) -> str:
+    """A header name has no escapes, so a path that would need one is refused."""
+    if re.search(r'["\n\r]', str(path)):
+        raise CompileError(
+            f"cannot compile {str(path)!r}; take quotes and line ends out of the path"
+        )
+    return f'#include "{path}"\n'
+
+
+def build_program(units: Sequence[Unit], runtime: str) -> Path:
+    """An executable of `units` and of our runtime, which is "host" or "kernel"."""
+    own = [Unit(including(_RUNTIME_DIR / f"{name}.cpp")) for name in (runtime, "process")]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = list(pool.map(_object, [*units, *own]))
+
+    def link(target: Path) -> list[Path]:
+        try:
+            _run(["-no-pie", *map(str, objects), "-o", str(target)], target.parent)
+        except _Complaints as complaints:
+            raise diagnostics.explain(str(complaints), INCLUDE_DIR) from None
+        return objects
+
+    return _cached(repr(objects), link)
+
+
+def _object(unit: Unit) -> Path:
+    def build(target: Path) -> list[Path]:
+        remedies: list[str] = []
+        for _ in range(_MAX_ATTEMPTS):
+            try:
+                return _compile(unit, target, remedies)
+            except _Complaints as complaints:
+                output = str(complaints)
+            if not _remedy(unit, output, target.parent, remedies):
+                break
+        raise diagnostics.explain(output, INCLUDE_DIR)
+
+    return _cached(repr((unit.text, unit.flags, unit.variant)), build)
+
+
+def _remedy(unit: Unit, output: str, scratch: Path, remedies: list[str]) -> bool:
+    """Prepare another attempt, if something that is yet untried could mend the first error."""
+    if header := diagnostics.unknown_header(output):
+        meant = _meant_header(unit, header)
+        if meant:
+            stand_in = scratch / "headers" / header
+            stand_in.parent.mkdir(parents=True, exist_ok=True)
+            stand_in.write_bytes(os.fsencode(including(meant)))
+        return bool(meant)
+    error = diagnostics.first_error(output)
+    options = [flag for flag, complaint in _REMEDIES.items() if complaint.search(error)]
+    # The device compiler's C++17 has parts of C++20: it finds Add<half>(...) by its arguments'
+    # namespace. Rewritten specialisations need C++20 too.
+    options += [_CPP20] * bool(unit.rewrite)
+    untried = [flag for flag in options if flag not in remedies]
+    remedies += untried[:1]
+    return bool(untried)
+
+
+def _meant_header(unit: Unit, name: str) -> Path | None:
+    """A project that has left its repository still names its own files by their path there."""
+    if ".." in name or name.startswith("/"):
+        return None
+    if own := re.search(r"/(op_(?:host|kernel)/.+)", name):
+        folders = (f.removeprefix("-idirafter") for f in unit.flags if f.startswith("-idirafter"))
+        for path in (Path(folder, own[1]) for folder in folders):
+            if path.is_file():
+                return path
+    # The toolkit has more header names than we ship.
+    return INCLUDE_DIR / unit.api if diagnostics.is_toolkit_header(name) else None
+
+
+def _compile(unit: Unit, target: Path, remedies: Sequence[str]) -> list[Path]:
+    scratch = target.parent
+    source, listing = scratch / "unit.cpp", scratch / "unit.d"
+    source.write_bytes(os.fsencode(unit.text))
+    common = [_CPP17, *_DIALECT, *unit.flags]
+    search = [flag for flag in remedies if flag != _CPP20]
+    search += [f"-I{INCLUDE_DIR}", f"-I{scratch / 'headers'}"]
+    search += ["-MD", "-MT", "unit", "-MF", str(listing)]
+    if unit.rewrite is None:
+        _run([*common, *search, "-c", str(source), "-o", str(target)], scratch)
+    else:
+        expanded = _run([*common, *search, "-E", str(source)], scratch)
+        source = scratch / "unit.ii"
+        source.write_bytes(os.fsencode(unit.rewrite(expanded)))
+        _run([*common, *remedies, "-c", str(source), "-o", str(target)], scratch)
+    unchanging = (*_SYSTEM_HEADERS, str(scratch))
+    return [path for path in _dependencies(listing) if not str(path).startswith(unchanging)]
+
+
+def _dependencies(listing: Path) -> list[Path]:
+    """The files in a rule that the compiler wrote for make."""
+    words = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(listing.read_bytes()).replace("\\\n", " "))
+    return [Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words[1:]]
+
+
+def _compiler() -> list[str]:
+    chosen = os.environ.get("CXX", "").strip()
+    for command in [shlex.split(chosen)] if chosen else [["g++"], ["c++"], ["clang++"]]:
+        if found := shutil.which(command[0]):
+            return [found, *command[1:]]
+    wanted = f"CXX={chosen} is not found" if chosen else "no C++ compiler is found"
+    raise CompileError(
+        f"{wanted}, and running Ascend C needs one; install g++ 11 or newer "
+        "(on Debian or Ubuntu: apt install g++), or name yours in CXX"
+    )
+
+
+def _run(arguments: Sequence[str], scratch: Path) -> str:
+    with subprocess.Popen(
+        [*_compiler(), *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"LC_ALL": "C", "TMPDIR": str(scratch)},
+        start_new_session=True,  # so that its own children can be ended with it
+    ) as process:
+        try:
+            output, complaints = process.communicate(timeout=_COMPILE_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise CompileError(
+                f"the compiler has run for {_COMPILE_SECONDS} s; look for a template without end"
+            ) from None
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise _Complaints(complaints.decode(errors="replace"))
+    return os.fsdecode(output)
+
+
+def _cached(description: str, build: Callable[[Path], list[Path]]) -> Path:
+    """The file that `build` writes. It stands while the files that `build` names are unchanged."""
+    compiler = _compiler()
+    identity = (_own_version(), compiler, os.stat(compiler[0]).st_mtime_ns, description)
+    product = _cache_dir() / hashlib.sha256(ascii(identity).encode()).hexdigest()
+    manifest = product.with_suffix(".json")
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        files = json.loads(manifest.read_bytes())["files"]
+        if str(product) in files and all(_digest(Path(name)) == files[name] for name in files):
+            return product
+    with tempfile.TemporaryDirectory(dir=product.parent) as scratch:
+        draft, notes = Path(scratch, "product"), Path(scratch, "manifest")
+        files = {str(path): _digest(path) for path in build(draft)} | {str(product): _digest(draft)}
+        notes.write_text(json.dumps({"version": _MANIFEST_VERSION, "files": files}))
+        draft.replace(product)
+        notes.replace(manifest)
+    return product
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@cache
+def _own_version() -> str:
+    """Includes the text of what writes C++, which changes between commits of one version."""
+    names = ("toolchain", "rewrite", "kernel_build")
+    writers = [Path(__file__).with_name(f"{name}.py") for name in names]
+    return " ".join([__version__, *map(_digest, writers)])
+
+
+def _cache_dir() -> Path:
+    with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
+        root = os.environ.get("TILEWRIGHT_CACHE_DIR") or Path(
+            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilewright"
+        )
+        folder = Path(root, "ascendc").absolute()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+    return _passing_cache_dir()
+
+
+@cache
+def _passing_cache_dir() -> Path:
+    """Where there is no cache to write to, builds last as long as this process."""
+    folder = tempfile.mkdtemp(prefix="tilewright-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)

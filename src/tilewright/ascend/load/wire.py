@@ -1,0 +1,71 @@
+"""How values are spelled between Python and native code, whose end is in tilewright/wire.h."""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from tilewright.ir.dtypes import DType, bfloat16
+
+# Ascend's number for each dtype, its name for it, and the kernel's C++ type.
+_DTYPES: dict[int, tuple[Any, str, str]] = {
+    0: (np.float32, "DT_FLOAT", "float"),
+    1: (np.float16, "DT_FLOAT16", "half"),
+    2: (np.int8, "DT_INT8", "int8_t"),
+    3: (np.int32, "DT_INT32", "int32_t"),
+    4: (np.uint8, "DT_UINT8", "uint8_t"),
+    6: (np.int16, "DT_INT16", "int16_t"),
+    7: (np.uint16, "DT_UINT16", "uint16_t"),
+    8: (np.uint32, "DT_UINT32", "uint32_t"),
+    9: (np.int64, "DT_INT64", "int64_t"),
+    10: (np.uint64, "DT_UINT64", "uint64_t"),
+    11: (np.float64, "DT_DOUBLE", "double"),
+    12: (np.bool_, "DT_BOOL", "bool"),
+    27: (bfloat16, "DT_BF16", "bfloat16_t"),
+}
+DTYPES: dict[int, DType] = {code: np.dtype(row[0]) for code, row in _DTYPES.items()}
+CODES: dict[DType, int] = {dtype: code for code, dtype in DTYPES.items()}
+CODE_NAMES: dict[int, str] = {code: row[1] for code, row in _DTYPES.items()}
+CPP_TYPES: dict[int, str] = {code: row[2] for code, row in _DTYPES.items()}
+UNDEFINED = 28
+FORMATS = {"FORMAT_NCHW": 0, "FORMAT_NHWC": 1, "FORMAT_ND": 2, "FORMAT_NC1HWC0": 3}
+ND = FORMATS["FORMAT_ND"]
+WORD_MASK = 2**64 - 1
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"{len(values)}Q", *(value & WORD_MASK for value in values))
+
+
+def counted(data: bytes) -> bytes:
+    return words(len(data)) + data
+
+
+def to_word(value: Any, dtype: DType) -> bytes:
+    return np.array(value, dtype).tobytes().ljust(8, b"\0")
+
+
+def number(code: int, bits: int) -> Any:
+    """A Python number, or float32 for the floats that the chip computes with."""
+    dtype = DTYPES[code]
+    data = words(bits)[: dtype.itemsize]
+    if dtype.kind in "iub":
+        return int.from_bytes(data, "little", signed=dtype.kind == "i")
+    value = np.frombuffer(data, dtype)[0]
+    return float(value) if dtype == np.float64 else np.float32(value)
+
+
+def split(token: bytes) -> tuple[bytes, list[int]]:
+    tag, _, values = token.partition(b":")
+    return tag, list(map(int, values.split(b",")))
+
+
+def raw(token: bytes) -> bytes:
+    return bytes.fromhex(token.removeprefix(b"Bytes:").decode())
+
+
+def plain(token: bytes) -> Any:
+    """A text or a number."""
+    if token.startswith(b"Bytes:"):
+        return raw(token).decode(errors="replace")
+    return number(*split(token)[1])

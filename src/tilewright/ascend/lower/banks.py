@@ -1,0 +1,33 @@
+"""Keeps an instruction's two sources out of each other's banks.
+
+UB's banks repeat every 512 bytes, and a repeat reads half of them. So buffers are laid out in
+two sets, with 256 bytes between them, and an instruction is fastest with a source from each.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+from tilewright.ascend.isa.chips import REPEAT
+
+BANK_GAP = REPEAT  # bytes
+
+
+def second_set(pairs: Iterable[tuple[Hashable, Hashable]]) -> set[Hashable]:
+    """The places to put behind the gap, so that it parts most of the `pairs`."""
+    partners: dict[Hashable, Counter[Hashable]] = {}
+    for a, b in pairs:
+        if a != b:
+            partners.setdefault(a, Counter())[b] += 1
+            partners.setdefault(b, Counter())[a] += 1
+    second: set[Hashable] = set()
+
+    def gain(place: Hashable) -> int:
+        """How many more pairs are parted if `place` changes sides."""
+        return sum(
+            count if (other in second) == (place in second) else -count
+            for other, count in partners[place].items()
+        )
+
+    while partners and gain(best := max(partners, key=gain)) > 0:
+        second ^= {best}
+    return second

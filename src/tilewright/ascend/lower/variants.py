@@ -1,0 +1,121 @@
+"""The variants of a formula: one for each arm of its switches and each class of a norm's p.
+
+The host picks one, and the kernel branches on it once, outside its loops.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tilewright.ascend.lower.geometry import Geometry, geometry_of
+from tilewright.ascend.lower.maths import expand_functions
+from tilewright.ascend.lower.norms import Forms, expand_reductions, order_conditions
+from tilewright.errors import UnsupportedError
+from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import Node, Op, constant, walk
+from tilewright.ir.simplify import assume_whole, make, rewrite
+from tilewright.lang import Expr
+
+MAX_VARIANTS = 64
+ALWAYS = constant(True)
+
+_Arm = tuple[str, Node, tuple[Node, ...]]  # a label, the condition for it, and the outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    label: str
+    condition: Node  # on attributes; exactly one variant's holds
+    geometry: Geometry
+    forms: Forms
+
+
+def camel(name: str) -> str:
+    return "".join(part[:1].upper() + part[1:] for part in name.split("_"))
+
+
+def variants(graph: Graph, whole_numbers: bool) -> list[Variant]:
+    """With `whole_numbers`, the inputs are integers."""
+    outputs = assume_whole(graph.outputs) if whole_numbers else graph.outputs
+    arms = list(itertools.islice(_arms(graph, "", ALWAYS, outputs), MAX_VARIANTS + 1))
+    _check_count(graph, len(arms))
+    merged: dict[tuple[Node, ...], tuple[str, Node]] = {}
+    for label, condition, roots in arms:
+        if roots in merged:
+            label, condition = merged[roots][0], make(Op.OR, merged[roots][1], condition)
+        merged[roots] = label, condition
+    found = [
+        variant
+        for roots, (label, condition) in merged.items()
+        for variant in _by_order(graph, label, condition, roots)
+    ]
+    _check_count(graph, len(found))
+    return found
+
+
+def _check_count(graph: Graph, count: int) -> None:
+    if count > MAX_VARIANTS:
+        raise UnsupportedError(
+            f"the switches and norms of {graph.name} combine into more than {MAX_VARIANTS} "
+            "variants of its AI Core kernel; split it into several operators"
+        )
+
+
+def _both(first: Node, second: Node) -> Node:
+    return second if first is ALWAYS else first if second is ALWAYS else make(Op.AND, first, second)
+
+
+def _arms(graph: Graph, label: str, condition: Node, roots: tuple[Node, ...]) -> Iterator[_Arm]:
+    switches = [node for node in walk(roots) if node.op is Op.SWITCH and not node.uniform]
+    if not switches:
+        yield label, condition, roots
+        return
+    selector = switches[0].args[0]
+    attribute = next(a for a in graph.attributes if a.node is selector)
+    own = [switch.value for switch in switches if switch.args[0] is selector]
+    names = {code: name for name, code in attribute.names}
+    others = ALWAYS
+    for code in dict.fromkeys(code for cases in own for code in cases.codes):
+        matches = (Expr(selector) == code).node
+        others = _both(others, make(Op.NOT, matches))
+        if all(code in cases.codes or cases.has_default for cases in own):
+            name = names.get(code, f"{attribute.name}_{code}".replace("-", "_minus"))
+            chosen = _choose(roots, selector, code)
+            yield from _arms(graph, label + camel(name), _both(condition, matches), chosen)
+    if all(cases.has_default for cases in own):
+        chosen = _choose(roots, selector, math.inf)
+        yield from _arms(graph, f"{label}Default", _both(condition, others), chosen)
+
+
+def _choose(roots: tuple[Node, ...], selector: Node, code: float) -> tuple[Node, ...]:
+    def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
+        if node.op is Op.SWITCH and args[0] is selector and not node.uniform:
+            return make(Op.SWITCH, constant(code), *args[1:], value=node.value)
+        return None
+
+    return rewrite(roots, rule)
+
+
+def _by_order(
+    graph: Graph, label: str, condition: Node, roots: tuple[Node, ...]
+) -> Iterator[Variant]:
+    ps = list(dict.fromkeys(node.args[3] for node in walk(roots) if node.op is Op.NORM))
+    options = [
+        [
+            (order, holds.node)
+            for order, holds in order_conditions(Expr(p)).items()
+            if holds.node is not constant(False)
+        ]
+        for p in ps
+    ]
+    _check_count(graph, math.prod(map(len, options)))
+    for combination in itertools.product(*options):
+        name, holds = label, condition
+        for order, test in combination:
+            name, holds = name + order.value * (test is not ALWAYS), _both(holds, test)
+        orders = {p: order for p, (order, _) in zip(ps, combination, strict=True)}
+        fast, unsafe, safe = expand_reductions(roots, orders)
+        unsafe = unsafe and expand_functions([unsafe])[0]
+        forms = Forms(expand_functions(fast), unsafe, expand_functions(safe))
+        yield Variant(name, holds, geometry_of(roots), forms)

@@ -1,0 +1,165 @@
+"""The tile program: one operator for one dtype and chip, and for every shape.
+
+The simulator runs it. It keeps the source's stages and names, so it can be printed as Ascend C.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.program.scalars import Scalar, Variable
+from tilewright.ascend.program.source import Site
+from tilewright.ir.attributes import Attribute
+from tilewright.ir.dtypes import DType
+
+if TYPE_CHECKING:
+    from tilewright.ascend.isa.instructions.base import Instruction
+    from tilewright.ascend.program.tensors import Resource, Tensor
+
+LIST_LIMIT = 256  # tensors of a list in one launch; a longer list takes several
+
+
+class Argument(NamedTuple):
+    """An input or an output."""
+
+    name: str
+    dtype: DType
+    is_list: bool = False
+
+
+class Assign(NamedTuple):
+    variable: Variable
+    value: Scalar | Tensor  # a whole array takes it in every element
+    element: Scalar | None = None
+    declares: bool = False
+
+
+class Call(NamedTuple):
+    """One instruction. `result` is declared here."""
+
+    instruction: Instruction
+    args: tuple[Any, ...]
+    site: Site
+    result: Variable | None = None
+
+
+class Invoke(NamedTuple):
+    stage: Stage
+    args: tuple[Scalar | Tensor, ...]
+
+
+class Loop(NamedTuple):
+    """`start` and `stop` are evaluated once, before the first iteration."""
+
+    counter: Variable
+    start: Scalar
+    stop: Scalar
+    body: Block
+
+
+class While(NamedTuple):
+    condition: Scalar
+    body: Block
+    site: Site
+
+
+class If(NamedTuple):
+    condition: Scalar
+    body: Block
+    otherwise: Block
+
+
+class Require(NamedTuple):
+    """Host code: refuse the call unless `condition` holds."""
+
+    condition: Scalar
+    message: str
+
+
+class SetShape(NamedTuple):
+    """Host code: an output's shape is the last `rank` elements of the array `dims`."""
+
+    output: str
+    rank: Scalar
+    dims: Variable
+
+
+class Launch(NamedTuple):
+    """Host code: how to start the kernel."""
+
+    cores: Scalar
+    key: Scalar
+    workspace_bytes: Scalar
+
+
+class Comment(NamedTuple):
+    """For those who read the exported C++."""
+
+    text: str
+
+
+Statement: TypeAlias = (
+    Assign | Call | Invoke | Loop | While | If | Require | SetShape | Launch | Comment
+)
+Block: TypeAlias = list[Statement]
+
+
+@dataclass(eq=False)
+class Stage:
+    """A member function of the kernel class, such as CopyIn."""
+
+    name: str
+    doc: str = ""
+    parameters: tuple[Variable, ...] = ()
+    body: Block = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    name: str
+    doc: str
+    site: Site
+    chip: Chip
+    dtype: DType
+    inputs: tuple[Argument, ...]
+    outputs: tuple[Argument, ...]
+    attributes: tuple[Attribute, ...]
+    auto_sync: bool  # whether the kernel is compiled with automatic synchronisation
+    infer_shape: Block  # an output that it does not set has the first input's shape
+    tiling: Block
+    fields: tuple[Variable, ...]  # of the tiling data
+    members: tuple[Variable, ...]
+    resources: tuple[Resource, ...]  # the pipe, queues and buffers
+    stages: Mapping[str, Stage]  # a core runs Init(*inputs, *outputs, workspace), then Process()
+
+
+def statements(block: Block, into_stages: bool = True) -> Iterator[Statement]:
+    """Every statement of `block`, at any depth. A stage is entered once."""
+    pending, entered = block[::-1], set()
+    while pending:
+        statement = pending.pop()
+        yield statement
+        if isinstance(statement, If):
+            pending += statement.otherwise[::-1]
+        if isinstance(statement, If | Loop | While):
+            pending += statement.body[::-1]
+        elif isinstance(statement, Invoke) and into_stages and statement.stage not in entered:
+            entered.add(statement.stage)
+            pending += statement.stage.body[::-1]
+
+
+def expressions(value: object) -> Iterator[Any]:
+    """Every scalar, tensor and variable within an expression or a tuple of them."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, tuple):
+            pending.extend(item)
+        elif isinstance(item, Variable):
+            yield item
+        elif hasattr(item, "op"):
+            yield item
+            pending.extend(item.args)  # type: ignore[attr-defined]

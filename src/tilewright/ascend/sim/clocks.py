@@ -1,0 +1,57 @@
+"""Happens-before among the four pipes of a core, by vector clocks.
+
+Time is a position in the core's log. A race is judged by these clocks, never by the order in
+which the simulator happened to run things.
+"""
+
+from typing import TypeAlias
+
+from tilewright.ascend.isa.operands import PIPES, Pipe
+
+Stamp: TypeAlias = list[int]  # for each pipe, the time up to which its work is complete
+_S = Pipe.S
+_AUTOMATIC = {Pipe.S: PIPES, Pipe.V: (Pipe.S, Pipe.V), Pipe.MTE2: (Pipe.S,), Pipe.MTE3: (Pipe.S,)}
+
+
+class Clocks:
+    def __init__(self, auto_sync: bool) -> None:
+        self.auto_sync = auto_sync
+        self.complete: list[Stamp] = [[0] * len(PIPES) for _ in PIPES]  # as each pipe knows it
+        # For each pipe, the pipes that the compiler or the hardware keeps it in order with.
+        self.automatic = _AUTOMATIC if auto_sync else dict.fromkeys(PIPES, ()) | {Pipe.S: (Pipe.S,)}
+
+    def signal(self, pipe: Pipe, now: int) -> Stamp:
+        """What a flag carries when `pipe` raises it."""
+        stamp = self.complete[pipe].copy()
+        stamp[pipe] = now
+        return stamp
+
+    def wait(self, pipe: Pipe, stamp: Stamp) -> None:
+        # The scalar pipe issues everything, so while it waits nothing later can start.
+        for known in self.complete if pipe is _S else (self.complete[pipe],):
+            for other in 0, 1, 2, 3:
+                if stamp[other] > known[other]:
+                    known[other] = stamp[other]
+
+    def barrier(self, pipe: Pipe, now: int) -> None:
+        if pipe is Pipe.ALL:
+            self.complete = [[now] * len(PIPES) for _ in PIPES]
+        else:
+            self.complete[pipe][pipe] = now
+
+    def ordered(self, earlier: Pipe, time: int, later: Pipe) -> bool:
+        """Whether what `earlier` was given at `time` ends before the next work of `later`."""
+        return time <= self.complete[later][earlier] or earlier in self.automatic[later]
+
+
+def ordering_fix(earlier: Pipe, later: Pipe) -> str:
+    if earlier is later:
+        return f"put PipeBarrier<PIPE_{later.name}> between them"
+    flags = f"put SetFlag and WaitFlag<{earlier.name}_{later.name}> between them"
+    queues = {
+        (Pipe.MTE2, Pipe.V): "EnQue and DeQue of a VECIN queue",
+        (Pipe.V, Pipe.MTE2): "FreeTensor and AllocTensor of a VECIN queue",
+        (Pipe.V, Pipe.MTE3): "EnQue and DeQue of a VECOUT queue",
+        (Pipe.MTE3, Pipe.V): "FreeTensor and AllocTensor of a VECOUT queue",
+    }
+    return f"{flags}, or {queues[earlier, later]}" if (earlier, later) in queues else flags

@@ -1,0 +1,301 @@
+"""One core. Every kernel, whatever it was written in, reaches the simulator through `call`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable
+from enum import Enum
+from functools import lru_cache
+from typing import Any, NoReturn, Protocol, TypeAlias
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import MAX_BUFFERS, MAX_QUEUE_BUFFERS, Chip
+from tilewright.ascend.isa.instructions import TABLE, Instruction
+from tilewright.ascend.isa.instructions.base import Refusal, within
+from tilewright.ascend.isa.operands import CacheLine, HardEvent, Pipe, Space, View
+from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.buffers import Buffer, Fault, Pool, Queue, Scratch, State
+from tilewright.ascend.sim.clocks import Clocks, Stamp
+from tilewright.ascend.sim.events import Barrier, Event, Issue, Meet, Signal, Wait
+from tilewright.ascend.sim.findings import Finding, Halt, Report
+from tilewright.ir.dtypes import DType
+
+_EVENT_IDS = 8
+_KEPT_CALLS = 512
+_V = Pipe.V  # an enum's members are slow to look up
+
+Shortcut: TypeAlias = Callable[[], bool]  # runs an instruction again, or says that it cannot
+
+
+class Datapath(Protocol):
+    """What carries out a core's data instructions: real memory, or nothing in an estimate."""
+
+    shortcut: Shortcut | None  # for the last instruction performed, if it has one
+
+    def perform(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> Any: ...
+
+    def clean_cache(self, view: View | None) -> None: ...
+
+
+class Core:
+    def __init__(self, index: int, chip: Chip, auto_sync: bool, report: Report, site: Site) -> None:
+        self.index, self.chip, self.site = index, chip, site
+        self.log: list[Event] = []
+        self.clocks = Clocks(auto_sync)
+        self.buffers: list[Buffer] = []  # all that were ever laid out
+        self.atomic: tuple[np.ufunc, DType] | None = None
+        self.datapath: Datapath
+        self._report = report
+        self._raised: dict[Hashable, tuple[Stamp, Site]] = {}
+        self._surplus_sets: list[str] = []  # flags that were set while they were up
+        self._queues: list[Queue] = []
+        self._is_crowded = False  # whether its queues could run out of event ids
+        # A tile loop makes the same few tuples over and over; sharing them saves time and memory.
+        shared = lru_cache(maxsize=512)
+        self._issue: Callable[..., Issue] = shared(Issue)
+        self._up: Callable[..., Event] = shared(Signal)
+        self._down: Callable[..., Event] = shared(Wait)
+        self._view: Callable[[Buffer, DType], View] = shared(_view)
+        self._known: dict[Hashable, tuple[Issue, Shortcut | None, list[float]]] = {}
+        self._repeating: set[Instruction] = set()  # whose calls are kept; others may not hash
+        self._controls: dict[str, Callable[..., Any]] = {
+            "InitQueue": self._init_queue,
+            "InitBuffer": lambda pool, scratch, size: self._lay_out(pool, scratch, 1, size),
+            "InitBufPool": self._init_pool,
+            "Reset": self._reset,
+            "Get": lambda scratch, dtype: self._view(scratch.initialised()[0], dtype),
+            "AllocTensor": self._allocate,
+            "EnQue": self._enqueue,
+            "DeQue": self._dequeue,
+            "FreeTensor": self._free,
+            "SetFlag": self._set_flag,
+            "WaitFlag": self._wait_flag,
+            "PipeBarrier": self._barrier,
+            "SyncAll": self._sync_all,
+            "SetAtomicAdd": lambda dtype: setattr(self, "atomic", (np.add, dtype)),
+            "SetAtomicMax": lambda dtype: setattr(self, "atomic", (np.maximum, dtype)),
+            "SetAtomicMin": lambda dtype: setattr(self, "atomic", (np.minimum, dtype)),
+            "SetAtomicNone": lambda: setattr(self, "atomic", None),
+            "DataCacheCleanAndInvalid": self._clean_cache,
+        }
+
+    def call(self, name: str, site: Site, *args: Any) -> Any:
+        """Check and run one instruction of the table. After SyncAll the caller must hand over."""
+        self.site = site
+        try:
+            TABLE[name].check(self.chip, args)
+        except Refusal as refusal:
+            self.halt("bad-argument", refusal.problem, refusal.fix)
+        return self.execute(TABLE[name], site, *args)
+
+    def execute(self, instruction: Instruction, site: Site, *args: Any) -> Any:
+        """`call`, for an instruction that was checked when it was traced."""
+        self.site = site
+        try:
+            if control := self._controls.get(instruction.name):
+                return control(*args)
+            key = instruction, site, args
+            if instruction in self._repeating and (known := self._known.get(key)):
+                event, shortcut, zeros = known
+                self.log.append(event)
+                if shortcut and (not zeros or zeros == _signs_of_zeros(args)) and shortcut():
+                    return None
+                return self._perform(instruction, event, key, args)
+            event = self._issue(instruction.name, site, instruction.work(*args))
+            self.log.append(event)
+            return self._perform(instruction, event, key, args)
+        except Refusal as refusal:
+            self.halt("bad-argument", f"in {instruction.name}, {refusal.problem}", refusal.fix)
+        except Fault as fault:
+            self.halt(fault.kind, fault.problem, fault.fix, buffer=fault.buffer)
+
+    def _perform(
+        self, instruction: Instruction, event: Issue, key: Hashable, args: tuple[Any, ...]
+    ) -> Any:
+        """With every check. A tile loop makes the same vector calls again, so those are kept."""
+        findings, pipe = self._report.count, event.work.pipe
+        result = self.datapath.perform(instruction, pipe, args)
+        if pipe is _V and result is None:
+            if len(self._known) == _KEPT_CALLS:
+                self._known.clear()
+            is_plain = findings == self._report.count and all(arg == arg for arg in args)
+            shortcut = self.datapath.shortcut if is_plain else None
+            self._repeating.add(instruction)
+            self._known[key] = event, shortcut, _signs_of_zeros(args)
+        return result
+
+    def report(
+        self, kind: str, problem: str, fix: str, site: Site | None = None, **details: Any
+    ) -> None:
+        self._report.add(Finding(kind, *(site or self.site), problem, fix, self.index, **details))
+
+    def halt(self, kind: str, problem: str, fix: str, **details: Any) -> NoReturn:
+        self.report(kind, problem, fix, **details)
+        raise Halt
+
+    def finish(self) -> None:
+        """The kernel has returned: check what it left behind."""
+        self._barrier(Pipe.ALL)
+        self.datapath.clean_cache(None)
+        self._known.clear()
+        for queue in self._queues:
+            for buffer in queue.buffers:
+                if buffer.state is not State.FREE:
+                    self.report(
+                        "queue-misuse",
+                        f"{buffer.name} is never freed: at the end it {buffer.state.value}",
+                        "give the tensor back with FreeTensor",
+                        buffer.taken_at,
+                        buffer=buffer.name,
+                    )
+        for flag, (_, site) in self._raised.items():
+            if isinstance(flag, str):
+                self.report(
+                    "flag-misuse",
+                    f"flag {flag} is set but never waited for, and stays up for the next kernel",
+                    "make sure that a WaitFlag follows on every path, even if a loop does not run",
+                    site,
+                )
+
+    def _lay_out(self, pool: Pool, tenant: Scratch, count: int, size: int) -> None:
+        start, size = pool.take(tenant, size, count)
+        self._known.clear()  # a Select must look at the layout again
+        queued = isinstance(tenant, Queue)
+        tenant.buffers = [
+            Buffer(
+                f"{tenant.name}[{i}]" if count > 1 else tenant.name,
+                start + i * size,
+                size,
+                State.FREE if queued else State.HELD,
+                latest=[len(self.log)] * 8,  # the memory may have had an owner before
+                written_to=start + i * size,
+            )
+            for i in range(count)
+        ]
+        self.buffers += tenant.buffers
+        if sum(buffer.state is not State.RESET for buffer in self.buffers) > MAX_BUFFERS:
+            raise Fault(
+                "ub-exhausted",
+                f"{tenant.name} takes the kernel past its limit of {MAX_BUFFERS} buffers",
+                "cut several tensors from one buffer",
+                tenant.name,
+            )
+
+    def _init_queue(self, pool: Pool, queue: Queue, count: int, size: int) -> None:
+        self._lay_out(pool, queue, count, size)
+        if queue not in self._queues:
+            self._queues.append(queue)
+        self._is_crowded = sum(len(other.buffers) for other in self._queues) > MAX_QUEUE_BUFFERS
+
+    def _check_event_ids(self, queue: Queue, state: State) -> None:
+        """A buffer holds an event id from EnQue to DeQue, and from FreeTensor to AllocTensor."""
+        peers = (other for other in self._queues if other.position is queue.position)
+        holders = [
+            b for peer in peers for b in peer.buffers if b.state is state and b in self._raised
+        ]
+        if len(holders) > MAX_QUEUE_BUFFERS:
+            raise Fault(
+                "queue-misuse",
+                f"{queue.name} takes the {queue.position.name} queues past "
+                f"{MAX_QUEUE_BUFFERS} buffers that each hold an event id",
+                "let one queue carry several tensors in each buffer",
+                queue.name,
+            )
+
+    def _init_pool(self, owner: Pool, pool: Pool, size: int) -> None:
+        pool.start, pool.size = owner.take(pool, size)
+
+    def _reset(self, pool: Pool) -> None:
+        held = [buffer for buffer in self.buffers if buffer.was_freed]
+        owners = {buffer: queue for queue in self._queues for buffer in queue.buffers}
+        pool.reset()
+        for buffer in held:
+            if buffer.state is State.RESET:
+                buffer.was_freed = False
+                self._wait(owners[buffer].producer, buffer)
+
+    def _signal(self, pipe: Pipe, flag: Hashable) -> None:
+        self._raised[flag] = self.clocks.signal(pipe, len(self.log)), self.site
+        self.log.append(self._up(pipe, flag))
+
+    def _wait(self, pipe: Pipe, flag: Hashable) -> None:
+        self.clocks.wait(pipe, self._raised.pop(flag)[0])
+        self.log.append(self._down(pipe, flag))
+
+    # A queue's flags follow from its position alone, whatever touched the tensor.
+
+    def _allocate(self, queue: Queue, dtype: DType) -> View:
+        buffer = queue.allocate()
+        buffer.taken_at = self.site
+        if buffer.was_freed:
+            buffer.was_freed = False
+            self._wait(queue.producer, buffer)
+        return self._view(buffer, dtype)
+
+    def _enqueue(self, queue: Queue, tensor: View) -> None:
+        queue.enqueue(tensor.owner)
+        self._signal(queue.producer, tensor.owner)
+        if self._is_crowded:
+            self._check_event_ids(queue, State.QUEUED)
+
+    def _dequeue(self, queue: Queue, dtype: DType) -> View:
+        buffer = queue.dequeue()
+        self._wait(queue.consumer, buffer)
+        return self._view(buffer, dtype)
+
+    def _free(self, queue: Queue, tensor: View) -> None:
+        queue.free(tensor.owner)
+        self._signal(queue.consumer, tensor.owner)
+        if self._is_crowded:
+            self._check_event_ids(queue, State.FREE)
+
+    def _set_flag(self, event: HardEvent, number: int) -> None:
+        flag = _flag_name(event, number)
+        if flag in self._raised:
+            earlier = self._raised[flag][1]
+            self.report(
+                "flag-misuse",
+                f"flag {flag} is set again while it is still up from {earlier}",
+                "wait for it in between, or use another event id",
+                other=earlier,
+            )
+            self._surplus_sets.append(flag)
+        self._signal(event.value[0], flag)
+
+    def _wait_flag(self, event: HardEvent, number: int) -> None:
+        flag = _flag_name(event, number)
+        if flag in self._raised:
+            self._wait(event.value[1], flag)
+        elif flag in self._surplus_sets:  # that was reported, and need not hang on the device
+            self._surplus_sets.remove(flag)
+        else:
+            raise Fault(
+                "deadlock",
+                f"WaitFlag waits for ever: flag {flag} is not set",
+                "put a SetFlag with the same event and id before it",
+            )
+
+    def _barrier(self, pipe: Pipe) -> None:
+        self.clocks.barrier(pipe, len(self.log))
+        self.log.append(Barrier(pipe))
+
+    def _sync_all(self) -> None:
+        self._barrier(Pipe.ALL)
+        self.log.append(Meet(self.site))
+
+    def _clean_cache(self, tensor: View, lines: CacheLine) -> None:
+        self.datapath.clean_cache(tensor if lines is CacheLine.SINGLE_CACHE_LINE else None)
+
+
+def _signs_of_zeros(args: tuple[Any, ...]) -> list[float]:
+    """-0 equals 0, so the key of a call does not tell them apart."""
+    return [math.copysign(1, arg) for arg in args if not arg and not isinstance(arg, Enum)]
+
+
+def _view(buffer: Buffer, dtype: DType) -> View:
+    return View(Space.UB, buffer, buffer.start, dtype)
+
+
+def _flag_name(event: HardEvent, number: int) -> str:
+    return f"{event.name} {within('the event id', number, _EVENT_IDS - 1, 'use an id from 0 to 7')}"

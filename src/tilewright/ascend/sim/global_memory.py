@@ -1,0 +1,284 @@
+"""GM: the tensors' bytes, which of them hold written data, and races on them.
+
+SyncAll divides a launch into phases. Two cores' accesses are ordered only by their phases.
+"""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import CACHE_LINE, GRANULE
+from tilewright.ascend.isa.instructions.base import Unwritten, either
+from tilewright.ascend.isa.operands import Pipe
+from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.clocks import ordering_fix
+from tilewright.ascend.sim.core import Core
+from tilewright.ascend.sim.findings import Finding, Report, describe
+from tilewright.ascend.sim.regions import POISON, Region
+from tilewright.ir.dtypes import Array
+
+
+class Role(Enum):
+    INPUT = auto()
+    OUTPUT = auto()
+    WORKSPACE = auto()
+
+
+class Access(NamedTuple):
+    core: int
+    pipe: Pipe
+    time: int
+    name: str
+    site: Site
+    atomic: np.ufunc | None = None
+    source: str = ""  # the buffer that a store came from
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.pipe.name}) of core {self.core} at {self.site}"
+
+
+class GlobalTensor:
+    """An allocation, padded as a device's allocator pads it. Its maps hold numbers of accesses."""
+
+    def __init__(
+        self, name: str, role: Role, size: int, unit: int, data: Array | None, slack: int = 0
+    ) -> None:
+        self.name, self.role, self.size, self.unit = name, role, size, unit
+        self.padded_size = -(-size // GRANULE) * GRANULE
+        self.data: Array = np.empty(self.padded_size + slack, np.uint8)
+        self.data[0 if data is None else size :] = POISON
+        if data is not None:
+            self.data[:size].view(data.dtype).reshape(data.shape)[...] = data
+        self.is_pristine = data is not None  # then it needs no maps
+        self.is_cached = False  # whether SetValue ever wrote to it
+        self.readers: Array | None = None
+        self.loaded_bytes = self.stored_bytes = 0
+
+    @cached_property
+    def unwritten(self) -> Array:
+        shadow = np.full(self.data.size, POISON, np.uint8)
+        shadow[: self.size if self.is_pristine else 0] = 0
+        return shadow
+
+    def _map(self, unit: int) -> Array:
+        return np.zeros(self.data.size // unit, np.int32)
+
+    @cached_property
+    def writers(self) -> Array:
+        return self._map(self.unit)
+
+    @cached_property
+    def held_writes(self) -> Array:
+        """The SetValues that are still in their cores' caches."""
+        return self._map(self.unit)
+
+    @cached_property
+    def line_writers(self) -> Array:
+        """For each cache line, its last write-back."""
+        return self._map(CACHE_LINE)
+
+
+class GlobalMemory:
+    def __init__(self) -> None:
+        self.tensors: list[GlobalTensor] = []
+        self.accesses = [Access(-1, Pipe.S, 0, "", Site("", 0))]  # number 0 stands for none
+        self.phase_start = self.turn_start = 1
+
+    def begin_turn(self, new_phase: bool) -> None:
+        self.turn_start = len(self.accesses)
+        if new_phase:
+            self.phase_start = self.turn_start
+
+    def read(
+        self, core: Core, tensor: GlobalTensor, region: Region, access: Access
+    ) -> tuple[Array, Unwritten]:
+        check_bounds(core, tensor, region, f"{access.name} reads")
+        tensor.loaded_bytes += region.size
+        if not tensor.is_pristine:
+            self._order_read(core, tensor, region, access)
+        elif region.end <= tensor.size:
+            return region.get(tensor.data), None
+        return region.get(tensor.data), region.get_unwritten(tensor.unwritten)
+
+    def write(
+        self,
+        core: Core,
+        tensor: GlobalTensor,
+        region: Region,
+        access: Access,
+        values: Any,
+        unwritten: Unwritten,
+    ) -> None:
+        self.order_write(core, tensor, region, access)
+        if tensor.is_cached:
+            lines = tensor.line_writers[region.units(CACHE_LINE)]
+            for number in self.concurrent(lines):
+                if self.accesses[number].core != core.index:
+                    report_false_sharing(core, tensor, region.span(), self.accesses[number], access)
+        if core.atomic:
+            combine, dtype = core.atomic
+            if dtype != region.dtype:
+                core.halt(
+                    "bad-argument",
+                    f"{access.name} stores {region.dtype} while the atomic mode is for {dtype}",
+                    "call SetAtomicNone first, or set the mode for the tensor's dtype",
+                )
+            values = combine(region.get(tensor.data), values)
+            unwritten = either(unwritten, region.get_unwritten(tensor.unwritten))
+        region.set(tensor.data, values)
+        region.set_unwritten(tensor.unwritten, unwritten)
+
+    def order_write(self, core: Core, tensor: GlobalTensor, region: Region, access: Access) -> int:
+        """Check and record a write, and give its number."""
+        check_bounds(core, tensor, region, f"{access.name} writes")
+        if tensor.role is Role.INPUT:
+            core.report(
+                "input-written",
+                f"{access.name} writes {describe(tensor.name, region.span())}, which is an input",
+                "write results to an output or to the workspace",
+                buffer=tensor.name,
+                bytes=region.span(),
+            )
+        _ = tensor.unwritten  # made while the tensor still counts as pristine
+        tensor.is_pristine = False
+        tensor.stored_bytes += region.size
+        units = region.units(tensor.unit)
+        self._check_race(core, tensor, region, access, "writes", tensor.writers[units], "writes")
+        if tensor.readers is not None:
+            self._check_race(core, tensor, region, access, "writes", tensor.readers[units], "reads")
+        return self._record(tensor.writers, units, access, keep_others=access.atomic is not None)
+
+    def _order_read(self, core: Core, tensor: GlobalTensor, region: Region, access: Access) -> None:
+        units = region.units(tensor.unit)
+        self._check_race(core, tensor, region, access, "reads", tensor.writers[units], "writes")
+        if tensor.is_cached and (number := int(tensor.held_writes[units].max())):
+            held = self.accesses[number]
+            if access.pipe is not Pipe.S or held.core != core.index:
+                span = region.hull(tensor.unit, units, tensor.held_writes[units] == number)
+                core.report(
+                    "stale-cache",
+                    f"{access.name} reads {describe(tensor.name, span)}, but what {held} "
+                    "wrote there is still in that core's cache",
+                    "call DataCacheCleanAndInvalid after the SetValue",
+                    buffer=tensor.name,
+                    bytes=span,
+                    other=held.site,
+                )
+        if tensor.readers is None:
+            tensor.readers = np.zeros_like(tensor.writers)
+        self._record(tensor.readers, units, access, keep_others=True)
+
+    def _record(self, numbers: Array, units: Any, access: Access, keep_others: bool) -> int:
+        """With `keep_others`, another core's access of this phase stays: it races with more."""
+        self.accesses.append(access)
+        number = len(self.accesses) - 1
+        if keep_others and self.turn_start > self.phase_start:
+            old = numbers[units]
+            others = (old >= self.phase_start) & (old < self.turn_start)
+            numbers[units] = np.where(others, old, number)
+        else:
+            numbers[units] = number
+        return number
+
+    def concurrent(self, numbers: Array) -> list[int]:
+        """Those of the accesses that were made in this phase."""
+        if numbers.max() < self.phase_start:
+            return []
+        recent: list[int] = np.unique(numbers[numbers >= self.phase_start]).tolist()
+        return recent
+
+    def _check_race(
+        self,
+        core: Core,
+        tensor: GlobalTensor,
+        region: Region,
+        access: Access,
+        verb: str,
+        numbers: Array,
+        earlier_verb: str,
+    ) -> None:
+        for number in self.concurrent(numbers):
+            earlier = self.accesses[number]
+            if access.atomic and earlier.atomic is access.atomic:
+                continue
+            if earlier.core != core.index:
+                fix = "give each core its own range, use atomics, or put SyncAll between them"
+            elif not core.clocks.ordered(earlier.pipe, earlier.time, access.pipe):
+                fix = ordering_fix(earlier.pipe, access.pipe)
+            else:
+                continue
+            span = region.hull(tensor.unit, region.units(tensor.unit), numbers == number)
+            core.report(
+                "race",
+                f"{access.name} ({access.pipe.name}) {verb} {describe(tensor.name, span)}, and "
+                f"nothing orders it after {earlier}, which {earlier_verb} them",
+                fix,
+                buffer=tensor.name,
+                bytes=span,
+                other=earlier.site,
+            )
+            return
+
+    def check_outputs(self, report: Report, kernel_site: Site) -> None:
+        for tensor in self.tensors:
+            if tensor.role is Role.OUTPUT and np.count_nonzero(tensor.unwritten[: tensor.size]):
+                self._report_unwritten(report, tensor, kernel_site)
+
+    def _report_unwritten(self, report: Report, tensor: GlobalTensor, kernel_site: Site) -> None:
+        bad = tensor.unwritten[: tensor.size].view(f"u{tensor.unit}") != 0
+        edges = np.flatnonzero(np.diff(np.where(bad, tensor.writers[: bad.size], -1), prepend=-1))
+        ends = np.append(edges[1:], bad.size)
+        numbers, first = np.unique(tensor.writers[edges[bad[edges]]], return_index=True)
+        for number, run in zip(numbers, np.flatnonzero(bad[edges])[first], strict=True):
+            span = range(int(edges[run]) * tensor.unit, int(ends[run]) * tensor.unit)
+            place, store = describe(tensor.name, span), self.accesses[number]
+            if number:
+                site, core = store.site, store.core
+                origin = f" from {store.source}" if store.source else ""
+                problem = f"{store.name} fills {place}{origin} with values made of unwritten data"
+                fix = (
+                    "write or load every element that it depends on; an atomic needs a start value"
+                )
+            else:
+                site, core = kernel_site, None
+                total = np.count_nonzero(tensor.writers[: bad.size] == 0) * tensor.unit
+                problem = f"no core writes {place} ({total} of its {tensor.size} bytes are missed)"
+                fix = "check the cores' offsets, the number of tiles and the length of the tail"
+            file, line = site
+            report.add(
+                Finding("unwritten-output", file, line, problem, fix, core, tensor.name, span)
+            )
+
+
+def check_bounds(core: Core, tensor: GlobalTensor, region: Region, action: str) -> None:
+    if region.start >= 0 and region.end <= tensor.size:
+        return
+    problem = f"{action} {describe(tensor.name, region.span())}, which has {tensor.size} bytes"
+    fix = "clip the last transfer to the tensor's length, with DataCopyPad"
+    details: dict[str, Any] = {"buffer": tensor.name, "bytes": region.span()}
+    if region.start >= 0 and region.end <= tensor.padded_size:
+        problem += "; only the allocator's padding lies beyond"
+        core.report("padding", problem, fix, **details)
+    elif region.start < 0 or region.end > tensor.data.size:
+        core.halt("overrun", problem, f"check the offset, and {fix}", **details)
+    else:
+        core.report("overrun", problem, f"check the offset, and {fix}", **details)
+
+
+def report_false_sharing(
+    core: Core, tensor: GlobalTensor, span: range, cached: Access, victim: Access
+) -> None:
+    core.report(
+        "false-sharing",
+        f"{cached} has its whole {CACHE_LINE}-byte cache line written back, which can bury "
+        f"{describe(tensor.name, span)}, written by {victim}",
+        f"give each writer its own {CACHE_LINE} bytes, or write with DataCopyPad",
+        cached.site,
+        buffer=tensor.name,
+        bytes=span,
+        other=victim.site,
+    )

@@ -1,0 +1,260 @@
+"""One launch of a tile program: host code, then the kernel, with data or for its time alone."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tilewright.ascend.isa.operands import Space, View
+from tilewright.ascend.program.program import Argument, Program
+from tilewright.ascend.program.tensors import Resource, TBuf, TPipe, TQue
+from tilewright.ascend.sim import translate
+from tilewright.ascend.sim.buffers import Pool, Queue, Scratch
+from tilewright.ascend.sim.core import Core
+from tilewright.ascend.sim.datapath import EmptyDatapath, Progress
+from tilewright.ascend.sim.events import Event, Sample, Skip
+from tilewright.ascend.sim.findings import Halt, Report
+from tilewright.ascend.sim.global_memory import Role
+from tilewright.ascend.sim.machine import Machine
+from tilewright.ascend.sim.tiling import HostPlatform, Tiling, rounds
+from tilewright.ascend.sim.timeline import Span, Timeline, schedule
+from tilewright.ascend.sim.translate import RunError, Table
+from tilewright.ir.attributes import Value
+from tilewright.ir.dtypes import Array
+from tilewright.ir.shapes import Shape
+
+_WORKSPACE = np.dtype(np.uint8)
+_KNOWN_BYTES = 64  # an estimate may read an integer input this small: it is a mode, not data
+_ESTIMATE_EVENTS = 8000  # an estimate runs as many different cores as fit in so many events
+
+
+class Allocation(NamedTuple):
+    """A buffer in UB."""
+
+    name: str
+    start: int
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    tiling: Tiling
+    buffers: tuple[Allocation, ...]  # of core 0
+    timeline: Timeline
+    _replay: Callable[[list[Span]], Any] = field(repr=False)
+    stored_bytes: Mapping[str, int] = field(default_factory=dict)  # by tensor; not in an estimate
+    stores: tuple[tuple[Array, ...], ...] = ()  # likewise; by output and member: see `who_wrote`
+
+    def spans(self) -> list[Span]:
+        """When each instruction ran. An estimate has only the iterations that it sampled."""
+        spans: list[Span] = []
+        self._replay(spans)
+        return spans
+
+
+class _Functions(NamedTuple):
+    infer_shape: Callable[..., None]
+    tiling: Callable[..., None]
+    kernel: Callable[..., Iterator[None]]
+
+
+_translated: WeakKeyDictionary[Program, _Functions] = WeakKeyDictionary()
+
+
+class _CorePlatform:
+    """Answers a kernel's queries."""
+
+    rounds = staticmethod(rounds)
+
+    def __init__(self, core: Core, cores: int, samples: bool) -> None:
+        self.execute = core.execute
+        self.block_idx, self.block_num = lambda: core.index, lambda: cores
+        self.steps: Callable[[int, int], Iterable[int]] = self._sampled if samples else range
+        self._log = core.log
+
+    def _sampled(self, start: int, stop: int) -> Iterator[int]:
+        """Fill the pipeline, sample one turn of a double buffer, and skip to the last steps."""
+        warm, period = 3, 2  # the third step is the first whose load waits for this loop's own work
+        skipped = (stop - start - warm - period - 1) // period
+        if skipped > 0:
+            yield from range(start, start + warm)
+            self._log.append(Sample())
+            yield from range(start + warm, start + warm + period)
+            self._log.append(Skip(skipped))
+            start += warm + period * (1 + skipped)
+        yield from range(start, stop)
+
+
+class Launcher:
+    """One of a call's `launches`. `inputs` has a list for each input: one array, or a list's."""
+
+    def __init__(
+        self,
+        program: Program,
+        inputs: Sequence[Sequence[Array]],
+        values: Mapping[str, Value],
+        launches: int = 1,
+    ) -> None:
+        self._event_budget = _ESTIMATE_EVENTS / launches
+        if program not in _translated:
+            _translated[program] = _Functions(
+                translate.host_function(program.infer_shape),
+                translate.host_function(program.tiling),
+                translate.kernel_function(program),
+            )
+        self.program, self.inputs, self._functions = program, inputs, _translated[program]
+        shapes = {
+            argument.name: [array.shape for array in arrays]
+            for argument, arrays in zip(program.inputs, inputs, strict=True)
+        }
+        self.shapes = tuple(map(tuple, shapes.values()))
+        host = HostPlatform(program, shapes, values)
+        host.infer_shapes(self._functions.infer_shape)
+        self.output_shapes: list[list[Shape]] = [host.shapes[o.name] for o in program.outputs]
+        self._input_bytes = sum(array.nbytes for arrays in inputs for array in arrays)
+        self._output_bytes = sum(
+            math.prod(shape) * output.dtype.itemsize
+            for output, members in zip(program.outputs, self.output_shapes, strict=True)
+            for shape in members
+        )
+        self.tiling: Tiling | None = None  # a call with nothing to write launches nothing
+        if self._output_bytes:
+            self.tiling, self._fields = host.tile(self._functions.tiling)
+
+    def simulate(
+        self, report: Report, auto_sync: bool | None = None, progress: Progress | None = None
+    ) -> tuple[list[list[Array]], list[Launch]]:
+        program = self.program
+        auto_sync = program.auto_sync if auto_sync is None else auto_sync
+        machine = Machine(program.chip, program.site, report, auto_sync, progress)
+        inputs = [
+            [machine.upload(_label(argument, i), array) for i, array in enumerate(arrays)]
+            for argument, arrays in zip(program.inputs, self.inputs, strict=True)
+        ]
+        outputs = [
+            [
+                machine.allocate(_label(output, i), Role.OUTPUT, output.dtype, math.prod(shape))
+                for i, shape in enumerate(shapes)
+            ]
+            for output, shapes in zip(program.outputs, self.output_shapes, strict=True)
+        ]
+        launch = None
+        if self.tiling is not None:
+            size = self.tiling.workspace_bytes
+            workspace = machine.allocate("workspace", Role.WORKSPACE, _WORKSPACE, size)
+            views = [*inputs, *outputs]
+            machine.run(lambda core: self._body(core, views, workspace, False), self.tiling.cores)
+            launch = self._summarise(
+                machine.cores[0], [core.log for core in machine.cores], auto_sync
+            )
+            stored = {tensor.name: tensor.stored_bytes for tensor in machine.memory.tensors}
+            stores = tuple(tuple(map(machine.who_wrote, members)) for members in outputs)
+            launch = replace(launch, stored_bytes=stored, stores=stores)
+        results = [
+            [
+                view.owner.data[: view.owner.size].view(view.dtype).reshape(shape)
+                for view, shape in zip(views, shapes, strict=True)
+            ]
+            for views, shapes in zip(outputs, self.output_shapes, strict=True)
+        ]
+        return results, [launch] if launch else []
+
+    def estimate(self, report: Report) -> list[Launch]:
+        if self.tiling is None:
+            return []
+        program, count = self.program, self.tiling.cores
+        views = [
+            [View(Space.GM, _known_bytes(a), 0, a.dtype) for a in group] for group in self.inputs
+        ]
+        views += [
+            [View(Space.GM, None, 0, output.dtype)] * len(shapes)
+            for output, shapes in zip(program.outputs, self.output_shapes, strict=True)
+        ]
+
+        def run(index: int) -> Core:
+            core = Core(index, program.chip, program.auto_sync, report, program.site)
+            core.datapath = EmptyDatapath()
+            try:
+                with np.errstate(all="ignore"):
+                    for _ in self._body(core, views, View(Space.GM, None, 0, _WORKSPACE), True):
+                        pass
+            except Halt:
+                pass
+            return core
+
+        # Core 0 and the last one are often special; each of the others stands for its neighbours.
+        first = run(0)
+        stride = math.ceil(count * len(first.log) / self._event_budget) or 1
+        logs: list[Sequence[Event]] = [first.log]
+        for index in range(1, count):
+            fresh = (index - 1) % stride == 0 or index == count - 1
+            logs.append(run(index).log if fresh else logs[-1])
+        return [self._summarise(first, logs, program.auto_sync)]
+
+    def expected_traffic(self) -> int:
+        shares = (share for launch in self.estimate(Report()) for share in launch.timeline.shares)
+        return sum(share.loaded_bytes + share.stored_bytes for share in shares)
+
+    def _body(
+        self, core: Core, views: Sequence[Sequence[View]], workspace: View, samples: bool
+    ) -> Iterator[None]:
+        assert self.tiling is not None
+        program = self.program
+        arguments = [
+            Table(argument.name, members) if argument.is_list else members[0]
+            for argument, members in zip(program.inputs + program.outputs, views, strict=True)
+        ]
+        platform = _CorePlatform(core, self.tiling.cores, samples)
+        resources = [_instantiate(resource, core) for resource in program.resources]
+        try:
+            yield from self._functions.kernel(
+                platform, self._fields, resources, [*arguments, workspace]
+            )
+        except (RunError, ArithmeticError, ValueError) as error:
+            core.halt(
+                "bad-argument",
+                f"scalar code after this line fails: {error}",
+                "check the divisors, indices and loop conditions that follow it",
+            )
+
+    def _summarise(self, first: Core, logs: Sequence[Sequence[Event]], auto_sync: bool) -> Launch:
+        assert self.tiling is not None
+        return summarise(self.tiling, first, logs, self._input_bytes, self._output_bytes, auto_sync)
+
+
+def summarise(
+    tiling: Tiling,
+    first: Core,
+    logs: Sequence[Sequence[Event]],
+    input_bytes: int,
+    output_bytes: int,
+    auto_sync: bool,
+) -> Launch:
+    facts = (first.chip, logs, input_bytes, output_bytes, auto_sync)
+    buffers = dict.fromkeys(Allocation(b.name, b.start, b.size) for b in first.buffers)
+    return Launch(tiling, tuple(buffers), schedule(*facts), lambda spans: schedule(*facts, spans))
+
+
+def _label(argument: Argument, member: int) -> str:
+    return f"{argument.name}[{member}]" if argument.is_list else argument.name
+
+
+def _known_bytes(array: Array) -> Array | None:
+    if array.dtype.kind in "iu" and array.nbytes <= _KNOWN_BYTES:
+        return np.frombuffer(array.tobytes(), np.uint8)
+    return None
+
+
+def _instantiate(resource: Resource, core: Core) -> Scratch | Pool:
+    if isinstance(resource, TQue):
+        return Queue(resource.name, position=resource.position, depth=resource.depth)
+    if isinstance(resource, TBuf):
+        return Scratch(resource.name)
+    return (
+        Pool("UB", size=core.chip.ub_bytes) if isinstance(resource, TPipe) else Pool(resource.name)
+    )

@@ -1,0 +1,267 @@
+"""A core's UB: its bytes, which of them hold written data, and who touched them last."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import BLOCK
+from tilewright.ascend.isa.instructions.base import Unwritten, Where
+from tilewright.ascend.isa.operands import PIPES, Pipe, View
+from tilewright.ascend.sim.buffers import Buffer, State
+from tilewright.ascend.sim.clocks import ordering_fix
+from tilewright.ascend.sim.core import Core, Shortcut
+from tilewright.ascend.sim.events import Issue
+from tilewright.ascend.sim.findings import Halt, describe
+from tilewright.ascend.sim.regions import POISON, Region
+from tilewright.ir.dtypes import Array
+
+_VERBS = ("reads", "writes")
+_HELD, _V, _MTE2 = State.HELD, Pipe.V, Pipe.MTE2  # an enum's members are slow to look up
+_V_READS, _V_WRITES = 2 * _V, 2 * _V + 1
+_KEPT_REGIONS = 512
+
+
+class LocalRegion(Region):
+    """A region of one UB, with what every access to it needs worked out once."""
+
+    __slots__ = ("blocks", "elements", "is_inside")
+
+    def __init__(self, view: View, where: Where, data: Array) -> None:
+        super().__init__(view, where)
+        self.is_inside = view.owner.start <= self.start and self.end <= view.owner.end
+        self.blocks = self.units(BLOCK)
+        is_scattered = isinstance(where, np.ndarray)
+        if is_scattered and self.is_inside:  # name each block once
+            self.blocks = np.flatnonzero(np.bincount(self.blocks))  # type: ignore[arg-type]
+        self.elements = self.get(data) if self.is_inside and not is_scattered else None
+
+
+Source: TypeAlias = tuple[Buffer, LocalRegion, Any]  # and the elements that were read there
+
+
+class LocalMemory:
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.data: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
+        self._unwritten: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
+        # For each class of access (2 * pipe + is a write), when it last touched each block.
+        self._touched = list(np.zeros((2 * len(PIPES), core.chip.ub_bytes // BLOCK), np.int32))
+        self._regions: dict[object, LocalRegion] = {}
+
+    def extend(self, size: int) -> None:
+        """Adds bytes that the chip lacks, so that a kernel which lays out too many can go on."""
+        more = size - self.data.size
+        self.data = np.pad(self.data, (0, more), constant_values=POISON)
+        self._unwritten = np.pad(self._unwritten, (0, more), constant_values=POISON)
+        self._touched = [np.pad(times, (0, more // BLOCK)) for times in self._touched]
+        self._regions.clear()
+
+    def region(self, view: View, where: Where) -> LocalRegion:
+        """A tile loop meets the same few regions again and again, so they are kept."""
+        if type(where) is not np.ndarray:
+            key: object = view, where
+        elif where.flags.writeable:
+            return LocalRegion(view, where, self.data)
+        else:  # shared indices, which the region keeps alive
+            key = view, (id(where),)
+        region = self._regions.get(key)
+        if region is None:
+            if len(self._regions) == _KEPT_REGIONS:
+                self._regions.clear()
+            region = self._regions[key] = LocalRegion(view, where, self.data)
+        return region
+
+    def read(
+        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, align: int
+    ) -> tuple[Array, Any]:
+        self._access(buffer, region, pipe, False, align)
+        buffer.unread_load = None
+        if region.elements is not None and region.end <= buffer.written_to:
+            return region.elements, None
+        if region.is_inside and region.end <= buffer.written_to:
+            return region.get(self.data), None
+        return region.get(self.data), region.get_unwritten(self._unwritten)
+
+    def write(
+        self,
+        buffer: Buffer,
+        region: LocalRegion,
+        pipe: Pipe,
+        align: int,
+        values: Any,
+        unwritten: Unwritten,
+    ) -> None:
+        self._access(buffer, region, pipe, True, align)
+        if buffer.unread_load or pipe is _MTE2:
+            self._watch_loads(buffer, region, pipe)
+        if region.elements is None:
+            region.set(self.data, values)
+        else:
+            region.elements[...] = values
+        if unwritten is not None:
+            region.set_unwritten(self._unwritten, unwritten)
+            buffer.written_to = min(buffer.written_to, max(buffer.start, region.start))
+        elif region.end > buffer.written_to or not region.is_inside:
+            region.set_unwritten(self._unwritten, None)
+            if region.start <= buffer.written_to < (end := min(region.end, buffer.end)):
+                buffer.written_to = end if region.is_dense else self._next_gap(buffer, end)
+
+    def _next_gap(self, buffer: Buffer, end: int) -> int:
+        """The address of the buffer's first unwritten byte, or `end` if none comes before it."""
+        gaps = self._unwritten[buffer.written_to : end] != 0
+        first = int(gaps.argmax())
+        return buffer.written_to + first if gaps[first] else end
+
+    def shortcut(
+        self,
+        sources: list[Source],
+        target: Source,
+        function: Callable[..., Any],
+        operands: list[Any],
+    ) -> Shortcut:
+        """Runs again a vector instruction that had no fault, as long as its data is all written.
+
+        Its addresses were checked. What can have changed is the buffers' states, and who used them.
+        """
+        touches = [
+            (buffer, region, kind, kind == _V_WRITES, self._touched[kind], region.blocks)
+            for kind, accesses in ((_V_READS, sources), (_V_WRITES, [target]))
+            for buffer, region, _ in accesses
+        ]
+        gathered = [
+            (position, region)
+            for _, region, values in sources
+            if region.elements is None
+            for position, operand in enumerate(operands)
+            if operand is values
+        ]
+        log, data, (written, place, _) = self.core.log, self.data, target
+        result, is_ufunc = place.elements, isinstance(function, np.ufunc)
+
+        def repeat() -> bool:
+            for buffer, region, _, _, _, _ in touches:
+                if buffer.state is not _HELD or region.end > buffer.written_to:
+                    return False
+            now = len(log)
+            for buffer, region, kind, writes, touched, blocks in touches:
+                if buffer.sole_user is not _V:
+                    self._check_races(buffer, region, _V, writes)
+                buffer.latest[kind] = touched[blocks] = now
+                if not writes:
+                    buffer.unread_load = None
+            if written.unread_load:
+                self._watch_loads(written, place, _V)
+            for position, region in gathered:
+                operands[position] = region.get(data)
+            if result is None:
+                place.set(data, function(*operands))
+            elif is_ufunc:
+                function(*operands, out=result)
+            else:
+                result[...] = function(*operands)
+            return True
+
+        return repeat
+
+    def _access(
+        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool, align: int
+    ) -> None:
+        if region.start % align or not region.is_inside or buffer.state is not _HELD:
+            self._report_place(buffer, region, writes, align)
+        if buffer.sole_user is not pipe:
+            self._check_races(buffer, region, pipe, writes)
+        kind = pipe + pipe + writes
+        buffer.latest[kind] = self._touched[kind][region.blocks] = len(self.core.log)
+
+    def _check_races(self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool) -> None:
+        clocks, latest = self.core.clocks, buffer.latest
+        complete = clocks.complete[pipe]
+        is_alone = orders_itself = pipe in clocks.automatic[pipe]
+        for other in PIPES:
+            known, read_at, written_at = complete[other], latest[2 * other], latest[2 * other + 1]
+            if (read_at > known or written_at > known) and not (other is pipe and orders_itself):
+                is_alone = False
+                if writes or written_at > known:
+                    self._check_race(buffer, region, pipe, writes, other)
+        buffer.sole_user = pipe if is_alone else None
+
+    def _check_race(
+        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool, other: Pipe
+    ) -> None:
+        clocks, log = self.core.clocks, self.core.log
+        for wrote in (True, False)[: 1 + writes]:
+            times = self._touched[2 * other + wrote][region.blocks]
+            if other is pipe:  # an instruction does not race with itself
+                times = times * (times != len(log))
+            time = int(times.max())
+            if time <= clocks.complete[pipe][other]:
+                continue
+            if other in clocks.automatic[pipe]:  # the compiler puts a flag here
+                clocks.wait(pipe, clocks.signal(other, len(log) - 1))
+                return
+            earlier = log[time - 1]
+            assert isinstance(earlier, Issue)
+            span = region.hull(BLOCK, region.blocks, times == time, buffer.start)
+            self.core.report(
+                "race",
+                f"{self._name} ({pipe.name}) {_VERBS[writes]} {describe(buffer.name, span)}, and "
+                f"nothing orders it after {earlier.name} ({other.name}) at {earlier.site}, "
+                f"which {_VERBS[wrote]} them",
+                ordering_fix(other, pipe),
+                buffer=buffer.name,
+                bytes=span,
+                other=earlier.site,
+            )
+            return
+
+    def _report_place(self, buffer: Buffer, region: Region, writes: bool, align: int) -> None:
+        span = region.span(buffer.start)
+        access = f"{self._name} {_VERBS[writes]} {describe(buffer.name, span)}"
+        details: dict[str, Any] = {"buffer": buffer.name, "bytes": span}
+        if region.start % align:
+            self.core.report(
+                "misaligned",
+                f"{access}, but must start on a multiple of {align} bytes",
+                f"offset the tensor by a multiple of {align // region.dtype.itemsize} elements",
+                **details,
+            )
+        if buffer.state is not State.HELD:
+            self.core.report(
+                "unallocated" if buffer.state is State.RESET else "queue-misuse",
+                f"{access}, which {buffer.state.value}",
+                "use a tensor only between AllocTensor and EnQue, or DeQue and FreeTensor",
+                **details,
+            )
+        if region.start < buffer.start or region.end > buffer.end:
+            self.core.report(
+                "overrun",
+                f"{access}, which has {buffer.size} bytes",
+                "shorten the access, or enlarge the buffer in InitBuffer",
+                **details,
+            )
+            if region.start < 0 or region.end > self.data.size:
+                raise Halt
+
+    def _watch_loads(self, buffer: Buffer, region: Region, pipe: Pipe) -> None:
+        if buffer.unread_load:
+            start, end, site = buffer.unread_load
+            buffer.unread_load = None
+            if region.is_dense and region.start <= start and end <= region.end:
+                span = range(start - buffer.start, end - buffer.start)
+                self.core.report(
+                    "unread-load",
+                    f"{self._name} overwrites {describe(buffer.name, span)}, "
+                    f"which were loaded at {site} and never read",
+                    "use the loaded data first, or drop the load",
+                    buffer=buffer.name,
+                    bytes=span,
+                    other=site,
+                )
+        if pipe is _MTE2:
+            buffer.unread_load = region.start, region.end, self.core.site
+
+    @property
+    def _name(self) -> str:
+        """Of the instruction being run."""
+        return str(getattr(self.core.log[-1], "name", ""))

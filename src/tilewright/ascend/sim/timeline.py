@@ -1,0 +1,237 @@
+"""Estimates time by replaying the cores' logs on pipes that run side by side.
+
+Cores meet only at SyncAll and in the bandwidth of GM, of which each gets a steady share. Stores
+land in L2; what L2 cannot keep is written out at the expense of the loads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tilewright.ascend.isa.chips import Chip, Timing
+from tilewright.ascend.isa.costs import ISSUE_CYCLES, launch_cycles
+from tilewright.ascend.isa.operands import PIPES, Pipe
+from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.events import Barrier, Event, Issue, Meet, Sample, Signal, Skip, Wait
+
+_S, _V, _MTE2, _MTE3 = PIPES
+
+
+class Span(NamedTuple):
+    """An instruction's stay on its pipe, in microseconds from the launch."""
+
+    core: int
+    pipe: Pipe
+    name: str
+    site: Site
+    start: float
+    end: float
+
+
+class Share(NamedTuple):
+    """One core's part of the work."""
+
+    loads: int
+    loaded_bytes: int
+    stores: int
+    stored_bytes: int
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Of one launch. Times are estimated microseconds."""
+
+    microseconds: float
+    launch: float  # before the first instruction
+    busy: dict[str, float]  # each pipe's working time, on the core where it is longest
+    memory_limit: float  # what moving each tensor once through GM would take
+    shares: tuple[Share, ...]
+
+
+class _Totals(NamedTuple):
+    share: Share
+    load_traffic: int
+    store_traffic: int
+
+
+def _totals(log: Sequence[Event]) -> _Totals:
+    sums, samples = [0] * 6, []
+    for event in log:
+        if type(event) is Issue and (work := event.work).pipe >= _MTE2:
+            stores = work.pipe is _MTE3
+            sums[2 * stores] += 1
+            sums[2 * stores + 1] += work.moved_bytes
+            sums[4 + stores] += work.bus_bytes
+        elif type(event) is Sample:
+            samples.append(sums.copy())
+        elif type(event) is Skip:
+            before = samples.pop()
+            sums = [
+                now + (now - then) * event.times for now, then in zip(sums, before, strict=True)
+            ]
+    return _Totals(Share(*sums[:4]), *sums[4:])
+
+
+def _evicted(timing: Timing, stored_bytes: float) -> float:
+    return max(0.0, stored_bytes - timing.l2_write_share * timing.l2_bytes)
+
+
+def _cycles_per_byte(
+    timing: Timing, totals: Sequence[_Totals], input_bytes: int, at_once: int
+) -> list[tuple[float, float]]:
+    """For each core, what a byte of traffic costs a load and a store."""
+    loaded = sum(total.share.loaded_bytes for total in totals)
+    loads = sum(total.load_traffic for total in totals)
+    stores = sum(total.store_traffic for total in totals)
+    misses = min(1.0, input_bytes / max(loaded, 1)) if input_bytes <= timing.l2_bytes else 1.0
+    evicted = _evicted(timing, stores)
+    memory = timing.megahertz / (1000 * timing.memory_gb_per_s)
+    l2 = timing.megahertz / (1000 * timing.l2_gb_per_s)
+    alone = (
+        misses / timing.core_memory_bytes_per_cycle + (1 - misses) / timing.core_l2_bytes_per_cycle
+    )
+    shared_load = max(l2, (misses + evicted / max(loads, 1)) * memory)
+    shared_store = max(l2, evicted / max(stores, 1) * memory)
+
+    def rivals(own: int, everyone: int) -> float:
+        """A core with more than its part of the traffic gets more of the bandwidth."""
+        return min(at_once, everyone / max(own, 1))
+
+    return [
+        (
+            max(alone, shared_load * rivals(total.load_traffic, loads)),
+            max(
+                1 / timing.core_l2_bytes_per_cycle,
+                shared_store * rivals(total.store_traffic, stores),
+            ),
+        )
+        for total in totals
+    ]
+
+
+class _Replay:
+    """One core's pipes, in cycles."""
+
+    def __init__(self, timing: Timing, per_byte: tuple[float, float], auto_sync: bool) -> None:
+        self.free = [0.0] * len(PIPES)  # when each pipe can start its next instruction
+        self.done = [0.0] * len(PIPES)  # when all that it has started is complete
+        self.busy = [0.0] * len(PIPES)
+        self._per_byte = (0.0, 0.0, *per_byte)
+        self._latency = (0.0, 0.0, timing.load_latency_cycles, timing.store_latency_cycles)
+        self._auto_sync = auto_sync
+        self._flags: dict[Hashable, float] = {}
+        self._samples: list[tuple[list[float], list[float], dict[Hashable, float]]] = []
+
+    def play(
+        self, log: Sequence[Event], spans: list[tuple[Issue, float, float]] | None
+    ) -> Iterator[None]:
+        """Yields at each SyncAll."""
+        free, done, busy, flags = self.free, self.done, self.busy, self._flags
+        for event in log:
+            free[_S] += ISSUE_CYCLES
+            busy[_S] += ISSUE_CYCLES
+            if type(event) is Issue:
+                pipe, cycles, _, traffic = event.work
+                start = max(free[pipe], free[_S])
+                if pipe is _S and self._auto_sync:  # the compiler makes it wait for vector work
+                    start = max(start, free[_V])
+                cycles = max(cycles, traffic * self._per_byte[pipe])
+                free[pipe] = start + cycles
+                done[pipe] = start + cycles + self._latency[pipe]
+                busy[pipe] += cycles
+                if spans is not None:
+                    spans.append((event, start, start + cycles))
+            elif type(event) is Signal:
+                flags[event.flag] = max(done[event.pipe], free[event.pipe], free[_S])
+            elif type(event) is Wait:
+                free[event.pipe] = max(free[event.pipe], flags.pop(event.flag))
+            elif type(event) is Barrier and event.pipe is Pipe.ALL:
+                free[:] = [self.now] * len(PIPES)
+            elif type(event) is Barrier:
+                free[event.pipe] = max(free[event.pipe], done[event.pipe])
+            elif type(event) is Meet:
+                yield
+            elif type(event) is Sample:
+                self._samples.append((free.copy(), busy.copy(), flags.copy()))
+            elif type(event) is Skip:
+                self._skip(event.times)
+
+    @property
+    def now(self) -> float:
+        return max(*self.free, *self.done)
+
+    def _skip(self, times: int) -> None:
+        """Move on by the period of the sample's slowest pipe, which holds back the others."""
+        free, busy, flags = self._samples.pop()
+        periods = [self.free[pipe] - free[pipe] for pipe in PIPES]
+        leap = max(periods) * times
+        for pipe in PIPES:
+            self.busy[pipe] += (self.busy[pipe] - busy[pipe]) * times
+            # The scalar pipe runs ahead of the others, and keeps its own pace.
+            own = periods[_S] * times if pipe is _S else leap * (periods[pipe] > 0)
+            self.free[pipe] += own
+            self.done[pipe] += own
+        for flag, time in self._flags.items():
+            if flags.get(flag) != time:
+                self._flags[flag] = time + leap
+
+
+def schedule(
+    chip: Chip,
+    logs: Sequence[Sequence[Event]],
+    input_bytes: int,
+    output_bytes: int,
+    auto_sync: bool,
+    spans: list[Span] | None = None,
+) -> Timeline:
+    """The timeline of a launch with a log for each core. Cores that are alike may share one."""
+    timing, at_once = chip.timing, min(len(logs), chip.vector_cores)
+    distinct = {id(log): (core, log) for core, log in reversed(list(enumerate(logs)))}
+    summed = {key: _totals(log) for key, (_, log) in distinct.items()}
+    totals = [summed[id(log)] for log in logs]
+    per_byte = _cycles_per_byte(timing, totals, input_bytes, at_once)
+    replays = {
+        key: _Replay(timing, per_byte[core], auto_sync) for key, (core, _) in distinct.items()
+    }
+    played: dict[int, list[tuple[Issue, float, float]]] = {key: [] for key in distinct}
+    running = [
+        (replays[key], replays[key].play(log, None if spans is None else played[key]))
+        for key, (_, log) in distinct.items()
+    ]
+    while running := [(replay, steps) for replay, steps in running if next(steps, False) is None]:
+        meeting = max(replay.now for replay, _ in running) + timing.sync_all_cycles
+        for replay, _ in running:
+            replay.free[:] = [meeting] * len(PIPES)
+
+    launch = launch_cycles(timing, at_once)
+    physical, delays = [launch] * at_once, []
+    for core, log in enumerate(logs):  # more cores than the chip has run one after another
+        delays.append(physical[core % at_once])
+        physical[core % at_once] += replays[id(log)].now
+    scale = 1 / timing.megahertz
+    if spans is not None:
+        spans += (
+            Span(
+                core,
+                issue.work.pipe,
+                issue.name,
+                issue.site,
+                (delay + start) * scale,
+                (delay + end) * scale,
+            )
+            for core, (log, delay) in enumerate(zip(logs, delays, strict=True))
+            for issue, start, end in played[id(log)]
+        )
+    needed = min(input_bytes, sum(total.share.loaded_bytes for total in totals))
+    return Timeline(
+        max(physical) * scale,
+        launch * scale,
+        {
+            pipe.name: max(replay.busy[pipe] for replay in replays.values()) * scale
+            for pipe in PIPES
+        },
+        (needed + _evicted(timing, output_bytes)) / (1000 * timing.memory_gb_per_s),
+        tuple(total.share for total in totals),
+    )

@@ -1,0 +1,149 @@
+"""Attributes: what kind each one is, and checking the values that callers pass."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, FormulaError
+from tilewright.ir.nodes import ALL_AXES, REDUCTIONS, Axes, Cases, Node, Op, constant, intern
+
+REQUIRED: Any = inspect.Parameter.empty
+Value: TypeAlias = float | int | bool | Axes | None
+
+
+class Kind(Enum):
+    """Read off the attribute's use in the formula, so that `alpha=1` still takes 0.5."""
+
+    NUMBER = "a number"
+    FLAG = "True or False"
+    CHOICE = "a choice"
+    AXES = "an axis, a list of axes or None"
+    UNUSED = "anything"
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    kind: Kind
+    default: Any = REQUIRED  # as written in the formula's signature
+    names: tuple[tuple[str, int], ...] = ()  # of a choice: each name with its code
+    codes: tuple[int, ...] | None = None  # of a choice: the codes allowed; None for any
+
+    @property
+    def node(self) -> Node:
+        return intern(Op.ATTRIBUTE, value=self.name)
+
+    def parse(self, value: Any) -> Value:
+        """`value` as a float, a bool, a choice's code or an `Axes`."""
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        match self.kind:
+            case Kind.UNUSED:
+                return None
+            case Kind.NUMBER if isinstance(value, numbers.Real) and not isinstance(value, bool):
+                try:
+                    return float(value)
+                except OverflowError:
+                    raise ArgumentValueError(
+                        f"{self.name} is too large for a float; pass math.inf if that is meant"
+                    ) from None
+            case Kind.FLAG if isinstance(value, int) and value in (0, 1):
+                return bool(value)
+            case Kind.CHOICE if isinstance(value, str | int) and not isinstance(value, bool):
+                return self._code(value)
+            case Kind.AXES if (axes := parse_axes(value)) is not None:
+                return axes
+        raise ArgumentTypeError(f"{self.name}={value!r} is not valid; pass {self.expects}")
+
+    def _code(self, value: str | int) -> int:
+        code = dict(self.names).get(value.lower()) if isinstance(value, str) else int(value)
+        if (
+            code is None
+            or abs(code) >= 2**63
+            or (self.codes is not None and code not in self.codes)
+        ):
+            raise ArgumentValueError(f"{self.name}={value!r} is not valid; pass {self.expects}")
+        return code
+
+    @property
+    def expects(self) -> str:
+        if self.kind is not Kind.CHOICE:
+            return str(self.kind.value)
+        named = {code: f"{name!r} ({code})" for name, code in self.names}
+        codes = named if self.codes is None else self.codes
+        return "one of " + ", ".join(named.get(c, str(c)) for c in codes) if codes else "an integer"
+
+
+def parse_axes(value: Any) -> Axes | None:
+    """None and an empty list mean every axis. Gives None for what is no set of axes."""
+    if isinstance(value, Axes):
+        return value
+    if value is None:
+        return ALL_AXES
+    dims = list(value) if isinstance(value, list | tuple | range) else [value]
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        dims = value.tolist()
+    if any(isinstance(dim, bool) or not isinstance(dim, numbers.Integral) for dim in dims):
+        return None
+    return Axes(tuple(int(dim) for dim in dims)) if dims else ALL_AXES
+
+
+def value_node(value: Value) -> Node:
+    """A parsed value as the leaf that takes its attribute's place."""
+    return intern(Op.AXES, value=value) if isinstance(value, Axes) else constant(float(value or 0))
+
+
+def infer_attributes(defaults: Mapping[str, Any], roots: Iterable[Node]) -> tuple[Attribute, ...]:
+    uses: dict[str, set[Kind]] = {name: set() for name in defaults}
+    switches: dict[str, list[Cases]] = {name: [] for name in defaults}
+    pending = [(root, Kind.NUMBER) for root in roots]
+    seen = set()
+    while pending:
+        node, use = visit = pending.pop()
+        if visit in seen:
+            continue
+        seen.add(visit)
+        roles = [Kind.NUMBER] * len(node.args)
+        if node.op is Op.ATTRIBUTE:
+            uses[node.value].add(use)
+        elif node.op in REDUCTIONS:
+            roles[1:3] = Kind.AXES, Kind.FLAG
+        elif node.op is Op.UNSQUEEZE:
+            roles[2:] = Kind.AXES, Kind.FLAG
+        elif node.op is Op.SWITCH:
+            roles = [Kind.CHOICE] + [use] * (len(node.args) - 1)
+            switches[node.args[0].value].append(node.value)
+        pending.extend(zip(node.args, roles, strict=True))
+    return tuple(_describe(name, defaults[name], uses[name], switches[name]) for name in defaults)
+
+
+def _describe(name: str, default: Any, uses: set[Kind], switches: list[Cases]) -> Attribute:
+    if not uses:
+        return Attribute(name, Kind.UNUSED, default)
+    if Kind.AXES in uses:
+        if len(uses) > 1:
+            raise FormulaError(
+                f"attribute {name!r} is used both as axes and as a value", "use two attributes"
+            )
+        return Attribute(name, Kind.AXES, default)
+    if Kind.FLAG in uses or isinstance(default, bool):
+        return Attribute(name, Kind.FLAG, default)
+    if not switches:
+        return Attribute(name, Kind.NUMBER, default)
+
+    pairs = {pair for s in switches for pair in zip(s.names, s.codes, strict=True) if pair[0]}
+    if not len(pairs) == len(dict(pairs)) == len({code for _, code in pairs}):
+        raise FormulaError(
+            f"the switches on {name!r} number its names differently",
+            "list the names in one order everywhere, or use the members of an IntEnum as keys",
+        )
+    closed = [set(s.codes) for s in switches if not s.has_default]
+    codes = tuple(sorted(set.intersection(*closed))) if closed else None
+    return Attribute(name, Kind.CHOICE, default, tuple(sorted(pairs, key=lambda p: p[1])), codes)

@@ -1,0 +1,70 @@
+"""A graph as text, for PyTorch programs, which outlive the function that was traced.
+
+Only float attributes are left in it. The text is stored in saved programs, so it has a version.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tilewright.errors import FileError
+from tilewright.ir import marks
+from tilewright.ir.attributes import Attribute, Kind, Value
+from tilewright.ir.dtypes import parse_dtype
+from tilewright.ir.graph import Graph, RankRequirement
+from tilewright.ir.nodes import Axes, Node, Op, intern, walk
+
+VERSION = 1
+
+
+def dumps(graph: Graph, values: Mapping[str, Value]) -> str:
+    """`values` fills in the choices, flags and axes."""
+    ranked = [requirement.tensor for requirement in graph.rank_requirements]
+    roots = graph.specialise(values, roots=[*(graph.marked or graph.outputs), *ranked])
+    places = {node: place for place, node in enumerate(walk(roots))}
+    outputs, ranked_places = (
+        [places[n] for n in part] for part in _split(roots, len(graph.outputs))
+    )
+    content = {
+        "version": VERSION,
+        "name": graph.name,
+        "inputs": graph.inputs,
+        "numbers": [a.name for a in graph.attributes if a.kind is Kind.NUMBER],
+        "dtype": None if graph.dtype is None else graph.dtype.name,
+        "nodes": [[n.op.name.lower(), [places[arg] for arg in n.args], n.value] for n in places],
+        "outputs": outputs,
+        "ranks": [
+            [p, r.ranks] for p, r in zip(ranked_places, graph.rank_requirements, strict=True)
+        ],
+    }
+    return json.dumps(content, separators=(",", ":"))
+
+
+def _split(roots: tuple[Node, ...], count: int) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+    return roots[:count], roots[count:]
+
+
+def loads(text: str) -> Graph:
+    """The graph always returns a tuple."""
+    content: dict[str, Any] = json.loads(text)
+    if content["version"] > VERSION:
+        raise FileError(
+            f"the formula {content['name']} was saved in format {content['version']}, but this "
+            f"Tilewright reads up to {VERSION}; upgrade it"
+        )
+    nodes: list[Node] = []
+    for name, args, value in content["nodes"]:
+        op = Op[name.upper()]
+        value = Axes(tuple(value[0]), value[1]) if op is Op.AXES else value
+        nodes.append(intern(op, tuple(nodes[place] for place in args), value))
+    marked = tuple(nodes[place] for place in content["outputs"])
+    return Graph(
+        content["name"],
+        tuple(content["inputs"]),
+        tuple(Attribute(name, Kind.NUMBER) for name in content["numbers"]),
+        marks.strip(marked),
+        returns_tuple=True,
+        rank_requirements=tuple(RankRequirement(nodes[p], tuple(r)) for p, r in content["ranks"]),
+        marked=marked,
+        dtype=content["dtype"] and parse_dtype(content["dtype"]),
+    )

@@ -1,0 +1,144 @@
+"""Shape inference."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from tilewright.errors import ShapeError
+from tilewright.ir.attributes import Kind, Value
+from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import REDUCTIONS, Axes, Node, Op, walk
+
+Shape: TypeAlias = tuple[int, ...]
+MAX_RANK = 8
+
+
+def check_rank(name: str, shape: Shape) -> None:
+    if len(shape) > MAX_RANK:
+        raise ShapeError(
+            f"{name} has rank {len(shape)}, above the limit of {MAX_RANK}; "
+            "merge some axes with reshape"
+        )
+
+
+def resolve_axes(axes: Axes, rank: int) -> tuple[int, ...]:
+    """`axes` as sorted, non-negative indices. Rank 0 accepts 0 and -1, as in PyTorch."""
+    span = max(rank, 1)
+    chosen: set[int] = set()
+    for dim in axes.dims:
+        if not -span <= dim < span:
+            raise ShapeError(
+                f"axis {dim} does not exist in a tensor of rank {rank}; "
+                f"use an axis from {-span} to {span - 1}"
+            )
+        # [1, -1] is one axis at rank 2 and two at rank 3, so only [1, 1] is surely a slip.
+        if axes.dims.count(dim) > 1:
+            raise ShapeError(f"axes {list(axes.dims)} name axis {dim} twice; name it once")
+        chosen.add(dim % span)
+    return tuple(axis for axis in range(rank) if (axis in chosen) != axes.complement)
+
+
+def broadcast(shapes: Iterable[Shape]) -> Shape | None:
+    """The common shape, or None if there is none."""
+    result: Shape = ()
+    for shape in shapes:
+        # Under torch.compile each comparison of sizes is a guard, so none is made needlessly.
+        if not result:
+            result = shape
+        elif shape and shape is not result:
+            rank = max(len(shape), len(result))
+            pairs = list(zip(pad(shape, rank), pad(result, rank), strict=True))
+            if any(1 not in (a, b) and a != b for a, b in pairs):
+                return None
+            result = tuple(b if a == 1 else a for a, b in pairs)
+    return result
+
+
+def pad(shape: Shape, rank: int) -> Shape:
+    return (1,) * (rank - len(shape)) + shape
+
+
+def reduced_shape(shape: Shape, axes: Sequence[int], keepdim: bool) -> Shape:
+    return tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdim or i not in axes)
+
+
+def infer_shapes(roots: Iterable[Node], inputs: Mapping[Any, Shape]) -> dict[Node, Shape]:
+    """The shape of every node, in dependency order. Axes and keepdim must be filled in."""
+    shapes: dict[Node, Shape] = {}
+    for node in walk(roots):
+        if node.op is Op.INPUT:
+            shapes[node] = inputs[node.value]
+        elif node.op in REDUCTIONS:
+            shapes[node] = _reduce(node, shapes[node.args[0]])
+        elif node.op is Op.FIT:
+            shapes[node] = _fit(node, shapes)
+        elif node.op is Op.UNSQUEEZE:
+            model = shapes[node.args[1]]
+            shapes[node] = reduced_shape(model, resolve_axes(node.args[2].value, len(model)), True)
+        elif (common := broadcast(shapes[arg] for arg in node.args)) is not None:
+            shapes[node] = common
+        else:
+            parts = " and ".join(_describe(arg, shapes) for arg in node.args if shapes[arg])
+            reduces = any(n.op in REDUCTIONS and not n.args[2].value for n in walk([node]))
+            fix = "counting from the last axis, sizes must be equal or 1"
+            raise ShapeError(
+                f"{parts} do not broadcast; {fix}"
+                + ("; a reduction in the formula may need keepdim=True" if reduces else "")
+            )
+    return shapes
+
+
+def _reduce(node: Node, shape: Shape) -> Shape:
+    axes = resolve_axes(node.args[1].value, len(shape))
+    if node.op in (Op.MAX, Op.MIN) and any(shape[axis] == 0 for axis in axes):
+        raise ShapeError(
+            f"{node.op.name.lower()} over axes {list(axes)} of shape {shape} has no element "
+            "to return; pass a tensor that is not empty along them"
+        )
+    return reduced_shape(shape, axes, bool(node.args[2].value))
+
+
+def _fit(node: Node, shapes: Mapping[Node, Shape]) -> Shape:
+    value, model = (shapes[arg] for arg in node.args)
+    # A gradient that comes in (the FIT has a value) may be broadcast, but is never summed.
+    common = broadcast([value, model])
+    if common is None or (node.value is not None and common != model):
+        raise ShapeError(
+            f"{_describe(node.args[0], shapes)} is the gradient of a value of shape {model}; "
+            "pass that shape"
+        )
+    return model
+
+
+def _describe(node: Node, shapes: Mapping[Node, Shape]) -> str:
+    sources = ", ".join(n.value for n in walk([node]) if n.op is Op.INPUT)
+    return f"shape {shapes[node]} (from {sources})"
+
+
+def output_shapes(
+    graph: Graph, values: Mapping[str, Value], shapes: Sequence[Shape]
+) -> list[Shape]:
+    """Check a call's shapes against the formula, and give the shapes of its results."""
+    inputs = dict(zip(graph.inputs, shapes, strict=True))
+    for name, shape in inputs.items():
+        check_rank(name, shape)
+    for tensor, ranks in graph.rank_requirements:
+        found = infer_shapes(graph.specialise(values, roots=[tensor]), inputs)
+        node = next(reversed(found))
+        if len(found[node]) not in ranks:
+            raise ShapeError(
+                f"{_describe(node, found)} has rank {len(found[node])}, but {graph.name} takes "
+                f"rank {' or '.join(map(str, ranks))}; reshape it"
+            )
+    outputs = graph.specialise(values)
+    try:
+        found = infer_shapes(outputs, inputs)
+    except ShapeError as error:
+        axes = [(a.name, values[a.name]) for a in graph.attributes if a.kind is Kind.AXES]
+        given = [f"{name}={_spell(value)}" for name, value in axes if isinstance(value, Axes)]
+        call = f"{graph.name} with {', '.join(given)}" if given else graph.name
+        raise ShapeError(f"{call}: {error}") from None
+    return [found[output] for output in outputs]
+
+
+def _spell(axes: Axes) -> str:
+    return str(axes.dims[0] if len(axes.dims) == 1 else list(axes.dims) or None)

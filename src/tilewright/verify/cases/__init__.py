@@ -1,0 +1,1 @@
+"""The cases of a check: generated, read from files, and shrunk."""

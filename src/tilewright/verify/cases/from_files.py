@@ -1,0 +1,150 @@
+"""Matching the cases of a file to an operator's inputs and attributes."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tilewright.files.cases import CaseFile, Entry
+from tilewright.files.cases.limits import MAX_CASES
+from tilewright.files.cases.model import DEFAULT, Input, StatedCase, TensorSpec, Unusable, flatten
+from tilewright.files.cases.records import refusal
+from tilewright.files.cases.values import Uniform, draw_tensor
+from tilewright.files.cases.vendor_names import DISPENSABLE, attribute_key, operator_key
+from tilewright.ir.attributes import Kind
+from tilewright.verify.cases.case import Case
+from tilewright.verify.cases.generate import Wishes
+from tilewright.verify.judge.comparison import Comparison
+from tilewright.verify.subject import Subject, pick
+
+Finder = Callable[[str], Comparison | None]  # by the operator that a case names
+
+
+def finder_for(comparison: Comparison, file: CaseFile) -> Finder:
+    """A file for a single operator also serves one of the user's own, whatever its name."""
+    subject = comparison.subject
+    keys = {"", operator_key(subject.name), *(operator_key(g.name) for g in comparison.graphs)}
+    if not comparison.is_built_in:
+        named = {operator_key(entry.operator) for entry in file if entry.has_shapes}
+        keys |= named if len(named) == 1 else set()
+    return lambda name: comparison if operator_key(name) in keys else None
+
+
+def cases_in(file: CaseFile, find: Finder, wishes: Wishes) -> Iterator[Case]:
+    count = 0
+    for entry in file:
+        for case in _cases_of(entry, find(entry.operator), wishes):
+            count += 1
+            if count > MAX_CASES:
+                cause = f"the file has more than the limit of {MAX_CASES:,} cases; split it"
+                raise refusal(file.path, entry.row, cause)
+            yield case
+
+
+def _cases_of(entry: Entry, comparison: Comparison | None, wishes: Wishes) -> Iterator[Case]:
+    name = f"{entry.name} ({entry.row})" if entry.name else entry.row
+    if comparison is None:
+        why = f"it is for another operator, {entry.operator}"
+        why = why if entry.operator else "it names no operator; give OP"
+        yield Case(name, "", skip=why if entry.has_shapes else "the row has no shapes")
+        return
+    blank = Case(name, comparison.subject.name)
+    try:
+        found = [c for stated in entry.cases() for c in _bind(stated, blank, comparison, wishes)]
+    except Unusable as cause:
+        found = [replace(blank, skip=str(cause))]
+    for number, case in enumerate(found, 1):
+        if wishes.dtypes and not case.skip and case.dtype not in map(str, wishes.dtypes):
+            case = replace(case, skip=f"its dtype is {case.dtype}, which was not asked for")
+        yield replace(case, name=f"{name} #{number}") if len(found) > 1 else case
+
+
+def _bind(stated: StatedCase, blank: Case, comparison: Comparison, wishes: Wishes) -> list[Case]:
+    subject, inputs = comparison.subject, list(stated.inputs)
+    # The data follows from what a case says, not from where it stands or how its file is saved.
+    content = [(each.shape, each.dtype.name) for each in flatten(inputs)]
+    seed = wishes.seed, zlib.crc32(repr(content).encode())
+    known = [*comparison.reference.attributes] or [*subject.attributes]
+    given, notes = dict(stated.attributes), dict(stated.notes)
+    if len(inputs) == len(subject.inputs) + 1 and known and _is_mode(inputs):
+        given[known[0].name] = inputs.pop()
+    rng = np.random.default_rng(seed)
+    attributes: dict[str, Any] = {}
+    for position, (name, value) in enumerate(given.items()):
+        if value is DEFAULT:
+            continue
+        if isinstance(value, TensorSpec):
+            value = draw_tensor(value.values, rng, (), value.dtype).item()
+        by_name = pick(subject.attributes, {name: value}) or pick(known, {name: value})
+        if not by_name and stated.by_position and position < len(known):
+            by_name = {known[position].name: value}
+        if by_name.keys() & attributes.keys():
+            raise Unusable(f"it gives the attribute {name} twice")
+        if not by_name and attribute_key(name) not in _dispensable(comparison):
+            raise Unusable(f"{subject.name} has no attribute {name}")
+        attributes |= by_name
+        notes |= {} if by_name else {f"{name} (not applied)": str(value)}
+    attributes = pick(subject.attributes, wishes.attributes) | attributes
+    for each in (*subject.attributes, *known):
+        if each.name in attributes and each.kind is not Kind.NUMBER:
+            attributes[each.name] = _whole(attributes[each.name])
+    comparison.require_heeded(attributes)
+    return [
+        replace(
+            blank,
+            inputs=each,
+            attributes=attributes,
+            seed=(*seed, number),
+            notes=notes,
+            thresholds=stated.thresholds,
+        )
+        for number, each in enumerate(_arrange(inputs, subject))
+    ]
+
+
+def _whole(value: Any) -> Any:
+    """Spreadsheets and data frames write the axis 1 as 1.0."""
+    if isinstance(value, list):
+        return list(map(_whole, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _dispensable(comparison: Comparison) -> list[str]:
+    names = [comparison.subject.name, *(graph.name for graph in comparison.graphs)]
+    return [each for name in names for each in DISPENSABLE.get(operator_key(name), ())]
+
+
+def _is_mode(inputs: Sequence[Input]) -> bool:
+    """Whether a list is followed by one integer, as in the vendor's older foreach calls."""
+    last = inputs[-1]
+    return (
+        isinstance(inputs[0], list)
+        and isinstance(last, TensorSpec)
+        and last.dtype.kind in "iu"
+        and math.prod(last.shape) == 1
+        and isinstance(last.values, Uniform)
+    )
+
+
+def _arrange(inputs: list[Input], subject: Subject) -> list[list[Input]]:
+    """The calls that a case stands for: an operator without lists takes each member in turn."""
+    count = len(subject.inputs)
+    lists = [each for each in inputs if isinstance(each, list)]
+    wants_lists = [name in subject.lists for name in subject.inputs]
+    if all(wants_lists) and not lists and len(inputs) % count == 0:
+        size, flat = len(inputs) // count, flatten(inputs)
+        return [[flat[index * size : (index + 1) * size] for index in range(count)]]
+    if len(inputs) != count:
+        raise Unusable(
+            f"it has {len(inputs)} inputs, but {subject.name} takes {', '.join(subject.inputs)}"
+        )
+    if [isinstance(each, list) for each in inputs] == wants_lists:
+        return [inputs]
+    if not any(wants_lists) and len(lists) == count and len(set(map(len, lists))) == 1 and lists[0]:
+        return [list(each) for each in zip(*lists, strict=True)]
+    raise Unusable(f"its lists of tensors are not those that {subject.name} takes")

@@ -1,0 +1,312 @@
+"""The cases that break kernels, for any operator: awkward lengths, values and attributes."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tilewright.ascend.isa.chips import BLOCK, REPEAT
+from tilewright.ascend.program.program import LIST_LIMIT
+from tilewright.errors import ArgumentValueError, Error, SanitizerError, ShapeError
+from tilewright.files.cases.model import Malformed, TensorSpec, check_size
+from tilewright.files.cases.values import Values
+from tilewright.ir import dtypes
+from tilewright.ir.attributes import REQUIRED, Attribute, Kind
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import REDUCTIONS, walk
+from tilewright.ir.shapes import Shape, infer_shapes, output_shapes
+from tilewright.verify.cases.boundaries import find_boundaries
+from tilewright.verify.cases.case import Case
+from tilewright.verify.cases.recipes import HUGE, ORDINARY, RECIPES, UNIT, Ties, Within
+from tilewright.verify.judge.comparison import REFUSALS, Comparison
+from tilewright.verify.subject import Tensors, pick
+from tilewright.verify.targets import CoreTarget
+
+Settings = dict[str, Any]
+Family = Callable[[int], Shape]
+
+_NUMBERS = (0.0, 1.0, -1.0, 3.0, 0.5, -2.5, 0.01, 100.0, 1e-30, 1e30, math.inf, -math.inf, math.nan)
+_AXES = (-1, 0, None, [0, 2])
+_MAX_REPEATS = 255  # of one vector instruction
+_LONG = 70_001  # past 16-bit counts, and enough for several CPU threads
+_LONGEST = 1 << 21  # elements, in the search for boundaries
+_FEW = 3  # rows or columns beside a long axis
+_TELLING = ("both signs", "ties", "huge values", "tiny values", "special values", "small values")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user has settled. Everything else varies."""
+
+    seed: int = 0
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    dtypes: Sequence[DType] = ()
+    shapes: Sequence[Sequence[int]] = ()  # one for all inputs, or one each
+    domain: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if type(self.seed) is not int or self.seed < 0:
+            raise ArgumentValueError(f"seed={self.seed!r} is not valid; pass an integer from 0 up")
+        for shape in self.shapes:
+            if not isinstance(shape, list | tuple) or not all(
+                type(n) is int and n >= 0 for n in shape
+            ):
+                raise ArgumentValueError(
+                    f"{shape!r} is no shape; pass a list such as [(300, 1001)]"
+                )
+        try:
+            check_size(self.shapes)
+        except Malformed as cause:
+            raise ArgumentValueError(f"the case is too large: {cause}") from None
+        match self.domain:
+            case None:
+                pass
+            case (int() | float() as low, int() | float() as high) if low <= high:
+                pass
+            case _:
+                raise ArgumentValueError(
+                    f"{self.domain!r} is no range; give its low end, then its high"
+                )
+
+
+def generate(comparison: Comparison, wishes: Wishes) -> list[Case]:
+    generator = _Generator(comparison, wishes)
+    parts = [generator.values(), generator.attributes()]
+    if not wishes.shapes:
+        parts += [generator.lengths(), generator.structures(), generator.boundaries()]
+    cases = {repr((c.inputs, c.attributes)): c for c in itertools.chain(*parts) if c is not None}
+    if not cases and generator.refusal:
+        raise generator.refusal
+    return list(cases.values())
+
+
+def _candidates(attribute: Attribute) -> Sequence[Any]:
+    match attribute.kind:
+        case Kind.NUMBER:
+            return _NUMBERS
+        case Kind.FLAG:
+            return False, True
+        case Kind.AXES:
+            return _AXES
+        case Kind.CHOICE:
+            named = {code: name for name, code in attribute.names}
+            return [named.get(code, code) for code in attribute.codes or named]
+    return ()
+
+
+class _Generator:
+    def __init__(self, comparison: Comparison, wishes: Wishes) -> None:
+        self.comparison, self.subject, self.wishes = comparison, comparison.subject, wishes
+        if len(wishes.shapes) not in (0, 1, len(self.subject.inputs)):
+            raise ArgumentValueError(
+                f"{len(wishes.shapes)} shapes are given, but {self.subject.name} takes "
+                f"{', '.join(self.subject.inputs)}; give one for all, or one each"
+            )
+        self.refusal: Error | None = None  # of the first case that a formula does not allow
+        self.dtypes = list(wishes.dtypes or self.subject.dtypes)
+        # Cases that go through the dtypes in turn should use those that every target takes.
+        self.common_dtypes = [d for d in self.dtypes if d != dtypes.float64] or self.dtypes
+        self.floats = [d for d in self.common_dtypes if d in dtypes.FLOATS] or self.common_dtypes
+        free = [a for a in comparison.shared_attributes if not pick([a], wishes.attributes)]
+        self.numbers = [each for each in free if each.kind is Kind.NUMBER]
+        self.base = dict(wishes.attributes) | {
+            each.name: 3.0 if each.kind is Kind.NUMBER else _candidates(each)[0]
+            for each in free
+            if each.default is REQUIRED and _candidates(each)
+        }
+        self.variants = [self.base] + [
+            self.base | {each.name: value}
+            for each in free
+            for value in (() if each.kind is Kind.NUMBER else _candidates(each))
+            if value != self.base.get(each.name, each.default)
+        ]
+        nodes = [node for graph in comparison.graphs for node in walk(graph.outputs)]
+        self.may_reduce = not nodes or any(node.op in REDUCTIONS for node in nodes)
+
+    # The kinds of cases. One that the formulas do not allow is None.
+
+    def values(self) -> Iterator[Case | None]:
+        for settings, dtype in itertools.product(self.variants, self.dtypes):
+            for name in RECIPES if settings is self.base else _TELLING:
+                yield self._bulk(name, dtype, settings, RECIPES[name])
+        inputs = self.subject.inputs if len(self.subject.inputs) > 1 else ()
+        for dtype, chosen in itertools.product(self.dtypes, inputs):
+            recipes = [HUGE if name == chosen else UNIT for name in inputs]
+            yield self._bulk(f"huge {chosen}", dtype, self.base, *recipes)
+
+    def attributes(self) -> Iterator[Case | None]:
+        """Each number at its extremes, alone and with the others chosen at random."""
+        rng = np.random.default_rng(self.wishes.seed)
+        turns = itertools.cycle(self.floats)
+        for attribute, value in itertools.product(self.numbers, _NUMBERS):
+            others = {each.name: _NUMBERS[rng.integers(8)] for each in self.numbers}
+            variant = self.variants[rng.integers(len(self.variants))]
+            for name, settings in (
+                ("both signs", self.base),
+                ("ties", self.base),
+                ("special values", variant),
+                ("values up to 120", variant | others),
+            ):
+                settings = settings | {attribute.name: value}
+                yield self._bulk(name, next(turns), settings, RECIPES[name])
+
+    def lengths(self) -> Iterator[Case | None]:
+        for settings, family, dtype in self._layouts():
+            block, repeat = BLOCK // dtype.itemsize, REPEAT // dtype.itemsize
+            lengths = {0: "empty", 1: "one element"}
+            lengths |= dict.fromkeys((block - 1, block, block + 1), "around a block")
+            lengths |= dict.fromkeys((repeat - 1, repeat, repeat + 1), "around a repeat")
+            lengths |= {_MAX_REPEATS * repeat + 1: "past 255 repeats", _LONG: "long"}
+            for length, name in lengths.items():
+                yield self._case(name, dtype, settings, [[family(length)]], [ORDINARY])
+
+    def structures(self) -> Iterator[Case | None]:
+        count = len(self.subject.inputs)
+        shapes: dict[str, list[list[Shape]]] = {
+            "rank 0": [[()]],
+            "rank 4": [[(2, 3, 5, 7)]],
+            "ragged rows": [[(67, 259)]],
+        }
+        if self.subject.lists:
+            shapes["an empty list"] = [[]]
+            shapes["empty members"] = [[(0,), (5,), (3, 0), (33,), (0,)]]
+            shapes["a long list"] = [[(1 + n % 37,) for n in range(LIST_LIMIT + 2)]]
+        if count > 1 and self.subject.graph and self.comparison.reference.graph:
+            whole: list[Shape] = [(37, 70)]
+            row: list[Shape] = [(70,)]
+            column: list[Shape] = [(37, 1)]
+            shapes["a broadcast row"] = [whole, *[row] * (count - 1)]
+            shapes["a broadcast column"] = [*[column] * (count - 1), whole]
+        turns = itertools.cycle(self.floats)
+        for settings in self.variants if self.may_reduce else [self.base]:
+            for name, layout in shapes.items():
+                yield self._case(name, next(turns), settings, layout, [ORDINARY])
+
+    def boundaries(self) -> Iterator[Case | None]:
+        cores = [each for each in self.comparison.targets if isinstance(each, CoreTarget)]
+        for target, layout in itertools.product(cores[:1], self._layouts()):
+            yield from self._boundaries(target, *layout)
+
+    # Their parts.
+
+    def _boundaries(
+        self, target: CoreTarget, settings: Settings, family: Family, dtype: DType
+    ) -> Iterator[Case | None]:
+        def case(length: int, name: str = "") -> Case | None:
+            return self._case(name, dtype, settings, [[family(length)]], [ORDINARY])
+
+        def measure(ask: Callable[[Tensors, Settings], int], length: int) -> int | None:
+            found = case(length)
+            try:
+                return ask(found.stand_ins(), settings) if found else None
+            except (*REFUSALS, SanitizerError):  # running that length will tell more
+                return None
+
+        shortest = case(1)
+        longest = _LONGEST // (shortest.elements if shortest else 1)
+        measures = partial(measure, target.cores), partial(measure, target.transfers)
+        # A third tile is the first to reuse a double buffer. Reductions have too many layouts.
+        tiles = 1 if self.may_reduce else 2
+        for length, what in find_boundaries(*measures, longest, tiles).items():
+            yield case(length - 1, f"just before {what}")
+            yield case(length, f"just enough for {what}")
+
+    def _layouts(self) -> Iterator[tuple[Settings, Family, DType]]:
+        """The ways to lay out a length. Each gets one dtype, and each dtype at least one."""
+        families: list[Family] = [lambda n: (n,)]
+        if self.may_reduce:
+            families = [lambda n: (_FEW, n), lambda n: (n, _FEW)]
+            families += [lambda n: (n,)] * (not self.comparison.graphs)
+        distinct: dict[str, tuple[Settings, Family]] = {}
+        for settings, family in itertools.product(self.variants, families):
+            shape = (self._fit(settings, (family(7),) * len(self.subject.inputs)) or [()])[0]
+            groups = self._groups(settings, shape)
+            # Rows do not matter to a reduction of everything, but they do to any other.
+            key = repr([groups, shape if any(groups) or not groups else None])
+            if shape:
+                distinct.setdefault(key, (settings, family))
+        ways = list(distinct.values())
+        for turn in range(max(len(ways), len(self.common_dtypes)) if ways else 0):
+            yield *ways[turn % len(ways)], self.common_dtypes[turn % len(self.common_dtypes)]
+
+    def _groups(self, settings: Settings, shape: Shape) -> list[Shape]:
+        """The shapes of the reductions' results, as far as a formula tells."""
+        for graph in self.comparison.graphs:
+            try:
+                outputs = graph.specialise(graph.bind(pick(graph.attributes, settings)))
+                shapes = infer_shapes(outputs, dict.fromkeys(graph.inputs, shape))
+            except Error:
+                return []
+            return [
+                tuple(n for n in s if n > 1) for node, s in shapes.items() if node.op in REDUCTIONS
+            ]
+        return []
+
+    def _bulk(self, name: str, dtype: DType, settings: Settings, *recipes: Values) -> Case | None:
+        """Enough results for a mean to show a bias: short groups, where there are reductions."""
+        shape: Shape = (4099,)
+        if self.may_reduce:
+            options = (1031, 5), (5, 1031)
+            shape = max(options, key=lambda s: sum(map(math.prod, self._groups(settings, s))))
+        layout = [[tuple(each)] for each in self.wishes.shapes] or [[shape, (7,)]]
+        numbers = {each.name: each.default for each in self.numbers} | settings
+        marks = Ties(
+            tuple(v for v in numbers.values() if isinstance(v, float) and 0 < abs(v) < 1e4)
+        )
+        chosen = [marks if isinstance(recipe, Ties) else recipe for recipe in recipes]
+        return self._case(name, dtype, settings, layout, chosen)
+
+    def _case(
+        self,
+        name: str,
+        dtype: DType,
+        settings: Settings,
+        layout: list[list[Shape]],
+        recipes: Sequence[Values],
+    ) -> Case | None:
+        """`layout` and `recipes` have an entry for each input, or one for all."""
+        subject, domain = self.subject, self.wishes.domain
+        count = len(subject.inputs)
+        groups = list(zip(*(layout * count)[:count], strict=True))  # by member, then by input
+        fitted = [self._fit(settings, group) for group in groups[: None if subject.lists else 1]]
+        allowed = [group for group in fitted if group is not None]
+        if fitted and not allowed:
+            return None
+        inputs: list[Any] = []
+        for index, (parameter, recipe) in enumerate(zip(subject.inputs, itertools.cycle(recipes))):
+            kind = subject.dtypes.get(dtype, {}).get(parameter, dtype)
+            values = Within(recipe, *domain) if domain else recipe
+            specs = [TensorSpec(group[index], kind, values) for group in allowed]
+            if parameter not in subject.lists and not specs:
+                return None
+            inputs.append(specs if parameter in subject.lists else specs[0])
+        seed = self.wishes.seed, zlib.crc32(repr((name, dtype.name, allowed, settings)).encode())
+        is_wide = dtype == dtypes.float64 and subject.graph is not None and len(self.dtypes) > 1
+        return Case(
+            name, subject.name, inputs, settings, seed, formulas_only=is_wide, generated=True
+        )
+
+    def _fit(self, settings: Settings, shapes: tuple[Shape, ...]) -> tuple[Shape, ...] | None:
+        """`shapes`, or the same elements at a rank that the formulas allow."""
+        options = [shapes]
+        if not self.wishes.shapes:
+            options += [tuple((*s[:1], *[2] * extra, *s[1:]) for s in shapes) for extra in (1, 2)]
+            options += [tuple((math.prod(shape),) for shape in shapes)]
+        for option in options:
+            try:
+                for graph in self.comparison.graphs:
+                    output_shapes(graph, graph.bind(pick(graph.attributes, settings)), option)
+            except Error as error:
+                self.refusal = self.refusal or error
+                if not isinstance(error, ShapeError):
+                    return None
+            else:
+                return option
+        return None

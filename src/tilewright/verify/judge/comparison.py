@@ -1,0 +1,229 @@
+"""An operator beside its reference, on some targets: runs one case and judges it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tilewright.errors import ArgumentTypeError, ArgumentValueError
+from tilewright.files.cases.model import Unusable
+from tilewright.files.cases.vendor_names import attribute_key
+from tilewright.ir.attributes import REQUIRED, Attribute
+from tilewright.ir.graph import Graph
+from tilewright.kernel import Chip
+from tilewright.ops import BUILT_IN
+from tilewright.verify.cases.case import Case
+from tilewright.verify.judge.outcome import Outcome
+from tilewright.verify.judge.placement import Stores, place
+from tilewright.verify.judge.references import Answer, Reference, in_a_row, reference_for
+from tilewright.verify.judge.verdict import Rule, Verdict, judge, wide
+from tilewright.verify.subject import Results, Subject, Tensors, members, pick
+from tilewright.verify.targets import CoreTarget, Run, Target, default_targets, open_target
+
+REFUSALS = (Unusable, ArgumentTypeError, ArgumentValueError)
+_EXTREME = 2.0**32
+_OUT_OF_RANGE = (
+    "the reference itself leaves float32's range for some numbers beyond 4e9 or below 2e-10, "
+    "and those results are not judged"
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An outcome with all that led to it."""
+
+    outcome: Outcome
+    tensors: Tensors = ()
+    run: Run = field(default_factory=lambda: Run([]))
+    answers: Sequence[Answer] = ()
+    verdicts: Sequence[Verdict] = ()  # one for each output; none if the shapes differ
+
+    @property
+    def worst_output(self) -> int:
+        ranks = [(bool(verdict.kind), verdict.mare) for verdict in self.verdicts]
+        return ranks.index(max(ranks)) if ranks else 0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    subject: Subject
+    reference: Reference
+    targets: Sequence[Target]
+    rule: Rule
+
+    @staticmethod
+    def of(
+        op: Any, against: Any, on: Sequence[str] | None, chip: Chip, rule: Rule, cleanup: ExitStack
+    ) -> Comparison:
+        subject = Subject.of(op)
+        reference = reference_for(subject, against)
+        if formula := reference.graph:
+            subject = subject.beside(formula)
+            if len(subject.inputs) != len(formula.inputs):
+                raise ArgumentTypeError(
+                    f"{subject.name} takes {', '.join(subject.inputs)}, but its reference "
+                    f"{formula.name} takes {', '.join(formula.inputs)}; give another with --against"
+                )
+        names = on or default_targets(subject)
+        targets = [open_target(name, subject, reference.graph, chip, cleanup) for name in names]
+        return Comparison(subject, reference, targets, rule)
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return list(dict.fromkeys(filter(None, [self.reference.graph, self.subject.graph])))
+
+    @property
+    def shared_attributes(self) -> list[Attribute]:
+        """Those that both sides heed: the reference's, under the subject's names."""
+        theirs = {attribute_key(each.name): each for each in self.reference.attributes}
+        return [
+            replace(theirs[attribute_key(each.name)], name=each.name)
+            for each in self.subject.attributes
+            if attribute_key(each.name) in theirs
+        ]
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.subject.op in BUILT_IN.values()
+
+    def require_heeded(self, attributes: Mapping[str, Any]) -> None:
+        """An attribute that only one side knows may not leave its default."""
+        shared = {attribute_key(each.name) for each in self.shared_attributes}
+        sides = [(self.subject.name, self.reference.attributes)]
+        if self.reference.follows_inputs:
+            sides.append((self.reference.name, self.subject.attributes))
+        for deaf, known in sides:
+            for each in known:
+                value = pick([each], attributes).get(each.name, each.default)
+                if attribute_key(each.name) not in shared and value != each.default:
+                    raise Unusable(f"{deaf} has no attribute {each.name}")
+
+    def target(self, name: str) -> Target:
+        return next(target for target in self.targets if target.name == name)
+
+    def targets_for(self, case: Case) -> list[Target]:
+        return [t for t in self.targets if not (case.formulas_only and isinstance(t, CoreTarget))]
+
+    def outcomes(self, case: Case) -> list[Outcome]:
+        return [trial.outcome for trial in self.trials(case, self.targets_for(case))]
+
+    def trials(self, case: Case, targets: Sequence[Target]) -> list[Trial]:
+        """The tensors are drawn, and the reference asked, once for all targets."""
+        blank = Outcome(
+            case.name, case.operator, "", "skipped", case.dtype, case.shapes, case.attributes
+        )
+        blanks = [replace(blank, target=target.name, notes=case.notes) for target in targets]
+        try:
+            if case.skip:
+                raise Unusable(case.skip)
+            tensors = case.tensors()
+        except Unusable as refusal:
+            return [Trial(replace(each, reason=str(refusal))) for each in blanks]
+        attributes = self._completed(case.attributes)
+        # A generated 1e38 defeats any x * x. That is worth a note, but is no failure.
+        lenient = case.generated and _is_extreme(tensors, attributes)
+        rule = replace(self.rule_for(case), lenient=lenient)
+        answers: list[list[Answer]] = []
+
+        def answer(actual: Results) -> list[Answer]:
+            if not answers:
+                answers.append(self.reference.answer(tensors, attributes, actual))
+            return answers[0]
+
+        def attempt(target: Target, outcome: Outcome) -> Trial:
+            try:
+                run = target.run(tensors, attributes)
+                return self._judge(Trial(outcome, tensors, run), answer, rule)
+            except REFUSALS as refusal:
+                return Trial(replace(outcome, reason=str(refusal)))
+
+        return list(map(attempt, targets, blanks))
+
+    def _completed(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        """Where only one side has a default, both use it."""
+        both = (*self.subject.attributes, *self.reference.attributes)
+        lacking = {attribute_key(each.name) for each in both if each.default is REQUIRED}
+        defaults = {
+            each.name: each.default
+            for each in both
+            if each.default is not REQUIRED
+            and attribute_key(each.name) in lacking
+            and not pick([each], attributes)
+        }
+        return defaults | dict(attributes)
+
+    def rule_for(self, case: Case) -> Rule:
+        return replace(self.rule, thresholds=case.thresholds or self.rule.thresholds)
+
+    def _judge(self, trial: Trial, answer: Callable[[Results], list[Answer]], rule: Rule) -> Trial:
+        results, simulation = trial.run
+        findings = simulation.findings if simulation else []
+        outcome = replace(trial.outcome, status="passed", findings=findings)
+        answers = answer(results)
+        if difference := self._shape_difference(results, answers):
+            outcome = replace(outcome, status="failed", kind="shape", reason=difference)
+        else:
+            # On the AI Core, the sign of a rounded zero is the chip's choice.
+            rule = replace(rule, exact=self.reference.exact, signed_zeros=simulation is None)
+            pairs = zip(results, answers, strict=True)
+            verdicts = [judge(in_a_row(arrays), each.expected, rule) for arrays, each in pairs]
+            trial = replace(trial, answers=answers, verdicts=verdicts)
+            outcome = self._with_verdicts(outcome, trial)
+        if errors := [finding for finding in findings if finding.severity == "error"]:
+            kinds = ", ".join(dict.fromkeys(finding.kind for finding in errors))
+            outcome = replace(
+                outcome, status="failed", kind=errors[0].kind, reason=f"the sanitizer finds {kinds}"
+            )
+        return replace(trial, outcome=outcome)
+
+    def _shape_difference(self, results: Results, answers: list[Answer]) -> str:
+        if len(results) != len(answers):
+            return f"it gives {len(results)} results, and the reference {len(answers)}"
+        for arrays, (shapes, _) in zip(results, answers, strict=True):
+            if len(arrays) != len(shapes):
+                return f"it gives a list of {len(arrays)}, and the reference of {len(shapes)}"
+            for array, shape in zip(arrays, shapes, strict=True):
+                # Ascend's host code often writes a scalar as (1,).
+                is_scalar = self.subject.graph is None and {array.shape, shape} <= {(), (1,)}
+                if array.shape != shape and not is_scalar:
+                    return f"the result has shape {array.shape}, and the reference's {shape}"
+        return ""
+
+    def _with_verdicts(self, outcome: Outcome, trial: Trial) -> Outcome:
+        index, verdicts = trial.worst_output, trial.verdicts
+        verdict, arrays = verdicts[index], trial.run.results[index]
+        outcome = replace(
+            outcome,
+            mere=max(each.mere for each in verdicts),
+            mare=max(each.mare for each in verdicts),
+            ulp=max(each.ulp for each in verdicts),
+        )
+        if any(each.out_of_range for each in verdicts):
+            outcome = replace(outcome, notes={**outcome.notes, outcome.operator: _OUT_OF_RANGE})
+        if verdict.wrong is None:
+            return replace(outcome, excused=any(each.excused for each in verdicts))
+        mismatch = place(
+            f"out{index}" if len(verdicts) > 1 else "out",
+            arrays,
+            bool(self.subject.lists),
+            trial.answers[index].expected.values,
+            verdict.wrong,
+            dict(zip(self.subject.inputs, trial.tensors, strict=True)),
+            Stores.of(trial.run.simulation, index, arrays),
+        )
+        return replace(
+            outcome, status="failed", kind=verdict.kind, reason=verdict.reason, mismatch=mismatch
+        )
+
+
+def _is_extreme(tensors: Tensors, attributes: Mapping[str, Any]) -> bool:
+    numbers = np.array([value for value in attributes.values() if isinstance(value, float)])
+    for array in numbers, *(member for each in tensors for member in members(each)):
+        sizes = np.abs(wide(array))
+        if np.any(np.isfinite(sizes) & (sizes > 0) & ((sizes > _EXTREME) | (sizes < 1 / _EXTREME))):
+            return True
+    return False

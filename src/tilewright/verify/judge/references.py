@@ -1,0 +1,249 @@
+"""What a result is held against: a formula, a NumPy or PyTorch function, or golden tensors."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilewright.api import calls, tensors
+from tilewright.api.operator import Operator
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError, ShapeError
+from tilewright.files.cases.model import Unusable
+from tilewright.files.cases.values import narrow
+from tilewright.files.cases.vendor_names import attribute_key, operator_key
+from tilewright.files.read import read_tensors
+from tilewright.ir import dtypes
+from tilewright.ir.attributes import REQUIRED, Attribute
+from tilewright.ir.dtypes import Array
+from tilewright.ir.graph import Graph
+from tilewright.ops import BUILT_IN
+from tilewright.verify.judge.precision import Evaluation, only_rounds
+from tilewright.verify.judge.verdict import Expected, Leeway, wide
+from tilewright.verify.subject import Results, Subject, Tensors, as_results, for_each, members, pick
+
+_NUDGE = 2.0**-21  # four units in the last place of float32
+
+
+class Answer(NamedTuple):
+    """For one output: the shape of each member, and all their values in a row."""
+
+    shapes: list[tuple[int, ...]]
+    expected: Expected
+
+
+class Reference:
+    name: str
+    attributes: Sequence[Attribute] = ()  # those that it heeds
+    graph: Graph | None = None
+    exact = False
+    follows_inputs = True  # whether it can answer for inputs other than the given ones
+
+    def answer(
+        self, given: Tensors, attributes: Mapping[str, Any], actual: Results
+    ) -> list[Answer]:
+        """`actual` tells only how raw golden files are laid out."""
+        raise NotImplementedError
+
+
+def reference_for(subject: Subject, against: Any) -> Reference:
+    if against is None:
+        against = subject.op if subject.graph else BUILT_IN.get(operator_key(subject.name))
+    if against is None:
+        raise ArgumentValueError(
+            f"{subject.name} has no formula, and no built-in operator has its name; "
+            "give the reference with --against (from Python: against=)"
+        )
+    if isinstance(against, Operator):
+        return Formula(against)
+    if inspect.isclass(against) and hasattr(against, "Process"):
+        raise ArgumentTypeError(f"against is the kernel {against.__name__}; pass its formula")
+    return Function(against, subject) if callable(against) else Golden(against)
+
+
+def in_a_row(arrays: Sequence[Array]) -> Array:
+    flat = [np.ravel(array) for array in arrays]
+    return flat[0] if len(flat) == 1 else np.concatenate(flat or [np.empty(0)])
+
+
+def _by_output(per_member: Sequence[Sequence[Array]], count: int) -> Results:
+    return [[outputs[index] for outputs in per_member] for index in range(count)]
+
+
+def _answers(results: Results, explain: Callable[[], list[Leeway]]) -> list[Answer]:
+    explained = cache(explain)
+
+    def leeway(output: int) -> Leeway:
+        return explained()[output]
+
+    return [
+        Answer([a.shape for a in arrays], Expected(in_a_row(arrays), partial(leeway, index)))
+        for index, arrays in enumerate(results)
+    ]
+
+
+class Formula(Reference):
+    graph: Graph
+
+    def __init__(self, op: Operator) -> None:
+        self.graph, self.attributes = op._graph, op._graph.attributes
+        self.name, self.exact = f"{self.graph.name} in float64", only_rounds(self.graph)
+
+    def answer(
+        self, given: Tensors, attributes: Mapping[str, Any], actual: Results
+    ) -> list[Answer]:
+        graph = self.graph
+        values = graph.bind(pick(self.attributes, attributes))
+        count = max((len(each) for each in given if isinstance(each, list)), default=1)
+        lists = [each if isinstance(each, list) else [each] * count for each in given]
+        results = calls.Call(graph, False, lists, [], [], (), False).check(values)
+        evaluations = [
+            Evaluation(graph, arrays, values, result.dtype)
+            for result, *arrays in zip(results, *lists, strict=True)
+        ]
+
+        def each(method: Callable[[Evaluation], list[Array]]) -> Results:
+            return _by_output(list(map(method, evaluations)), len(graph.outputs))
+
+        def explain() -> list[Leeway]:
+            methods = Evaluation.rounded, Evaluation.error_bounds, Evaluation.unsaturated
+            parts = [list(map(in_a_row, each(method))) for method in methods]
+            return [Leeway(*output) for output in zip(*parts, strict=True)]
+
+        return _answers(each(Evaluation.exact), explain)
+
+
+class Function(Reference):
+    """Is called in float64, with PyTorch tensors if NumPy arrays do not suit it."""
+
+    def __init__(self, function: Callable[..., Any], subject: Subject) -> None:
+        self.name = getattr(function, "__name__", repr(function))
+        self._function, self._wants_torch = function, False
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):  # native code: try it with every attribute
+            parameters = [inspect.Parameter("all", inspect.Parameter.VAR_KEYWORD)]
+        spelled = {attribute_key(each.name): each.name for each in parameters}
+        if "axis" in spelled and not any(each.name == "axis" for each in subject.attributes):
+            spelled.setdefault("dim", spelled["axis"])  # NumPy's word for it
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        self._keywords = {
+            each.name: spelled.get(attribute_key(each.name), each.name)
+            for each in subject.attributes
+            if takes_any or attribute_key(each.name) in spelled
+        }
+        self.attributes = [each for each in subject.attributes if each.name in self._keywords]
+
+    def answer(
+        self, given: Tensors, attributes: Mapping[str, Any], actual: Results
+    ) -> list[Answer]:
+        values = {
+            each.name: each.default for each in self.attributes if each.default is not REQUIRED
+        }
+        values |= pick(self.attributes, attributes)
+        keywords = {self._keywords[name]: value for name, value in values.items()}
+        if any(array.dtype != dtypes.float64 for each in given for array in members(each)):
+            keywords = {
+                name: float(narrow(np.array(value), dtypes.float32))
+                if type(value) is float
+                else value
+                for name, value in keywords.items()
+            }
+
+        def call(convert: Callable[[Array], Array]) -> Results:
+            def floats(array: Array) -> Array:
+                return np.array(convert(array) if array.dtype in dtypes.FLOATS else array)
+
+            return self._call(for_each(floats, given), keywords)
+
+        def flat(convert: Callable[[Array], Array]) -> list[Array]:
+            return [wide(in_a_row(arrays)) for arrays in call(convert)]
+
+        def explain() -> list[Leeway]:
+            try:
+                narrowed = flat(lambda array: narrow(array, dtypes.float32))
+                above = flat(lambda array: wide(array) * (1 + _NUDGE))
+                below = flat(lambda array: wide(array) * (1 - _NUDGE))
+            except Unusable:
+                return [Leeway()] * len(results)
+            exact = [wide(in_a_row(arrays)) for arrays in results]
+            with np.errstate(invalid="ignore"):  # the smaller side, lest a jump excuse a wrong tie
+                return [
+                    Leeway(own, np.nan_to_num(np.minimum(abs(up - middle), abs(down - middle))))
+                    for own, middle, up, down in zip(narrowed, exact, above, below, strict=True)
+                ]
+
+        results = call(wide)
+        return _answers(results, explain)
+
+    def _call(self, arrays: list[Any], keywords: dict[str, Any]) -> Results:
+        causes = []
+        for with_torch in [self._wants_torch, not self._wants_torch][
+            : 1 + ("torch" in sys.modules)
+        ]:
+            try:
+                with np.errstate(all="ignore"):
+                    args = for_each(tensors.to_torch, arrays) if with_torch else arrays
+                    returned = as_results(self._function(*args, **keywords))
+            except Exception as error:  # the user's code, which may raise anything
+                cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                causes.append(f"{cause} (given {'tensors' if with_torch else 'arrays'})")
+            else:
+                self._wants_torch = with_torch
+                return [
+                    [_array(f"the result of {self.name}", r) for r in each] for each in returned
+                ]
+        raise Unusable(f"the reference raises {'; '.join(causes)}")
+
+
+def _array(name: str, value: Any) -> Array:
+    array = tensors.as_array(name, value.detach() if tensors.is_torch(value) else value)
+    dtypes.check_supported(name, array.dtype)
+    return array.astype(dtypes.native(array.dtype), copy=False)
+
+
+class Golden(Reference):
+    """Tensors, or files of them, in the order of the outputs."""
+
+    follows_inputs = False
+
+    def __init__(self, sources: Any) -> None:
+        self._sources = [each for group in as_results(sources) for each in group]
+        files = [os.fspath(each) for each in self._sources if isinstance(each, str | os.PathLike)]
+        self.name = ", ".join(files) or "the golden tensors"
+
+    def answer(
+        self, given: Tensors, attributes: Mapping[str, Any], actual: Results
+    ) -> list[Answer]:
+        layout = [array for arrays in actual for array in arrays]
+        found: list[Array] = []
+        for source in self._sources:
+            if not isinstance(source, str | os.PathLike):
+                found.append(_array("against", source))
+            elif len(found) < len(layout):
+                read = _read_golden(Path(source), layout[len(found)])
+                found += [_array(str(source), array) for array in read]
+            else:
+                raise FileError(f"{source} is one golden file too many; give one for each result")
+        if len(found) != len(layout):
+            raise ShapeError(
+                f"{self.name} holds {len(found)} tensors, but there are {len(layout)} results; "
+                "give one for each, in order"
+            )
+        rest = iter(found)
+        results = [[next(rest) for _ in arrays] for arrays in actual]
+        return _answers(results, lambda: [Leeway()] * len(results))
+
+
+def _read_golden(path: Path, result: Array) -> list[Array]:
+    try:
+        return list(read_tensors(path, result.dtype, result.shape).values())
+    except FileError as error:
+        fix = "a raw golden file has the result's dtype and shape"
+        raise FileError(str(error).replace("check --dtype and --shape", fix)) from None

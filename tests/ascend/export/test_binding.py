@@ -1,0 +1,69 @@
+"""The binding, built against PyTorch and stand-ins for torch_npu, and run on meta tensors."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tilewright as tw
+from tests.ascend.export.kernels import FirstOfEach
+from tests.ascend.export.test_project import INCLUDE
+from tests.ascend.export.test_users_operators import clashing
+from tests.support import run_python
+
+torch = pytest.importorskip("torch")
+
+STAND_INS = {
+    "platform/platform_ascendc.h": """
+        namespace platform_ascendc {
+        enum class CoreMemType { UB };
+        struct PlatformAscendCManager {
+            static PlatformAscendCManager *GetInstance() { return nullptr; }
+            int GetCoreNumAiv() { return 0; }
+            void GetCoreMemSize(CoreMemType, unsigned long &) {}
+        };
+        }""",
+    "torch_npu/__init__.py": "",
+    "torch_npu/csrc/core/npu/NPUStream.h": """
+        namespace c10_npu {
+        struct Stream { void *stream(bool) { return nullptr; } };
+        inline Stream getCurrentNPUStream() { return {}; }
+        }""",
+    "torch_npu/csrc/framework/OpCommand.h": """
+        namespace at_npu::native {
+        struct OpCommand { static void RunOpApi(const std::string &, std::function<int()>) {} };
+        }""",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("op", "call", "printed"),
+    [
+        (tw.lp_norm, "lp_norm(new(3, 4, 5), dim=1, keepdim=True).shape", "torch.Size([3, 1, 5])"),
+        (clashing, "clashing(*[new(2, 3).t()] * 4)", "clashing: op must be contiguous"),
+        (FirstOfEach, "first_of_each([new(7).half()] * 3)[1].shape", "torch.Size([3])"),
+    ],
+)
+def test_the_binding_checks_and_shapes(op, call, printed, tmp_path):
+    tw.export(op, tmp_path, layout="direct")
+    for name, text in STAND_INS.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (kernel,), (plugin,) = tmp_path.rglob("*_kernel.cpp"), tmp_path.rglob("*_plugin.cpp")
+    kernel.write_text(re.sub(r"\w+<\w+><<<[^;]*;", "", kernel.read_text()))
+    root = Path(torch.__file__).parent
+    library = tmp_path / f"cann_bench/lib{call.partition('(')[0]}.so"
+    flags = [f"-I{folder}" for folder in (tmp_path, root / "include", INCLUDE)]
+    flags += [f"-L{root / 'lib'}", "-ltorch_cpu", "-lc10", "-shared", "-fPIC", "-o", library]
+    subprocess.run(["g++", "-std=c++20", kernel, plugin, *flags], check=True)
+    script = f"""
+        import torch, cann_bench
+        new = lambda *shape: torch.empty(shape, device="meta")
+        try:
+            print(cann_bench.{call})
+        except RuntimeError as error:
+            print(error)
+    """
+    assert run_python(script, PYTHONPATH=str(tmp_path)) == printed

@@ -1,0 +1,133 @@
+"""Each stand-in API, called from C++, against NumPy or PyTorch in float64."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import tilewright as tw
+from tilewright.ascend.isa.instructions import TABLE
+
+HERE = Path(__file__).parent
+RANDOM = np.random.default_rng(0)
+X, Y = RANDOM.uniform(-3, 3, 256).astype("f4"), RANDOM.uniform(0.5, 2, 256).astype("f4")
+x, y = X.astype("f8"), Y.astype("f8")
+rows, lane, t = x.reshape(4, 64), np.arange(256) % 64, torch.from_numpy(x)
+lists, merged = x[:96].reshape(3, 32), t[:128].half().view(2, 64).sort(descending=True, stable=True)
+functional = torch.nn.functional
+
+
+def placed(**parts):
+    """Zeros, with the part `at<n>` starting at element n."""
+    result = np.zeros(256)
+    for name, part in parts.items():
+        start = int(name.removeprefix("at"))
+        result[start : start + np.size(part)] = np.ravel(part)
+    return result
+
+
+EXPECTED = {
+    **{
+        name: getattr(torch, name.lower())(t)
+        for name in (
+            *("Abs", "Exp", "Relu", "Sigmoid", "Tanh", "Erf", "Erfc", "Sign", "Floor", "Ceil"),
+            *("Round", "Trunc", "Frac", "Sin", "Cos", "Atan", "Sinh", "Cosh", "Asinh"),
+        )
+    },
+    "Gelu": functional.gelu(t, approximate="tanh"),
+    "Silu": functional.silu(t),
+    "Add": x + y,
+    "Sub": x - y,
+    "Mul": x * y,
+    "Div": x / y,
+    "Max": np.maximum(x, y),
+    "Min": np.minimum(x, y),
+    "AddRelu": (x + y).clip(0),
+    "SubRelu": (x - y).clip(0),
+    "Fmod": torch.fmod(t, torch.from_numpy(y)),
+    "Adds": x + 0.5,
+    "Muls": x / 2,
+    "Maxs": x.clip(0.5),
+    "Mins": x.clip(None, 0.5),
+    "ClampMax": x.clip(None, 0.5),
+    "LeakyRelu": functional.leaky_relu(t, 0.5),
+    "Axpy": x / 2,
+    "logarithms": np.log(y[:64]) / np.log([[np.e], [np.e], [2], [10]]),
+    "whole_tensor_with_tmp": t.sigmoid(),
+    "powers": placed(at0=y[:64] ** x[:64], at64=y[:64] ** 3, at128=2 ** x[:64]),
+    "swish": placed(
+        at0=(t * (2 * t).sigmoid())[:128].numpy(), at128=(x * y / (1 + np.exp(-y)))[:128]
+    ),
+    "repeat_lanes": (x + y) * (lane < 10),
+    "repeat_bits": 2 * x * (lane % 2 == 0),
+    "repeat_broadcast": x - np.tile(y[:8], 32),
+    "repeats_wrap_at_256": placed(),
+    "mask_register": placed(at0=abs(x[:3]), at64=abs(x[64:67])),
+    "mask_helper": placed(at0=abs(x[:3])),
+    "other_spellings": x + 192,
+    "widened_from_upper_half": X.astype("f2"),
+    "counter_mode": placed(at0=abs(x[:100]), at128=abs(x[:64]), at192=abs(x[128:164])),
+    "counted_reduction": placed(at0=[x[:64].sum(), x[64:100].sum()]),
+    "filled_gm": placed(at0=x[:32], at8=[4] * 9),
+    "pools": placed(at0=abs(x[:8]) + 1),
+    "copy": placed(at0=rows[::2], at128=[7] * 8, at192=[7] * 8),
+    "select": placed(at0=np.minimum(x, y)[:128], at128=np.where(x > 0, x, -1)[:128]),
+    "casts": placed(at0=X[:128].astype("f2"), at128=np.floor(x[:64]) / 4),
+    "cleared_by_and": x,
+    "reductions": placed(
+        at0=[x[:200].sum(), x[:200].min(), rows[:, :10].sum()],
+        at4=[x[:200].max(), x[:200].argmax()],
+    ),
+    "whole_reductions": placed(
+        at0=rows.sum(1), at8=np.c_[rows.max(1), rows.argmax(1)], at16=rows[:, ::2].min(1)
+    ),
+    "block_reductions": placed(
+        at0=x.reshape(-1, 8).sum(1), at32=[x[:8].max(), x[8:12].max()], at128=x[::2] + x[1::2]
+    ),
+    "gathers": placed(at0=x[63::-1], at64=x[:8].repeat(8), at128=x[1:128:2], at192=64),
+    "gather_by_bits": placed(at0=x[:200][x[:200] > 0]),
+    "transpose": X.astype("f2").reshape(16, 16).T,
+    "broadcast": placed(at0=x[:8].repeat(16), at128=np.tile(x[:16], 8)),
+    "row_statistics": placed(at0=rows[:, :50].sum(1), at8=rows[:, :50].mean(1)),
+    "patterns": placed(at0=rows[:, :60].max(1), at64=rows[:, :60].sum(0)),
+    "cumsum": rows[[0, 1, 2, 2]].cumsum(1),
+    "softmax": functional.pad(t.reshape(4, 64)[:, :50].softmax(1), (0, 14)),
+    "padded_load": placed(at0=[9, *x[:3], 9, 9, 9, 9, 9, *x[4:7], 9, 9, 9, 9]),
+    "column_fills_blocks": placed(at0=x[:64:16].repeat(8)),
+    "strided_load": placed(at0=x[:8], at24=x[16:24]),
+    "scalars": placed(at0=[x[3] + x[4], x[5] + 1, -3, 64 + 4 + 2.5]),
+    "auto_copies_an_element": placed(at0=[x[1], x[0], x[0] + 1, 9 + 0.5 + 2 + 1]),
+    "operators": (x * y - x) * (x < y),
+    "repeated_gather": placed(at0=x[1:11], at128=x[65:75]),
+    "accurate_exp": t.exp(),
+    "idle_buffers": placed(at1=1),
+    "clock": placed(at0=1),
+    "sort": torch.cat(t[:128].sort(descending=True)),
+    "merge_halves": placed(
+        at0=merged.values.numpy(), at128=merged.indices.numpy() + np.array([[0], [64]])
+    ),
+    "merge_until_a_list_ends": placed(at0=(lists >= lists.min(1).max()).sum(1)),
+    "transposed_blocks": x.reshape(16, 16).T,
+    "transposed_halves": X.astype("f2").reshape(16, 16).T,
+}
+
+
+@pytest.fixture(scope="module")
+def apis():
+    return tw.load(HERE / "kernels" / "apis.cpp")
+
+
+@pytest.mark.parametrize("case", EXPECTED)
+def test_an_api_gives_the_right_values_and_no_finding(apis, case):
+    name = np.frombuffer(case.encode() + b"\0", np.uint8)
+    run = tw.simulate(apis, name, X, Y, np.empty_like(X), blocks=1, outputs=[3])
+    assert run.findings == []
+    np.testing.assert_allclose(run.output, np.asarray(EXPECTED[case]).ravel(), 1e-5, 1e-5)
+
+
+def test_the_manual_lists_exactly_the_instruction_table():
+    page = (HERE.parents[2] / "docs" / "ascendc-load.md").read_text()
+    listed = re.search(r"The instruction table has:\n\n(.*?)\n\n", page, re.DOTALL)[1]
+    assert re.findall(r"\w+", listed) == sorted(TABLE), f"list these: {', '.join(sorted(TABLE))}"
