@@ -6,13 +6,13 @@ from functools import partial
 
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import GRANULE
-from tilewright.ascend.isa.costs import fastest_core_count
 from tilewright.ascend.lower.folds import FoldingKernel
 from tilewright.ascend.lower.formula import LONGEST_TILE, Names
 from tilewright.ascend.lower.routine import LANES, Routine
 from tilewright.ascend.lower.steps import Value
 from tilewright.ascend.lower.variants import Variant
 from tilewright.ascend.program.scalars import apply
+from tilewright.ascend.program.split import fastest_core_count
 from tilewright.ir.nodes import Node, Op
 
 LEAST_PER_CORE = 1024  # elements

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 
 from tilewright import kernel as k
-from tilewright.ascend.isa.costs import fastest_core_count
 from tilewright.ascend.lower.elementwise import LEAST_PER_CORE
 from tilewright.ascend.lower.folds import PARTIALS_PER_TILE, Combine
 from tilewright.ascend.lower.formula import Names
@@ -19,6 +18,7 @@ from tilewright.ascend.lower.passes import Pass, Schedule
 from tilewright.ascend.lower.routine import LANES, Routine
 from tilewright.ascend.lower.space import COLUMNS, LEAST_COLUMNS, ROWS
 from tilewright.ascend.lower.totals import TotalsKernel
+from tilewright.ascend.program.split import fastest_core_count
 
 _PLAIN_STEPS = 16  # a longer sum is compensated after each batch of so many
 _FOLD_CYCLES = 2  # per repeat, roughly, beyond the one that every step counts

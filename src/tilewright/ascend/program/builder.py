@@ -5,15 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from enum import Enum
+from typing import Any, NamedTuple
 
 from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.program.program import Block, Stage, Statement, expressions
-from tilewright.ascend.program.scalars import HOST_FUNCTIONS, Scalar, Scope, Variable
-from tilewright.ascend.program.source import mistake
-
-if TYPE_CHECKING:
-    from tilewright.ascend.program.tensors import Resource
+from tilewright.ascend.isa.instructions.base import RECORDER, Instruction, Refusal
+from tilewright.ascend.isa.operands import DataCopyPadExtParams, Repeat
+from tilewright.ascend.program.program import Block, Call, Stage, Statement, expressions
+from tilewright.ascend.program.scalars import (
+    HOST_FUNCTIONS,
+    Scalar,
+    Scope,
+    Variable,
+    as_scalar,
+    convert,
+    is_number,
+)
+from tilewright.ascend.program.source import caller, mistake
+from tilewright.ascend.program.tensors import Resource
 
 _KERNEL_QUERIES = ("block_idx", "block_num")
 
@@ -45,6 +54,21 @@ class Builder:
             elif isinstance(item, Scalar):
                 self._check_side(item)
         self.block.append(statement)
+
+    def record(
+        self, instruction: Instruction, args: tuple[Any, ...], result: Variable | None
+    ) -> None:
+        """Check and append a call of an instruction, which declares `result`."""
+        self.require_side(instruction.name, on_host=False)
+        try:
+            instruction.check(self.chip, args)
+        except Refusal as refusal:
+            raise mistake(refusal.problem, refusal.fix) from None
+        kinds = (kind for _, kind in instruction.parameters)
+        symbolic = tuple(_symbolic(arg, kind) for arg, kind in zip(args, kinds, strict=False))
+        self.emit(Call(instruction, symbolic, caller(), result), symbolic)
+        if result is not None:
+            self._levels[-1].variables.add(result)
 
     def declare(self, name: str, kind: Any, length: int | None = None) -> Variable:
         variable = Variable(name, Scope.LOCAL, kind, length)
@@ -96,6 +120,19 @@ class Builder:
             self.require_side(f"the query for {question}", on_host=question not in _KERNEL_QUERIES)
 
 
+def _symbolic(arg: Any, kind: str) -> Any:
+    """`arg` with every number in it as a Scalar."""
+    if isinstance(arg, Repeat) and isinstance(arg.mask, tuple):
+        return _symbolic(arg._replace(mask=0), kind)._replace(mask=arg.mask)
+    if isinstance(arg, tuple | list):
+        inner = "number" if isinstance(arg, DataCopyPadExtParams) else "integer"
+        items = [_symbolic(item, inner) for item in arg]
+        return type(arg)(*items) if hasattr(arg, "_fields") else tuple(items)
+    if isinstance(arg, Enum) or not is_number(arg):
+        return arg
+    return convert(arg, int) if "integer" in kind else as_scalar(arg)
+
+
 _active: ContextVar[Builder] = ContextVar("builder")
 
 
@@ -111,8 +148,10 @@ def current() -> Builder:
 
 @contextmanager
 def building(chip: Chip) -> Iterator[Builder]:
-    token = _active.set(builder := Builder(chip))
+    builder = Builder(chip)
+    builder_token, recorder_token = _active.set(builder), RECORDER.set(builder.record)
     try:
         yield builder
     finally:
-        _active.reset(token)
+        _active.reset(builder_token)
+        RECORDER.reset(recorder_token)

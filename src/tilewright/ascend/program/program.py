@@ -7,17 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.instructions.base import Instruction
 from tilewright.ascend.program.scalars import Scalar, Variable
 from tilewright.ascend.program.source import Site
+from tilewright.ascend.program.tensors import Resource, Tensor
 from tilewright.ir.attributes import Attribute
 from tilewright.ir.dtypes import DType
-
-if TYPE_CHECKING:
-    from tilewright.ascend.isa.instructions.base import Instruction
-    from tilewright.ascend.program.tensors import Resource, Tensor
 
 LIST_LIMIT = 256  # tensors of a list in one launch; a longer list takes several
 

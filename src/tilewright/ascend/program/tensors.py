@@ -8,8 +8,7 @@ import numpy as np
 
 from tilewright.ascend.isa.instructions import control, scalar_access
 from tilewright.ascend.isa.operands import Position, Space
-from tilewright.ascend.program.builder import current
-from tilewright.ascend.program.scalars import Number, Scalar, Variable, convert, read
+from tilewright.ascend.program.scalars import Number, Scalar, Scope, Variable, convert, read
 from tilewright.ascend.program.source import mistake
 from tilewright.ir.dtypes import FLOATS, INTEGERS, DType
 
@@ -82,7 +81,7 @@ class Tensor:
         return Tensor("cast", (self,), self.type._replace(dtype=dtype))
 
     def GetValue(self, index: Number) -> Scalar:
-        result = current().declare("value", float if self.dtype in FLOATS else int)
+        result = Variable("value", Scope.LOCAL, float if self.dtype in FLOATS else int)
         scalar_access.GetValue(self, index, result=result)
         return read(result)
 
@@ -101,7 +100,7 @@ class Resource:
 
     def _tensor(self, instruction: Any, dtype: Any, *args: Any) -> Tensor:
         stem = self.name.removesuffix("Queue").removesuffix("Buf") or "tensor"
-        result = current().declare(f"{stem}Local", TensorType(Space.UB, as_dtype(dtype)))
+        result = Variable(f"{stem}Local", Scope.LOCAL, TensorType(Space.UB, as_dtype(dtype)))
         instruction(self, result.type.dtype, *args, result=result)
         return Tensor.of(result)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -12,11 +13,8 @@ import numpy as np
 
 from tilewright.ascend.isa import operands
 from tilewright.ascend.isa.chips import BLOCK, Chip
-from tilewright.ascend.isa.operands import Pipe, Repeat, Space, View
-from tilewright.ascend.program.builder import current
-from tilewright.ascend.program.program import Call
-from tilewright.ascend.program.scalars import Variable, as_scalar, convert, is_number
-from tilewright.ascend.program.source import caller, mistake
+from tilewright.ascend.isa.operands import Pipe, Space, View
+from tilewright.errors import KernelError
 from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
 
 int8, uint8, int16, uint16, int32, uint32, int64, uint64 = (
@@ -121,16 +119,15 @@ class Instruction:
         """The C++, with a field for each argument and {args} for all that are given."""
         return self.cpp or f"AscendC::{self.name}({{args}})"
 
-    def __call__(self, *args: Any, result: Variable | None = None) -> None:
-        builder = current()
-        builder.require_side(self.name, on_host=False)
-        try:
-            self.check(builder.chip, args)
-        except Refusal as refusal:
-            raise mistake(refusal.problem, refusal.fix) from None
-        kinds = (kind for _, kind in self.parameters)
-        symbolic = tuple(_symbolic(arg, kind) for arg, kind in zip(args, kinds, strict=False))
-        builder.emit(Call(self, symbolic, caller(), result), symbolic)
+    def __call__(self, *args: Any, result: Any = None) -> None:
+        """Record a call in the kernel that is being traced. `result` is the variable it sets."""
+        record = RECORDER.get(None)
+        if record is None:
+            raise KernelError(
+                f"{self.name} is used outside a kernel",
+                "use it in the methods of a Kernel class, and run that with tilewright.simulate",
+            )
+        record(self, args, result)
 
     def check(self, chip: Chip, args: tuple[Any, ...]) -> None:
         """Refuse what can be refused without values: kinds of argument, dtypes and the chip."""
@@ -178,11 +175,16 @@ class Instruction:
 
 
 TABLE: dict[str, Instruction] = {}
+# Set while a kernel is traced, so that the table need not know what a tile program is.
+RECORDER: ContextVar[Callable[[Instruction, tuple[Any, ...], Any], None]] = ContextVar("recorder")
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
 def _is_a(arg: Any, kind: str) -> bool:
     if kind in ("number", "integer"):
-        return is_number(arg) and not isinstance(arg, Enum)
+        is_symbolic = getattr(arg, "kind", None) in (int, float, bool) and hasattr(arg, "op")
+        return is_symbolic or (isinstance(arg, _NUMBERS) and not isinstance(arg, Enum))
     if kind == "dtype":
         return isinstance(arg, np.dtype)
     if kind in ("LocalTensor", "GlobalTensor"):
@@ -190,19 +192,6 @@ def _is_a(arg: Any, kind: str) -> bool:
     if hasattr(operands, kind):
         return isinstance(arg, getattr(operands, kind))
     return kind in getattr(arg, "kinds", ()) and bool(arg.name)  # a queue or buffer, kept in self
-
-
-def _symbolic(arg: Any, kind: str) -> Any:
-    """`arg` with every number in it as a Scalar."""
-    if isinstance(arg, Repeat) and isinstance(arg.mask, tuple):
-        return _symbolic(arg._replace(mask=0), kind)._replace(mask=arg.mask)
-    if isinstance(arg, tuple | list):
-        inner = "number" if isinstance(arg, operands.DataCopyPadExtParams) else "integer"
-        items = [_symbolic(item, inner) for item in arg]
-        return type(arg)(*items) if hasattr(arg, "_fields") else tuple(items)
-    if isinstance(arg, Enum) or not is_number(arg):
-        return arg
-    return convert(arg, int) if "integer" in kind else as_scalar(arg)
 
 
 def within(
