@@ -7,12 +7,12 @@ import tilewright as tw
 from examples.kernels import Scale, scale
 from tests.support import wide
 from tilewright.verify.cases.boundaries import find_boundaries
-from tilewright.verify.cases.generate import Wishes
+from tilewright.verify.cases.generate import CaseOptions
 from tilewright.verify.session import Request, Session
 
 
-def cases(op, on="cpu", against=None, **wishes):
-    request = Request(op, on=[on], against=against, wishes=Wishes(**wishes))
+def cases(op, on="cpu", against=None, **options):
+    request = Request(op, on=[on], against=against, options=CaseOptions(**options))
     return list(Session(request, ExitStack())._cases())
 
 
@@ -60,13 +60,13 @@ def test_a_seed_settles_the_data():
     assert first.tobytes() == again.tobytes() != other.tobytes()
 
 
-def test_wishes_hold_in_every_case():
+def test_options_hold_in_every_case():
     found = cases(tw.softplus_v2, attributes={"beta": 2}, shapes=[(3, 50)], domain=(0.1, 7))
     assert {(case.attributes["beta"], *case.shapes) for case in found} == {(2, (3, 50))}
     values = np.concatenate([wide(case.tensors()[0]) for case in found])
     assert 0.1 <= values.min() < values.max() <= 7
 
 
-def test_a_wish_that_no_case_can_meet():
+def test_an_option_that_no_case_can_meet():
     with pytest.raises(tw.Error, match="takes rank 1 or 2"):
         cases(tw.lp_norm_v3, shapes=[(2, 2, 2)])

@@ -43,9 +43,10 @@ def test_the_bound_holds_and_is_small_away_from_cancellation():
     x = np.concatenate([any_bits(np.float32, 5000), np.linspace(-70, 70, 5000, dtype=np.float32)])
     x = x[np.isfinite(x)]
     found = evaluation(tw.fast_gelu_grad, np.ones_like(x), x)
-    (value,), (bound,) = found.exact(), found.error_bounds()
-    assert (abs(wide(tw.fast_gelu_grad(np.ones_like(x), x)) - value) <= bound + 1e-45).all()
-    assert (bound[x > 0] < 1e-5 * value[x > 0]).all()
+    (value,), ((low, high, _),) = found.exact(), found.intervals()
+    actual = wide(tw.fast_gelu_grad(np.ones_like(x), x))
+    assert ((low - 1e-45 <= actual) & (actual <= high + 1e-45)).all()
+    assert ((high - low)[x > 0] < 2e-5 * value[x > 0]).all()
 
 
 def test_a_factor_below_the_normal_range_may_be_flushed():

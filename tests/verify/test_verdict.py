@@ -5,14 +5,17 @@ import pytest
 
 from tests.support import bfloat16, normal, wide
 from tilewright.errors import ArgumentValueError
-from tilewright.verify.judge.verdict import Expected, Leeway, Rule, judge
+from tilewright.verify.judge.intervals import Interval
+from tilewright.verify.judge.verdict import Expected, Rule, Tolerance, judge
 
 NAN, INF = np.nan, np.inf
 
 
-def verdict(actual, exact, dtype=np.float32, rule=None, **leeway):
-    known = Leeway(**{name: np.array(value, float) for name, value in leeway.items()})
-    expected = Expected(np.array(exact, float), lambda: known)
+def verdict(actual, exact, dtype=np.float32, rule=None, same_precision=None, bound=None):
+    exact = np.array(exact, float)
+    own = same_precision and np.array(same_precision, float)
+    interval = bound and Interval(exact - bound, exact + bound)
+    expected = Expected(exact, lambda: Tolerance(own, interval))
     return judge(np.array(actual).astype(dtype), expected, rule or Rule())
 
 

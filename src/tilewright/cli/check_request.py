@@ -17,7 +17,7 @@ from tilewright.files.references import find_reference
 from tilewright.ir.dtypes import parse_dtype
 from tilewright.ir.graph import Graph
 from tilewright.ops import BUILT_IN
-from tilewright.verify.cases.generate import Wishes
+from tilewright.verify.cases.generate import CaseOptions
 from tilewright.verify.judge.references import reference_for
 from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.session import Request
@@ -46,7 +46,7 @@ def build(
     tensors = None
     if inputs:
         tensors, dtypes, shapes = _load(op, reference, inputs, dtypes, shapes), [], []
-    wishes = Wishes(
+    options = CaseOptions(
         seed,
         common.parse_attributes(attributes),
         [parse_dtype(each) for text in dtypes for each in text.split(",")],
@@ -63,7 +63,7 @@ def build(
         targets,
         chip_for(op, chip),
         Rule.parse(rule),
-        wishes,
+        options,
         jobs,
         save,
         typed,

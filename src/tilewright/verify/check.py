@@ -16,7 +16,7 @@ from tilewright.ascend.isa.chips import Chip
 from tilewright.errors import CheckError
 from tilewright.files.write import check_destination
 from tilewright.ir.dtypes import DType, parse_dtype
-from tilewright.verify.cases.generate import Wishes
+from tilewright.verify.cases.generate import CaseOptions
 from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.result import CheckResult
 from tilewright.verify.session import Request, Session
@@ -59,7 +59,7 @@ def check(
         None if on is None else parse_targets(on),
         chip_for(op, chip),
         Rule.parse(rule),
-        Wishes(seed, attributes, _dtypes(dtypes), shapes, value_range),
+        CaseOptions(seed, attributes, _dtypes(dtypes), shapes, value_range),
         jobs,
         None if save is None else Path(save),
     )

@@ -18,7 +18,7 @@ from tilewright.kernel import Chip
 from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.case import Case
 from tilewright.verify.cases.from_files import Finder, cases_in, finder_for
-from tilewright.verify.cases.generate import Wishes, generate
+from tilewright.verify.cases.generate import CaseOptions, generate
 from tilewright.verify.cases.shrink import shrink
 from tilewright.verify.judge.comparison import Comparison, Trial
 from tilewright.verify.judge.outcome import Outcome, Shrunk, printable
@@ -42,7 +42,7 @@ class Request:
     on: Sequence[str] | None = None
     chip: Chip = CHIPS[DEFAULT_CHIP]
     rule: Rule = field(default_factory=Rule)
-    wishes: Wishes = field(default_factory=Wishes)
+    options: CaseOptions = field(default_factory=CaseOptions)
     jobs: int = 1
     save: Path | None = None
     typed: tuple[str, Sequence[str]] | None = None  # OP and each --against, from a command line
@@ -54,11 +54,11 @@ class Request:
             raise ArgumentValueError(
                 "no operator is given; name one, or give a file of cases for the built-in ones"
             )
-        if self.cases is not None and (self.inputs or self.wishes.shapes or self.wishes.domain):
+        if self.cases is not None and (self.inputs or self.options.shapes or self.options.domain):
             raise ArgumentValueError(
                 f"{self.cases} says what the inputs are; leave out inputs, shapes and the range"
             )
-        if self.inputs and self.wishes.domain:
+        if self.inputs and self.options.domain:
             raise ArgumentValueError("a range limits generated values; leave it out with inputs")
 
 
@@ -88,11 +88,11 @@ class Session:
         return None if op is None else self._comparisons.get(op.__name__) or self._compare(op)
 
     def _find_cases(self) -> Callable[[], Iterable[Case]]:
-        request, wishes = self.request, self.request.wishes
+        request, options = self.request, self.request.options
         find: Finder = self._built_in
         comparison = None if request.op is None else self._compare(request.op)
         if comparison:
-            _check_attributes(comparison, wishes)
+            _check_attributes(comparison, options)
             if not comparison.reference.follows_inputs and not request.inputs:
                 raise ArgumentValueError(
                     f"{comparison.reference.name} is the result for certain inputs; give those too"
@@ -100,15 +100,15 @@ class Session:
         if request.cases is not None:
             file = CaseFile(request.cases)
             find = finder_for(comparison, file) if comparison else find
-            return lambda: cases_in(file, find, wishes)
+            return lambda: cases_in(file, find, options)
         assert comparison is not None
         subject = comparison.subject
         if not request.inputs:
-            cases = generate(comparison, wishes)
+            cases = generate(comparison, options)
         elif [isinstance(t, list) for t in request.inputs] == [
             name in subject.lists for name in subject.inputs
         ]:
-            cases = [Case.given(subject.name, request.inputs, wishes.attributes)]
+            cases = [Case.given(subject.name, request.inputs, options.attributes)]
         else:
             wanted = [
                 f"[{name}, ...]" if name in subject.lists else name for name in subject.inputs
@@ -125,7 +125,7 @@ class Session:
 
     def run(self, on_case: Callable[[list[Outcome]], None] = lambda outcomes: None) -> CheckResult:
         request = self.request
-        result = CheckResult(str(request.rule), request.wishes.seed, request.chip.name)
+        result = CheckResult(str(request.rule), request.options.seed, request.chip.name)
         result.references = {name: each.reference.name for name, each in self._comparisons.items()}
         jobs = 1 if "gpu" in (request.on or ()) else request.jobs  # CUDA does not survive a fork
         ran: set[str] = set()
@@ -185,18 +185,18 @@ class Session:
             yield comparison.trials(case, [comparison.target(target)])[0], comparison.subject.inputs
 
 
-def _check_attributes(comparison: Comparison, wishes: Wishes) -> None:
+def _check_attributes(comparison: Comparison, options: CaseOptions) -> None:
     subject, known = comparison.subject, comparison.subject.attributes
-    for name, value in wishes.attributes.items():
+    for name, value in options.attributes.items():
         if not pick(known, {name: value}):
             names = ", ".join(each.name for each in known)
             fix = f"its attributes are {names}" if known else "it takes none"
             raise ArgumentTypeError(f"{subject.name} has no attribute {name!r}; {fix}")
     for each in known:
-        for value in pick([each], wishes.attributes).values():
+        for value in pick([each], options.attributes).values():
             each.parse(value)
     try:
-        comparison.require_heeded(wishes.attributes)
+        comparison.require_heeded(options.attributes)
     except Unusable as cause:
         raise ArgumentTypeError(f"{cause}; leave it at its default") from None
 

@@ -18,7 +18,7 @@ from tilewright.files.cases.values import Uniform, draw_tensor
 from tilewright.files.cases.vendor_names import DISPENSABLE, attribute_key, operator_key
 from tilewright.ir.attributes import Kind
 from tilewright.verify.cases.case import Case
-from tilewright.verify.cases.generate import Wishes
+from tilewright.verify.cases.generate import CaseOptions
 from tilewright.verify.judge.comparison import Comparison
 from tilewright.verify.subject import Subject, pick
 
@@ -35,10 +35,10 @@ def finder_for(comparison: Comparison, file: CaseFile) -> Finder:
     return lambda name: comparison if operator_key(name) in keys else None
 
 
-def cases_in(file: CaseFile, find: Finder, wishes: Wishes) -> Iterator[Case]:
+def cases_in(file: CaseFile, find: Finder, options: CaseOptions) -> Iterator[Case]:
     count = 0
     for entry in file:
-        for case in _cases_of(entry, find(entry.operator), wishes):
+        for case in _cases_of(entry, find(entry.operator), options):
             count += 1
             if count > MAX_CASES:
                 cause = f"the file has more than the limit of {MAX_CASES:,} cases; split it"
@@ -46,7 +46,7 @@ def cases_in(file: CaseFile, find: Finder, wishes: Wishes) -> Iterator[Case]:
             yield case
 
 
-def _cases_of(entry: Entry, comparison: Comparison | None, wishes: Wishes) -> Iterator[Case]:
+def _cases_of(entry: Entry, comparison: Comparison | None, options: CaseOptions) -> Iterator[Case]:
     name = f"{entry.name} ({entry.row})" if entry.name else entry.row
     if comparison is None:
         why = f"it is for another operator, {entry.operator}"
@@ -55,20 +55,22 @@ def _cases_of(entry: Entry, comparison: Comparison | None, wishes: Wishes) -> It
         return
     blank = Case(name, comparison.subject.name)
     try:
-        found = [c for stated in entry.cases() for c in _bind(stated, blank, comparison, wishes)]
+        found = [c for stated in entry.cases() for c in _bind(stated, blank, comparison, options)]
     except Unusable as cause:
         found = [replace(blank, skip=str(cause))]
     for number, case in enumerate(found, 1):
-        if wishes.dtypes and not case.skip and case.dtype not in map(str, wishes.dtypes):
+        if options.dtypes and not case.skip and case.dtype not in map(str, options.dtypes):
             case = replace(case, skip=f"its dtype is {case.dtype}, which was not asked for")
         yield replace(case, name=f"{name} #{number}") if len(found) > 1 else case
 
 
-def _bind(stated: StatedCase, blank: Case, comparison: Comparison, wishes: Wishes) -> list[Case]:
+def _bind(
+    stated: StatedCase, blank: Case, comparison: Comparison, options: CaseOptions
+) -> list[Case]:
     subject, inputs = comparison.subject, list(stated.inputs)
     # The data follows from what a case says, not from where it stands or how its file is saved.
     content = [(each.shape, each.dtype.name) for each in flatten(inputs)]
-    seed = wishes.seed, zlib.crc32(repr(content).encode())
+    seed = options.seed, zlib.crc32(repr(content).encode())
     known = [*comparison.reference.attributes] or [*subject.attributes]
     given, notes = dict(stated.attributes), dict(stated.notes)
     if len(inputs) == len(subject.inputs) + 1 and known and _is_mode(inputs):
@@ -89,7 +91,7 @@ def _bind(stated: StatedCase, blank: Case, comparison: Comparison, wishes: Wishe
             raise Unusable(f"{subject.name} has no attribute {name}")
         attributes |= by_name
         notes |= {} if by_name else {f"{name} (not applied)": str(value)}
-    attributes = pick(subject.attributes, wishes.attributes) | attributes
+    attributes = pick(subject.attributes, options.attributes) | attributes
     for each in (*subject.attributes, *known):
         if each.name in attributes and each.kind is not Kind.NUMBER:
             attributes[each.name] = _whole(attributes[each.name])

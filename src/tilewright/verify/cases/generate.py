@@ -42,7 +42,7 @@ _TELLING = ("both signs", "ties", "huge values", "tiny values", "special values"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class CaseOptions:
     """What the user has settled. Everything else varies."""
 
     seed: int = 0
@@ -76,10 +76,10 @@ class Wishes:
                 )
 
 
-def generate(comparison: Comparison, wishes: Wishes) -> list[Case]:
-    generator = _Generator(comparison, wishes)
+def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
+    generator = _Generator(comparison, options)
     parts = [generator.values(), generator.attributes()]
-    if not wishes.shapes:
+    if not options.shapes:
         parts += [generator.lengths(), generator.structures(), generator.boundaries()]
     cases = {repr((c.inputs, c.attributes)): c for c in itertools.chain(*parts) if c is not None}
     if not cases and generator.refusal:
@@ -101,22 +101,33 @@ def _candidates(attribute: Attribute) -> Sequence[Any]:
     return ()
 
 
+def _with_reduced_inputs(shapes: tuple[Shape, ...]) -> list[tuple[Shape, ...]]:
+    """The first inputs of a gradient have the shapes of results, which may lack some axes."""
+    whole = shapes[-1]
+    reduced = whole[:-1], (*whole[:-1], 1), whole[1:], (1, *whole[1:]), (), (1,) * len(whole)
+    return [
+        (*first, *shapes[count:])
+        for count in range(1, min(len(shapes), 3))
+        for first in itertools.product(dict.fromkeys([*reduced, whole]), repeat=count)
+    ]
+
+
 class _Generator:
-    def __init__(self, comparison: Comparison, wishes: Wishes) -> None:
-        self.comparison, self.subject, self.wishes = comparison, comparison.subject, wishes
-        if len(wishes.shapes) not in (0, 1, len(self.subject.inputs)):
+    def __init__(self, comparison: Comparison, options: CaseOptions) -> None:
+        self.comparison, self.subject, self.options = comparison, comparison.subject, options
+        if len(options.shapes) not in (0, 1, len(self.subject.inputs)):
             raise ArgumentValueError(
-                f"{len(wishes.shapes)} shapes are given, but {self.subject.name} takes "
+                f"{len(options.shapes)} shapes are given, but {self.subject.name} takes "
                 f"{', '.join(self.subject.inputs)}; give one for all, or one each"
             )
         self.refusal: Error | None = None  # of the first case that a formula does not allow
-        self.dtypes = list(wishes.dtypes or self.subject.dtypes)
+        self.dtypes = list(options.dtypes or self.subject.dtypes)
         # Cases that go through the dtypes in turn should use those that every target takes.
         self.common_dtypes = [d for d in self.dtypes if d != dtypes.float64] or self.dtypes
         self.floats = [d for d in self.common_dtypes if d in dtypes.FLOATS] or self.common_dtypes
-        free = [a for a in comparison.shared_attributes if not pick([a], wishes.attributes)]
+        free = [a for a in comparison.shared_attributes if not pick([a], options.attributes)]
         self.numbers = [each for each in free if each.kind is Kind.NUMBER]
-        self.base = dict(wishes.attributes) | {
+        self.base = dict(options.attributes) | {
             each.name: 3.0 if each.kind is Kind.NUMBER else _candidates(each)[0]
             for each in free
             if each.default is REQUIRED and _candidates(each)
@@ -143,7 +154,7 @@ class _Generator:
 
     def attributes(self) -> Iterator[Case | None]:
         """Each number at its extremes, alone and with the others chosen at random."""
-        rng = np.random.default_rng(self.wishes.seed)
+        rng = np.random.default_rng(self.options.seed)
         turns = itertools.cycle(self.floats)
         for attribute, value in itertools.product(self.numbers, _NUMBERS):
             others = {each.name: _NUMBERS[rng.integers(8)] for each in self.numbers}
@@ -226,7 +237,7 @@ class _Generator:
             families += [lambda n: (n,)] * (not self.comparison.graphs)
         distinct: dict[str, tuple[Settings, Family]] = {}
         for settings, family in itertools.product(self.variants, families):
-            shape = (self._fit(settings, (family(7),) * len(self.subject.inputs)) or [()])[0]
+            shape = (self._fit(settings, (family(7),) * len(self.subject.inputs)) or [()])[-1]
             groups = self._groups(settings, shape)
             # Rows do not matter to a reduction of everything, but they do to any other.
             key = repr([groups, shape if any(groups) or not groups else None])
@@ -241,7 +252,9 @@ class _Generator:
         for graph in self.comparison.graphs:
             try:
                 outputs = graph.specialise(graph.bind(pick(graph.attributes, settings)))
-                shapes = infer_shapes(outputs, dict.fromkeys(graph.inputs, shape))
+                given = (shape,) * len(graph.inputs)
+                given = self._fit(settings, given) or given
+                shapes = infer_shapes(outputs, dict(zip(graph.inputs, given, strict=True)))
             except Error:
                 return []
             return [
@@ -255,7 +268,7 @@ class _Generator:
         if self.may_reduce:
             options = (1031, 5), (5, 1031)
             shape = max(options, key=lambda s: sum(map(math.prod, self._groups(settings, s))))
-        layout = [[tuple(each)] for each in self.wishes.shapes] or [[shape, (7,)]]
+        layout = [[tuple(each)] for each in self.options.shapes] or [[shape, (7,)]]
         numbers = {each.name: each.default for each in self.numbers} | settings
         marks = Ties(
             tuple(v for v in numbers.values() if isinstance(v, float) and 0 < abs(v) < 1e4)
@@ -272,7 +285,7 @@ class _Generator:
         recipes: Sequence[Values],
     ) -> Case | None:
         """`layout` and `recipes` have an entry for each input, or one for all."""
-        subject, domain = self.subject, self.wishes.domain
+        subject, domain = self.subject, self.options.domain
         count = len(subject.inputs)
         groups = list(zip(*(layout * count)[:count], strict=True))  # by member, then by input
         fitted = [self._fit(settings, group) for group in groups[: None if subject.lists else 1]]
@@ -287,7 +300,7 @@ class _Generator:
             if parameter not in subject.lists and not specs:
                 return None
             inputs.append(specs if parameter in subject.lists else specs[0])
-        seed = self.wishes.seed, zlib.crc32(repr((name, dtype.name, allowed, settings)).encode())
+        seed = self.options.seed, zlib.crc32(repr((name, dtype.name, allowed, settings)).encode())
         is_wide = dtype == dtypes.float64 and subject.graph is not None and len(self.dtypes) > 1
         return Case(
             name, subject.name, inputs, settings, seed, formulas_only=is_wide, generated=True
@@ -296,9 +309,10 @@ class _Generator:
     def _fit(self, settings: Settings, shapes: tuple[Shape, ...]) -> tuple[Shape, ...] | None:
         """`shapes`, or the same elements at a rank that the formulas allow."""
         options = [shapes]
-        if not self.wishes.shapes:
+        if not self.options.shapes:
             options += [tuple((*s[:1], *[2] * extra, *s[1:]) for s in shapes) for extra in (1, 2)]
             options += [tuple((math.prod(shape),) for shape in shapes)]
+            options += _with_reduced_inputs(shapes)
         for option in options:
             try:
                 for graph in self.comparison.graphs:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from tilewright.files.cases.values import Uniform, Values, float_info, narrow
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array, DType
-from tilewright.verify.judge.verdict import wide
+from tilewright.verify.judge.errors import wide
 
 
 def _info(dtype: DType) -> Any:

@@ -11,7 +11,7 @@ from tilewright.files.cases.values import narrow
 from tilewright.ir.dtypes import Array
 from tilewright.verify.cases.case import Case
 from tilewright.verify.judge.comparison import Comparison, Trial
-from tilewright.verify.judge.verdict import wide
+from tilewright.verify.judge.errors import wide
 from tilewright.verify.subject import Tensors, for_each, members
 
 # Counted, not timed, so that a seed always gives the same result.

@@ -12,15 +12,17 @@ import numpy as np
 from tilewright.errors import ArgumentTypeError, ArgumentValueError
 from tilewright.files.cases.model import Unusable
 from tilewright.files.cases.vendor_names import attribute_key
+from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Attribute
 from tilewright.ir.graph import Graph
 from tilewright.kernel import Chip
 from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.case import Case
+from tilewright.verify.judge.errors import wide
 from tilewright.verify.judge.outcome import Outcome
 from tilewright.verify.judge.placement import Stores, place
 from tilewright.verify.judge.references import Answer, Reference, in_a_row, reference_for
-from tilewright.verify.judge.verdict import Rule, Verdict, judge, wide
+from tilewright.verify.judge.verdict import Rule, Verdict, judge
 from tilewright.verify.subject import Results, Subject, Tensors, members, pick
 from tilewright.verify.targets import CoreTarget, Run, Target, default_targets, open_target
 
@@ -30,6 +32,7 @@ _OUT_OF_RANGE = (
     "the reference itself leaves float32's range for some numbers beyond 4e9 or below 2e-10, "
     "and those results are not judged"
 )
+_ROUNDED_TO_NAN = "some results are NaN for a number, which the reference's own rounding can cause"
 
 
 @dataclass(frozen=True)
@@ -166,6 +169,8 @@ class Comparison:
         answers = answer(results)
         if difference := self._shape_difference(results, answers):
             outcome = replace(outcome, status="failed", kind="shape", reason=difference)
+        elif difference := self._dtype_difference(results, answers):
+            outcome = replace(outcome, status="failed", kind="dtype", reason=difference)
         else:
             # On the AI Core, the sign of a rounded zero is the chip's choice.
             rule = replace(rule, exact=self.reference.exact, signed_zeros=simulation is None)
@@ -183,7 +188,7 @@ class Comparison:
     def _shape_difference(self, results: Results, answers: list[Answer]) -> str:
         if len(results) != len(answers):
             return f"it gives {len(results)} results, and the reference {len(answers)}"
-        for arrays, (shapes, _) in zip(results, answers, strict=True):
+        for arrays, (shapes, _, _) in zip(results, answers, strict=True):
             if len(arrays) != len(shapes):
                 return f"it gives a list of {len(arrays)}, and the reference of {len(shapes)}"
             for array, shape in zip(arrays, shapes, strict=True):
@@ -191,6 +196,19 @@ class Comparison:
                 is_scalar = self.subject.graph is None and {array.shape, shape} <= {(), (1,)}
                 if array.shape != shape and not is_scalar:
                     return f"the result has shape {array.shape}, and the reference's {shape}"
+        return ""
+
+    def _dtype_difference(self, results: Results, answers: list[Answer]) -> str:
+        """Widths may differ, as a reference is usually wider. A formula gives only values."""
+        if self.reference.graph:
+            return ""
+        for arrays, answer in zip(results, answers, strict=True):
+            for array, dtype in zip(arrays, answer.dtypes, strict=True):
+                if (array.dtype in dtypes.FLOATS) != (dtype in dtypes.FLOATS):
+                    return (
+                        f"the result is {array.dtype} and the reference's is {dtype}: "
+                        "one is an integer and the other a float"
+                    )
         return ""
 
     def _with_verdicts(self, outcome: Outcome, trial: Trial) -> Outcome:
@@ -204,6 +222,8 @@ class Comparison:
         )
         if any(each.out_of_range for each in verdicts):
             outcome = replace(outcome, notes={**outcome.notes, outcome.operator: _OUT_OF_RANGE})
+        if any(each.rounded_to_nan for each in verdicts):
+            outcome = replace(outcome, notes={**outcome.notes, outcome.operator: _ROUNDED_TO_NAN})
         if verdict.wrong is None:
             return replace(outcome, excused=any(each.excused for each in verdicts))
         mismatch = place(

@@ -10,9 +10,9 @@ import numpy as np
 from tilewright.api.simulate import Simulation
 from tilewright.ir.dtypes import Array
 from tilewright.ir.shapes import broadcast
+from tilewright.verify.judge.errors import Errors, wide
 from tilewright.verify.judge.outcome import Mismatch
 from tilewright.verify.judge.references import in_a_row
-from tilewright.verify.judge.verdict import Errors, wide
 from tilewright.verify.subject import members
 
 

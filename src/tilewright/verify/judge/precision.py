@@ -1,10 +1,16 @@
-"""A formula in float64, and what float32 arithmetic may make of it."""
+"""A formula in float64, and what arithmetic in the working precision may make of it.
+
+The graph is walked in three ways: exactly, with every step rounded, and with an interval for each
+step. All three get an operation's meaning from `_apply`. The sets below say only how well an
+operation is rounded; one that is in none of them, such as a comparison or a maximum, is exact.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from functools import reduce
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,18 +23,16 @@ from tilewright.ir.graph import Graph
 from tilewright.ir.meaning import MEANING
 from tilewright.ir.nodes import REDUCTIONS, ROUNDINGS, Node, Op, walk
 from tilewright.ir.shapes import infer_shapes
+from tilewright.verify.judge import intervals
+from tilewright.verify.judge.intervals import Interval
 
 T = TypeVar("T")
 _COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ})
-_ARITHMETIC = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.SQRT})  # rounded correctly
+_ADDITIONS = frozenset({Op.ADD, Op.SUB})  # rounded correctly, and exact below the normal range
+_ARITHMETIC = _ADDITIONS | {Op.MUL, Op.DIV, Op.SQRT}  # rounded correctly
 _FUNCTIONS = frozenset({Op.EXP, Op.EXPM1, Op.LOG, Op.LOG1P, Op.TANH, Op.ERF, Op.POW})
+_SUMS = frozenset({Op.SUM, Op.MEAN})  # their error grows with the terms, not with the result
 _FUNCTION_ULPS, _SUM_ULPS = 4, 16
-_FAR = 1e300
-
-
-class _Bounded(NamedTuple):
-    value: Any
-    error: Any  # how far the working precision may be from `value`
 
 
 def only_rounds(graph: Graph) -> bool:
@@ -44,7 +48,7 @@ def only_rounds(graph: Graph) -> bool:
 
 
 class Evaluation:
-    """One call of a formula whose results have `dtype`. Each method gives every output."""
+    """One call of a formula whose results have `dtype`. Each public method gives every output."""
 
     def __init__(
         self, graph: Graph, tensors: Sequence[Array], values: Mapping[str, Value], dtype: DType
@@ -69,28 +73,31 @@ class Evaluation:
 
         def step(node: Node, args: list[Any]) -> Any:
             value = self._rounded(node, args)
-            if node.op not in (Op.SUM, Op.MEAN):
+            if node.op not in _SUMS:
                 return value
             sizes = np.where(np.isfinite(args[0]), np.abs(args[0]), 0)
             return np.where(_reduce(Op.SUM, sizes, *args[1:]) > self._info.max, np.nan, value)
 
         return [np.asarray(v) for v in self._run(self._outputs, step)]
 
-    def error_bounds(self) -> list[Array]:
-        """How far those roundings, and flushing subnormal steps to zero, can move the result."""
-        found = self._run(self._outputs, self._bounded)
-        return [np.broadcast_to(error, np.shape(value)) for value, error in found]
+    def intervals(self, may_overflow: bool = False) -> list[Interval]:
+        """Where rounding each step, and flushing subnormal steps to zero, can take the result.
 
-    def unsaturated(self) -> list[Array]:
-        """As `exact`, but exp of a number is never 0 or inf. It tells the sign of inf * tiny."""
+        With `may_overflow`, a step beyond the working precision's range may also be infinite.
+        """
 
-        def step(node: Node, args: list[Any]) -> Any:
-            value = self._exact(node, args)
-            if node.op is Op.EXP:
-                return np.where(np.isfinite(args[0]), np.clip(value, 1 / _FAR, _FAR), value)
-            return value
+        def step(node: Node, args: list[tuple[Any, Interval]]) -> tuple[Any, Interval]:
+            values, given = [value for value, _ in args], [interval for _, interval in args]
+            value = self._exact(node, values)
+            found = self._with_rounding(node, values, given, self._image(node, given, value))
+            if may_overflow and not found.is_point:
+                found = self._with_overflow(node, values, given, found)
+            return value, found
 
-        return [np.asarray(v) for v in self._run(self._outputs, step)]
+        return [
+            Interval(*(np.broadcast_to(part, np.shape(value)) for part in interval))
+            for value, interval in self._run(self._outputs, step)
+        ]
 
     def _run(self, roots: Sequence[Node], step: Callable[[Node, list[T]], T]) -> list[T]:
         nodes = walk(roots)
@@ -132,73 +139,50 @@ class Evaluation:
             return np.ldexp(self._round(fraction), exponent)
         return self._round(value)
 
-    def _bounded(self, node: Node, args: list[_Bounded]) -> _Bounded:
-        values = [arg.value for arg in args]
-        value = self._exact(node, values)
-        if node.op is Op.AXES:
-            return _Bounded(value, 0.0)
-        if node.op is Op.UNSQUEEZE:
-            error = np.broadcast_to(args[0].error, np.shape(values[0]))
-            return _Bounded(value, self._apply(node, [error]))
-        if node.op in REDUCTIONS:
-            return _Bounded(value, self._reduction_error(node, args, value))
-        inherited: Any = 0.0
-        for index, (middle, radius) in enumerate(args):
-            if np.any(radius):
-                ends = _ends(middle, radius, node.args[index].is_condition)
-                others = [[*values[:index], end, *values[index + 1 :]] for end in ends]
-                inherited = inherited + np.maximum(
-                    *(_gap(self._apply(node, o), value) for o in others)
-                )
-        if node.is_condition:
-            return _Bounded(value, inherited)
-        return _Bounded(value, inherited + self._own_error(node.op, value, inherited))
+    def _image(self, node: Node, args: list[Interval], value: Any) -> Interval:
+        """The error that a step inherits. Both sides of x * x move together."""
+        distinct = dict(zip(node.args, args, strict=True))
 
-    def _own_error(self, op: Op, value: Any, inherited: Any) -> Any:
-        size = np.where(np.isfinite(value), np.abs(value), 0.0)
-        ulp = float(self._info.eps) * size
-        if op in _FUNCTIONS:
-            error = _FUNCTION_ULPS * ulp
-        elif op in _ARITHMETIC or op in (Op.INPUT, Op.CONSTANT):
-            is_exact = (self._round(value) == value) & (inherited == 0)
-            error = np.where(is_exact & (self._working != dtypes.float64), 0.0, ulp)
+        def apply(points: Sequence[Any]) -> Any:
+            chosen = dict(zip(distinct, points, strict=True))
+            return self._apply(node, [chosen[arg] for arg in node.args])
+
+        return intervals.image(apply, list(distinct.values()), value, node.op not in REDUCTIONS)
+
+    def _with_rounding(
+        self, node: Node, values: list[Any], args: list[Interval], found: Interval
+    ) -> Interval:
+        """Adds the step's own error to the one that it inherits."""
+        eps, is_wide = float(self._info.eps), self._working == dtypes.float64
+        if node.op in _SUMS:
+            sizes = np.where(np.isfinite(args[0].magnitude), args[0].magnitude, 0.0)
+            error = self._apply(node, [_SUM_ULPS * eps * sizes, *values[1:]])
+            return intervals.underflowed(intervals.widened(found, error), self._info, 1)
+        is_number = node.op in (Op.INPUT, Op.CONSTANT) and not node.is_condition and not is_wide
+        if is_number or node.op in _ARITHMETIC:
+            # A float64 reference cannot tell whether a float64 step was exact.
+            is_exact = (self._round(found.low) == found.high) & (found.low == found.high)
+            inexact = is_wide | ~(is_exact | np.isnan(found.low))
+            if not np.any(inexact):
+                return found
+            ulps, found = 1.0, intervals.rounded(found, eps * inexact)
+        elif node.op in _FUNCTIONS:
+            ulps, found = _FUNCTION_ULPS, intervals.rounded(found, _FUNCTION_ULPS * eps)
+            ordinary = reduce(np.logical_and, (np.isfinite(v) & (v != 0) for v in values))
+            found = intervals.unsaturated(found, ordinary)
+        elif node.op is Op.NORM:
+            p = abs(values[3])  # a root below 1 magnifies the sum's error
+            ulps = _SUM_ULPS / min(p, 1) if p > 0 else 0
+            found = intervals.rounded(found, min(ulps * eps, 0.5))
         else:
-            return 0.0
-        if op in (Op.INPUT, Op.CONSTANT):
-            return error * (self._working != dtypes.float64)
-        if op in (Op.ADD, Op.SUB):  # subnormal sums are exact
-            return error
-        flushed = np.maximum(size, float(self._info.smallest_subnormal))
-        return np.where((size > 0) & (size < self._info.tiny), flushed, error)
+            return found
+        return found if node.op in _ADDITIONS else intervals.underflowed(found, self._info, ulps)
 
-    def _reduction_error(self, node: Node, args: list[_Bounded], value: Any) -> Any:
-        (operand, radius), rest = args[0], [arg.value for arg in args[1:]]
-        eps = float(self._info.eps)
-        if node.op in (Op.SUM, Op.MEAN):
-            error = self._apply(node, [radius + _SUM_ULPS * eps * np.abs(operand), *rest])
-            return np.where(np.isfinite(value), error, 0.0)
-        middle = np.abs(operand) if node.op is Op.NORM else operand
-        least = 0 if node.op is Op.NORM else -np.inf
-        ends = np.maximum(middle - radius, least), middle + radius
-        error = np.maximum(*(_gap(self._apply(node, [end, *rest]), value) for end in ends))
-        if node.op is not Op.NORM:
-            return error
-        size = np.where(np.isfinite(value), value, 0.0)
-        root = (
-            1 / min(abs(rest[2]), 1) if rest[2] else 0
-        )  # a root below 1 magnifies the sum's error
-        underflow = np.where(size > 0, float(self._info.smallest_subnormal), 0.0)
-        return error + _SUM_ULPS * eps * root * size + underflow
-
-
-def _ends(middle: Any, radius: Any, is_condition: bool) -> tuple[Any, Any]:
-    if is_condition:
-        return middle, np.logical_xor(middle, radius > 0)
-    return middle - radius, middle + radius
-
-
-def _gap(other: Any, value: Any) -> Any:
-    """An infinity that can turn into something else is infinitely uncertain."""
-    gap = np.abs(np.asarray(other, np.float64) - value)
-    changed = np.where(np.isinf(value) & (other != value), np.inf, 0.0)
-    return np.where(np.isnan(gap), changed, gap)
+    def _with_overflow(
+        self, node: Node, values: list[Any], args: list[Interval], found: Interval
+    ) -> Interval:
+        low, high = found.low, found.high
+        if node.op in _SUMS:  # a partial sum may overflow where the whole does not
+            low = _reduce(Op.SUM, np.asarray(np.minimum(args[0].low, 0)), *values[1:])
+            high = _reduce(Op.SUM, np.asarray(np.maximum(args[0].high, 0)), *values[1:])
+        return intervals.overflowed(found, high > self._info.max, low < -self._info.max)

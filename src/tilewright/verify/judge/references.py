@@ -21,14 +21,17 @@ from tilewright.files.cases.vendor_names import attribute_key, operator_key
 from tilewright.files.read import read_tensors
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Attribute
-from tilewright.ir.dtypes import Array
+from tilewright.ir.dtypes import Array, DType
 from tilewright.ir.graph import Graph
 from tilewright.ops import BUILT_IN
+from tilewright.verify.judge.errors import wide
+from tilewright.verify.judge.intervals import Interval
 from tilewright.verify.judge.precision import Evaluation, only_rounds
-from tilewright.verify.judge.verdict import Expected, Leeway, wide
+from tilewright.verify.judge.verdict import Expected, Tolerance
 from tilewright.verify.subject import Results, Subject, Tensors, as_results, for_each, members, pick
 
 _NUDGE = 2.0**-21  # four units in the last place of float32
+_PATTERNS = 4  # of signs, in which a function's inputs are nudged
 
 
 class Answer(NamedTuple):
@@ -36,6 +39,7 @@ class Answer(NamedTuple):
 
     shapes: list[tuple[int, ...]]
     expected: Expected
+    dtypes: Sequence[DType]  # of the members, as the reference gave them
 
 
 class Reference:
@@ -76,14 +80,18 @@ def _by_output(per_member: Sequence[Sequence[Array]], count: int) -> Results:
     return [[outputs[index] for outputs in per_member] for index in range(count)]
 
 
-def _answers(results: Results, explain: Callable[[], list[Leeway]]) -> list[Answer]:
+def _answers(results: Results, explain: Callable[[], list[Tolerance]]) -> list[Answer]:
     explained = cache(explain)
 
-    def leeway(output: int) -> Leeway:
+    def tolerance(output: int) -> Tolerance:
         return explained()[output]
 
     return [
-        Answer([a.shape for a in arrays], Expected(in_a_row(arrays), partial(leeway, index)))
+        Answer(
+            [array.shape for array in arrays],
+            Expected(in_a_row(arrays), partial(tolerance, index)),
+            [array.dtype for array in arrays],
+        )
         for index, arrays in enumerate(results)
     ]
 
@@ -111,10 +119,20 @@ class Formula(Reference):
         def each(method: Callable[[Evaluation], list[Array]]) -> Results:
             return _by_output(list(map(method, evaluations)), len(graph.outputs))
 
-        def explain() -> list[Leeway]:
-            methods = Evaluation.rounded, Evaluation.error_bounds, Evaluation.unsaturated
-            parts = [list(map(in_a_row, each(method))) for method in methods]
-            return [Leeway(*output) for output in zip(*parts, strict=True)]
+        @cache
+        def intervals(may_overflow: bool) -> list[Interval]:
+            found = [evaluation.intervals(may_overflow) for evaluation in evaluations]
+            outputs = zip(*found, strict=True)
+            return [Interval(*map(in_a_row, zip(*output, strict=True))) for output in outputs]
+
+        def with_overflow(output: int) -> Interval:
+            return intervals(True)[output]
+
+        def explain() -> list[Tolerance]:
+            return [
+                Tolerance(in_a_row(own), intervals(False)[index], partial(with_overflow, index))
+                for index, own in enumerate(each(Evaluation.rounded))
+            ]
 
         return _answers(each(Evaluation.exact), explain)
 
@@ -165,19 +183,26 @@ class Function(Reference):
         def flat(convert: Callable[[Array], Array]) -> list[Array]:
             return [wide(in_a_row(arrays)) for arrays in call(convert)]
 
-        def explain() -> list[Leeway]:
+        def nudged(pattern: int, sign: int) -> list[Array]:
+            """Pattern 0 moves all inputs one way. The others mix ways, which shows cancellation."""
+            rng = np.random.default_rng(pattern)
+
+            def nudge(array: Array) -> Array:
+                ways = rng.choice([-1.0, 1.0], array.shape) if pattern else 1.0
+                return np.asarray(wide(array) * (1 + sign * _NUDGE * ways))
+
+            return flat(nudge)
+
+        def explain() -> list[Tolerance]:
             try:
                 narrowed = flat(lambda array: narrow(array, dtypes.float32))
-                above = flat(lambda array: wide(array) * (1 + _NUDGE))
-                below = flat(lambda array: wide(array) * (1 - _NUDGE))
+                moved = [nudged(pattern, sign) for pattern in range(_PATTERNS) for sign in (1, -1)]
             except Unusable:
-                return [Leeway()] * len(results)
-            exact = [wide(in_a_row(arrays)) for arrays in results]
-            with np.errstate(invalid="ignore"):  # the smaller side, lest a jump excuse a wrong tie
-                return [
-                    Leeway(own, np.nan_to_num(np.minimum(abs(up - middle), abs(down - middle))))
-                    for own, middle, up, down in zip(narrowed, exact, above, below, strict=True)
-                ]
+                return [Tolerance()] * len(results)
+            return [
+                Tolerance(own, _interval_around(wide(in_a_row(arrays)), own, others))
+                for arrays, own, *others in zip(results, narrowed, *moved, strict=True)
+            ]
 
         results = call(wide)
         return _answers(results, explain)
@@ -200,6 +225,20 @@ class Function(Reference):
                     [_array(f"the result of {self.name}", r) for r in each] for each in returned
                 ]
         raise Unusable(f"the reference raises {'; '.join(causes)}")
+
+
+def _interval_around(exact: Array, own: Array, moved: Sequence[Array]) -> Interval:
+    """From a function's results in float32, and for inputs `moved` each way in turn."""
+    with np.errstate(all="ignore"):
+        # The smaller side of each pair, lest a jump excuse a wrong tie.
+        pairs = zip(moved[::2], moved[1::2], strict=True)
+        gaps = [np.minimum(abs(up - exact), abs(down - exact)) for up, down in pairs]
+        radius = np.nan_to_num(np.fmax.reduce(gaps))
+        # An infinity or a NaN may hang on the last digit of a factor near zero.
+        is_number = np.isfinite(exact)
+        low = np.where(is_number, exact - radius, np.fmin.reduce([exact, *moved]))
+        high = np.where(is_number, exact + radius, np.fmax.reduce([exact, *moved]))
+    return Interval(low, high, ~is_number & (np.isnan(own) | (low < high)))
 
 
 def _array(name: str, value: Any) -> Array:
@@ -238,7 +277,7 @@ class Golden(Reference):
             )
         rest = iter(found)
         results = [[next(rest) for _ in arrays] for arrays in actual]
-        return _answers(results, lambda: [Leeway()] * len(results))
+        return _answers(results, lambda: [Tolerance()] * len(results))
 
 
 def _read_golden(path: Path, result: Array) -> list[Array]:

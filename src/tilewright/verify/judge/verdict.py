@@ -1,10 +1,15 @@
-"""Judging a result: by MERE and MARE as cann-bench does, by msopst's rule, or bit for bit."""
+"""The accuracy rule, which `check` and `sim` share.
+
+A result is judged by MERE and MARE as cann-bench does, by msopst's rule, or bit for bit. One that
+fails is judged again without the errors that the reference's own arithmetic can have in the
+working precision. That takes longer, so the reference is asked for its `Tolerance` only then.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,45 +18,35 @@ import numpy as np
 from tilewright.errors import ArgumentValueError
 from tilewright.files.cases.values import float_info, narrow
 from tilewright.ir import dtypes
-from tilewright.ir.dtypes import Array
+from tilewright.ir.dtypes import Array, DType
+from tilewright.verify.judge.errors import LIMITS, Errors, Limits, wide
+from tilewright.verify.judge.intervals import Interval
 
 MSOPST_THRESHOLDS = (0.01, 0.05)
 ENOUGH = 1000  # values, for a mean to show a bias
 MAX_BIAS = 0.25  # ulp
+# A value has cancelled if rounding may move it by so many ulp of the working precision.
+_CANCELLED_ULPS = 1024
+_MAX_TRACED = 1 << 19  # elements, for which a tolerance is worked out just to report a figure
 
 
-class Limits(NamedTuple):
-    threshold: float  # of MERE; ten times this, of MARE
-    small_value: float
-    small_error: float
-    cancellation: float
-
-
-LIMITS = {
-    dtypes.float16: Limits(2**-10, 2**-11, 2**-16, 2**-5),
-    dtypes.bfloat16: Limits(2**-7, 2**-8, 2**-16, 2**-3),
-    dtypes.float32: Limits(2**-13, 2**-14, 2**-30, 2**-8),
-    dtypes.float64: Limits(2**-13, 2**-14, 2**-30, 2**-8),
-}
-
-
-class Leeway(NamedTuple):
-    """What the reference says about the working precision. Each is flat, or None if unknown."""
+class Tolerance(NamedTuple):
+    """What the reference says about the working precision. Arrays are flat; None is unknown."""
 
     same_precision: Array | None = None  # the reference's own result in that precision
-    bound: Array | None = None  # the error that its roundings can cause
-    unsaturated: Array | None = None  # what an infinity times a vanishing factor is
+    interval: Interval | None = None  # the results that its roundings can lead to
+    with_overflow: Callable[[], Interval] | None = None  # the same, if its steps may overflow
 
 
 @dataclass
 class Expected:
-    """The reference's values, flat. `leeway` costs more, so it is asked for only when in doubt."""
+    """The reference's values, flat. `tolerance` costs more, so it is asked for only in doubt."""
 
     values: Array
-    explain: Callable[[], Leeway] = Leeway
+    explain: Callable[[], Tolerance] = Tolerance
 
     @cached_property
-    def leeway(self) -> Leeway:
+    def tolerance(self) -> Tolerance:
         return self.explain()
 
 
@@ -59,9 +54,11 @@ class Expected:
 class Rule:
     name: str = "mere"
     thresholds: tuple[float, float] = MSOPST_THRESHOLDS
+    # In place of MERE's usual threshold, by the result's dtype. For integers it is a distance.
+    stated: Mapping[DType, float] = field(default_factory=dict)
     exact: bool = False  # equal values, for operators that only round
     signed_zeros: bool = True  # whether `exact` tells -0 from 0
-    lenient: bool = False  # forgives the elements that the reference too gets wrong in float32
+    lenient: bool = False  # forgives the elements for which the reference leaves float32's range
 
     @staticmethod
     def parse(text: str) -> Rule:
@@ -69,16 +66,27 @@ class Rule:
         if name in ("mere", "msopst") and not numbers:
             return Rule(name)
         with suppress(ValueError):
-            tolerance, share = map(float, numbers.split(","))
-            if name == "msopst" and 0 <= tolerance <= 1 and 0 <= share <= 1:
-                return Rule(name, (tolerance, share))
+            match name, [float(number) for number in numbers.split(",")]:
+                case "mere", [threshold] if 0 <= threshold < np.inf:
+                    return Rule(stated=dict.fromkeys(dtypes.FLOATS + dtypes.INTEGERS, threshold))
+                case "msopst", [tolerance, share] if 0 <= tolerance <= 1 and 0 <= share <= 1:
+                    return Rule(name, (tolerance, share))
         raise ArgumentValueError(
-            f"the rule {text!r} is not valid; use mere, msopst, or msopst:0.01,0.05 "
-            "with two thresholds from 0 to 1"
+            f"the rule {text!r} is not valid; use mere, msopst, mere:0.005 with a threshold, "
+            "or msopst:0.01,0.05 with two thresholds from 0 to 1"
         )
 
+    def limits(self, dtype: DType) -> Limits:
+        return LIMITS[dtype]._replace(threshold=self.stated.get(dtype, LIMITS[dtype].threshold))
+
+    def spelled_for(self, dtype: DType) -> str:
+        """As `parse` takes it, for results of `dtype`."""
+        if self.name == "msopst":
+            return "msopst:{},{}".format(*self.thresholds)
+        return f"mere:{self.stated[dtype]}" if dtype in self.stated else "mere"
+
     def __str__(self) -> str:
-        return self.name if self.name == "mere" else "msopst:{},{}".format(*self.thresholds)
+        return self.spelled_for(dtypes.float32)
 
 
 @dataclass(frozen=True)
@@ -91,70 +99,7 @@ class Verdict:
     wrong: Array | None = None  # a flag for each element
     excused: bool = False  # it passed although its figures are over the limits
     out_of_range: bool = False  # it passed only because the rule is lenient
-
-
-def wide(array: Array) -> Array:
-    with np.errstate(invalid="ignore"):  # signalling NaNs
-        return array.astype(np.float64, copy=False)
-
-
-class Errors:
-    """Of each element. Those where both sides are NaN, or the same infinity, have none."""
-
-    def __init__(self, actual: Array, exact: Array) -> None:
-        self.dtype, self.exact = actual.dtype, wide(exact)
-        found, golden = wide(actual), wide(narrow(exact, actual.dtype))
-        self.raw, self.raw_golden = found, golden
-        finite = np.isfinite(found) & np.isfinite(golden)
-        self.clash = np.zeros(found.shape, bool)  # NaN on one side, or opposite infinities
-        self.counted = finite
-        if not finite.all():
-            opposite = np.isinf(found) & (found == -golden)
-            self.clash = (np.isnan(found) != np.isnan(golden)) | opposite
-            self.counted = ~self.clash & (np.isfinite(found) | np.isfinite(golden))
-            top = float(float_info(self.dtype).max) if self.dtype in dtypes.FLOATS else np.inf
-            found, golden = (np.where(self.counted, v.clip(-top, top), 0) for v in (found, golden))
-        self.found, self.golden = found, golden
-        with np.errstate(over="ignore"):
-            self.absolute = np.abs(found - golden)
-            self.relative = self.absolute / (np.abs(golden) + 1e-7)
-
-    @cached_property
-    def signed_ulps(self) -> Array:
-        """Positive where the result is too large in magnitude."""
-        exact = np.where(self.counted & np.isfinite(self.raw_golden), self.exact, self.golden)
-        with np.errstate(over="ignore"):
-            return np.asarray((self.found - exact) * np.copysign(1, exact) / self.unit(exact))
-
-    @property
-    def overflowed(self) -> Array:
-        return np.asarray(np.isinf(self.raw) & np.isfinite(self.raw_golden))
-
-    def without(self, forgiven: Array) -> Errors:
-        return Errors(narrow(np.where(forgiven, self.raw_golden, self.raw), self.dtype), self.exact)
-
-    def unit(self, values: Array) -> Array:
-        if self.dtype not in dtypes.FLOATS:
-            return np.ones(values.shape)
-        info = float_info(self.dtype)
-        exponent = np.frexp(np.maximum(np.abs(values), float(info.smallest_normal)))[1]
-        return np.asarray(np.ldexp(1.0, exponent - 1 - int(info.nmant)))
-
-    def in_zones(self) -> tuple[Array, Array, Array]:
-        """The wrong elements among small values, where terms cancel, and among the rest."""
-        limits, size = LIMITS[self.dtype], np.abs(self.golden)
-        small = size < limits.small_value
-        cancelled = ~small & (np.maximum(size, np.abs(self.found)) < limits.cancellation)
-        far = self.relative > 10 * limits.threshold
-        return (
-            small & (self.absolute > limits.small_error),
-            cancelled & far,
-            ~small & ~cancelled & far,
-        )
-
-    def mean_relative(self, among: Array) -> float:
-        with np.errstate(over="ignore"):
-            return float(self.relative.sum(where=among) / max(1, np.count_nonzero(among)))
+    rounded_to_nan: bool = False  # it passed with NaN, which rounding can cause, for a number
 
 
 class _Fault(NamedTuple):
@@ -164,59 +109,95 @@ class _Fault(NamedTuple):
 
 
 def judge(actual: Array, expected: Expected, rule: Rule) -> Verdict:
-    """`actual` is flat. The figures are always those of the untouched result."""
+    """`actual` is flat. MERE and MARE are always those of the untouched result."""
     errors = Errors(actual, expected.values)
-    figures = Verdict(
+    verdict = Verdict(
         errors.mean_relative(errors.counted),
         float(errors.relative.max(initial=0)),
         float(np.abs(errors.signed_ulps).max(initial=0)),
     )
+    stated = rule.stated.get(actual.dtype) if rule.name == "mere" else None
     if actual.dtype not in dtypes.FLOATS:
-        fault = _unequal(actual != narrow(expected.values, actual.dtype))
-        return replace(figures, **fault._asdict()) if fault else figures
-    if _fault(errors, None, rule):
-        return _second_look(figures, errors, expected.leeway, rule)
-    is_over = rule.name == "mere" and figures.mare >= 10 * LIMITS[actual.dtype].threshold
-    return replace(figures, excused=is_over)
+        return _failed(verdict, _by_distance(actual, expected.values, stated or 0))
+    if stated is not None:
+        rule = replace(rule, exact=stated == 0)
+    if fault := _fault(errors, None, rule):
+        if stated == 0:  # bit for bit, so rounding is no excuse
+            return _failed(verdict, fault)
+        verdict = _second_look(verdict, errors, expected.tolerance, rule)
+    elif rule.name == "mere" and verdict.mare > 0:
+        verdict = replace(verdict, excused=verdict.mare >= 10 * rule.limits(actual.dtype).threshold)
+    is_ordinary = verdict.ulp <= (1 if actual.dtype.itemsize == 2 else 16)
+    if verdict.kind or is_ordinary:
+        return verdict
+    return replace(verdict, ulp=_ulp_without_cancellation(errors, expected))
 
 
-def _second_look(figures: Verdict, errors: Errors, leeway: Leeway, rule: Rule) -> Verdict:
-    """First as cann-bench does; then without the errors that the working precision explains."""
-    own = leeway.same_precision
+def _failed(verdict: Verdict, fault: _Fault | None) -> Verdict:
+    return replace(verdict, **fault._asdict()) if fault else verdict
+
+
+def _ulp_without_cancellation(errors: Errors, expected: Expected) -> float:
+    """The last place of a value that has cancelled, or has been flushed, means nothing."""
+    size, ulps = np.abs(errors.golden), np.abs(errors.signed_ulps)
+    tolerance = expected.tolerance if size.size <= _MAX_TRACED else Tolerance()
+    kept = (size >= float(float_info(errors.dtype).smallest_normal)) & ~errors.overflowed
+    if tolerance.interval is None:  # cancelled values are among the smaller ones
+        return float(ulps.max(initial=0, where=kept & (size >= np.median(size))))
+    low, high, _ = tolerance.interval
+    eps = float(np.finfo(dtypes.arithmetic_dtype(errors.dtype)).eps)
+    with np.errstate(all="ignore"):
+        kept &= high - low <= 2 * _CANCELLED_ULPS * eps * size
+        if tolerance.same_precision is not None:
+            kept &= np.abs(tolerance.same_precision - errors.exact) <= _CANCELLED_ULPS * eps * size
+    return float(ulps.max(initial=0, where=kept))
+
+
+def _second_look(verdict: Verdict, errors: Errors, tolerance: Tolerance, rule: Rule) -> Verdict:
+    """Forgives what rounding explains, and as cann-bench does what the reference gets wrong too."""
+    own = tolerance.same_precision
     peer = None if own is None else Errors(narrow(own, errors.dtype), errors.exact)
-    if not _fault(errors, peer, rule):
-        return replace(figures, excused=True)
-    mended = errors.without(_excused(errors, leeway))
-    peer = peer and peer.without(_excused(peer, leeway))
-    fault = _fault(mended, peer, rule)
+    mended = errors.without(_within(errors, tolerance.interval))
+    if not _fault(mended, None, rule):
+        has_nan = bool(np.any(np.isnan(errors.raw) & np.isfinite(errors.exact)))
+        return replace(verdict, excused=True, rounded_to_nan=has_nan and not rule.lenient)
+    fault = _fault(errors, peer, rule)
+    peer = peer and peer.without(_within(peer, tolerance.interval))
+    fault = fault and _fault(mended, peer, rule)
     if fault is None:
-        return replace(figures, excused=True)
+        return replace(verdict, excused=True, out_of_range=rule.lenient)
     if fault.kind == "values" and (overflows := fault.wrong & errors.overflowed).any():
         fault = _Fault("overflow", "infinite where the result fits", overflows)
     if peer is not None:
-        hopeless = peer.clash | (peer.absolute > 2 * peer.unit(peer.golden))
-        if rule.lenient and not _fault(mended.without(hopeless), None, rule):
-            return replace(figures, excused=True, out_of_range=True)
-        if fault.kind != "bias" and hopeless[fault.wrong].all():
+        peer_fails = peer.clash | (peer.absolute > 2 * peer.unit(peer.golden))
+        if rule.lenient:
+            interval = tolerance.with_overflow() if tolerance.with_overflow else None
+            if not _fault(mended.without(peer_fails | _within(errors, interval)), None, rule):
+                return replace(verdict, excused=True, out_of_range=True)
+        if fault.kind != "bias" and peer_fails[fault.wrong].all():
             fault = fault._replace(reason=f"{fault.reason}; the reference fails in float32 too")
-    return replace(figures, **fault._asdict())
+    return _failed(verdict, fault)
 
 
-def _excused(errors: Errors, leeway: Leeway) -> Array:
+def _within(errors: Errors, interval: Interval | None) -> Array:
     """The elements that are no further off than the reference's own arithmetic can be."""
-    found, exact = errors.raw, errors.exact
-    excused = np.zeros(found.shape, bool)
-    with np.errstate(all="ignore"):
-        if leeway.bound is not None:
-            low, high = (wide(narrow(exact + s * leeway.bound, errors.dtype)) for s in (-1, 1))
-            # Equal values differ at most in the sign of zero, which no rounding error explains.
-            excused |= (low <= found) & (found <= high) & (found != errors.raw_golden)
-            excused |= np.isinf(exact) & np.isinf(leeway.bound) & np.isnan(found)
-        if leeway.same_precision is not None:
-            excused |= np.isinf(exact) & np.isnan(leeway.same_precision) & np.isnan(found)
-        if leeway.unsaturated is not None:
-            excused |= np.isnan(exact) & np.isinf(found) & (found == leeway.unsaturated)
-    return excused
+    found = errors.raw
+    if interval is None:
+        return np.zeros(found.shape, bool)
+    low, high = (wide(narrow(end, errors.dtype)) for end in (interval.low, interval.high))
+    # Equal values differ at most in the sign of zero, which no rounding error explains.
+    inside = (low <= found) & (found <= high) & (found != errors.raw_golden)
+    return np.asarray(inside | (np.isnan(found) & interval.may_be_nan))
+
+
+def _by_distance(actual: Array, exact: Array, allowed: float) -> _Fault | None:
+    """Integers are compared as integers, since float64 does not hold them all."""
+    if exact.dtype in dtypes.FLOATS:
+        exact = narrow(exact, actual.dtype)
+    if allowed < 1:
+        return _unequal(actual != exact)
+    wrong = np.abs(wide(actual) - wide(exact)) > allowed
+    return _Fault("values", f"off by more than {allowed:g}", wrong) if wrong.any() else None
 
 
 def _fault(errors: Errors, peer: Errors | None, rule: Rule) -> _Fault | None:
@@ -229,20 +210,21 @@ def _fault(errors: Errors, peer: Errors | None, rule: Rule) -> _Fault | None:
         if rule.signed_zeros:
             differs |= (np.signbit(errors.raw) != np.signbit(errors.raw_golden)) & errors.counted
         return _unequal(differs)
-    return _by_mere(errors, peer) or _by_rounding_bias(errors)
+    limits = rule.limits(errors.dtype)
+    is_loosened = limits.threshold > LIMITS[errors.dtype].threshold
+    return _by_mere(errors, peer, limits) or (None if is_loosened else _by_rounding_bias(errors))
 
 
 def _unequal(wrong: Array) -> _Fault | None:
     return _Fault("values", "the result must be exact", wrong) if wrong.any() else None
 
 
-def _by_mere(errors: Errors, peer: Errors | None) -> _Fault | None:
-    limits = LIMITS[errors.dtype]
+def _by_mere(errors: Errors, peer: Errors | None, limits: Limits) -> _Fault | None:
     mere, mare = errors.mean_relative(errors.counted), float(errors.relative.max(initial=0))
     if mere < limits.threshold and mare < 10 * limits.threshold:
         return None
-    zones = errors.in_zones()
-    theirs = [np.count_nonzero(zone) for zone in peer.in_zones()] if peer else [0, 0, 0]
+    zones = errors.in_zones(limits)
+    theirs = [np.count_nonzero(zone) for zone in peer.in_zones(limits)] if peer else [0, 0, 0]
     allowed = 2 * max(theirs[0], 1), 2 * max(theirs[1], 1), 2 * theirs[2]
     if any(np.count_nonzero(zone) > most for zone, most in zip(zones, allowed, strict=True)):
         name, figure, limit = ("MERE", mere, 1) if mere >= limits.threshold else ("MARE", mare, 10)

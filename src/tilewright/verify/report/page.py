@@ -15,10 +15,10 @@ from tilewright.api.simulate import Estimate
 from tilewright.ascend.sim.findings import Finding
 from tilewright.files.write import replacing
 from tilewright.verify.judge.comparison import Trial
+from tilewright.verify.judge.errors import Errors
 from tilewright.verify.judge.outcome import Outcome, printable
 from tilewright.verify.judge.placement import Stores, lined_up
 from tilewright.verify.judge.references import in_a_row
-from tilewright.verify.judge.verdict import Errors
 from tilewright.verify.report import plots
 from tilewright.verify.result import CheckResult
 

@@ -21,9 +21,9 @@ from tilewright.ascend.isa.operands import PIPES
 from tilewright.ascend.sim.launch import Allocation
 from tilewright.ascend.sim.timeline import Span
 from tilewright.ir.dtypes import Array
+from tilewright.verify.judge.errors import Errors, wide
 from tilewright.verify.judge.outcome import printable
 from tilewright.verify.judge.placement import Stores
-from tilewright.verify.judge.verdict import Errors, wide
 
 P = ParamSpec("P")
 BLUE, PALE, AMBER, RED, GREY = "#2f6fb2", "#9cc3e6", "#e0a030", "#cf222e", "#8c959f"
