@@ -74,7 +74,7 @@ def plan_work(request: Request) -> Work:
 
 
 def _plan_stage(
-    request: Request, stage: stages.Stage, tensors: dict[int, View], alone: bool
+    request: Request, stage: stages.KnownStage, tensors: dict[int, View], alone: bool
 ) -> list[Launch]:
     """Adds the layouts of the stage's new results to `tensors`."""
     results = range(len(request.inputs), len(request.inputs) + len(request.roots))

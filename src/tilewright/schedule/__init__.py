@@ -1,1 +1,1 @@
-"""What the CPU and GPU targets share: a graph and shapes as stages, passes and loops."""
+"""A graph as stages, passes and loops, for every target."""

@@ -10,7 +10,7 @@ from tilewright.ir.nodes import Node, Op, intern, walk
 from tilewright.ir.simplify import substitute
 from tilewright.schedule import layout
 from tilewright.schedule.layout import Loop, View
-from tilewright.schedule.stages import Stage
+from tilewright.schedule.stages import KnownStage
 
 _MAX_SIZE_BITS = 56  # so that every count of bytes fits a word
 
@@ -32,7 +32,7 @@ def number_inputs(roots: tuple[Node, ...]) -> tuple[tuple[Node, ...], tuple[int,
 
 
 def nest(
-    stage: Stage, tensors: dict[int, View], results: range, dtype: DType, arithmetic: DType
+    stage: KnownStage, tensors: dict[int, View], results: range, dtype: DType, arithmetic: DType
 ) -> Nest | None:
     """None if there is nothing to write. Adds the layouts of new tensors to `tensors`."""
     shape, axes = stage.shape, stage.axes or ()

@@ -4,12 +4,12 @@ A group is the elements that reduce to one value. Pass k sweeps the groups for e
 that waits on k - 1 others, then finishes them. A last sweep writes full-size results.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tilewright.ir.nodes import NORMS, REDUCTIONS, Node, Op, intern, walk
 
-_COSTLY = frozenset({Op.EXP, Op.EXPM1, Op.LOG, Op.LOG1P, Op.POW, Op.TANH, Op.ERF})
+COSTLY = frozenset({Op.EXP, Op.EXPM1, Op.LOG, Op.LOG1P, Op.POW, Op.TANH, Op.ERF})
 
 
 def source_of(reduction: Node) -> Node:
@@ -33,7 +33,7 @@ class Passes:
         return len(self.stored) + 1 + chunks * self.partial_rows
 
 
-def schedule(roots: Sequence[Node]) -> Passes:
+def schedule(roots: Iterable[Node]) -> Passes:
     level: dict[Node, int] = {}
     per_group: dict[Node, int] = {}
     stored: dict[Node, None] = {}
@@ -70,6 +70,6 @@ def worth_carrying(roots: Sequence[Node]) -> dict[Node, int]:
         for node in filter(is_per_element, walk(needed, is_at_hand)):
             if is_at_hand(node):
                 carried[node] = costly[node]
-            elif node.op in _COSTLY or any(arg in costly for arg in node.args):
+            elif node.op in COSTLY or any(arg in costly for arg in node.args):
                 costly.setdefault(node, number)
     return carried

@@ -1,93 +1,193 @@
-"""Cutting a formula into stages that one kernel each can do. Most formulas are one stage."""
+"""Split a graph into stages, one kernel or one loop nest each. Most formulas are one stage.
 
-from collections.abc import Mapping, Sequence
+A stage fuses the reductions over one set of axes with the elementwise work around them. Later
+stages read its per-group results from temporaries, and recompute the elementwise values that they
+need. A long graph is first split into segments (`segments.py`), which bounds that recomputation,
+and the time that cutting takes, by the size of a segment.
+
+Tensors are numbered: the inputs first, then the results, then the temporaries.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
 from itertools import count
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from tilewright.ir.fitting import resolve_fits
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, intern, walk
-from tilewright.ir.shapes import Shape, infer_shapes, pad, reduced_shape, resolve_axes
+from tilewright.ir.shapes import Shape
 from tilewright.ir.simplify import substitute
+from tilewright.schedule import segments
 from tilewright.schedule.passes import schedule
+from tilewright.schedule.rules import A, KnownShapes, S, ShapeRules
+from tilewright.schedule.temporaries import recycle, renumber
 
 
-class Write(NamedTuple):
+class Kind(Enum):
+    """A further kind takes its operations in `_ENDS_A_STAGE`, and a case in `_Cutter`."""
+
+    MAP = auto()
+    REDUCE = auto()
+
+
+# The operations whose result is not laid out as their operand is.
+_ENDS_A_STAGE = REDUCTIONS | {Op.UNSQUEEZE}
+
+
+class Write(NamedTuple, Generic[S]):
     root: Node
-    tensor: int  # inputs are numbered first, then results, then temporaries
-    shape: Shape  # may differ from the root's in axes of length 1
+    tensor: int
+    shape: S  # may differ from the root's in axes of length 1
     per_group: bool
 
 
-class Stage(NamedTuple):
-    shape: Shape  # what the kernel loops over
-    axes: tuple[int, ...] | None  # the reduced ones; None if it is elementwise
-    writes: tuple[Write, ...]
+class Stage(NamedTuple, Generic[S, A]):
+    kind: Kind
+    shape: S  # what the kernel loops over
+    axes: A | None  # the reduced ones; None if it is elementwise
+    writes: tuple[Write[S], ...]
+
+    @property
+    def roots(self) -> dict[int, Node]:
+        """By the tensor that each goes to."""
+        return {write.tensor: write.root for write in self.writes}
 
 
-def cut(roots: Sequence[Node], input_shapes: Sequence[Shape]) -> list[Stage]:
-    """Each stage does all that it can in its loops, and leaves per-group values to later ones."""
-    tensors = dict(enumerate(input_shapes))
-    pending = dict(enumerate(resolve_fits(roots, tensors), start=len(tensors)))
-    temporaries = count(len(tensors) + len(roots))
-    stages = []
-    while pending:
-        shapes = infer_shapes(pending.values(), tensors)
-        barriers = [node for node in shapes if node.op in REDUCTIONS or node.op is Op.UNSQUEEZE]
-        ready = [n for n in barriers if not set(walk(n.args[:1])) & set(barriers)]
-        handed_on: dict[Node, int] = {}
-        if reshaped := next((node for node in ready if node.op is Op.UNSQUEEZE), None):
-            handed_on[reshaped], source = next(temporaries), reshaped.args[0]
-            write = Write(source, handed_on[reshaped], shapes[reshaped], False)
-            stage = Stage(shapes[source], None, (write,))
-        elif ready:
-            shape, axes = _space(ready[0], shapes)
-            inside, per_group = _fusable(shapes, shape, axes)
-            done = {
-                tensor: root
-                for tensor, root in pending.items()
-                if root in per_group or (root in inside and shapes[root] == shape)
-            }
-            edge = {node for node in per_group if not node.is_condition}
-            rest = walk((r for t, r in pending.items() if t not in done), edge.__contains__)
-            handed_on = {node: next(temporaries) for node in rest if node in edge}
-            done |= {tensor: node for node, tensor in handed_on.items()}
-            writes = (Write(r, t, shapes[r], r in per_group) for t, r in done.items())
-            stage = Stage(shape, axes, tuple(writes))
-        else:
-            shape = shapes[next(iter(pending.values()))]
-            writes = (Write(r, t, shape, False) for t, r in pending.items() if shapes[r] == shape)
-            stage = Stage(shape, None, tuple(writes))
-        stages.append(stage)
-        for write in stage.writes:
-            tensors[write.tensor] = write.shape
-            pending.pop(write.tensor, None)
-        leaves = {node: intern(Op.INPUT, value=tensor) for node, tensor in handed_on.items()}
-        pending = dict(zip(pending, substitute(pending.values(), leaves), strict=True))
-    return stages
+KnownStage = Stage[Shape, tuple[int, ...]]
 
 
-def _space(reduction: Node, shapes: Mapping[Node, Shape]) -> tuple[Shape, tuple[int, ...]]:
-    shape = shapes[reduction.args[0]]
-    return shape, tuple(
-        a for a in resolve_axes(reduction.args[1].value, len(shape)) if shape[a] != 1
+def cut(roots: Sequence[Node], input_shapes: Sequence[Shape]) -> list[KnownStage]:
+    """The stages of one call."""
+    roots = resolve_fits(roots, dict(enumerate(input_shapes)))
+    return cut_by(KnownShapes(), roots, input_shapes)
+
+
+def cut_by(
+    rules: ShapeRules[S, A], roots: Sequence[Node], input_shapes: Sequence[S]
+) -> list[Stage[S, A]]:
+    """`roots` sum their gradients back by plain reductions already."""
+    first_temporary = len(input_shapes) + len(roots)
+    cutter = _Cutter(rules, dict(enumerate(input_shapes)), count(first_temporary))
+    results = dict(enumerate(roots, start=len(input_shapes)))
+    stages = [
+        stage
+        for segment in segments.split(results, cutter.temporaries)
+        for stage in cutter.stages_of(segment)
+    ]
+    if len(stages) == 1:
+        return stages
+    kinds = {t: shape for t, shape in cutter.tensors.items() if t >= first_temporary}
+    numbers = recycle([stage.roots for stage in stages], kinds, first_temporary)
+    return [_renumbered(stage, numbers) for stage in stages]
+
+
+def _renumbered(stage: Stage[S, A], numbers: Mapping[int, int]) -> Stage[S, A]:
+    roots = renumber((write.root for write in stage.writes), numbers)
+    writes = (
+        write._replace(root=root, tensor=numbers.get(write.tensor, write.tensor))
+        for write, root in zip(stage.writes, roots, strict=True)
     )
+    return stage._replace(writes=tuple(writes))
 
 
-def _fusable(
-    shapes: Mapping[Node, Shape], shape: Shape, axes: tuple[int, ...]
-) -> tuple[set[Node], set[Node]]:
-    """The nodes that loops over `shape` can compute, and those of them with one value per group."""
-    lines_up: dict[Node, bool] = {}  # False once a reduction has dropped axes from the middle
-    for node in shapes:
-        args = {lines_up.get(arg) for arg in node.args if not arg.uniform}
-        if node.op in REDUCTIONS:
-            if args == {True} and _space(node, shapes) == (shape, axes):
-                lines_up[node] = pad(shapes[node], len(shape)) == reduced_shape(shape, axes, True)
-        elif node.op is Op.UNSQUEEZE:
-            continue
-        elif args <= {True}:
-            lines_up[node] = True
-        # Values that dropped different axes of length 1 no longer meet group by group.
-        elif args == {False} and all(a.uniform or shapes[a] == shapes[node] for a in node.args):
-            lines_up[node] = False
-    return set(lines_up), set(schedule(list(lines_up)).ready_after)
+class _Cutter(Generic[S, A]):
+    """Takes stages off the front of a segment, each as large as it can be."""
+
+    def __init__(
+        self, rules: ShapeRules[S, A], tensors: dict[int, S], temporaries: Iterator[int]
+    ) -> None:
+        self.rules, self.tensors, self.temporaries = rules, tensors, temporaries
+        self._pending: dict[int, Node] = {}  # what the segment has yet to write
+        self._shapes: dict[Node, S] = {}  # of all the nodes under those
+
+    def stages_of(self, segment: Mapping[int, Node]) -> Iterator[Stage[S, A]]:
+        self._pending = dict(segment)
+        while self._pending:
+            self._shapes = self.rules.infer(self._pending.values(), self.tensors)
+            stage, handed_on = self._next_stage()
+            yield stage
+            for write in stage.writes:
+                self.tensors[write.tensor] = write.shape
+                self._pending.pop(write.tensor, None)
+            leaves = {node: intern(Op.INPUT, value=tensor) for node, tensor in handed_on.items()}
+            rest = substitute(self._pending.values(), leaves)
+            self._pending = dict(zip(self._pending, rest, strict=True))
+
+    def _next_stage(self) -> tuple[Stage[S, A], dict[Node, int]]:
+        """A stage, and the temporary for each value that it hands on."""
+        ready = self._ready()
+        if reshaped := next((node for node in ready if node.op is Op.UNSQUEEZE), None):
+            source, tensor = reshaped.args[0], next(self.temporaries)
+            write = Write(source, tensor, self._shapes[reshaped], False)
+            return Stage(Kind.MAP, self._shapes[source], None, (write,)), {reshaped: tensor}
+        return self._reduce_stage(ready[0]) if ready else (self._map_stage(), {})
+
+    def _ready(self) -> list[Node]:
+        """The operations that end a stage, and wait for no other that does."""
+        waiting: set[Node] = set()
+        ready = []
+        for node in self._shapes:
+            if node.op in _ENDS_A_STAGE:
+                waiting.add(node)
+                if node.args[0] not in waiting:
+                    ready.append(node)
+            elif not waiting.isdisjoint(node.args):
+                waiting.add(node)
+        return ready
+
+    def _map_stage(self) -> Stage[S, A]:
+        shape = self._shapes[next(iter(self._pending.values()))]
+        writes = (
+            Write(root, tensor, self._shapes[root], False)
+            for tensor, root in self._pending.items()
+            if self.rules.fills(self._shapes[root], shape)
+        )
+        return Stage(Kind.MAP, shape, None, tuple(writes))
+
+    def _reduce_stage(self, first: Node) -> tuple[Stage[S, A], dict[Node, int]]:
+        shape, axes = self._space(first)
+        inside = self._fusable(shape, axes)
+        per_group = schedule(inside).ready_after
+        done = {
+            tensor: root
+            for tensor, root in self._pending.items()
+            if root in per_group or (root in inside and self.rules.fills(self._shapes[root], shape))
+        }
+        # A condition is not stored: later stages recompute it from the numbers that it compares.
+        edge = {node for node in per_group if not node.is_condition}
+        rest = (root for tensor, root in self._pending.items() if tensor not in done)
+        needed = (node for node in walk(rest, edge.__contains__) if node in edge)
+        handed_on = {node: next(self.temporaries) for node in needed}
+        done |= {tensor: node for node, tensor in handed_on.items()}
+        writes = (
+            Write(root, tensor, self._shapes[root], root in per_group)
+            for tensor, root in done.items()
+        )
+        return Stage(Kind.REDUCE, shape, axes, tuple(writes)), handed_on
+
+    def _space(self, reduction: Node) -> tuple[S, A]:
+        operand = self._shapes[reduction.args[0]]
+        return operand, self.rules.reduced_axes(reduction, operand)
+
+    def _fusable(self, shape: S, axes: A) -> dict[Node, bool]:
+        """The nodes that loops over this space can compute, each with whether it lines up with it.
+
+        A value no longer does once a reduction has dropped axes from the middle of its shape.
+        """
+        rules, shapes = self.rules, self._shapes
+        lines_up: dict[Node, bool] = {}
+        for node in shapes:
+            varying = [arg for arg in node.args if not arg.uniform]
+            args = {lines_up.get(arg) for arg in varying}
+            if node.op in REDUCTIONS:
+                if args == {True} and rules.share_loops((shape, axes), self._space(node)):
+                    lines_up[node] = rules.lines_up(node, shapes[node.args[0]])
+            elif node.op in _ENDS_A_STAGE:
+                continue
+            elif args <= {True}:
+                lines_up[node] = True
+            elif args == {False} and all(
+                rules.drop_alike(shapes[a], shapes[node]) for a in varying
+            ):
+                lines_up[node] = False
+        return lines_up

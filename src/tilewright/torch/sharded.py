@@ -23,7 +23,7 @@ from tilewright.ir.simplify import ONE, make, rewrite, substitute
 from tilewright.lang import Expr, where
 from tilewright.schedule.loops import number_inputs
 from tilewright.schedule.specialise import Specialised, specialise
-from tilewright.schedule.stages import Stage, cut
+from tilewright.schedule.stages import KnownStage, cut
 from tilewright.torch import programs
 from tilewright.torch.programs import Program
 
@@ -74,7 +74,7 @@ class _Member:
             self._run_stage(stage, self._formula.arithmetic if mixed else dtype)
         return [self._tensors[tensor].to(getattr(torch, dtype.name)) for tensor in results]
 
-    def _run_stage(self, stage: Stage, dtype: DType) -> None:
+    def _run_stage(self, stage: KnownStage, dtype: DType) -> None:
         from torch.distributed.tensor import DTensor
 
         roots, reads = number_inputs(tuple(write.root for write in stage.writes))
@@ -135,7 +135,7 @@ class _Member:
         return self._run_locally(programs.load(serial.dumps(graph, {})), local, numbers)
 
     def _reduce_across(
-        self, stage: Stage, roots: tuple[Node, ...], local: list[Tensor], dims: list[int]
+        self, stage: KnownStage, roots: tuple[Node, ...], local: list[Tensor], dims: list[int]
     ) -> tuple[Node, ...]:
         """Replace each reduction by a new operand, appended to `local`, that holds its result."""
         axes = stage.axes or ()
