@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 
 import tilewright as tw
-from tests.support import assert_accurate
+from tests.support import assert_accurate, run_python
 
 A, B = np.float32([1, 2]), np.float32([10, 20])
 
@@ -37,3 +37,25 @@ def test_an_operator_behaves_as_a_function():
     for op in tw.fast_gelu, tw.foreach_round_off_number:
         assert pickle.loads(pickle.dumps(op)) is copy.deepcopy(op) is op
     assert pickle.loads(pickle.dumps(tw.foreach(tw.lp_norm)))([A], p=1) == [3]
+
+
+def test_a_scripts_operators_pickle_as_its_functions_do(tmp_path):
+    path = str(tmp_path / "operators.pickle")
+    run_python(f"""
+        import pickle, cloudpickle, tilewright as tw
+        @tw.operator
+        def twice(x): return 2 * x
+        @tw.operator(grad=lambda dy, x: 5 * dy)
+        def thrice(x): return twice(x) + x
+        foreach_twice = tw.foreach(twice)
+        for op in twice, thrice, foreach_twice:
+            for protocol in 2, 5:
+                assert pickle.loads(pickle.dumps(op, protocol)) is op
+        with open({path!r}, "wb") as file:
+            cloudpickle.dump([twice, thrice, foreach_twice, tw.grad(twice)], file)
+    """)
+    with open(path, "rb") as file:
+        twice, thrice, each, slope = pickle.load(file)
+    assert (twice(A).tolist(), thrice(A).tolist(), twice.__name__) == ([2, 4], [3, 6], "twice")
+    assert (each([A])[0].tolist(), slope(B, A).tolist()) == ([2, 4], [20, 40])
+    assert tw.grad(thrice)(B, A).tolist() == [50, 100]

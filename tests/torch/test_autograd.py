@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -156,3 +157,42 @@ def test_autocast_leaves_the_dtype_to_the_inputs():
     torch.testing.assert_close(ours, theirs.bfloat16())
     gradients = [torch.autograd.grad(y.sum(), weight)[0].bfloat16() for y in (ours, theirs)]
     torch.testing.assert_close(*gradients, atol=0.02, rtol=0.02)
+
+
+def gradients_of(function, values, pick):
+    leaves = [torch.tensor(value, requires_grad=True) for value in values]
+    pick(function(*leaves)).sum().backward()
+    return [None if leaf.grad is None else leaf.grad.tolist() for leaf in leaves]
+
+
+@pytest.mark.parametrize("watcher", [nullcontext, Recorder])
+def test_an_unused_result_adds_nothing(watcher):
+    def formula(f):
+        return lambda x, y, z: (f.where(z > 0, x + x, x), f.sqrt(x) * y)
+
+    ours, values = tw.operator(formula(lang)), ([0.0], [3.0], [1.0])
+    with watcher():
+        assert gradients_of(ours, values, lambda r: r[0]) == [[2], None, None]
+        for pick in (lambda r: r[1]), sum:
+            assert gradients_of(ours, values, pick) == gradients_of(formula(torch), values, pick)
+
+
+@pytest.mark.parametrize("watcher", [nullcontext, Recorder])
+def test_each_member_of_a_list_has_its_own_used_results(watcher):
+    both = tw.foreach(lambda x: (x * x, lang.sqrt(x)))
+    with watcher():
+        found = gradients_of(
+            lambda *xs: both(xs),
+            ([0.0], [0.0], [4.0], [0.0, 1.0]),
+            lambda r: r[0][0] + r[1][2] + r[0][3].sum(),
+        )
+    assert found == [[0], None, [0.25], [0, 2]]
+
+
+def test_an_unused_first_derivative_adds_nothing_to_the_second():
+    x, y = torch.tensor([3.0], requires_grad=True), torch.zeros(1, requires_grad=True)
+    result = tw.operator(lambda x, y: x * x + lang.sqrt(y))(x, y)
+    dx, _ = torch.autograd.grad(result, (x, y), create_graph=True)
+    dx.backward()
+    assert x.grad.item() == 2
+    assert y.grad is None or y.grad.item() == 0

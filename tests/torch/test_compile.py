@@ -10,6 +10,7 @@ from torch.nn import functional
 import tilewright as tw
 from tests import formulas
 from tests.support import run_python
+from tilewright import lang
 from tilewright.torch import programs
 
 
@@ -113,3 +114,36 @@ def test_meta_tensors_and_their_errors():
         tw.lp_norm(x, dim=2)
     with pytest.raises(tw.Error, match="on meta and cpu"):
         tw.fast_gelu_grad(x, torch.ones(5))
+
+
+def test_compiled_results_keep_the_layout_and_drop_unused_gradients():
+    pair = tw.operator(lambda x: (x + x, lang.sqrt(x)))
+    backend = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(lambda x: pair(x)[0], backend=backend, fullgraph=True, dynamic=True)
+    for rows, columns in (2, 3), (7, 4), (5, 5):
+        x = torch.zeros(rows, columns).t().requires_grad_()
+        y = compiled(x)
+        assert y.stride() == (x + x).stride() == (1, columns)
+        assert (torch.autograd.grad(y.sum(), x)[0] == 2).all()
+    assert backend.frame_count == 1
+
+
+def test_traced_strides_are_those_of_an_eager_call():
+    @tw.operator
+    def mixed(x, y):
+        return x * y, lang.sum(x, 1), y - lang.max(x * y, 0) / lang.sum(x, 2, True), y + 1
+
+    def operands(device):
+        base = torch.ones(4, 2, 3, device=device)
+        turned, plain = base.permute(1, 2, 0), torch.ones(2, 3, 4, device=device)
+        return [(turned, plain), (plain[:1], turned), (turned[..., ::2], plain[0, :, :1])]
+
+    for real, meta in zip(operands("cpu"), operands("meta"), strict=True):
+        assert [y.stride() for y in mixed(*meta)] == [y.stride() for y in mixed(*real)]
+
+
+def test_a_program_saved_with_contiguous_results_still_gets_them():
+    saved = json.dumps(json.loads(VERSION_1) | {"outputs": [2]})
+    for device in "cpu", "meta":
+        (y,) = torch.ops.tilewright.apply(saved, [torch.ones(2, 3, device=device).t()], [10.0])
+        assert y.is_contiguous()

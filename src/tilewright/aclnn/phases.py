@@ -13,7 +13,7 @@ import numpy as np
 
 from tilewright.aclnn import registry
 from tilewright.aclnn.status import INVALID, NULL, TILING, Refused, aclnnStatus, fail
-from tilewright.api import tensors
+from tilewright.api import outs, tensors
 from tilewright.api.core_calls import CoreCall
 from tilewright.api.operator import Operator
 from tilewright.api.simulate import simulate
@@ -69,10 +69,9 @@ class Executor:
                 results = job.op(*inputs, **job.attributes)
             else:
                 results = simulate(job.op, *inputs, chip=self._chip, **job.attributes).output
-            for out, result in zip(
-                job.outs, results if isinstance(results, list) else [results], strict=True
-            ):
-                out[...] = result.reshape(out.shape)
+            found = zip(job.outs, results if isinstance(results, list) else [results], strict=True)
+            named = [(f"out[{position}]", out) for position, out in enumerate(job.outs)]
+            outs.fill(named, [result.reshape(out.shape) for out, result in found])
         tensors.mark_written(self._written)
 
 
@@ -95,6 +94,8 @@ class Checks:
         array = tensors.as_array(name, value, written)
         if written and not array.flags.writeable:
             raise Refused(f"{name} is read-only; pass a writable tensor")
+        if written:
+            outs.check_elements_apart(name, array.shape, array.strides, array.itemsize)
         self.written += [value] * written
         return array
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tilewright.api import tensors
-from tilewright.api.outs import fill
+from tilewright.api.outs import check_elements_apart, fill
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, ShapeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Value
@@ -138,14 +138,18 @@ class Call:
                 raise ShapeError(f"at position {position} of the lists: {error}") from None
             raise
 
+    def out_labels(self) -> list[str]:
+        """The name in messages of each of `given_outs`."""
+        return [
+            _label(name, position, self.over_lists)
+            for name, members in zip(_out_names(self.graph), self.outs, strict=False)
+            for position in range(len(members))
+        ]
+
     def fill_outs(self, results: list[Array]) -> None:
         """`results` are flat, output by output."""
-        named = [
-            (_label(name, position, self.over_lists), out)
-            for name, members in zip(_out_names(self.graph), self.outs, strict=True)
-            for position, out in enumerate(members)
-        ]
-        fill(named, results)
+        flat = [out for members in self.outs for out in members]
+        fill(list(zip(self.out_labels(), flat, strict=True)), results)
 
     def hand_back(self, results: list[Array]) -> Any:
         """New results, flat and output by output, in the form that the caller expects."""
@@ -200,15 +204,8 @@ def _check_out(name: str, out: Array | tensors.Outline, dtype: DType, shape: Sha
         raise ShapeError(
             f"{name} has shape {out.shape}, but the result has {shape}; pass that shape"
         )
-    if isinstance(out, tensors.Outline):  # PyTorch will check its memory
+    if isinstance(out, tensors.Outline):  # `torch.outs` checks its memory
         return
-    steps = sorted((abs(stride), n) for n, stride in zip(shape, out.strides, strict=True) if n > 1)
-    reach = out.itemsize
-    for stride, extent in steps * bool(out.size):
-        if stride < reach:
-            raise ArgumentValueError(
-                f"{name} has strides {out.strides}, so its elements may share memory; pass a copy"
-            )
-        reach += stride * (extent - 1)
+    check_elements_apart(name, shape, out.strides, out.itemsize)
     if not out.flags.writeable:
         raise ArgumentValueError(f"{name} is read-only; pass a writable array, or leave out= away")

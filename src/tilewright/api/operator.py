@@ -8,7 +8,7 @@ import itertools
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, overload
+from typing import Any, SupportsIndex, overload
 from weakref import WeakValueDictionary
 
 from tilewright.errors import ArgumentTypeError
@@ -63,14 +63,34 @@ class Operator:
     def __repr__(self) -> str:
         return f"<operator {self.__name__}{self.__signature__}>"
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        """Pickle as a function does, by name, or else by how it was made."""
-        if getattr(sys.modules.get(self.__module__), self.__name__, None) is self:
-            return str(self.__name__)
-        return self._recipe
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """Pickle as a function does: by name, or by value where cloudpickle would."""
+        module, name = self.__module__, self.__name__
+        if getattr(sys.modules.get(module), name, None) is not self:
+            return self._recipe
+        if module.startswith("tilewright.") or int(protocol) < 4:  # no dotted names before 4
+            return str(name)
+        return _unpickle, (module, name, self._remake)
+
+    @functools.cached_property
+    def _remake(self) -> Callable[[], Operator]:
+        """A function of this operator's module, so that the pickler chooses name or value."""
+        make, arguments = self._recipe
+
+        def remake() -> Any:
+            return make(*arguments)
+
+        remake.__module__, remake.__qualname__ = self.__module__, f"{self.__name__}._remake"
+        return remake
 
     def __deepcopy__(self, memo: object) -> Operator:
         return self
+
+
+def _unpickle(module: str, name: str, remake: Callable[[], Operator]) -> Operator:
+    """Pickles name this function and `Operator._remake`, so both keep their names."""
+    found = getattr(sys.modules.get(module), name, None)
+    return found if isinstance(found, Operator) and found._remake is remake else remake()
 
 
 def _signature(tensors: tuple[str, ...], defaults: dict[str, Any]) -> inspect.Signature:

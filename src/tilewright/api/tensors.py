@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, GradientError
+from tilewright.errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    DTypeError,
+    Error,
+    GradientError,
+)
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array, DType
 from tilewright.ir.shapes import check_rank
@@ -64,6 +70,7 @@ def _from_torch(name: str, tensor: Any, written: bool) -> Array:
             f"pass {name}.detach(), or call under torch.no_grad()"
         )
     if not tensor.is_cpu:
+        refuse_npu(tensor.device)
         raise ArgumentValueError(f"{name} is on device {tensor.device}; pass {name}.cpu()")
     return borrowed(name, tensor, written)
 
@@ -91,9 +98,19 @@ def outline(name: str, value: Any, written: bool = False) -> Any:
     return as_array(name, value, written)
 
 
+def refuse_npu(device: Any) -> None:
+    if device.type == "npu":
+        raise ArgumentValueError(
+            f"a tensor is on {device}, but Tilewright runs nothing on an NPU; pass tensor.cpu() to "
+            "run here, or make an Ascend C project for the NPU with tw.export"
+        )
+
+
 def common_device(tensors: Sequence[Any]) -> Any:
     """As in PyTorch, a CPU tensor of rank 0 may join tensors anywhere."""
     devices = dict.fromkeys(t.device for t in tensors if t.ndim or not t.is_cpu)
+    for device in devices:
+        refuse_npu(device)
     if len(devices) > 1:
         raise ArgumentValueError(
             f"the tensors are on {' and '.join(map(str, devices))}; move them to one device"
@@ -124,19 +141,40 @@ def borrowed(name: str, tensor: Any, written: bool = False) -> Array:
     return array
 
 
-def has_tangent(tensor: Any) -> bool:
-    forward = sys.modules["torch"].autograd.forward_ad
-    return bool(forward._current_level >= 0 and forward.unpack_dual(tensor).tangent is not None)
+def _unknown_pytorch(error: AttributeError) -> Error:
+    """PyTorch has no public way to ask what the next two functions ask."""
+    return Error(
+        f"PyTorch {sys.modules['torch'].__version__} has no {error.name}, which Tilewright needs; "
+        "upgrade Tilewright, install PyTorch 2.13, or pass NumPy arrays"
+    )
+
+
+def _in_forward_mode(torch: Any) -> bool:
+    try:
+        return bool(torch.autograd.forward_ad._current_level >= 0)
+    except AttributeError as error:
+        raise _unknown_pytorch(error) from None
 
 
 def _is_watched(torch: Any) -> bool:
     """Whether a tracer, a mode or a transform expects to see each operator."""
     c = torch._C
-    return bool(
-        c._len_torch_dispatch_stack()
-        or c._is_torch_function_mode_enabled()
-        or c._are_functorch_transforms_active()
-        or c._is_tracing()
+    try:
+        return bool(
+            c._len_torch_dispatch_stack()
+            or c._is_torch_function_mode_enabled()
+            or c._are_functorch_transforms_active()
+            or c._is_tracing()
+        )
+    except AttributeError as error:
+        raise _unknown_pytorch(error) from None
+
+
+def has_tangent(tensor: Any) -> bool:
+    torch = sys.modules["torch"]
+    return (
+        _in_forward_mode(torch)
+        and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
     )
 
 
@@ -173,7 +211,7 @@ def _exchange() -> Any:
 def plain_views(args: tuple[Any, ...]) -> tuple[Any, ...] | None:
     """The short way for the commonest PyTorch call: arrays over its tensors, if all are plain."""
     torch = sys.modules.get("torch")
-    if torch is None or _is_watched(torch) or torch.autograd.forward_ad._current_level >= 0:
+    if torch is None or _is_watched(torch) or _in_forward_mode(torch):
         return None
     views = (exchange := _exchange()) and exchange.as_arrays(args, torch.is_grad_enabled())
     return views if views and (type(views[0]) is np.ndarray or views[0]) else None

@@ -11,11 +11,12 @@ from tilewright.api import tensors
 from tilewright.api.calls import Arguments, Call, arrange
 from tilewright.cpu.runtime.native import runtime
 from tilewright.errors import ArgumentValueError, GradientError
-from tilewright.ir import dtypes, serial
+from tilewright.ir import dtypes
 from tilewright.ir.attributes import Kind, Value
 from tilewright.ir.dtypes import DType
 from tilewright.ir.graph import Graph
 from tilewright.torch import library, programs
+from tilewright.torch.outs import check_apart
 from tilewright.torch.programs import Program
 
 _MAX_REMEMBERED = 1024
@@ -71,7 +72,7 @@ def _bind(graph: Graph, values: dict[str, Value], dtype: DType | None) -> _Bound
 
 @lru_cache(maxsize=_MAX_REMEMBERED)
 def _program(graph: Graph, fixed: tuple[tuple[str, Value], ...], dtype: DType | None) -> Program:
-    return programs.load(serial.dumps(replace(graph, dtype=dtype), dict(fixed)))
+    return programs.from_graph(replace(graph, dtype=dtype), dict(fixed))
 
 
 def _convert(
@@ -91,6 +92,14 @@ def _convert(
             "out= cannot take part in autograd; leave it away, or call under torch.no_grad()"
         )
     device, dtype = tensors.common_device(present), results[0].dtype
+
+    def same_result(first: int, second: int) -> bool:
+        """Of one output, at two positions of the lists that hold the same tensors."""
+        count = len(results)
+        pairs = zip(inputs[first % count :: count], inputs[second % count :: count], strict=True)
+        return first // count == second // count and all(a is b for a, b in pairs)
+
+    check_apart(list(zip(checked.out_labels(), outs, strict=True)), same_result)
     wide = getattr(torch, dtypes.arithmetic_dtype(dtype).name)
 
     def as_tensor(value: Any) -> Any:

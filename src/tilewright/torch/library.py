@@ -5,6 +5,7 @@ So a first call inside torch.compile has nothing to register, PyTorch's caches t
 and a saved program needs none of its author's Python.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,38 +27,69 @@ def _run_on_device(
 
 @torch.library.custom_op("tilewright::apply", mutates_args=())
 def apply(formula: str, inputs: Sequence[Tensor], numbers: Sequence[float]) -> list[Tensor]:
-    return [
-        result.contiguous() for result in _run_on_device(programs.load(formula), inputs, numbers)
-    ]
+    program = programs.load(formula)
+    results = _run_on_device(program, inputs, numbers)
+    return results if program.keeps_layout else [result.contiguous() for result in results]
 
 
 @apply.register_fake
 def _apply_fake(formula: str, inputs: Sequence[Tensor], numbers: Sequence[float]) -> list[Tensor]:
     program = programs.load(formula)
     results, device = program.check(inputs, numbers), tensors.common_device(inputs)
-    return [
-        inputs[0].new_empty(shapes[output], dtype=getattr(torch, dtype.name), device=device)
-        for output in range(len(program.graph.outputs))
-        for dtype, shapes in results
+    by_position = [
+        [
+            inputs[0].new_empty_strided(
+                shape, strides, dtype=getattr(torch, result.dtype.name), device=device
+            )
+            for shape, strides in zip(
+                result.shapes, program.result_strides(members, numbers, result), strict=True
+            )
+        ]
+        for result, *members in zip(results, *program.by_parameter(inputs), strict=True)
     ]
+    return [tensor for output in zip(*by_position, strict=True) for tensor in output]
+
+
+def _remember(
+    ctx: Any, program: Program, inputs: Sequence[Tensor], numbers: Sequence[float]
+) -> None:
+    ctx.program, ctx.numbers = program, numbers
+    ctx.save_for_backward(*inputs)
+    ctx.set_materialize_grads(False)  # so that an unused result's gradient is None
 
 
 def _save(ctx: Any, inputs: tuple[str, Sequence[Tensor], Sequence[float]], output: object) -> None:
-    ctx.program, ctx.numbers = programs.load(inputs[0]), inputs[2]
-    ctx.save_for_backward(*inputs[1])
+    _remember(ctx, programs.load(inputs[0]), inputs[1], inputs[2])
 
 
-def _gradients(ctx: Any, incoming: Sequence[Tensor], needed: Sequence[bool]) -> list[Tensor | None]:
+def _gradients(
+    ctx: Any, incoming: Sequence[Tensor | None], needed: Sequence[bool]
+) -> list[Tensor | None]:
+    """One for each input; None, as in PyTorch, where no result that was used depends on it."""
     program: Program = ctx.program
-    needs = programs.split(needed, len(program.graph.inputs))
-    wanted = tuple(index for index, members in enumerate(needs) if any(members))
-    found = run(program.gradient(wanted), [*incoming, *ctx.saved_tensors], ctx.numbers)
-    by_index = dict(zip(wanted, programs.split(found, len(wanted)), strict=True))
-    return [
-        by_index[index][position] if need else None
-        for index, members in enumerate(needs)
-        for position, need in enumerate(members)
-    ]
+    by_output = programs.split(incoming, len(program.graph.outputs))
+    saved, count = program.by_parameter(ctx.saved_tensors), len(by_output[0])
+    # Positions of the lists that had the same results used share a call. Mostly that is all.
+    alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for position, given in enumerate(zip(*by_output, strict=True)):
+        alike[tuple(i for i, dy in enumerate(given) if dy is not None)].append(position)
+
+    gradients: list[Tensor | None] = [None] * len(needed)
+    for used, positions in alike.items():
+        wanted = tuple(
+            index
+            for index in sorted(program.inputs_behind(used))
+            if any(needed[index * count + position] for position in positions)
+        )
+        if not wanted:
+            continue
+        lists = [*(by_output[output] for output in used), *saved]
+        operands = [members[position] for members in lists for position in positions]
+        found = run(program.gradient(used, wanted), operands, ctx.numbers)
+        places = (index * count + position for index in wanted for position in positions)
+        for place, gradient in zip(places, found, strict=True):
+            gradients[place] = gradient if needed[place] else None
+    return gradients
 
 
 def _apply_backward(ctx: Any, incoming: Sequence[Tensor]) -> tuple[Any, ...]:
@@ -74,8 +106,7 @@ class _Eager(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: tuple[Any, Program, Sequence[float]], *inputs: Tensor) -> Any:
         execute, program, numbers = call
-        ctx.program, ctx.numbers = program, numbers
-        ctx.save_for_backward(*inputs)
+        _remember(ctx, program, inputs, numbers)
         return tuple(execute(program, inputs, numbers))
 
     @staticmethod

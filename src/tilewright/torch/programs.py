@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +15,14 @@ from tilewright.api.calls import Arguments, Call, Result
 from tilewright.api.dispatch import Dispatcher
 from tilewright.cpu.runtime.native import runtime
 from tilewright.ir import serial
+from tilewright.ir.attributes import Value
+from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import walk
 from tilewright.lang.gradient import gradient
+from tilewright.schedule.specialise import specialise
+from tilewright.torch import strides
+
+_KEEPS_LAYOUT = "keeps_layout"  # in the text: results are laid out as in an eager call
 
 runtime().find_openmp(torch._C.__file__)
 
@@ -24,7 +33,10 @@ class Program:
     def __init__(self, text: str) -> None:
         self.text, self.graph = text, serial.loads(text)
         self._names = [attribute.name for attribute in self.graph.attributes]
-        self._gradients: dict[tuple[int, ...], Program] = {}
+        # A program saved without this key was traced with contiguous results, and relies on them.
+        self.keeps_layout = _KEEPS_LAYOUT in json.loads(text)
+        self._inputs_behind: dict[tuple[int, ...], frozenset[int]] = {}
+        self._gradients: dict[tuple[tuple[int, ...], tuple[int, ...]], Program] = {}
         self._plain = Dispatcher(self.graph, over_lists=False, in_openmp=True)
         self._over_lists = Dispatcher(self.graph, over_lists=True, in_openmp=True)
 
@@ -57,13 +69,45 @@ class Program:
             found = [array for arrays in lists for array in arrays]
         return list(tensors.results_to_torch(found))
 
-    def gradient(self, wanted: tuple[int, ...]) -> Program:
-        if wanted not in self._gradients:
-            self._gradients[wanted] = load(serial.dumps(gradient(self.graph, wanted), {}))
-        return self._gradients[wanted]
+    def inputs_behind(self, used: tuple[int, ...]) -> frozenset[int]:
+        """The inputs that a gradient can reach from the `used` results."""
+        if used not in self._inputs_behind:
+            nodes = set(walk([self.graph.marked[i] for i in used], lambda n: n.is_condition))
+            found = (index for index, node in enumerate(self.graph.input_nodes) if node in nodes)
+            self._inputs_behind[used] = frozenset(found)
+        return self._inputs_behind[used]
+
+    def gradient(self, used: tuple[int, ...], wanted: tuple[int, ...]) -> Program:
+        """From the gradients of the `used` results to those of the `wanted` inputs.
+
+        The other results are left out, not given zeros: 0 times an infinite slope is NaN.
+        """
+        if (used, wanted) not in self._gradients:
+            outputs, marked = (
+                tuple(roots[index] for index in used)
+                for roots in (self.graph.outputs, self.graph.marked)
+            )
+            graph = replace(self.graph, outputs=outputs, marked=marked)
+            self._gradients[used, wanted] = from_graph(gradient(graph, wanted), {})
+        return self._gradients[used, wanted]
+
+    def result_strides(
+        self, members: Sequence[torch.Tensor], numbers: Sequence[float], result: Result
+    ) -> list[tuple[int, ...]]:
+        """The strides that a run on one set of tensors gives. The sizes may be symbolic."""
+        if not self.keeps_layout or all(tensor.is_contiguous() for tensor in members):
+            return strides.contiguous(result.shapes)
+        roots = specialise(self.graph, self.values(numbers), result.dtype).roots
+        return strides.as_scheduled(roots, members, result.shapes)
 
 
 load = lru_cache(maxsize=1024)(Program)
+
+
+def from_graph(graph: Graph, values: Mapping[str, Value]) -> Program:
+    """`values` fills in the choices, flags and axes."""
+    content = json.loads(serial.dumps(graph, values)) | {_KEEPS_LAYOUT: True}
+    return load(json.dumps(content, separators=(",", ":")))
 
 
 def split(flat: Sequence[Any], parts: int) -> tuple[list[Any], ...]:

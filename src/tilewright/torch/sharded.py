@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from tilewright.errors import ArgumentTypeError
-from tilewright.ir import serial
 from tilewright.ir.attributes import Attribute, Kind
 from tilewright.ir.dtypes import DType
 from tilewright.ir.graph import Graph
@@ -132,7 +131,7 @@ class _Member:
             substitute(roots, leaves),
             dtype=dtype,
         )
-        return self._run_locally(programs.load(serial.dumps(graph, {})), local, numbers)
+        return self._run_locally(programs.from_graph(graph, {}), local, numbers)
 
     def _reduce_across(
         self, stage: KnownStage, roots: tuple[Node, ...], local: list[Tensor], dims: list[int]
