@@ -10,7 +10,7 @@ from tilewright.cpu import kernel as kernels
 from tilewright.cpu.kernel import STATE_PADDING, Access, Header, Kernel, Operand, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir.dtypes import DType
-from tilewright.ir.nodes import Node
+from tilewright.ir.nodes import NORMS, Node, Op, walk
 from tilewright.schedule import stages
 from tilewright.schedule.layout import Loop, View, ceil_div, round_up
 from tilewright.schedule.loops import nest
@@ -27,6 +27,11 @@ _CACHED_ROW = 2 * _MIN_CHUNK_ELEMENTS  # a shorter one is never split, and stays
 _CHUNK_ROWS = 128, 256  # at least; keeps all chunks' running values a few % of a 16-bit input
 _MIN_STREAMED_RUN = 256
 _MAX_CARRIED = 4
+# Ctrl-C is noticed between calls of a kernel, so one call does a bounded amount of work.
+_SLICE_OPERATIONS = 1 << 26  # mostly 10 ms, and a tenth of a second for the dearest operations
+_LIBM_COST = 32  # in operations: float64 pow and erf go to libm one element at a time
+_MIN_SLICE_ROWS = 1024  # shorter chunks would have running values as large as their input
+_MAX_SHARED_BYTES = 256 << 20  # of running values; past this, chunks grow after all
 
 
 class Launch(NamedTuple):
@@ -38,6 +43,7 @@ class Launch(NamedTuple):
     tensors: tuple[int, ...]  # the kernel's operands; see `stages.Write.tensor`
     units: int
     unit_work: int
+    slice_work: int  # the most elements for one call of the kernel, unless one unit has more
     scratch_bytes: int = 0  # per thread
     shared_bytes: int = 0
 
@@ -119,14 +125,31 @@ def _plan_stage(
         used,
         math.prod(stage.shape),
         1,
+        _slice_work(kernel),
     )
     return [launch] if pattern is Pattern.ELEMENTWISE else _tile(launch, kept, reduced)
+
+
+def _slice_work(kernel: Kernel) -> int:
+    """A power of two, and never so small that a row which stays in cache would be split."""
+    libm = (Op.POW, Op.ERF, *NORMS) if kernel.arithmetic.itemsize == 8 else ()
+    cost = sum(_LIBM_COST if node.op in libm else 1 for node in walk(kernel.roots))
+    return max(_SLICE_OPERATIONS >> (cost - 1).bit_length(), 2 * _CACHED_ROW)
 
 
 def _operand(dtype: DType, extent: int, stride: int) -> Operand:
     if stride == dtype.itemsize or extent == 1:
         return Operand(dtype, Access.CONTIGUOUS)
     return Operand(dtype, Access.STRIDED if stride else Access.BROADCAST)
+
+
+def _within_slice(
+    launch: Launch, tile: int, chunk: int, group_size: int, bytes_per_chunk: int
+) -> tuple[int, int]:
+    """Shorten the chunks as far as memory for their running values allows, then narrow the tile."""
+    affordable = ceil_div(group_size, max(_MAX_SHARED_BYTES // bytes_per_chunk, 1))
+    chunk = min(chunk, round_up(max(launch.slice_work // tile, _MIN_SLICE_ROWS, affordable), 64))
+    return min(tile, round_up(ceil_div(launch.slice_work, chunk), 64)), chunk
 
 
 def _tile(launch: Launch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list[Launch]:
@@ -138,7 +161,8 @@ def _tile(launch: Launch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list
         tile = min(most, _MAX_ROW_TILE, line)
     else:
         tile = min(round_up(ceil_div(line, ceil_div(line, _MAX_COLUMN_TILE)), 64), line)
-    tiles = ceil_div(line, tile) * math.prod(loop.extent for loop in kept[1:])
+    lines = math.prod(loop.extent for loop in kept[1:])
+    tiles = ceil_div(line, tile) * lines
     chunk = max(
         _CHUNK_ROWS[group_size > 1024],
         _MIN_CHUNK_ELEMENTS // tile,
@@ -147,6 +171,10 @@ def _tile(launch: Launch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list
     chunk = round_up(chunk, 64)
     if tiles >= _ENOUGH_TILES or group_size < 2 * chunk:
         chunk = max(group_size, 1)
+    if tile * chunk > launch.slice_work:
+        bytes_per_chunk = tiles * round_up(tile, STATE_PADDING) * passes.partial_rows * 8
+        tile, chunk = _within_slice(launch, tile, chunk, group_size, bytes_per_chunk)
+        tiles = ceil_div(line, tile) * lines
     chunks = max(ceil_div(group_size, chunk), 1)
     state_bytes = passes.state_words(chunks) * round_up(tile, STATE_PADDING) * 8
     carried = len(launch.kernel.carried_rows)

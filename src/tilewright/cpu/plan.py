@@ -23,6 +23,7 @@ _ELEMENTS_PER_THREAD = 32768
 _MIN_TASK_ELEMENTS = 16384
 _TASKS_PER_THREAD = 64  # each start costs a little; so does the wait for the last one
 _MAX_TASKS = 512
+_LONG_SLICES = 2  # a call with more looks for signals as it goes; see `Launch.slice_work`
 
 
 class Member(NamedTuple):
@@ -130,6 +131,12 @@ class Plan:
         self._put(Field.JOBS, jobs)
         elements = sum(launch.units * launch.unit_work for w in works for launch in w.launches)
         self.table[Field.RELEASES_GIL] = elements >= _MIN_TASK_ELEMENTS
+        slices = (
+            launch.units * launch.unit_work / launch.slice_work
+            for work in works
+            for launch in work.launches
+        )
+        self.table[Field.IS_LONG] = sum(slices) > _LONG_SLICES
         scratch = (launch.scratch_bytes for work in works for launch in work.launches)
         self.table[Field.SCRATCH_BYTES] = round_up(max(scratch, default=0), ALIGNMENT)
         self.table[Field.WORKSPACE_BYTES] = used_bytes
@@ -149,9 +156,8 @@ class Plan:
                     starts.append(len(pieces))
                     load = 0
                 end = min(begin + step, launch.units)
-                pieces.append(
-                    (launch.address, launch.parameters_address, first_operand, begin, end)
-                )
+                kernel = launch.address, launch.parameters_address, first_operand
+                pieces.append((*kernel, begin, end, max(launch.slice_work // launch.unit_work, 1)))
                 load += (end - begin) * launch.unit_work
         threads = max(1, min(total // _ELEMENTS_PER_THREAD, len(starts)))
         tables = (

@@ -125,10 +125,17 @@ def _write_run(code: Native) -> None:
     thread_state = code.variable(0)
     with code.when(table[Field.RELEASES_GIL] > 0):
         thread_state.set(code.get("PyEval_SaveThread"))
+    call[threads.THREAD_STATE] = call[threads.LAST_LOOK] = call[threads.STOPPED] = code.word(0)
+    with code.when(table[Field.IS_LONG] > 0):
+        on_main = code.get("PyThread_get_thread_ident").equals(code.setting(Setting.MAIN_THREAD))
+        call[threads.THREAD_STATE] = on_main.select(thread_state.get(), 0)
     with code.range(0, table[Field.JOBS + 1]) as index:
         call[threads.JOB] = _row(table, Field.JOBS, tables.JOB_WORDS, index)
         code.get("do_job", call)
     with code.when(thread_state.get().differs(0)):
         code.do("PyEval_RestoreThread", thread_state.get())
     code.get("pool_free", 0, addresses, 0)
+    with code.when(call[threads.STOPPED].differs(0)):  # the handler's exception is set
+        code.drop(results)
+        code.finish(0)
     code.finish(results)

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import sysconfig
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -80,6 +81,7 @@ class Runtime:
         exports = (_Word * len(Export)).from_address(ctypes.PYFUNCTYPE(_Word)(entry)())
         self._settings = settings = (_Word * len(Setting)).from_address(exports[Export.SETTINGS])
         settings[Setting.THREADS], settings[Setting.POOL_LIMIT] = threads, pool_mib << 20
+        settings[Setting.MAIN_THREAD] = threading.main_thread().ident or 0
         for setting, thing in _OBJECTS.items():
             settings[setting] = id(thing)
         capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
@@ -155,6 +157,7 @@ class Runtime:
     def _after_fork(self) -> None:
         self._settings[Setting.OPENMP_PARALLEL] = 0  # GNU OpenMP would hang in a child
         self._forget_workers()
+        self._settings[Setting.MAIN_THREAD] = threading.get_ident()
         self._settings[Setting.THREADS] = machine.thread_count()
 
 

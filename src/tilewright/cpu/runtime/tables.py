@@ -20,6 +20,7 @@ class Field(IntEnum):
     THREADS = 11
     POOLED = 12
     RELEASES_GIL = 13
+    IS_LONG = 14  # implies RELEASES_GIL
 
 
 FIELD_WORDS = max(Field) + 1
@@ -27,7 +28,7 @@ RESULT_WORDS = 2 + 2 * MAX_RANK
 SPAN_WORDS = 4
 OPERAND_WORDS = 2
 JOB_WORDS = 4
-PIECE_WORDS = 5  # kernel, its parameters, index of its first operand, begin, end
+PIECE_WORDS = 6  # kernel, its parameters, index of its first operand, begin, end, units per slice
 DLPACK_DTYPES = 128  # a dtype stands at 16 times its DLPack code, plus its size
 
 
@@ -48,6 +49,7 @@ class Setting(IntEnum):
     POOL_HANDLER = auto()
     POOL_LIMIT = auto()
     THREADS = auto()
+    MAIN_THREAD = auto()  # the one that runs Python's signal handlers
     OPENMP_PARALLEL = auto()  # 0 unless there are OpenMP threads to borrow
     OPENMP_THREADS = auto()
     OPENMP_THREAD_NUMBER = auto()

@@ -6,6 +6,9 @@ has not started, and a caller that finds the workers busy does its job alone.
 
 Inside a PyTorch model, its OpenMP threads spin on every core between operators. Such calls borrow
 those threads instead of competing with them.
+
+A long call on the main thread runs Python's signal handlers between slices of its work. If one
+raises, as Ctrl-C does, every participant stops after its current slice.
 """
 
 from tilewright.cpu.codegen.builder import Module
@@ -16,13 +19,17 @@ from tilewright.cpu.runtime.tables import ALIGNMENT, PIECE_WORDS, Setting
 
 # What the tasks of a call share.
 JOB, OPERANDS, NUMBERS, SCRATCH, SCRATCH_BYTES, THREADS, IN_OPENMP = range(7)
-CALL_WORDS = 7
+THREAD_STATE = 7  # the caller's, if it looks for signals, or else 0
+LAST_LOOK = 8  # when it last did, in microseconds
+STOPPED = 9  # whether a handler has raised
+CALL_WORDS = 10
 
 _LINE_WORDS = ALIGNMENT // WORD
 _TAKEN, _STARTED, _CALL, _PARTICIPANTS = range(4)  # the team's first line
 _OPEN = 1 << 32  # the gate's flag; its low bits count the workers inside
 _IDLE, _ASLEEP, _CALLED = range(3)  # a worker's signal
 _SPINS = 4000  # roughly 100 microseconds
+_LOOK_EVERY = 100_000  # microseconds; each look may have to wait for the GIL
 
 
 class _Team:
@@ -44,10 +51,11 @@ class _Team:
 
 
 def write(module: Module, machine: Machine) -> None:
+    _write_look(Native(module, "look_for_signals", 1))
     _write_task(Native(module, "do_task", 3))
     _write_share(Native(module, "do_share", 1))
     _write_worker(Native(module, "worker", 1), machine)
-    _write_guest(Native(module, "guest", 1))
+    _write_guest(Native(module, "guest", 1), machine)
     _write_hire(Native(module, "hire", 1))
     _write_job(Native(module, "do_job", 1), machine)
     code = Native(module, "forget_workers", 0)  # in a forked child, which has none
@@ -69,6 +77,31 @@ def _spin_while(code: Native, machine: Machine, word: Value, value: int, equal: 
             code.do("llvm.aarch64.isb", code.constant(15, I32))
 
 
+def _wait_for_workers(code: Native, machine: Machine, call: Value) -> None:
+    gate = _Team(code).gate
+    _spin_while(code, machine, gate, 0, equal=False)
+    with code.loop(lambda: gate.atomic_load().differs(0)):
+        code.call("usleep", I32, code.constant(1, I32))  # frees this core for a preempted worker
+        code.get("look_for_signals", call)
+
+
+def _write_look(code: Native) -> None:
+    """Only the caller's own thread may call this."""
+    (call,) = code.args
+    code.leave_if(call[THREAD_STATE].equals(0) | call[STOPPED].differs(0))
+    time = code.stack(2)  # a timeval
+    code.call("gettimeofday", I32, time, 0)
+    now = time[0] * 1_000_000 + time.load(I32, WORD).cast(I64)
+    since = now - call[LAST_LOOK]
+    code.leave_if((since >= 0) & (since < _LOOK_EVERY))
+    call[LAST_LOOK] = now
+    code.do("PyEval_RestoreThread", call[THREAD_STATE])
+    with code.when(code.fails("PyErr_CheckSignals")):
+        (call + STOPPED * WORD).atomic("xchg", 1)
+    code.get("PyEval_SaveThread")
+    code.finish()
+
+
 def _write_task(code: Native) -> None:
     call, task, participant = code.args
     starts, pieces = call[JOB][2], call[JOB][3]
@@ -76,7 +109,14 @@ def _write_task(code: Native) -> None:
     with code.range(starts[task], starts[task + 1]) as index:
         piece = pieces + index * (PIECE_WORDS * WORD)
         operands = call[OPERANDS] + piece[2] * WORD
-        code.get(piece[0], piece[1], operands, piece[3], piece[4], call[NUMBERS], scratch)
+        with code.range(piece[3], piece[4], piece[5]) as begin:
+            with code.when((call + STOPPED * WORD).atomic_load().differs(0)):
+                code.emit(VOID, "fence seq_cst")
+                code.finish()
+            end = (begin + piece[5]).at_most(piece[4])
+            code.get(piece[0], piece[1], operands, begin, end, call[NUMBERS], scratch)
+            with code.when(call[THREAD_STATE].differs(0) & participant.equals(0)):
+                code.get("look_for_signals", call)
     code.emit(VOID, "fence seq_cst")  # streamed stores are not ordered with others
     code.finish()
 
@@ -110,11 +150,21 @@ def _write_worker(code: Native, machine: Machine) -> None:
     code.finish()
 
 
-def _write_guest(code: Native) -> None:
+def _write_guest(code: Native, machine: Machine) -> None:
     """What each thread of an OpenMP team does."""
+    team = _Team(code)
+    call = team.words[_CALL]
     index = code.call(code.setting(Setting.OPENMP_THREAD_NUMBER), I32).cast(I64)
-    with code.when(index < _Team(code).words[_PARTICIPANTS]):
+    code.leave_if(index >= team.words[_PARTICIPANTS])
+    with code.when(call[THREAD_STATE].equals(0)):
         code.get("do_share", index)
+        code.finish()
+    # OpenMP's own barrier would not look for signals, so the caller waits at the gate first.
+    team.gate.atomic("add", 1)
+    code.get("do_share", index)
+    team.gate.atomic("sub", 1)
+    with code.when(index.equals(0)):
+        _wait_for_workers(code, machine, call)
     code.finish()
 
 
@@ -169,8 +219,6 @@ def _write_job(code: Native, machine: Machine) -> None:
         code.do("PyThread_release_lock", team.signal(index)[1])
     code.get("do_share", 0)
     team.gate.atomic("sub", _OPEN)
-    _spin_while(code, machine, team.gate, 0, equal=False)
-    with code.loop(lambda: team.gate.atomic_load().differs(0)):
-        code.call("usleep", I32, code.constant(1, I32))  # frees this core for a preempted worker
+    _wait_for_workers(code, machine, call)
     taken.atomic("xchg", 0)
     code.finish()
