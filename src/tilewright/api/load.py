@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, find_chip
 from tilewright.ascend.load.child import Limits
@@ -23,6 +23,14 @@ _DEFAULT_SECONDS = 60.0
 _MAX_SECONDS = 1e7
 _MIN_MEMORY_BYTES = 16 << 20
 _FUNCTION = re.compile(r"(::)?\w+(::\w+)*(<[\w\s,:<>-]+>)?", re.ASCII)
+
+
+class CallOptions(NamedTuple):
+    """What an operator may count on, beyond its definition. See `load`."""
+
+    reads_out: bool = False
+    writes_inputs: bool = False
+    zero_workspace: bool = False
 
 
 class Loaded:
@@ -40,8 +48,8 @@ class Loaded:
 class LoadedOperator(Loaded):
     """A registered operator. What it takes is read from its own OpDef."""
 
-    def __init__(self, host: Host, definition: Definition, reads_out: bool) -> None:
-        self._host, self._definition, self._reads_out = host, definition, reads_out
+    def __init__(self, host: Host, definition: Definition, options: CallOptions) -> None:
+        self._host, self._definition, self._options = host, definition, options
         self.__name__ = definition.name
         self.inputs: tuple[Parameter, ...] = definition.inputs
         self.outputs: tuple[Parameter, ...] = definition.outputs
@@ -88,12 +96,15 @@ def load(
     timeout: float | None = None,
     memory_bytes: int = 2 << 30,
     reads_out: bool = False,
+    writes_inputs: bool = False,
+    zero_workspace: bool = False,
 ) -> LoadedOperator | LoadedFile:
     """Compile an Ascend C operator folder, or a direct-launch source file. This runs its code.
 
     `entry` names one of a folder's operators, or one of a file's functions. `flags` go to the C++
     compiler. `timeout`, in seconds, and `memory_bytes` limit each run of the native code. With
     `reads_out` an operator's outputs start as the arrays in `out=`, or else as zeros.
+    `writes_inputs` lets its kernel store to inputs, and `zero_workspace` clears its workspace.
     """
     if not isinstance(path, str | os.PathLike):
         raise ArgumentTypeError(f"path is {path!r}; pass the name of a folder or of a .cpp file")
@@ -103,18 +114,19 @@ def load(
         raise ArgumentValueError(f"entry={entry!r} is not valid; pass a name, such as 'add<half>'")
     place, limits = Path(path).absolute(), _limits(timeout, memory_bytes)
     flags = tuple(f"-I{Path(f[2:]).absolute()}" if re.match("-I.", f) else f for f in flags)
+    options = CallOptions(reads_out, writes_inputs, zero_workspace)
     if place.is_dir():
         host = Host(Project(place.resolve()), flags, limits)
-        return LoadedOperator(host, _choose(host, entry), reads_out)
+        return LoadedOperator(host, _choose(host, entry), options)
     if not place.is_file() or place.suffix not in SOURCE_SUFFIXES:
         raise FileError(
             f"cannot load {path}: it is no folder and no C++ source file; "
             "pass the folder that holds op_host and op_kernel, or a .cpp file"
         )
-    if reads_out:
+    if chosen := [name for name, value in options._asdict().items() if value]:
         raise ArgumentValueError(
-            "reads_out=True is for a folder; a file's arrays keep their values, "
-            "unless outputs= lists them"
+            f"{chosen[0]}=True is for a folder; a file's arrays may all be written, and keep their "
+            "values unless outputs= lists them"
         )
     build_file(place, entry, find_chip(DEFAULT_CHIP), flags)  # so that errors show now
     return LoadedFile(place, entry, flags, limits)

@@ -68,7 +68,9 @@ def operator_call(
         pairs = zip(definition.outputs, groups, strict=True)
         return _one_or_tuple([g if output.is_list else [*g, None][0] for output, g in pairs])
 
-    launcher = OperatorLauncher(op._host, call, column, outs if op._reads_out else None)
+    reads_out, writes_inputs, zero_workspace = op._options
+    starts = outs if reads_out else None
+    launcher = OperatorLauncher(op._host, call, column, starts, writes_inputs, zero_workspace)
     return Prepared([launcher], len(definition.outputs) or 1, hand_back)
 
 

@@ -60,6 +60,7 @@ class Bridge:
             "GetPhyAddr": lambda: setattr(self, "took_ub_address", True),
             "ScalarCast": _cast_scalar,
             "DumpTensor": self._dump,
+            "Finding": core.report,
             "Trap": lambda: core.halt("crash", "the kernel calls Trap", "see what leads there"),
         }
         for name in ("AllocTensor", "EnQue", "DeQue", "FreeTensor"):

@@ -28,6 +28,7 @@ _SILENT_SECONDS = 10  # native code that calls nothing for so long is in a loop 
 _LAST_WORDS_SECONDS = 2
 _PRINTED_BYTES_KEPT = 64 << 10
 _SOC_VERSIONS = {"910B": 1, "310B": 3, "910_93": 4}  # as in include/tilewright/host/platform.h
+_CODE_ADDRESS = "<code>"  # the file of a Site::OfCode, whose line is a return address
 _POINTER_FIX = "check the pointers and array indices there"
 _SIGNALS = {
     signal.SIGSEGV: ("touches memory that it does not have", _POINTER_FIX),
@@ -123,7 +124,10 @@ class Child:
 
     def _new_site(self, place: bytes) -> Site:
         file, line = map(int, place.split(b":"))
-        site = self._sites[place] = Site(os.path.normpath(self._files[file]), line)
+        site = Site(os.path.normpath(self._files[file]), line)
+        if site.file == _CODE_ADDRESS:
+            site = self._locate([line]) or Site("a call through a pointer", 0)
+        self._sites[place] = site
         return site
 
     def _patience(self) -> float:

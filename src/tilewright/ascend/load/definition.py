@@ -57,6 +57,7 @@ class Definition:
     infers_shapes: bool
     structs: dict[str, list[Field]]  # of all tiling data in the macro form
     struct_by_key: dict[int | None, str]  # None stands for every other key
+    launches_empty: bool = False  # whether a call whose outputs are all empty still runs
 
 
 @dataclass
@@ -65,6 +66,7 @@ class _Draft:
     # By role and name: each property's values.
     declared: dict[tuple[str, str], dict[str, list[Any]]] = field(default_factory=dict)
     kernel_files: dict[str, str] = field(default_factory=dict)
+    launches_empty: bool = False
 
     def of_role(self, wanted: str) -> dict[str, dict[str, list[Any]]]:
         return {name: facts for (role, name), facts in self.declared.items() if role == wanted}
@@ -85,6 +87,8 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definiti
             for prefix, chip in _CHIPS.items():
                 if values[0].lower().startswith(prefix):
                     drafts[-1].kernel_files[chip] = values[1]
+        elif kind == "LaunchesEmpty":
+            drafts[-1].launches_empty = bool(values[0])
         elif kind == "Field":
             struct, name, code, spelling, length = values
             cpp_type = wire.CPP_TYPES.get(code, spelling.rpartition("::")[2])
@@ -106,6 +110,7 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definiti
                 for owner, struct in classes.items()
                 if (found := re.fullmatch(rf"{re.escape(draft.name)}(?:_(\d+))?", owner))
             },
+            draft.launches_empty,
         )
         for draft in drafts
     ]

@@ -1,14 +1,26 @@
-"""Reads the compiler's complaints, and tells an API that we lack from the user's own errors."""
+"""Reads the compiler's complaints: an API that we lack, the user's own error, or a finding."""
 
 import difflib
+import math
+import os
 import re
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from tilewright.ascend.sim.findings import Finding
 from tilewright.errors import CompileError, MissingApiError
 
 _LINES_SHOWN = 24
 _ERROR = re.compile(r"^(?P<place>.+?:\d+):\d+: (?:fatal )?error: (?P<text>.*)$", re.MULTILINE)
+_WARNING = re.compile(r".+?:\d+:\d+: warning: ")
+_NARROWING = re.compile(
+    r"^(?P<file>.+?):(?P<line>\d+):\d+: warning: narrowing conversion of '.*' "
+    r"from '(?:const )?(?P<source>[^']+)'(?: \{aka '(?:const )?(?P<aka>[^']+)'\})? "
+    r"to '(?P<target>[^']+)'",
+    re.MULTILINE,
+)
+_UNSIGNED_BITS = {"bool": 1, "unsigned char": 8, "short unsigned int": 16, "unsigned int": 32}
 _VENDOR = r"(?:AscendC|gert|ge|ops|Ops|optiling|platform_ascendc|matmul|matmul_tiling|fe)\b[\w:]*"
 _UNKNOWN_MEMBER = [
     re.compile(pattern)
@@ -61,7 +73,7 @@ def is_toolkit_header(name: str) -> bool:
 
 def explain(output: str, include_dir: Path) -> CompileError:
     """The error for a failed compilation. Its first complaint decides which kind it is."""
-    lines = [line for line in output.splitlines() if "/unit.cpp:" not in line]
+    lines = [line for line in _without_warnings(output).splitlines() if "/unit.cpp:" not in line]
     shown = "\n".join(lines[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN))
     first = _ERROR.search(output)
     if first and (lacked := _lacked(first["text"], include_dir)):
@@ -73,6 +85,57 @@ def explain(output: str, include_dir: Path) -> CompileError:
             "them, that form is ours to add."
         )
     return CompileError(f"the C++ does not compile:\n{shown}")
+
+
+def _without_warnings(output: str) -> str:
+    """A diagnostic is its context, its own line, and then source lines and notes."""
+    kept, context, is_warning = [], [], False
+    for line in output.splitlines():
+        if _ERROR.match(line) or _WARNING.match(line):
+            is_warning = not _ERROR.match(line)
+            if not is_warning:
+                kept += [*context, line]
+                context = []
+        elif line.startswith(" ") or ": note: " in line:
+            kept += [line] * (not is_warning)
+        else:
+            context = [*context, line] if not is_warning else [line]
+            is_warning = False
+    return "\n".join(kept + context)
+
+
+def narrowing_warnings(output: str, include_dir: Path) -> list[str]:
+    """The lines that tell of braces around a value that their type might not hold."""
+    return [
+        found[0]
+        for found in _NARROWING.finditer(output)
+        if not Path(found["file"]).is_relative_to(include_dir) and _narrows(found)
+    ]
+
+
+def _types(warning: re.Match[str]) -> tuple[str, str]:
+    """From and to. For our own structs, see for_uint8_t in kernel/arguments.h."""
+    return warning["aka"] or warning["source"], warning["target"].removeprefix("tilewright::for_")
+
+
+def _narrows(warning: re.Match[str]) -> bool:
+    source, target = _types(warning)
+    if not warning["target"].startswith("tilewright::for_"):
+        return True
+    return _UNSIGNED_BITS.get(source, math.inf) > int(target.strip("uint_"))
+
+
+def narrowing_findings(warnings: Sequence[str]) -> Iterator[Finding]:
+    """g++ only warns of these. The device's compiler is a clang, which by default refuses them."""
+    for found in filter(None, map(_NARROWING.match, dict.fromkeys(warnings))):
+        source, target = _types(found)
+        yield Finding(
+            "narrowing",
+            os.path.normpath(found["file"]),
+            int(found["line"]),
+            f"braces narrow {source} to {target}, which the toolkit's compiler may refuse",
+            f"write static_cast<{target}>(...) around the value",
+        )
 
 
 def missing_api(what: str, place: str) -> MissingApiError:

@@ -12,7 +12,7 @@ from tilewright.ascend.load.project import SOURCE_SUFFIXES, same_name
 from tilewright.ascend.load.rewrite import Entry
 from tilewright.ascend.load.toolchain import Unit, build_program, including
 from tilewright.ascend.program.source import Site
-from tilewright.errors import CompileError
+from tilewright.errors import CompileError, TilingError
 from tilewright.ir.dtypes import DType
 
 _CHIP_MACROS = {
@@ -20,6 +20,7 @@ _CHIP_MACROS = {
     "310B": {"__CCE_AICORE__": 300, "__NPU_ARCH__": 3002, "__DAV_M300__": 1},
 }
 _KEY_PARAMETERS = "tilewright_key_parameters"  # what ASCENDC_TPL_ARGS_DECL defines
+_NO_KERNEL = re.compile(r"error: static.assert.*no kernel: ([\w ]+)")
 _OWN_NAME = "tilewright_kernel"  # an entry such as `div` would clash with the C library's
 
 # From the preprocessed text: that text, the expression of the function to call, and its place.
@@ -35,12 +36,17 @@ def build_operator(
     flags: Sequence[str],
 ) -> Path:
     """`dtypes` has one entry for each input, and then for each output."""
-    macros: dict[str, object] = {name: code for code, name in wire.CODE_NAMES.items()}
-    macros |= {**wire.FORMATS, "TILING_KEY_VAR": f"{key}ULL"}
+    macros: dict[str, object] = {"TILEWRIGHT_OPERATOR_KERNEL": 1, "TILING_KEY_VAR": f"{key}ULL"}
     for parameter, dtype in zip(definition.inputs + definition.outputs, dtypes, strict=True):
         name, code = re.sub(r"\W", "_", parameter.name.upper()), wire.CODES[dtype]
         macros |= {f"DTYPE_{name}": wire.CPP_TYPES[code], f"ORIG_DTYPE_{name}": code}
         macros[f"FORMAT_{name}"] = parameter.format
+
+    def no_kernel(reason: str) -> TilingError:
+        return TilingError(
+            f"the tiling function of {definition.name} sets the key {key}, for which no kernel is "
+            f"built: {reason}; set another key, or add this one in {source.parent}"
+        )
 
     def choose(text: str) -> tuple[str, str, Site]:
         text = rewrite.without_launches(text)
@@ -54,11 +60,23 @@ def build_operator(
                     "are; include the header with its ASCENDC_TPL_ARGS_DECL"
                 )
             parameters = rewrite.scope(text, text.index(_KEY_PARAMETERS)) + _KEY_PARAMETERS
-            return text, scope + _instance(entry, parameters, key), entry.site
+            check = (
+                f"static_assert(::tilewright::IsDeclared({parameters}, {key}ULL), "
+                '"no kernel: ASCENDC_TPL_ARGS_DECL does not list its values");'
+            )
+            return f"{text}\n{check}", scope + _instance(entry, parameters, key), entry.site
+        if (keys := _tested_keys(text, key)) and key not in keys:
+            listed = ", ".join(map(str, sorted(keys)))
+            raise no_kernel(f"TILING_KEY_IS names only {listed}")
         return rewrite.renamed(text, declarations, _OWN_NAME), scope + _OWN_NAME, entry.site
 
     structs = _structs(definition, key, source.parent)
-    return _build(source, structs, macros, choose, definition.name, chip, flags)
+    try:
+        return _build(source, structs, macros, choose, definition.name, chip, flags)
+    except CompileError as error:
+        if refusal := _NO_KERNEL.search(str(error)):
+            raise no_kernel(refusal[1]) from None
+        raise
 
 
 def build_file(source: Path, entry: str | None, chip: Chip, flags: Sequence[str]) -> Path:
@@ -121,11 +139,18 @@ def _declarations(entries: list[Entry], source: Path, operator: str) -> list[Ent
     return entries
 
 
+def _tested_keys(text: str, key: int) -> set[int]:
+    """Those that TILING_KEY_IS names, if all are literals. The toolkit builds a kernel for each."""
+    tests = re.findall(rf"\({key}ULL == \(([^;{{]*?)\)\)", text)
+    literals = [re.fullmatch(r"[\s(]*(0|[1-9]\d*)[uUlL]*[\s)]*", test) for test in tests]
+    return {int(found[1]) for found in literals if found} if all(literals) else set()
+
+
 def _instance(entry: Entry, parameters: str, key: int) -> str:
     """The templated entry, with the arguments that its tiling key stands for."""
     arguments = []
     for index, kind in enumerate(entry.template):
-        value = f"::tilewright::KeyValue<{parameters}, {key}ULL, {index}>()"
+        value = f"::tilewright::Unpack({parameters}, {key}ULL, {index})"
         is_type = kind == "typename"
         arguments.append(
             f"::tilewright::TypeOfCode<{value}>" if is_type else f"static_cast<{kind}>({value})"

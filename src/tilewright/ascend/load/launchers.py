@@ -96,6 +96,8 @@ class OperatorLauncher(NativeLauncher):
     call: HostCall
     column: Sequence[DType]
     starts: Sequence[Sequence[Array]] | None
+    writes_inputs: bool = False
+    zero_workspace: bool = False
 
     @cached_property
     def _tiled(self) -> Tiled:
@@ -114,7 +116,8 @@ class OperatorLauncher(NativeLauncher):
         machine = Machine(call.chip, Site(str(source), 0), report, auto_sync, progress)
         sizes = [math.prod(member.shape) for group in call.outputs for member in group]
         tiled = None
-        if any(sizes) or not definition.outputs:  # a call with nothing to write launches nothing
+        # A call with nothing to write launches nothing, unless the definition asks for it.
+        if any(sizes) or not definition.outputs or definition.launches_empty:
             try:
                 tiled = self._tiled
             except Failure as failure:
@@ -127,9 +130,8 @@ class OperatorLauncher(NativeLauncher):
             parameters = zip(definition.inputs + definition.outputs, inputs + outputs, strict=True)
             arguments = [_argument(machine, parameter, group) for parameter, group in parameters]
             scratch: Any = Described(_BYTE, (tiled.workspace_bytes,))
-            scratch = (
-                np.broadcast_to(_BYTE.type(0), scratch.shape) if tiled.clears_outputs else scratch
-            )
+            if tiled.clears_outputs or self.zero_workspace:
+                scratch = np.broadcast_to(_BYTE.type(0), scratch.shape)
             workspace = _Placed.of(machine, "workspace", Role.WORKSPACE, scratch).tensor
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
             session = Session(machine, program, self.host.limits)
@@ -159,8 +161,8 @@ class OperatorLauncher(NativeLauncher):
 
         inputs, outputs = [], []
         for parameter, arrays in zip(definition.inputs, self.call.inputs, strict=True):
-            role = Role.OUTPUT if parameter.name in written else Role.INPUT
-            inputs.append(place(parameter, role if written else Role.WORKSPACE, arrays))
+            role = Role.INPUT if written and not self.writes_inputs else Role.WORKSPACE
+            inputs.append(place(parameter, Role.OUTPUT if parameter.name in written else role, arrays))
         for index, parameter in enumerate(definition.outputs):
             sources: Sequence[Any] = self.call.outputs[index]
             start = parameter.start_value

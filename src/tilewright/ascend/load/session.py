@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,9 @@ from tilewright.ascend.load import wire
 from tilewright.ascend.load.address_space import AddressSpace, whole_pages
 from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.child import Child, Failure, Limits
-from tilewright.ascend.load.diagnostics import missing_api
+from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
 from tilewright.ascend.load.operands import Lacked
+from tilewright.ascend.load.toolchain import warnings_of
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import Halt
@@ -27,6 +29,7 @@ from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
 from tilewright.ir.shapes import Shape
 
 _WORD = np.dtype(np.uint64)
+_DECLARATIONS = ("Field", "TilingClass")  # host code's macros send these, before main
 
 
 class TensorList(NamedTuple):
@@ -62,6 +65,8 @@ class Session:
     ) -> bool:
         """Launch the entry, or with 0 cores call it on the host. False after a fatal finding."""
         memory, self._workspace = self.machine.memory, workspace
+        for finding in narrowing_findings(warnings_of(self._program)):
+            self.machine.report.add(finding)
         with (
             AddressSpace(memory.tensors) as self._space,
             Child(
@@ -179,7 +184,11 @@ class Session:
                 raise Failure("crash", problem, "check its pointers and arrays", None) from None
             if self._in_lockstep:
                 self._child.send(wire.words(0))
-            if name == "RawAccess":
+            if name in _DECLARATIONS:
+                continue
+            if name == "LogError":
+                print(wire.plain(tokens[0]), file=sys.stderr)
+            elif name == "RawAccess":
                 self._open(wire.plain(tokens[0]))
             elif name == "TilingField":
                 field, code, is_array = wire.plain(tokens[0]), *wire.split(tokens[1])[1], tokens[2]

@@ -24,14 +24,14 @@ from tilewright.errors import CompileError
 INCLUDE_DIR = Path(__file__).with_name("include")
 _RUNTIME_DIR = Path(__file__).with_name("runtime")
 _COMPILE_SECONDS = 300
-_MANIFEST_VERSION = 1
+_MANIFEST_VERSION = 2
 _MAX_ATTEMPTS = 32
 _SYSTEM_HEADERS = ("/usr/include/", "/usr/lib/")
 _CPP17, _CPP20 = "-std=gnu++17", "-std=gnu++20"
 # Kernels pun types, narrow in braces and lean on a compiler that is laxer than g++.
 _DIALECT = (
     *("-fpermissive", "-fno-strict-aliasing", "-fsigned-char", "-fwrapv"),
-    *("-ffp-contract=off", "-Wno-narrowing", "-w", "-g1", "-fno-pie"),
+    *("-ffp-contract=off", "-Wno-error=narrowing", "-g1", "-fno-pie"),
 )
 # Flags that cost time or can do harm, each with the complaint after which it is tried.
 _REMEDIES = {
@@ -53,6 +53,11 @@ class Unit(NamedTuple):
     api: str = "tilewright/host.h"
 
 
+class _Built(NamedTuple):
+    files: list[Path]  # those that the product was made from
+    warnings: list[str]
+
+
 class _Complaints(Exception):
     """The compiler has failed. The argument is what it has said."""
 
@@ -72,18 +77,23 @@ def build_program(units: Sequence[Unit], runtime: str) -> Path:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(_object, [*units, *own]))
 
-    def link(target: Path) -> list[Path]:
+    def link(target: Path) -> _Built:
         try:
             _run(["-no-pie", *map(str, objects), "-o", str(target)], target.parent)
         except _Complaints as complaints:
             raise diagnostics.explain(str(complaints), INCLUDE_DIR) from None
-        return objects
+        return _Built(objects, [line for each in objects for line in warnings_of(each)])
 
     return _cached(repr(objects), link)
 
 
+def warnings_of(product: Path) -> list[str]:
+    """The compiler's warnings of narrowing conversions, which the cache keeps with a build."""
+    return list(json.loads(product.with_suffix(".json").read_bytes())["warnings"])
+
+
 def _object(unit: Unit) -> Path:
-    def build(target: Path) -> list[Path]:
+    def build(target: Path) -> _Built:
         remedies: list[str] = []
         for _ in range(_MAX_ATTEMPTS):
             try:
@@ -129,7 +139,7 @@ def _meant_header(unit: Unit, name: str) -> Path | None:
     return INCLUDE_DIR / unit.api if diagnostics.is_toolkit_header(name) else None
 
 
-def _compile(unit: Unit, target: Path, remedies: Sequence[str]) -> list[Path]:
+def _compile(unit: Unit, target: Path, remedies: Sequence[str]) -> _Built:
     scratch = target.parent
     source, listing = scratch / "unit.cpp", scratch / "unit.d"
     source.write_bytes(os.fsencode(unit.text))
@@ -138,14 +148,15 @@ def _compile(unit: Unit, target: Path, remedies: Sequence[str]) -> list[Path]:
     search += [f"-I{INCLUDE_DIR}", f"-I{scratch / 'headers'}"]
     search += ["-MD", "-MT", "unit", "-MF", str(listing)]
     if unit.rewrite is None:
-        _run([*common, *search, "-c", str(source), "-o", str(target)], scratch)
+        _, said = _run([*common, *search, "-w", "-c", str(source), "-o", str(target)], scratch)
     else:
-        expanded = _run([*common, *search, "-E", str(source)], scratch)
+        expanded, _ = _run([*common, *search, "-w", "-E", str(source)], scratch)
         source = scratch / "unit.ii"
         source.write_bytes(os.fsencode(unit.rewrite(expanded)))
-        _run([*common, *remedies, "-c", str(source), "-o", str(target)], scratch)
+        _, said = _run([*common, *remedies, "-c", str(source), "-o", str(target)], scratch)
     unchanging = (*_SYSTEM_HEADERS, str(scratch))
-    return [path for path in _dependencies(listing) if not str(path).startswith(unchanging)]
+    files = [path for path in _dependencies(listing) if not str(path).startswith(unchanging)]
+    return _Built(files, diagnostics.narrowing_warnings(said, INCLUDE_DIR))
 
 
 def _dependencies(listing: Path) -> list[Path]:
@@ -166,7 +177,8 @@ def _compiler() -> list[str]:
     )
 
 
-def _run(arguments: Sequence[str], scratch: Path) -> str:
+def _run(arguments: Sequence[str], scratch: Path) -> tuple[str, str]:
+    """The compiler's output, and its warnings."""
     with subprocess.Popen(
         [*_compiler(), *arguments],
         stdin=subprocess.DEVNULL,
@@ -186,10 +198,10 @@ def _run(arguments: Sequence[str], scratch: Path) -> str:
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
         raise _Complaints(complaints.decode(errors="replace"))
-    return os.fsdecode(output)
+    return os.fsdecode(output), os.fsdecode(complaints)
 
 
-def _cached(description: str, build: Callable[[Path], list[Path]]) -> Path:
+def _cached(description: str, build: Callable[[Path], _Built]) -> Path:
     """The file that `build` writes. It stands while the files that `build` names are unchanged."""
     compiler = _compiler()
     identity = (_own_version(), compiler, os.stat(compiler[0]).st_mtime_ns, description)
@@ -201,8 +213,11 @@ def _cached(description: str, build: Callable[[Path], list[Path]]) -> Path:
             return product
     with tempfile.TemporaryDirectory(dir=product.parent) as scratch:
         draft, notes = Path(scratch, "product"), Path(scratch, "manifest")
-        files = {str(path): _digest(path) for path in build(draft)} | {str(product): _digest(draft)}
-        notes.write_text(json.dumps({"version": _MANIFEST_VERSION, "files": files}))
+        sources, warnings = build(draft)
+        files = {str(path): _digest(path) for path in sources} | {str(product): _digest(draft)}
+        notes.write_text(
+            json.dumps({"version": _MANIFEST_VERSION, "files": files, "warnings": warnings})
+        )
         draft.replace(product)
         notes.replace(manifest)
     return product
@@ -215,7 +230,7 @@ def _digest(path: Path) -> str:
 @cache
 def _own_version() -> str:
     """Includes the text of what writes C++, which changes between commits of one version."""
-    names = ("toolchain", "rewrite", "kernel_build")
+    names = ("toolchain", "rewrite", "kernel_build", "diagnostics")
     writers = [Path(__file__).with_name(f"{name}.py") for name in names]
     return " ".join([__version__, *map(_digest, writers)])
 

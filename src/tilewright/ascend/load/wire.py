@@ -25,11 +25,10 @@ _DTYPES: dict[int, tuple[Any, str, str]] = {
 }
 DTYPES: dict[int, DType] = {code: np.dtype(row[0]) for code, row in _DTYPES.items()}
 CODES: dict[DType, int] = {dtype: code for code, dtype in DTYPES.items()}
-CODE_NAMES: dict[int, str] = {code: row[1] for code, row in _DTYPES.items()}
+
 CPP_TYPES: dict[int, str] = {code: row[2] for code, row in _DTYPES.items()}
 UNDEFINED = 28
-FORMATS = {"FORMAT_NCHW": 0, "FORMAT_NHWC": 1, "FORMAT_ND": 2, "FORMAT_NC1HWC0": 3}
-ND = FORMATS["FORMAT_ND"]
+ND = 2  # ge::FORMAT_ND
 WORD_MASK = 2**64 - 1
 
 

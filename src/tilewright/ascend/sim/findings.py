@@ -24,11 +24,13 @@ KINDS: dict[str, Severity] = {
     "stale-cache": "error",
     "false-sharing": "error",
     "bad-argument": "error",
+    "wrapped": "error",
     "crash": "error",
     "timeout": "error",
     "padding": "warning",
     "unwritten-read": "warning",
     "unread-load": "warning",
+    "narrowing": "warning",
     "unchecked": "warning",
 }
 

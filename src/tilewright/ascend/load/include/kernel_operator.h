@@ -1,6 +1,7 @@
 // Tilewright's stand-in for the Ascend C kernel API. Each call is forwarded to the simulator.
 #pragma once
 
+#include "tilewright/kernel/addresses.h"
 #include "tilewright/kernel/entry.h"
 #include "tilewright/kernel/library.h"
 #include "tilewright/kernel/missing.h"

@@ -6,23 +6,9 @@
 
 namespace tilewright {
 
-HostCall call;
-
 namespace {
 
 enum Request { kNothing, kInferDataType, kInferShape, kTile };
-
-// These lists are filled by static initialisers, so they must need none themselves.
-struct Registered {
-    const char* type;
-    HostFunctions functions;
-    Registered* next;
-}* registered;
-
-struct Deferred {
-    void (*define)();
-    Deferred* next;
-}* deferred;
 
 // A length, then the bytes. They get a closing zero, and room to be read as any number.
 void* ReceiveBytes() {
@@ -108,19 +94,6 @@ void Answer(int64_t request) {
 }
 
 }  // namespace
-
-HostFunctions& FunctionsOf(const char* type) {
-    for (Registered* entry = registered; entry; entry = entry->next) {
-        if (!std::strcmp(entry->type, type)) return entry->functions;
-    }
-    registered = new Registered{strdup(type), {}, registered};
-    return registered->functions;
-}
-
-bool Defer(void (*define)()) {
-    deferred = new Deferred{define, deferred};
-    return true;
-}
 
 }  // namespace tilewright
 

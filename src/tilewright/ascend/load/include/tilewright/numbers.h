@@ -26,6 +26,16 @@ template <int kFractionBits> struct ShortFloat {
     }
 
     constexpr ShortFloat operator-() const { return -float(*this); }
+    // As on the device, two of one type give that type.
+#define TILEWRIGHT_SHORT_ARITHMETIC(op)                                          \
+    template <class T, std::enable_if_t<std::is_same_v<T, ShortFloat>, int> = 0> \
+    constexpr ShortFloat operator op(const T& other) const {                     \
+        return float(*this) op float(other);                                     \
+    }
+    TILEWRIGHT_SHORT_ARITHMETIC(+)
+    TILEWRIGHT_SHORT_ARITHMETIC(-)
+    TILEWRIGHT_SHORT_ARITHMETIC(*)
+    TILEWRIGHT_SHORT_ARITHMETIC(/)
     constexpr ShortFloat& operator+=(float other) { return *this = *this + other; }
     constexpr ShortFloat& operator-=(float other) { return *this = *this - other; }
     constexpr ShortFloat& operator*=(float other) { return *this = *this * other; }
@@ -102,6 +112,15 @@ using TypeOfCode = typename FindType<kCode, float, Half, BFloat16, double, bool,
 
 // A parameter of this type takes no part in deducing T, so that it converts what it is given.
 template <class T> using Given = typename std::enable_if<true, T>::type;
+
+// A helper with a parameter of this type loses against any function of its name that a project
+// brings along, even one whose parameters need converting. The toolkit may not have the helper
+// where we do, so the project's is the one that is meant.
+template <class T> struct Fallback {
+    T value;
+    template <class U, class = decltype(static_cast<T>(std::declval<const U&>()))>
+    constexpr Fallback(const U& given) : value(static_cast<T>(given)) {}
+};
 
 template <class T> T FromBits(int64_t bits) {
     T value;

@@ -15,6 +15,9 @@ struct Site {
     int line;
     explicit constexpr Site(const char* f = __builtin_FILE(), int l = __builtin_LINE())
         : file(f), line(l) {}
+
+    // Python looks this return address up. Programs are linked low, so it fits in `line`.
+    static Site OfCode(const void* address) { return Site("<code>", int(intptr_t(address))); }
 };
 
 struct Wire {

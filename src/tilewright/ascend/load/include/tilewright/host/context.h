@@ -99,7 +99,7 @@ struct HostCall {
     size_t workspaces[16] = {};
     bool clearsOutputs = false;
 };
-extern HostCall call;
+inline HostCall call;
 
 }  // namespace tilewright
 

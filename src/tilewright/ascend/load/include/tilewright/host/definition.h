@@ -1,6 +1,8 @@
 // OpDef and the registration macros. They tell Python what a project declares, as it declares it.
 #pragma once
 
+#include <array>
+
 #include "context.h"
 
 namespace tilewright {
@@ -13,7 +15,21 @@ struct HostFunctions {
     ge::graphStatus (*tiling)(gert::TilingContext*);
     void* (*newCompileInfo)();
 };
-HostFunctions& FunctionsOf(const char* type);
+
+// These lists are filled by static initialisers, so they must need none themselves.
+inline struct Registered {
+    const char* type;
+    HostFunctions functions;
+    Registered* next;
+}* registered;
+
+inline HostFunctions& FunctionsOf(const char* type) {
+    for (Registered* entry = registered; entry; entry = entry->next) {
+        if (!std::strcmp(entry->type, type)) return entry->functions;
+    }
+    registered = new Registered{strdup(type), {}, registered};
+    return registered->functions;
+}
 
 class Registration {
 public:
@@ -185,7 +201,16 @@ public:
     OpAICoreDef& AddConfig(const char* chip, const OpAICoreConfig& config = OpAICoreConfig()) {
         return Send("Chip", tilewright::Site(), chip, config.kernelFile.c_str()), *this;
     }
+    OpAICoreDef& LaunchWithZeroEleOutputTensors(bool launches) {
+        return Send("LaunchesEmpty", tilewright::Site(), launches), *this;
+    }
+    OpAICoreDef& SetTilingParse(decltype(tilewright::HostFunctions::parse) f) {
+        return TilingParse<std::array<int64_t, 512>>(f), *this;  // room for any compile info
+    }
     TILEWRIGHT_BUILD_SETTING(SetCheckSupport)
+    TILEWRIGHT_BUILD_SETTING(SetOpSpecInfo)
+    TILEWRIGHT_BUILD_SETTING(SetOpSupportInfo)
+    TILEWRIGHT_BUILD_SETTING(SetParamGeneralize)
     TILEWRIGHT_BUILD_SETTING(SetOpSelectFormat)
 };
 
@@ -206,6 +231,7 @@ public:
         return registration_.InferDataType(f), *this;
     }
     TILEWRIGHT_BUILD_SETTING(SetInferShapeRange)
+    TILEWRIGHT_BUILD_SETTING(Comment)
     TILEWRIGHT_BUILD_SETTING(EnableFallBack)
     TILEWRIGHT_BUILD_SETTING(FormatMatchMode)
 
@@ -219,7 +245,15 @@ private:
 namespace tilewright {
 
 // Definitions are built from main, when the constants that they use have been initialised.
-bool Defer(void (*define)());
+inline struct Deferred {
+    void (*define)();
+    Deferred* next;
+}* deferred;
+
+inline bool Defer(void (*define)()) {
+    deferred = new Deferred{define, deferred};
+    return true;
+}
 
 }  // namespace tilewright
 

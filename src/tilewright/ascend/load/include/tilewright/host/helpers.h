@@ -6,38 +6,35 @@
 
 namespace Ops::Base {
 
-// The unused pack makes these lose against a project's own helpers of the same name.
-template <class T, class... None> constexpr T FloorDiv(T a, tilewright::Given<T> b, None...) {
-    return b == 0 ? a : a / b;
+template <class T> constexpr T FloorDiv(T a, tilewright::Fallback<tilewright::Given<T>> b) {
+    return b.value == 0 ? a : a / b.value;
 }
-template <class T, class... None> constexpr T CeilDiv(T a, tilewright::Given<T> b, None...) {
-    return b == 0 ? a : a / b + (a % b != 0 && (a > 0) == (b > 0));
+template <class T> constexpr T CeilDiv(T a, tilewright::Fallback<tilewright::Given<T>> b) {
+    return b.value == 0 ? a : a / b.value + (a % b.value != 0 && (a > 0) == (b.value > 0));
 }
-template <class T, class... None> constexpr T FloorAlign(T a, tilewright::Given<T> b, None...) {
-    return b == 0 ? 0 : a / b * b;
+template <class T> constexpr T FloorAlign(T a, tilewright::Fallback<tilewright::Given<T>> b) {
+    return b.value == 0 ? 0 : a / b.value * b.value;
 }
-template <class T, class... None> constexpr T CeilAlign(T a, tilewright::Given<T> b, None...) {
-    return Base::CeilDiv(a, b) * b;
-}
-
-template <class Context> constexpr uint32_t GetUbBlockSize(Context*) { return 32; }
-template <class Context> constexpr uint32_t GetVRegSize(Context*) { return 256; }
-template <class Context> uint32_t GetAivCoreNum(Context*) {
-    return tilewright::TheChip().vectorCores;
-}
-template <class Context> constexpr uint32_t GetCacheLineSize(Context*) { return 512; }
-template <class Context> uint32_t GetUbSize(Context*) { return tilewright::TheChip().ubBytes; }
-template <class Context> uint32_t GetWorkspaceSize(Context*) {
-    return tilewright::TheChip().systemWorkspaceBytes;
+template <class T> constexpr T CeilAlign(T a, tilewright::Fallback<tilewright::Given<T>> b) {
+    return Base::CeilDiv<T>(a, b) * b.value;
 }
 
-inline std::string ToString(ge::DataType type) {
+using AnyContext = tilewright::Fallback<const gert::ExtendedKernelContext*>;
+constexpr uint32_t GetUbBlockSize(AnyContext) { return 32; }
+constexpr uint32_t GetVRegSize(AnyContext) { return 256; }
+constexpr uint32_t GetCacheLineSize(AnyContext) { return 512; }
+inline uint32_t GetAivCoreNum(AnyContext) { return tilewright::TheChip().vectorCores; }
+inline uint32_t GetUbSize(AnyContext) { return tilewright::TheChip().ubBytes; }
+inline uint32_t GetWorkspaceSize(AnyContext) { return tilewright::TheChip().systemWorkspaceBytes; }
+
+// The rest are templates, so that a project's own copy wins and is no second definition.
+template <class = void> std::string ToString(ge::DataType type) {
     return ge::TypeUtils::DataTypeToSerialString(type);
 }
-inline std::string ToString(ge::Format format) {
+template <class = void> std::string ToString(ge::Format format) {
     return ge::TypeUtils::FormatToSerialString(format);
 }
-inline std::string ToString(const gert::Shape& shape) {
+template <class = void> std::string ToString(const gert::Shape& shape) {
     std::string text = "[";
     for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
         text += (axis ? ", " : "") + std::to_string(shape[axis]);
@@ -45,16 +42,21 @@ inline std::string ToString(const gert::Shape& shape) {
     return text + "]";
 }
 
-inline bool IsUnknownRank(const gert::Shape& shape) {
+template <class = void>
+bool IsUnknownRank(const gert::Shape& shape) {
     return shape == gert::Shape{ge::UNKNOWN_DIM_NUM};
 }
-inline bool IsUnknownShape(const gert::Shape& shape) { return shape.GetShapeSize() < 0; }
-inline void SetUnknownRank(gert::Shape& shape) { shape = {ge::UNKNOWN_DIM_NUM}; }
-inline void SetUnknownShape(int64_t rank, gert::Shape& shape) {
+template <class = void>
+bool IsUnknownShape(const gert::Shape& shape) { return shape.GetShapeSize() < 0; }
+template <class = void>
+void SetUnknownRank(gert::Shape& shape) { shape = {ge::UNKNOWN_DIM_NUM}; }
+template <class = void>
+void SetUnknownShape(int64_t rank, gert::Shape& shape) {
     for (shape.SetScalar(); rank > 0; --rank) shape.AppendDim(ge::UNKNOWN_DIM);
 }
 
-inline bool BroadcastShape(const gert::Shape* a, const gert::Shape* b, gert::Shape* result) {
+template <class = void>
+bool BroadcastShape(const gert::Shape* a, const gert::Shape* b, gert::Shape* result) {
     if (a->GetDimNum() < b->GetDimNum()) std::swap(a, b);
     gert::Shape wide = *a;
     for (size_t axis = 0; axis < b->GetDimNum(); ++axis) {
@@ -67,7 +69,8 @@ inline bool BroadcastShape(const gert::Shape* a, const gert::Shape* b, gert::Sha
 }
 
 // Gives every output the broadcast shape of the first `inputs` inputs.
-inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t inputs) {
+template <class = void>
+ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t inputs) {
     gert::Shape shape;
     for (size_t input = 0; input < inputs; ++input) {
         if (!BroadcastShape(&shape, context->GetInputShape(input), &shape)) return ge::GRAPH_FAILED;
@@ -77,10 +80,12 @@ inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, si
     }
     return ge::GRAPH_SUCCESS;
 }
-inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context) {
+template <class = void>
+ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context) {
     return InferShape4Broadcast(context, context->GetComputeNodeInputNum());
 }
-inline ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
+template <class = void>
+ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
     return InferShape4Broadcast(context, 1);
 }
 
@@ -95,7 +100,7 @@ template <class... None> const gert::Shape& EnsureNotScalar(const gert::Shape& s
 }
 
 // Register-level chips are not simulated.
-template <class Context> bool IsRegbaseSocVersion(const Context*) { return false; }
+constexpr bool IsRegbaseSocVersion(Ops::Base::AnyContext) { return false; }
 
 }  // namespace tilewright::tiling_helpers
 

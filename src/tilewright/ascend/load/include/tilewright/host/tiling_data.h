@@ -27,6 +27,14 @@ namespace optiling {
 using ::SoftMaxTiling;
 }
 
+#ifdef TILEWRIGHT_OPERATOR_KERNEL
+// An operator's kernel may include the host's header. Its build has already written the struct.
+#define BEGIN_TILING_DATA_DEF(Data) struct tilewright_host_##Data {
+#define TILING_DATA_FIELD_DEF(...)
+#define TILING_DATA_FIELD_DEF_ARR(...)
+#define TILING_DATA_FIELD_DEF_STRUCT(...)
+#define REGISTER_TILING_DATA_CLASS(...)
+#else
 #define BEGIN_TILING_DATA_DEF(Data)                           \
     class Data : public ::tilewright::TilingDef<Data> {       \
         static constexpr const char* kTilewrightName = #Data; \
@@ -53,11 +61,12 @@ using ::SoftMaxTiling;
     TILEWRIGHT_FIELD(Type, name, 0)              \
     Type name{};
 
-#define END_TILING_DATA_DEF \
-    }                       \
-    ;
-
 // `Op` may end in _<key>, and then holds for that tiling key alone.
 #define REGISTER_TILING_DATA_CLASS(Op, Data)      \
     static const bool tilewright_tiling_of_##Op = \
         (::tilewright::Send("TilingClass", ::tilewright::Site(), #Op, #Data), true);
+#endif
+
+#define END_TILING_DATA_DEF \
+    }                       \
+    ;

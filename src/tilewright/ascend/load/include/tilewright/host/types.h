@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "../codes.h"
 #include "../standard.h"
 #include "../wire.h"
 
@@ -22,67 +23,6 @@ using float32_t = float;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xffffffff, GRAPH_PARAM_INVALID = 50331649;
 constexpr Status SUCCESS = 0, FAILED = 0xffffffff, PARAM_INVALID = GRAPH_PARAM_INVALID;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
-
-enum DataType {
-    DT_FLOAT = 0,
-    DT_FLOAT16 = 1,
-    DT_INT8 = 2,
-    DT_INT32 = 3,
-    DT_UINT8 = 4,
-    DT_INT16 = 6,
-    DT_UINT16 = 7,
-    DT_UINT32 = 8,
-    DT_INT64 = 9,
-    DT_UINT64 = 10,
-    DT_DOUBLE = 11,
-    DT_BOOL = 12,
-    DT_BF16 = 27,
-    DT_UNDEFINED = 28,
-    DT_INT4 = 29,
-    // Not simulated: a definition may list them, but no call can choose them.
-    DT_STRING,
-    DT_COMPLEX32,
-    DT_COMPLEX64,
-    DT_COMPLEX128,
-    DT_QINT8,
-    DT_QINT16,
-    DT_QINT32,
-    DT_QUINT8,
-    DT_QUINT16,
-    DT_INT2,
-    DT_UINT1,
-    DT_UINT2,
-    DT_DUAL,
-    DT_DUAL_SUB_INT8,
-    DT_DUAL_SUB_UINT8,
-    DT_RESOURCE,
-    DT_STRING_REF,
-    DT_VARIANT,
-    DT_HIFLOAT8,
-    DT_FLOAT8_E5M2,
-    DT_FLOAT8_E4M3FN,
-    DT_FLOAT8_E8M0,
-    DT_FLOAT4_E2M1,
-    DT_FLOAT4_E1M2,
-    DT_MAX
-};
-
-// A format is only a label here: every array is passed as it lies in memory.
-enum Format {
-    FORMAT_NCHW,
-    FORMAT_NHWC,
-    FORMAT_ND,
-    FORMAT_NC1HWC0,
-    FORMAT_FRACTAL_Z,
-    FORMAT_FRACTAL_NZ,
-    FORMAT_HWCN,
-    FORMAT_NCDHW,
-    FORMAT_NDHWC,
-    FORMAT_NDC1HWC0,
-    FORMAT_NCL,
-    FORMAT_RESERVED,
-    FORMAT_MAX
-};
 
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xff; }
 
@@ -223,7 +163,7 @@ private:
 };
 
 struct StorageFormat {
-    ge::Format format = ge::FORMAT_ND;
+    ge::Format format = ge::Format(C_FORMAT_ND);
 
     ge::Format GetOriginFormat() const { return format; }
     ge::Format GetStorageFormat() const { return format; }

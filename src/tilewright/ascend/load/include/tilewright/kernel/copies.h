@@ -1,5 +1,4 @@
-// DataCopy and DataCopyPad. Fields have the hardware's widths, so that values wrap as they do
-// there.
+// DataCopy and DataCopyPad.
 #pragma once
 
 #include "tensors.h"
@@ -7,62 +6,98 @@
 namespace AscendC {
 
 struct DataCopyParams {
-    uint16_t blockCount = 1, blockLen = 0;
+    tilewright::Field<uint16_t> blockCount, blockLen;
     union {
-        uint16_t srcStride = 0, srcGap;
+        tilewright::Field<uint16_t> srcStride, srcGap;
     };
     union {
-        uint16_t dstStride = 0, dstGap;
+        tilewright::Field<uint16_t> dstStride, dstGap;
     };
 
-    constexpr DataCopyParams() {}
-    constexpr DataCopyParams(uint16_t count, uint16_t length, uint16_t src, uint16_t dst)
-        : blockCount(count), blockLen(length), srcStride(src), dstStride(dst) {}
+    constexpr DataCopyParams() : DataCopyParams(1, 0, 0, 0) {}
+    constexpr DataCopyParams(tilewright::for_uint16_t count, tilewright::for_uint16_t length,
+                             tilewright::for_uint16_t src, tilewright::for_uint16_t dst,
+                             TILEWRIGHT_SITE)
+        : blockCount(count, site), blockLen(length, site), srcStride(src, site), dstStride(dst, site) {}
 };
 
 struct DataCopyExtParams {
-    uint16_t blockCount = 1;
-    uint32_t blockLen = 0, srcStride = 0, dstStride = 0, rsv = 0;
+    tilewright::Field<uint16_t> blockCount;
+    tilewright::Field<uint32_t> blockLen, srcStride, dstStride;
+    uint32_t rsv;
 
-    constexpr DataCopyExtParams() {}
-    constexpr DataCopyExtParams(uint16_t count, uint32_t length, uint32_t src, uint32_t dst,
-                                uint32_t rsv)
-        : blockCount(count), blockLen(length), srcStride(src), dstStride(dst), rsv(rsv) {}
+    constexpr DataCopyExtParams() : DataCopyExtParams(1, 0, 0, 0, 0) {}
+    constexpr DataCopyExtParams(tilewright::for_uint16_t count, tilewright::for_uint32_t length,
+                                tilewright::for_uint32_t src, tilewright::for_uint32_t dst,
+                                uint32_t rsv, TILEWRIGHT_SITE)
+        : blockCount(count, site),
+          blockLen(length, site),
+          srcStride(src, site),
+          dstStride(dst, site),
+          rsv(rsv) {}
 };
 
 template <class T> struct DataCopyPadExtParams {
-    bool isPad = false;
-    uint8_t leftPadding = 0, rightPadding = 0;
-    T paddingValue{};
+    bool isPad;
+    tilewright::Field<uint8_t> leftPadding, rightPadding;
+    T paddingValue;
 
-    constexpr DataCopyPadExtParams() {}
-    constexpr DataCopyPadExtParams(bool pads, uint8_t left, uint8_t right, T value)
-        : isPad(pads), leftPadding(left), rightPadding(right), paddingValue(value) {}
+    constexpr DataCopyPadExtParams() : DataCopyPadExtParams(false, 0, 0, T{}) {}
+    constexpr DataCopyPadExtParams(bool pads, tilewright::for_uint8_t left,
+                                   tilewright::for_uint8_t right, T value, TILEWRIGHT_SITE)
+        : isPad(pads), leftPadding(left, site), rightPadding(right, site), paddingValue(value) {}
 };
 
 // Its value is the raw bits of an element.
 struct DataCopyPadParams {
-    bool isPad = false;
-    uint8_t leftPadding = 0, rightPadding = 0;
-    uint64_t paddingValue = 0;
+    bool isPad;
+    tilewright::Field<uint8_t> leftPadding, rightPadding;
+    uint64_t paddingValue;
 
-    constexpr DataCopyPadParams() {}
-    constexpr DataCopyPadParams(bool pads, uint8_t left, uint8_t right, uint64_t value)
-        : isPad(pads), leftPadding(left), rightPadding(right), paddingValue(value) {}
+    constexpr DataCopyPadParams() : DataCopyPadParams(false, 0, 0, 0) {}
+    constexpr DataCopyPadParams(bool pads, tilewright::for_uint8_t left,
+                                tilewright::for_uint8_t right, uint64_t value, TILEWRIGHT_SITE)
+        : isPad(pads), leftPadding(left, site), rightPadding(right, site), paddingValue(value) {}
 };
 
-inline void Put(tilewright::Wire wire, const DataCopyParams& p) {
-    wire.Token("DataCopyParams", {p.blockCount, p.blockLen, p.srcStride, p.dstStride});
+}  // namespace AscendC
+
+namespace tilewright {
+
+// The checked numbers of a copy. `tag` names the simulator's operand.
+struct Blocks {
+    const char* tag;
+    int64_t count, length, srcStride, dstStride;
+
+    template <class Params>
+    Blocks(const char* tag, const Params& p)
+        : tag(tag),
+          count(p.blockCount.Use("blockCount")),
+          length(p.blockLen.Use("blockLen")),
+          srcStride(p.srcStride.Use("srcStride", count > 1)),
+          dstStride(p.dstStride.Use("dstStride", count > 1)) {}
+};
+inline void Put(Wire wire, const Blocks& b) {
+    wire.Token(b.tag, {b.count, b.length, b.srcStride, b.dstStride});
 }
-inline void Put(tilewright::Wire wire, const DataCopyExtParams& p) {
-    wire.Token("DataCopyExtParams", {p.blockCount, p.blockLen, p.srcStride, p.dstStride});
+
+// Without isPad, the value is that of SetPadValue, if there was one.
+struct Padding {
+    int64_t pads, left, right, dtype, bits;
+
+    template <class T, class Params> static Padding Of(const Params& p) {
+        return {p.isPad || core->hasPadValue, p.leftPadding.Use("leftPadding"),
+                p.rightPadding.Use("rightPadding"), DTypeCode<T>(),
+                p.isPad ? ToBits(FromBits<T>(ToBits(p.paddingValue))) : core->padBits};
+    }
+};
+inline void Put(Wire wire, const Padding& p) {
+    wire.Token("Padding", {p.pads, p.left, p.right, p.dtype, p.bits});
 }
-template <class T> void Put(tilewright::Wire wire, const DataCopyPadExtParams<T>& p) {
-    const tilewright::Core& core = *tilewright::core;
-    wire.Token("Padding", {p.isPad || core.hasPadValue, p.leftPadding, p.rightPadding,
-                           tilewright::DTypeCode<T>(),
-                           p.isPad ? tilewright::ToBits(p.paddingValue) : core.padBits});
-}
+
+}  // namespace tilewright
+
+namespace AscendC {
 
 #define TILEWRIGHT_DATA_COPY(Dst, Src)                                                     \
     template <class T>                                                                     \
@@ -72,38 +107,26 @@ template <class T> void Put(tilewright::Wire wire, const DataCopyPadExtParams<T>
     template <class T>                                                                     \
     void DataCopy(const Dst<T>& dst, const Src<T>& src, const DataCopyParams& params,      \
                   TILEWRIGHT_SITE) {                                                       \
-        Send("DataCopy", site, dst, src, params);                                          \
+        Send("DataCopy", site, dst, src, tilewright::Blocks("DataCopyParams", params));    \
     }
 TILEWRIGHT_DATA_COPY(LocalTensor, GlobalTensor)
 TILEWRIGHT_DATA_COPY(GlobalTensor, LocalTensor)
 TILEWRIGHT_DATA_COPY(LocalTensor, LocalTensor)
 
-template <class T>
-void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
-                 const DataCopyExtParams& params, const DataCopyPadExtParams<T>& padding,
-                 TILEWRIGHT_SITE) {
-    Send("DataCopyPad", site, dst, src, params, padding);
-}
-
-template <class T>
-void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
-                 const DataCopyExtParams& params, TILEWRIGHT_SITE) {
-    Send("DataCopyPad", site, dst, src, params);
-}
-
-template <class T>
-void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& p,
-                 const DataCopyPadParams& pad, TILEWRIGHT_SITE) {
-    const T value = tilewright::FromBits<T>(pad.paddingValue);
-    DataCopyPad(dst, src, {p.blockCount, p.blockLen, p.srcStride, p.dstStride, 0},
-                DataCopyPadExtParams<T>(pad.isPad, pad.leftPadding, pad.rightPadding, value), site);
-}
-
-template <class T>
-void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& p,
-                 TILEWRIGHT_SITE) {
-    DataCopyPad(dst, src, {p.blockCount, p.blockLen, p.srcStride, p.dstStride, 0}, site);
-}
+#define TILEWRIGHT_DATA_COPY_PAD(Params, PadParams)                                              \
+    template <class T>                                                                           \
+    void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params, \
+                     const PadParams& padding, TILEWRIGHT_SITE) {                                \
+        Send("DataCopyPad", site, dst, src, tilewright::Blocks("DataCopyExtParams", params),     \
+             tilewright::Padding::Of<T>(padding));                                               \
+    }                                                                                            \
+    template <class T>                                                                           \
+    void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& params, \
+                     TILEWRIGHT_SITE) {                                                          \
+        Send("DataCopyPad", site, dst, src, tilewright::Blocks("DataCopyExtParams", params));    \
+    }
+TILEWRIGHT_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
+TILEWRIGHT_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)
 
 template <class T, TPosition = TPosition::MAX> void SetPadValue(T value) {
     tilewright::core->hasPadValue = true;

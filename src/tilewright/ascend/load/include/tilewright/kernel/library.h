@@ -26,23 +26,23 @@ namespace AscendC {
 
 // Defines Name(dst, operands[, tmp][, count]). Without a count, it covers `whole`.
 #define TILEWRIGHT_ROUTINE(Name, whole, parameters, arguments)                                   \
-    template <class T, auto...>                                                                  \
+    template <class Named = void, auto..., class T, class = tilewright::IfNamed<Named, T>>       \
     void Name(const LocalTensor<T>& dst, TILEWRIGHT_LIST parameters,                             \
               const LocalTensor<uint8_t>& tmp, uint32_t count, TILEWRIGHT_SITE) {                \
         tilewright::Scratch{&tmp}.Run(#Name, site, dst, TILEWRIGHT_LIST arguments, count);       \
     }                                                                                            \
-    template <class T, auto...>                                                                  \
+    template <class Named = void, auto..., class T, class = tilewright::IfNamed<Named, T>>       \
     void Name(const LocalTensor<T>& dst, TILEWRIGHT_LIST parameters,                             \
               const LocalTensor<uint8_t>& tmp, TILEWRIGHT_SITE) {                                \
         tilewright::Scratch{&tmp}.Run(#Name, site, dst, TILEWRIGHT_LIST arguments,               \
                                       whole.GetSize());                                          \
     }                                                                                            \
-    template <class T, auto...>                                                                  \
+    template <class Named = void, auto..., class T, class = tilewright::IfNamed<Named, T>>       \
     void Name(const LocalTensor<T>& dst, TILEWRIGHT_LIST parameters, uint32_t count,             \
               TILEWRIGHT_SITE) {                                                                 \
         tilewright::Scratch{}.Run(#Name, site, dst, TILEWRIGHT_LIST arguments, count);           \
     }                                                                                            \
-    template <class T, auto...>                                                                  \
+    template <class Named = void, auto..., class T, class = tilewright::IfNamed<Named, T>>       \
     void Name(const LocalTensor<T>& dst, TILEWRIGHT_LIST parameters, TILEWRIGHT_SITE) {          \
         tilewright::Scratch{}.Run(#Name, site, dst, TILEWRIGHT_LIST arguments, whole.GetSize()); \
     }
@@ -75,8 +75,10 @@ TILEWRIGHT_FUNCTION(Trunc)
 TILEWRIGHT_ROUTINE(Fmod, a, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b))
 TILEWRIGHT_ROUTINE(Xor, a, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b))
 TILEWRIGHT_ROUTINE(Power, a, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b))
-TILEWRIGHT_ROUTINE(Power, a, (const LocalTensor<T>& a, tilewright::Given<T> b), (a, b))
-TILEWRIGHT_ROUTINE(Power, b, (tilewright::Given<T> a, const LocalTensor<T>& b), (a, b))
+TILEWRIGHT_ROUTINE(Power, a, (const LocalTensor<T>& a, TILEWRIGHT_SCALAR b),
+                   (a, b.Use("Power", site)))
+TILEWRIGHT_ROUTINE(Power, b, (TILEWRIGHT_SCALAR a, const LocalTensor<T>& b),
+                   (a.Use("Power", site), b))
 TILEWRIGHT_ROUTINE(SwiGLU, a, (const LocalTensor<T>& a, const LocalTensor<T>& b, float beta),
                    (a, b, beta))
 
@@ -106,34 +108,34 @@ TILEWRIGHT_IN_PLACE(Log)
 TILEWRIGHT_IN_PLACE(Log10)
 TILEWRIGHT_IN_PLACE(Silu)
 
-template <class T, auto...>
+template <class Named = void, auto..., class T>
 void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
-           tilewright::Given<T> beta, TILEWRIGHT_SITE) {
-    Send("Swish", site, dst, src, beta, tilewright::Count(count));
+           TILEWRIGHT_SCALAR beta, TILEWRIGHT_SITE) {
+    Send("Swish", site, dst, src, beta.Use("Swish", site), tilewright::Count(count));
 }
 
 #define TILEWRIGHT_CLAMP(Name, Instruction)                                                      \
-    template <class T, auto...>                                                                  \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, tilewright::Given<T> bound,  \
+    template <class Named = void, auto..., class T>                                              \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, TILEWRIGHT_SCALAR bound,     \
               uint32_t count, TILEWRIGHT_SITE) {                                                 \
-        Instruction(dst, src, bound, count, site);                                               \
+        Instruction(dst, src, bound.Use(#Name, site), count, site);                              \
     }                                                                                            \
-    template <class T, auto...>                                                                  \
+    template <class Named = void, auto..., class T>                                              \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, \
-              tilewright::Given<T> bound, uint32_t count, TILEWRIGHT_SITE) {                     \
-        Instruction(dst, src, bound, count, site);                                               \
+              TILEWRIGHT_SCALAR bound, uint32_t count, TILEWRIGHT_SITE) {                        \
+        Instruction(dst, src, bound.Use(#Name, site), count, site);                              \
     }
 TILEWRIGHT_CLAMP(ClampMax, Mins)
 TILEWRIGHT_CLAMP(ClampMin, Maxs)
 
-template <class T>
-void ArithProgression(const LocalTensor<T>& dst, tilewright::Given<T> first,
-                      tilewright::Given<T> step, int32_t count, TILEWRIGHT_SITE) {
-    CreateVecIndex(dst, 0, count, site);
+template <class Named = void, class T>
+void ArithProgression(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR first, TILEWRIGHT_SCALAR step,
+                      int32_t count, TILEWRIGHT_SITE) {
+    CreateVecIndex<T>(dst, 0, count, site);
     PipeBarrier<PIPE_V>(site);
-    Muls(dst, dst, step, count, site);
+    Muls(dst, dst, step.Use("ArithProgression", site), count, site);
     PipeBarrier<PIPE_V>(site);
-    Adds(dst, dst, first, count, site);
+    Adds(dst, dst, first.Use("ArithProgression", site), count, site);
 }
 
 // Defines Name(before..., after...) and Name(before..., tmp, after...), with the same body.
@@ -202,7 +204,7 @@ void CumSumWith(tilewright::Scratch scratch, const CumSumConfig& config, const L
     scratch.Run("CumSum", site, dst, src, info.outter, info.inner, config.isLastAxis);
     if (!config.outputLastRow) return;
     PipeBarrier<PIPE_V>(site);
-    Adds(lastRow, dst[(info.outter - 1) * info.inner], 0, info.inner, site);
+    Adds<T>(lastRow, dst[(info.outter - 1) * info.inner], 0, info.inner, site);
 }
 template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
 void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
@@ -229,9 +231,10 @@ TILEWRIGHT_MAYBE_TMP(SoftMax, (class T, auto...),
                      site, dst, src, p.srcM, p.srcK, p.oriSrcK, sums, maxima)
 
 // Fills GM through the free end of UB, and leaves every pipe drained.
-template <class T>
-void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, tilewright::Given<T> value,
+template <class Named = void, class T>
+void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, TILEWRIGHT_SCALAR scalar,
                       TILEWRIGHT_SITE) {
+    const T value = scalar.Use("InitGlobalMemory", site);
     Send("BorrowScratch", site, "InitGlobalMemory");
     LocalTensor<T> tile;
     PopStackBuffer(tile, site);
@@ -245,14 +248,14 @@ void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, tilewright::Gi
     }
     PipeBarrier<PIPE_ALL>(site);
 }
-template <class T>
-void Fill(const GlobalTensor<T>& dst, uint64_t count, tilewright::Given<T> value, TILEWRIGHT_SITE) {
-    InitGlobalMemory(dst, count, value, site);
+template <class Named = void, class T>
+void Fill(const GlobalTensor<T>& dst, uint64_t count, TILEWRIGHT_SCALAR value, TILEWRIGHT_SITE) {
+    InitGlobalMemory(dst, count, value.Use("Fill", site), site);
 }
-template <class T>
-void InitOutput(const GlobalTensor<T>& dst, uint32_t count, tilewright::Given<T> value = 0,
+template <class Named = void, class T>
+void InitOutput(const GlobalTensor<T>& dst, uint32_t count, TILEWRIGHT_SCALAR value = T(0),
                 TILEWRIGHT_SITE) {
-    InitGlobalMemory(dst, count, value, site);
+    InitGlobalMemory(dst, count, value.Use("InitOutput", site), site);
 }
 
 }  // namespace AscendC

@@ -36,27 +36,34 @@ inline void InitSocState(TILEWRIGHT_SITE) {
 }
 
 struct UnaryRepeatParams {
-    uint16_t dstBlkStride = 1, srcBlkStride = 1;
-    uint8_t dstRepStride = 8, srcRepStride = 8;
+    tilewright::Field<uint16_t> dstBlkStride, srcBlkStride;
+    tilewright::Field<uint8_t> dstRepStride, srcRepStride;
 
-    constexpr UnaryRepeatParams() {}
-    constexpr UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep)
-        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep) {}
+    constexpr UnaryRepeatParams() : UnaryRepeatParams(1, 1, 8, 8) {}
+    constexpr UnaryRepeatParams(tilewright::for_uint16_t dstBlk, tilewright::for_uint16_t srcBlk,
+                                tilewright::for_uint8_t dstRep, tilewright::for_uint8_t srcRep,
+                                TILEWRIGHT_SITE)
+        : dstBlkStride(dstBlk, site),
+          srcBlkStride(srcBlk, site),
+          dstRepStride(dstRep, site),
+          srcRepStride(srcRep, site) {}
 };
 
 struct BinaryRepeatParams {
-    uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
-    uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+    tilewright::Field<uint8_t> dstBlkStride, src0BlkStride, src1BlkStride;
+    tilewright::Field<uint8_t> dstRepStride, src0RepStride, src1RepStride;
 
-    constexpr BinaryRepeatParams() {}
-    constexpr BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep,
-                                 uint8_t src0Rep, uint8_t src1Rep)
-        : dstBlkStride(dstBlk),
-          src0BlkStride(src0Blk),
-          src1BlkStride(src1Blk),
-          dstRepStride(dstRep),
-          src0RepStride(src0Rep),
-          src1RepStride(src1Rep) {}
+    constexpr BinaryRepeatParams() : BinaryRepeatParams(1, 1, 1, 8, 8, 8) {}
+    constexpr BinaryRepeatParams(tilewright::for_uint8_t dstBlk, tilewright::for_uint8_t src0Blk,
+                                 tilewright::for_uint8_t src1Blk, tilewright::for_uint8_t dstRep,
+                                 tilewright::for_uint8_t src0Rep, tilewright::for_uint8_t src1Rep,
+                                 TILEWRIGHT_SITE)
+        : dstBlkStride(dstBlk, site),
+          src0BlkStride(src0Blk, site),
+          src1BlkStride(src1Blk, site),
+          dstRepStride(dstRep, site),
+          src0RepStride(src0Rep, site),
+          src1RepStride(src1Rep, site) {}
 };
 
 }  // namespace AscendC
@@ -90,16 +97,31 @@ struct Repeat {
     Mask mask;
     int64_t times, tensors, blocks[3], repeats[3];
 
-    static Repeat Of(Mask mask, int64_t times, const AscendC::UnaryRepeatParams& p) {
-        return {mask, times, 2, {p.dstBlkStride, p.srcBlkStride}, {p.dstRepStride, p.srcRepStride}};
+    // In counter mode the mask says how many repeats there are, and repeatTime is not read.
+    static Repeat Begin(Mask mask, int64_t times, int tensors, Site site) {
+        const bool isRead = mask.form != Mask::kCounter;
+        return {mask, Narrowed<uint8_t>(times, "repeatTime", site, isRead), tensors};
     }
-    static Repeat Of(Mask mask, int64_t times, const AscendC::BinaryRepeatParams& p,
+    bool TakesSteps() const { return times > 1 || mask.form == Mask::kCounter; }
+
+    static Repeat Of(Mask mask, int64_t times, const AscendC::UnaryRepeatParams& p, Site site) {
+        Repeat r = Begin(mask, times, 2, site);
+        r.blocks[0] = p.dstBlkStride.Use("dstBlkStride");
+        r.blocks[1] = p.srcBlkStride.Use("srcBlkStride");
+        r.repeats[0] = p.dstRepStride.Use("dstRepStride", r.TakesSteps());
+        r.repeats[1] = p.srcRepStride.Use("srcRepStride", r.TakesSteps());
+        return r;
+    }
+    static Repeat Of(Mask mask, int64_t times, const AscendC::BinaryRepeatParams& p, Site site,
                      int tensors = 3) {
-        return {mask,
-                times,
-                tensors,
-                {p.dstBlkStride, p.src0BlkStride, p.src1BlkStride},
-                {p.dstRepStride, p.src0RepStride, p.src1RepStride}};
+        Repeat r = Begin(mask, times, tensors, site);
+        r.blocks[0] = p.dstBlkStride.Use("dstBlkStride");
+        r.blocks[1] = p.src0BlkStride.Use("src0BlkStride");
+        r.blocks[2] = p.src1BlkStride.Use("src1BlkStride", tensors == 3);
+        r.repeats[0] = p.dstRepStride.Use("dstRepStride", r.TakesSteps());
+        r.repeats[1] = p.src0RepStride.Use("src0RepStride", r.TakesSteps());
+        r.repeats[2] = p.src1RepStride.Use("src1RepStride", tensors == 3 && r.TakesSteps());
+        return r;
     }
 };
 
@@ -120,5 +142,5 @@ inline int32_t Count(int32_t count) {
 
 // The parameters of a repeat form, and the one argument that they become.
 #define TILEWRIGHT_REPEATS(Params) \
-    ::tilewright::Mask mask, uint8_t repeat, const Params &params, TILEWRIGHT_SITE
-#define TILEWRIGHT_REPEAT ::tilewright::Repeat::Of(mask.InForce(kSetMask), repeat, params)
+    ::tilewright::Mask mask, int64_t repeat, const Params &params, TILEWRIGHT_SITE
+#define TILEWRIGHT_REPEAT ::tilewright::Repeat::Of(mask.InForce(kSetMask), repeat, params, site)

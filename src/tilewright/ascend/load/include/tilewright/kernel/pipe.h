@@ -113,8 +113,9 @@ namespace tilewright {
 class Pool : public Resource {
 public:
     template <AscendC::TPosition kFrom, AscendC::TPosition kTo, int32_t kDepth, auto kMask>
-    bool InitBuffer(AscendC::TQueBind<kFrom, kTo, kDepth, kMask>& queue, uint8_t count,
+    bool InitBuffer(AscendC::TQueBind<kFrom, kTo, kDepth, kMask>& queue, int64_t num,
                     uint32_t bytes, TILEWRIGHT_SITE) {
+        const uint8_t count = Narrowed<uint8_t>(num, "num", site);
         queue.Name();
         Send("InitQueue", site, *this, queue.number, Route{kFrom, kTo}, kDepth, count, bytes);
         return true;

@@ -3,16 +3,6 @@
 
 #include "vector.h"
 
-namespace tilewright {
-
-// A parameter of this type loses against any overload that a kernel brings along.
-template <class T> struct Fallback {
-    T value;
-    template <class U> constexpr Fallback(U given) : value(given) {}
-};
-
-}  // namespace tilewright
-
 namespace AscendC {
 
 constexpr uint32_t DivCeil(tilewright::Fallback<uint32_t> a, tilewright::Fallback<uint32_t> b) {
@@ -24,13 +14,13 @@ constexpr uint32_t AlignUp(tilewright::Fallback<uint32_t> a, tilewright::Fallbac
 constexpr int32_t CeilDivision(tilewright::Fallback<int32_t> a, tilewright::Fallback<int32_t> b) {
     return b.value == 0 ? 0 : (a.value + b.value - 1) / b.value;
 }
-template <class A, class B, class... None, std::enable_if_t<std::is_integral_v<A>, int> = 0>
-constexpr A Ceil(A a, B b, None...) {
-    return b == 0 ? 0 : (a + b - 1) / b;
+template <class A, std::enable_if_t<std::is_convertible_v<A, int64_t>, int> = 0>
+constexpr auto Ceil(A a, tilewright::Fallback<int64_t> b) {
+    return typename tilewright::Plain<A>::type(b.value == 0 ? 0 : (a + b.value - 1) / b.value);
 }
 
-template <class T> float ToFloat(const T& value) { return value; }
-inline bfloat16_t ToBfloat16(float value) { return value; }
+template <class = void> float ToFloat(tilewright::Fallback<float> given) { return given.value; }
+inline bfloat16_t ToBfloat16(tilewright::Fallback<float> given) { return given.value; }
 
 template <class From, class To, RoundMode kMode> To ScalarCast(From value, TILEWRIGHT_SITE) {
     Send("ScalarCast", site, value, tilewright::DType<From>(), tilewright::DType<To>(), kMode);

@@ -43,14 +43,16 @@ template <class T> struct MrgSortSrcList {
 };
 
 struct MrgSort4Info {
-    uint16_t elementLengths[4] = {};
+    tilewright::Field<uint16_t> elementLengths[4] = {};
     bool ifExhaustedSuspension = false;
-    uint16_t validBit = 0, repeatTimes = 1;
+    tilewright::Field<uint16_t> validBit{}, repeatTimes{1, tilewright::Site()};
 
     MrgSort4Info() {}
-    MrgSort4Info(const uint16_t* lengths, bool stopsEarly, uint16_t valid, uint16_t times)
-        : ifExhaustedSuspension(stopsEarly), validBit(valid), repeatTimes(times) {
-        std::memcpy(elementLengths, lengths, sizeof elementLengths);
+    template <class Length>
+    MrgSort4Info(const Length* lengths, bool stopsEarly, tilewright::for_uint16_t valid,
+                 tilewright::for_uint16_t times, TILEWRIGHT_SITE)
+        : ifExhaustedSuspension(stopsEarly), validBit(valid, site), repeatTimes(times, site) {
+        for (int n = 0; n < 4; ++n) elementLengths[n] = lengths[n];
     }
 };
 
@@ -58,13 +60,16 @@ template <class T>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& info,
              TILEWRIGHT_SITE) {
     const LocalTensor<T> lists[] = {src.src1, src.src2, src.src3, src.src4};
-    const uint16_t* lengths = info.elementLengths;
+    const uint16_t valid = info.validBit.Use("validBit");
+    const uint16_t times = info.repeatTimes.Use("repeatTimes");
+    uint16_t lengths[4];
+    for (int n = 0; n < 4; ++n) lengths[n] = info.elementLengths[n].Use("elementLengths", valid >> n & 1);
     const uint32_t step = GetSortLen<T>(lengths[0] + lengths[1] + lengths[2] + lengths[3]);
-    for (uint32_t done = 0; done < info.repeatTimes; ++done) {
+    for (uint32_t done = 0; done < times; ++done) {
         const tilewright::Wire wire;
         wire.Begin("MrgSort", site);
         Put(wire, dst[done * step]), Put(wire, info.ifExhaustedSuspension);
-        for (int n = 0; n < 4 && info.validBit >> n & 1; ++n) {
+        for (int n = 0; n < 4 && valid >> n & 1; ++n) {
             Put(wire, lists[n][done * step]), Put(wire, lengths[n]);
         }
         wire.End();
@@ -75,7 +80,7 @@ void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgS
 template <class T, bool kStopsEarly = false>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const uint16_t* lengths,
              uint32_t* merged, uint16_t valid, int32_t repeat, TILEWRIGHT_SITE) {
-    MrgSort(dst, src, MrgSort4Info(lengths, kStopsEarly, valid, repeat), site);
+    MrgSort(dst, src, MrgSort4Info(lengths, kStopsEarly, valid, repeat, site), site);
     for (int n = 0; kStopsEarly && n < 4; ++n) merged[n] = tilewright::core->merged[n];
 }
 

@@ -1,7 +1,7 @@
 // LocalTensor and GlobalTensor: views that name a place. The data stays with the simulator.
 #pragma once
 
-#include "language.h"
+#include "arguments.h"
 
 namespace tilewright {
 
@@ -19,6 +19,7 @@ struct Place {
 
 // What tensor(index) gives: an element that is read or written when it is used.
 template <class Tensor, class T> struct Element {
+    using Stored = T;
     using Value = std::conditional_t<std::is_class_v<T>, float, T>;
     Tensor tensor;
     int64_t index;

@@ -23,16 +23,22 @@ inline void Put(tilewright::Wire wire, SELMODE mode) { wire.Token("SELMODE", {in
 
 #define TILEWRIGHT_LIST(...) __VA_ARGS__
 
-// Defines both forms of `Name`. The lists come in parentheses.
-#define TILEWRIGHT_FORMS(Name, row, Params, types, parameters, arguments)     \
-    template <TILEWRIGHT_LIST types, bool kSetMask = true>                    \
-    void Name(TILEWRIGHT_LIST parameters, int32_t count, TILEWRIGHT_SITE) {   \
-        Send(row, site, TILEWRIGHT_LIST arguments, tilewright::Count(count)); \
-    }                                                                         \
-    template <TILEWRIGHT_LIST types, bool kSetMask = true>                    \
-    void Name(TILEWRIGHT_LIST parameters, TILEWRIGHT_REPEATS(Params)) {       \
-        Send(row, site, TILEWRIGHT_LIST arguments, TILEWRIGHT_REPEAT);        \
+// Defines both forms of `Name`. The lists come in parentheses. A call may spell out the template
+// parameters in `named`; those in `deduced` always come from its tensors.
+#define TILEWRIGHT_FORMS_WITH(Name, row, Params, named, deduced, parameters, arguments) \
+    template <TILEWRIGHT_LIST named, bool kSetMask = true, TILEWRIGHT_LIST deduced>     \
+    void Name(TILEWRIGHT_LIST parameters, int32_t count, TILEWRIGHT_SITE) {             \
+        Send(row, site, TILEWRIGHT_LIST arguments, tilewright::Count(count));           \
+    }                                                                                   \
+    template <TILEWRIGHT_LIST named, bool kSetMask = true, TILEWRIGHT_LIST deduced>     \
+    void Name(TILEWRIGHT_LIST parameters, TILEWRIGHT_REPEATS(Params)) {                 \
+        Send(row, site, TILEWRIGHT_LIST arguments, TILEWRIGHT_REPEAT);                  \
     }
+#define TILEWRIGHT_FORMS(Name, row, Params, types, parameters, arguments) \
+    TILEWRIGHT_FORMS_WITH(Name, row, Params, types, (class = void), parameters, arguments)
+
+// A scalar parameter beside tensors of T, in a template that starts with `class Named = void`.
+#define TILEWRIGHT_SCALAR tilewright::Scalar<tilewright::Given<T>, tilewright::IfNamed<Named, T>>
 
 #define TILEWRIGHT_UNARY(Name)                                  \
     TILEWRIGHT_FORMS(Name, #Name, UnaryRepeatParams, (class T), \
@@ -73,15 +79,14 @@ TILEWRIGHT_BITWISE(And)
 TILEWRIGHT_BITWISE(Or)
 
 // A call may also spell out the scalar's type: Adds<half, half>.
-#define TILEWRIGHT_WITH_SCALAR(Name)                                                         \
-    TILEWRIGHT_FORMS(                                                                        \
-        Name, #Name, UnaryRepeatParams, (class T, class U),                                  \
-        (const LocalTensor<T>& dst, const LocalTensor<T>& src, tilewright::Given<U> scalar), \
-        (dst, src, T(scalar)))                                                               \
-    TILEWRIGHT_FORMS(                                                                        \
-        Name, #Name, UnaryRepeatParams, (class T),                                           \
-        (const LocalTensor<T>& dst, const LocalTensor<T>& src, tilewright::Given<T> scalar), \
-        (dst, src, scalar))
+#define TILEWRIGHT_SCALAR_FORMS(Name, named)                                                \
+    TILEWRIGHT_FORMS_WITH(                                                                  \
+        Name, #Name, UnaryRepeatParams, named, (class T),                                   \
+        (const LocalTensor<T>& dst, const LocalTensor<T>& src, TILEWRIGHT_SCALAR scalar),   \
+        (dst, src, scalar.Use(#Name, site)))
+#define TILEWRIGHT_WITH_SCALAR(Name)                    \
+    TILEWRIGHT_SCALAR_FORMS(Name, (class Named = void)) \
+    TILEWRIGHT_SCALAR_FORMS(Name, (class, class Named))
 TILEWRIGHT_WITH_SCALAR(Adds)
 TILEWRIGHT_WITH_SCALAR(LeakyRelu)
 TILEWRIGHT_WITH_SCALAR(Maxs)
@@ -90,18 +95,18 @@ TILEWRIGHT_WITH_SCALAR(Muls)
 TILEWRIGHT_WITH_SCALAR(ShiftLeft)
 TILEWRIGHT_WITH_SCALAR(ShiftRight)
 
-template <class T, bool kSetMask = true>
-void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, tilewright::Given<T> bits,
-                tilewright::Mask mask, uint8_t repeat, const UnaryRepeatParams& params, bool rounds,
+template <class Named = void, bool kSetMask = true, class T>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, TILEWRIGHT_SCALAR bits,
+                tilewright::Mask mask, int64_t repeat, const UnaryRepeatParams& params, bool rounds,
                 TILEWRIGHT_SITE) {
     if (rounds) tilewright::Missing("ShiftRight with rounding");
-    ShiftRight<T, kSetMask>(dst, src, bits, mask, repeat, params, site);
+    ShiftRight<T, kSetMask>(dst, src, bits.Use("ShiftRight", site), mask, repeat, params, site);
 }
 
-TILEWRIGHT_FORMS(Axpy, "Axpy", UnaryRepeatParams, (class T, class U),
-                 (const LocalTensor<T>& dst, const LocalTensor<U>& src,
-                  tilewright::Given<U> scalar),
-                 (dst, src, scalar))
+TILEWRIGHT_FORMS_WITH(Axpy, "Axpy", UnaryRepeatParams, (class U, class Named = void), (class T),
+                      (const LocalTensor<U>& dst, const LocalTensor<T>& src,
+                       TILEWRIGHT_SCALAR scalar),
+                      (dst, src, scalar.Use("Axpy", site)))
 TILEWRIGHT_FORMS(MulAddDst, "MulAddDst", BinaryRepeatParams, (class T, class U),
                  (const LocalTensor<T>& dst, const LocalTensor<U>& a, const LocalTensor<U>& b),
                  (dst, a, b))
@@ -139,10 +144,11 @@ TILEWRIGHT_FORMS(Compare, "Compare", BinaryRepeatParams, (class T, class U),
                  (TILEWRIGHT_BITS, a, b, mode))
 
 #define TILEWRIGHT_COMPARE_SCALAR(Name)                                            \
-    TILEWRIGHT_FORMS(Name, "CompareScalar", UnaryRepeatParams, (class T, class U), \
-                     (const LocalTensor<U>& bits, const LocalTensor<T>& src,       \
-                      tilewright::Given<T> scalar, CMPMODE mode),                  \
-                     (TILEWRIGHT_BITS, src, scalar, mode))
+    TILEWRIGHT_FORMS_WITH(Name, "CompareScalar", UnaryRepeatParams,                \
+                          (class Named = void, class U), (class T),                \
+                          (const LocalTensor<U>& bits, const LocalTensor<T>& src,  \
+                           TILEWRIGHT_SCALAR scalar, CMPMODE mode),                \
+                          (TILEWRIGHT_BITS, src, scalar.Use(#Name, site), mode))
 TILEWRIGHT_COMPARE_SCALAR(CompareScalar)
 TILEWRIGHT_COMPARE_SCALAR(Compares)
 
@@ -151,43 +157,57 @@ TILEWRIGHT_FORMS(Select, "Select", BinaryRepeatParams, (class T, class U),
                   const LocalTensor<T>& b, SELMODE mode),
                  (dst, TILEWRIGHT_BITS, a, b, mode))
 
-template <class T, class U>
+template <class Named = void, class U, class T>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src,
-            tilewright::Given<T> scalar, SELMODE mode, uint32_t count, TILEWRIGHT_SITE) {
-    Send("Select", site, dst, TILEWRIGHT_BITS, src, scalar, mode, tilewright::Count(count));
+            TILEWRIGHT_SCALAR scalar, SELMODE mode, uint32_t count, TILEWRIGHT_SITE) {
+    Send("Select", site, dst, TILEWRIGHT_BITS, src, scalar.Use("Select", site), mode,
+         tilewright::Count(count));
 }
-template <class T, class U, bool kSetMask = true>
+template <class Named = void, class U, bool kSetMask = true, class T>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src,
-            tilewright::Given<T> scalar, SELMODE mode, TILEWRIGHT_REPEATS(BinaryRepeatParams)) {
-    Send("Select", site, dst, TILEWRIGHT_BITS, src, scalar, mode,
-         tilewright::Repeat::Of(mask.InForce(kSetMask), repeat, params, 2));
+            TILEWRIGHT_SCALAR scalar, SELMODE mode, TILEWRIGHT_REPEATS(BinaryRepeatParams)) {
+    Send("Select", site, dst, TILEWRIGHT_BITS, src, scalar.Use("Select", site), mode,
+         tilewright::Repeat::Of(mask.InForce(kSetMask), repeat, params, site, 2));
 }
 
-template <class T>
-void Duplicate(const LocalTensor<T>& dst, tilewright::Given<T> value, int32_t count,
-               TILEWRIGHT_SITE) {
-    Send("Duplicate", site, dst, value, tilewright::Count(count));
+template <class Named = void, class T>
+void Duplicate(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR value, int32_t count, TILEWRIGHT_SITE) {
+    Send("Duplicate", site, dst, value.Use("Duplicate", site), tilewright::Count(count));
 }
-template <class T, bool kSetMask = true>
-void Duplicate(const LocalTensor<T>& dst, tilewright::Given<T> value, tilewright::Mask mask,
-               uint8_t repeat, uint16_t dstBlkStride, uint8_t dstRepStride, TILEWRIGHT_SITE) {
-    Send("Duplicate", site, dst, value,
-         tilewright::Repeat{mask.InForce(kSetMask), repeat, 1, {dstBlkStride}, {dstRepStride}});
+template <class Named = void, bool kSetMask = true, class T>
+void Duplicate(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR value, tilewright::Mask mask,
+               int64_t repeat, int64_t dstBlkStride, int64_t dstRepStride, TILEWRIGHT_SITE) {
+    using tilewright::Narrowed;
+    auto extent = tilewright::Repeat::Begin(mask.InForce(kSetMask), repeat, 1, site);
+    extent.blocks[0] = Narrowed<uint16_t>(dstBlkStride, "dstBlockStride", site);
+    extent.repeats[0] = Narrowed<uint8_t>(dstRepStride, "dstRepeatStride", site, extent.TakesSteps());
+    Send("Duplicate", site, dst, value.Use("Duplicate", site), extent);
 }
 
 struct CopyRepeatParams {
-    uint16_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
+    tilewright::Field<uint16_t> dstStride, srcStride, dstRepeatSize, srcRepeatSize;
+
+    constexpr CopyRepeatParams() : CopyRepeatParams(1, 1, 8, 8) {}
+    constexpr CopyRepeatParams(tilewright::for_uint16_t dstBlk, tilewright::for_uint16_t srcBlk,
+                               tilewright::for_uint16_t dstRep, tilewright::for_uint16_t srcRep,
+                               TILEWRIGHT_SITE)
+        : dstStride(dstBlk, site),
+          srcStride(srcBlk, site),
+          dstRepeatSize(dstRep, site),
+          srcRepeatSize(srcRep, site) {}
 };
 
 template <class T, bool kSetMask = true>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src,
           TILEWRIGHT_REPEATS(CopyRepeatParams)) {
+    const uint8_t times = tilewright::Narrowed<uint8_t>(repeat, "repeatTime", site);
     Send("Copy", site, dst, src,
          tilewright::Repeat{mask.InForce(kSetMask),
-                            repeat,
+                            times,
                             2,
-                            {params.dstStride, params.srcStride},
-                            {params.dstRepeatSize, params.srcRepeatSize}});
+                            {params.dstStride.Use("dstStride"), params.srcStride.Use("srcStride")},
+                            {params.dstRepeatSize.Use("dstRepeatSize", times > 1),
+                             params.srcRepeatSize.Use("srcRepeatSize", times > 1)}});
 }
 
 }  // namespace AscendC
