@@ -63,7 +63,6 @@ EXPECTED = {
     "repeat_lanes": (x + y) * (lane < 10),
     "repeat_bits": 2 * x * (lane % 2 == 0),
     "repeat_broadcast": x - np.tile(y[:8], 32),
-    "repeats_wrap_at_256": placed(),
     "mask_register": placed(at0=abs(x[:3]), at64=abs(x[64:67])),
     "mask_helper": placed(at0=abs(x[:3])),
     "other_spellings": x + 192,

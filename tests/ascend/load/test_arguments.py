@@ -26,7 +26,9 @@ def run():
 
 
 def line_of(case):
-    return next(i for i, line in enumerate(SOURCE.read_text().splitlines(), 1) if f"({case})" in line)
+    return next(
+        i for i, line in enumerate(SOURCE.read_text().splitlines(), 1) if f"({case})" in line
+    )
 
 
 @pytest.mark.parametrize(

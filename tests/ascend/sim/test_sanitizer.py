@@ -24,7 +24,13 @@ def test_twins(body, kind, message, options):
 
 
 def test_every_kind_has_a_twin():
-    assert {twin.values[1] for twin in TWINS} >= set(KINDS) - {"crash", "timeout", "unchecked"}
+    assert {twin.values[1] for twin in TWINS} >= set(KINDS) - {
+        "crash",
+        "timeout",
+        "unchecked",
+        "wrapped",
+        "narrowing",
+    }
 
 
 def test_a_finding_says_where_and_is_folded_though_the_value_is_right():

@@ -3,19 +3,35 @@
 from __future__ import annotations
 
 import bisect
+import ctypes
 import mmap
 import os
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
 
 from tilewright.ascend.sim.global_memory import GlobalTensor
+from tilewright.ir.dtypes import Array
 
 _GAP = 1 << 20  # at least so many bytes around each tensor belong to no other
 
 
 def whole_pages(size: int) -> int:
     return -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+
+
+def _map(file: int, size: int) -> Array:
+    """Python's own mmap would hold a copy of the descriptor for as long as any view lives."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.mmap.restype, length = ctypes.c_ssize_t, ctypes.c_size_t(size)
+    access = mmap.PROT_READ | mmap.PROT_WRITE
+    address = libc.mmap(None, length, access, mmap.MAP_SHARED, file, ctypes.c_long(0))
+    if address == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    memory = (ctypes.c_uint8 * size).from_address(address)
+    weakref.finalize(memory, libc.munmap, ctypes.c_void_p(address), length)
+    return np.frombuffer(memoryview(memory), np.uint8)
 
 
 class AddressSpace:
@@ -34,7 +50,7 @@ class AddressSpace:
             self.size += 2 * (_GAP + room)
         self.file = os.memfd_create("tilewright-gm")
         os.ftruncate(self.file, self.size)
-        mapping = np.frombuffer(mmap.mmap(self.file, self.size), np.uint8)
+        mapping = _map(self.file, self.size)
         for tensor, offset in self.offsets.items():
             shared = mapping[offset : offset + tensor.data.size]
             shared[:] = tensor.data

@@ -89,7 +89,9 @@ def explain(output: str, include_dir: Path) -> CompileError:
 
 def _without_warnings(output: str) -> str:
     """A diagnostic is its context, its own line, and then source lines and notes."""
-    kept, context, is_warning = [], [], False
+    kept: list[str] = []
+    context: list[str] = []
+    is_warning = False
     for line in output.splitlines():
         if _ERROR.match(line) or _WARNING.match(line):
             is_warning = not _ERROR.match(line)

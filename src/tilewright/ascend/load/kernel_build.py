@@ -64,7 +64,11 @@ def build_operator(
                 f"static_assert(::tilewright::IsDeclared({parameters}, {key}ULL), "
                 '"no kernel: ASCENDC_TPL_ARGS_DECL does not list its values");'
             )
-            return f"{text}\n{check}", scope + _instance(entry, parameters, key), entry.site
+            return (
+                f'{text}\n# 1 "the tiling key"\n{check}',
+                scope + _instance(entry, parameters, key),
+                entry.site,
+            )
         if (keys := _tested_keys(text, key)) and key not in keys:
             listed = ", ".join(map(str, sorted(keys)))
             raise no_kernel(f"TILING_KEY_IS names only {listed}")

@@ -162,7 +162,9 @@ class OperatorLauncher(NativeLauncher):
         inputs, outputs = [], []
         for parameter, arrays in zip(definition.inputs, self.call.inputs, strict=True):
             role = Role.INPUT if written and not self.writes_inputs else Role.WORKSPACE
-            inputs.append(place(parameter, Role.OUTPUT if parameter.name in written else role, arrays))
+            inputs.append(
+                place(parameter, Role.OUTPUT if parameter.name in written else role, arrays)
+            )
         for index, parameter in enumerate(definition.outputs):
             sources: Sequence[Any] = self.call.outputs[index]
             start = parameter.start_value

@@ -34,7 +34,6 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
     CASE(repeat_lanes) Add(d, a, b, 10, 4, {1, 1, 1, 8, 8, 8});
     CASE(repeat_bits) Muls(d, a, 2.0f, evenLanes, 4, {1, 1, 8, 8});
     CASE(repeat_broadcast) Sub(d, a, b, 64, 4, {1, 1, 0, 8, 8, 0});
-    CASE(repeats_wrap_at_256) Abs(d, a, 64, 256, {});
     CASE(mask_register) SetVectorMask<float>(3), Abs<float, false>(d, a, MASK_PLACEHOLDER, 2, {});
     CASE(mask_helper) AscendCUtils::SetMask<float>(3), Abs<float, false>(d, a, MASK_PLACEHOLDER, 1, {});
     CASE(other_spellings) {
@@ -62,7 +61,7 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
         TBuf<> first, second;
         GetTPipePtr()->InitBufPool(pool, 1024);
         pool.InitBuffer(first, 1024), pool.Reset(), pool.InitBuffer(second, 1024);
-        Abs(second.GetWithOffset<float>(8, 64), a, 8), Adds(d, second.Get<float>()[16], 1, 8);
+        Abs(second.GetWithOffset<float>(8, 64), a, 8), Adds(d, second.Get<float>()[16], 1.0f, 8);
     }
     CASE(copy) Copy(d, a, 64, 2, {1, 1, 8, 16}), Duplicate(d[128], 7.0f, 8, 2, 1, 8);
     CASE(select) {

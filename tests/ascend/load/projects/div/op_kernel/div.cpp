@@ -18,7 +18,7 @@ extern "C" __global__ __aicore__ void div(GM_ADDR x, GM_ADDR firstRow, GM_ADDR d
     row = queue.DeQue<TPosition::GM, TPosition::VECIN, DTYPE_X>();
     if (data.bounds.given) Maxs(row, row, data.bounds.ends[0], data.width);
     if (data.bounds.given) Mins(row, row, data.bounds.ends[1], data.width);
-    if (divisor) Muls(row, row, 1 / by.GetValue(0), data.width);
+    if (divisor) Muls<DTYPE_X>(row, row, 1 / by.GetValue(0), data.width);
     queue.EnQue<TPosition::VECOUT, TPosition::GM>(row);
     row = queue.DeQue<TPosition::VECOUT, TPosition::GM, DTYPE_X>();
     if (TILING_KEY_IS(10)) SetAtomicAdd<DTYPE_Y>();
