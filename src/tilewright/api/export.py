@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import re
+import sys
 import textwrap
 from pathlib import Path
 
@@ -57,7 +58,12 @@ def export_changes(
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class"
         )
-    return write_project(Path(folder), project_files(programs, layout, formula), force)
+    files = project_files(programs, layout, formula)
+    source = getattr(sys.modules.get(op.__module__), "__file__", None)
+    for path in (Path(folder, name) for name in files):
+        if source and os.path.realpath(path) == os.path.realpath(source):
+            raise ExportError(f"{path} is the operator's own source; name another folder")
+    return write_project(Path(folder), files, force)
 
 
 def _generated(op: Operator, chip: Chip) -> list[Program]:

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from tilewright.bench.runner import Outcome
 from tilewright.bench.summary import lead
-from tilewright.files.write import replacing
+from tilewright.writing import replacing
 
 _DTYPE_STYLES = {  # colour, marker, and offset within a row
     "float32": ("#2f6fb2", "o", -0.22),

@@ -1,6 +1,9 @@
 """The `tilewright` command. Exit status: 0 passed, 1 wrong values or findings, 2 bad input."""
 
+import errno
+import io
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -8,6 +11,8 @@ import typer
 from tilewright._version import __version__
 from tilewright.cli import bench, check, export, include_dir, listing, run, sim, sim_bench
 from tilewright.errors import Error, SanitizerError
+
+_CANNOT_WRITE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("run")(run.run)
@@ -38,8 +43,32 @@ def _options(
 
 
 def main(args: list[str] | None = None) -> None:
+    _prepare_stdout()
     try:
-        app(args, prog_name="tilewright")
+        try:
+            app(args, prog_name="tilewright")
+        finally:
+            print(end="", flush=True)  # so that a full disk shows now, and not as Python exits
     except (Error, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(1 if isinstance(error, SanitizerError) else 2)
+    except OSError as error:
+        if error.errno not in _CANNOT_WRITE:
+            raise
+        print(f"error: the output is incomplete: {error.strerror}", file=sys.stderr)
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try the rest again
+        sys.exit(2)
+
+
+def _prepare_stdout() -> None:
+    if not isinstance(stdout := sys.stdout, io.TextIOWrapper):
+        return
+    # A file's name need not be text in the terminal's encoding.
+    errors = "backslashreplace" if stdout.errors == "strict" else stdout.errors
+    stdout.reconfigure(errors=errors)
+    if stdout is sys.__stdout__ and isinstance(stdout.buffer, io.RawIOBase):
+        # Unbuffered, as under PYTHONUNBUFFERED, Python drops the rest of a short write silently.
+        sys.stdout = open(  # noqa: SIM115
+            stdout.fileno(), "w", 1, stdout.encoding, errors, closefd=False
+        )

@@ -18,7 +18,7 @@ from tilewright.bench.runner import (
 from tilewright.bench.subjects import CORE
 from tilewright.cli import common
 from tilewright.errors import ArgumentValueError
-from tilewright.files.write import check_destination
+from tilewright.files.destinations import PICTURE, check_outputs
 
 
 def bench(
@@ -72,9 +72,9 @@ def bench(
 
 
 def _check_plot(path: Path, peers: list[str]) -> None:
-    check_destination(path)
     if path.suffix.lower() != ".png":
         raise ArgumentValueError(f"--plot {path} is not valid; name a .png file")
+    check_outputs([("--plot", path, PICTURE)])
     if not peers:
         raise ArgumentValueError("--plot shows the lead over peers, and there is none; add one")
 

@@ -9,7 +9,8 @@ from typing import IO, Annotated
 import typer
 
 from tilewright.cli import common
-from tilewright.files.write import check_destination, replacing
+from tilewright.files.destinations import JUNIT, PAGE, check_outputs
+from tilewright.writing import replacing
 
 
 def check(
@@ -74,9 +75,8 @@ def check(
     from tilewright.verify.report.streams import JsonStream, JunitStream
     from tilewright.verify.session import Session
 
-    check_request.refuse_overwriting([junit, report], [cases, *(inputs or ()), *(against or ())])
-    for path in filter(None, [junit, report]):
-        check_destination(path)
+    outputs = ("--junit", junit, JUNIT), ("--report", report, PAGE)
+    check_outputs(outputs, [name, cases, *(inputs or ()), *(against or ())])
     out = sys.stdout
     with ExitStack() as cleanup:
 

@@ -101,13 +101,3 @@ def _parse_range(text: str) -> tuple[float, float]:
     except ValueError:
         raise ArgumentValueError(f"--range {text!r} is not valid; write it as -10,10") from None
     return low, high
-
-
-def refuse_overwriting(written: Sequence[Path | None], read: Sequence[Path | str | None]) -> None:
-    taken = {Path(each).resolve() for each in read if each}
-    for path in filter(None, written):
-        if path.resolve() in taken:
-            raise ArgumentValueError(
-                f"{path} is named twice and would be overwritten; name another"
-            )
-        taken.add(path.resolve())

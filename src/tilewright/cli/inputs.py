@@ -1,6 +1,7 @@
 """From the files on a command line to an operator's arguments."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -9,7 +10,7 @@ import typer
 from tilewright.api.operator import Operator
 from tilewright.cli.common import parse_shape
 from tilewright.errors import ArgumentValueError, FileError
-from tilewright.files.read import SUFFIXES, read_tensors
+from tilewright.files.read import read_tensors, split_name
 from tilewright.ir.dtypes import Array, parse_dtype
 
 RawDTypes = Annotated[
@@ -25,31 +26,40 @@ RawShapes = Annotated[
 class Inputs(NamedTuple):
     tensors: list[Any]  # one per parameter: an array, or for foreach a list of them
     names: list[str]  # of the lists' members; empty for a plain operator
+    partly_read: list[Path]  # the files that hold other tensors too
 
 
 def load_inputs(
     op: Operator, files: Sequence[str], dtypes: Sequence[str] | None, shapes: Sequence[str] | None
 ) -> Inputs:
-    sources = [_split(file) for file in files]
+    sources = [split_name(file) for file in files]
     raw = [index for index, (path, _) in enumerate(sources) if path.suffix.lower() == ".bin"]
     dtype_of = {i: parse_dtype(text) for i, text in _spread("--dtype", dtypes, raw).items()}
     shape_of = {i: parse_shape(text) for i, text in _spread("--shape", shapes, raw).items()}
-    contents = []
-    for index, (path, name) in enumerate(sources):
-        tensors = read_tensors(path, dtype_of.get(index), shape_of.get(index))
-        if name is not None and name not in tensors:
-            raise FileError(f"{path} has no tensor {name!r}; it holds {_some(list(tensors))}")
-        contents.append(tensors if name is None else {name: tensors[name]})
-    return (_as_lists if op._over_lists else _as_tensors)(op, files, contents)
+    partly_read = []
 
+    def choose(index: int, names: list[str]) -> list[str]:
+        path, name = sources[index]
+        if name is not None and name not in names:
+            raise FileError(f"{path} has no tensor {name!r}; it holds {_some(names)}")
+        if name is not None:
+            chosen = [name]
+        else:
+            chosen = names if op._over_lists else _needed(op, files, index, names)
+        if len(chosen) < len(names):
+            partly_read.append(path)
+        return chosen
 
-def _split(file: str) -> tuple[Path, str | None]:
-    """`weights.npz:name` picks one tensor."""
-    for suffix in SUFFIXES:
-        end = file.lower().find(f"{suffix}:") + len(suffix)
-        if end >= len(suffix) and not Path(file).exists():
-            return Path(file[:end]), file[end + 1 :]
-    return Path(file), None
+    contents = [
+        read_tensors(path, dtype_of.get(index), shape_of.get(index), partial(choose, index))
+        for index, (path, _) in enumerate(sources)
+    ]
+    if op._over_lists:
+        return Inputs(*_as_lists(op, files, contents), partly_read)
+    tensors = [tensor for content in contents for tensor in content.values()]
+    if len(tensors) != len(op._graph.inputs):
+        _check_count(op, files, "tensor")
+    return Inputs(tensors, [], partly_read)
 
 
 def _spread(option: str, given: Sequence[str] | None, raw: list[int]) -> dict[int, str]:
@@ -67,46 +77,43 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:8] + ["..."] * (len(names) > 8)) or "nothing"
 
 
-def _as_tensors(op: Operator, files: Sequence[str], contents: list[dict[str, Array]]) -> Inputs:
-    parameters = op._graph.inputs
-    if len(contents) == 1:
-        unnamed = [f"arr_{index}" for index in range(len(parameters))]  # numpy.savez(f, dy, x)
-        if contents[0].keys() >= set(parameters):
-            return Inputs([contents[0][name] for name in parameters], [])
-        if list(contents[0]) == unnamed:
-            return Inputs(list(contents[0].values()), [])
-    tensors = []
-    for index, (file, content) in enumerate(zip(files, contents, strict=True)):
-        parameter = parameters[index] if len(files) == len(parameters) else None
-        if len(content) != 1 and parameter not in content:
-            raise FileError(
-                f"{file} holds {_some(list(content))}, but {op.__name__} takes "
-                f"{', '.join(parameters)}; pick each tensor as {file}:NAME"
-            )
-        tensors.append(
-            next(iter(content.values())) if len(content) == 1 else content[str(parameter)]
-        )
-    _check_count(op, files, "tensor")
-    return Inputs(tensors, [])
+def _needed(op: Operator, files: Sequence[str], index: int, names: list[str]) -> list[str]:
+    """Which of the tensors in `files[index]` a plain operator takes, in its parameters' order."""
+    parameters, file = list(op._graph.inputs), files[index]
+    if len(files) == 1:
+        if set(names) >= set(parameters):
+            return parameters
+        if names == [f"arr_{i}" for i in range(len(parameters))]:  # numpy.savez(f, dy, x)
+            return names
+    if len(names) == 1:
+        return names
+    if len(files) == len(parameters) and parameters[index] in names:
+        return [parameters[index]]
+    raise FileError(
+        f"{file} holds {_some(names)}, but {op.__name__} takes "
+        f"{', '.join(parameters)}; pick each tensor as {file}:NAME"
+    )
 
 
-def _as_lists(op: Operator, files: Sequence[str], contents: list[dict[str, Array]]) -> Inputs:
+def _as_lists(
+    op: Operator, files: Sequence[str], contents: list[dict[str, Array]]
+) -> tuple[list[Any], list[str]]:
     if len(op._graph.inputs) == 1:
         names = [name for content in contents for name in content]
         if len(set(names)) < len(names):
             names = [f"{index}.{name}" for index, name in enumerate(names)]
-        return Inputs([[tensor for content in contents for tensor in content.values()]], names)
+        return [[tensor for content in contents for tensor in content.values()]], names
     _check_count(op, files, "list")
     names = list(contents[0])
     if all(len(content) == 1 for content in contents):
-        return Inputs([list(content.values()) for content in contents], names)
+        return [list(content.values()) for content in contents], names
     for file, content in zip(files, contents, strict=True):
         if odd := sorted(content.keys() ^ set(names)):
             raise FileError(
                 f"{file} and {files[0]} do not both hold {_some(odd)}; "
                 "lists are paired by name, so use the same names in each file"
             )
-    return Inputs([[content[name] for name in names] for content in contents], names)
+    return [[content[name] for name in names] for content in contents], names
 
 
 def _check_count(op: Operator, files: Sequence[str], what: str) -> None:

@@ -9,10 +9,10 @@ from tilewright.api.operator import Operator
 from tilewright.cli import common, project_inputs
 from tilewright.cli.inputs import RawDTypes, RawShapes, load_inputs
 from tilewright.errors import ArgumentValueError
+from tilewright.files.destinations import check_outputs, tensor_kind
 from tilewright.files.operators import find_operator
 from tilewright.files.projects import find_project
-from tilewright.files.read import suffix_of
-from tilewright.files.write import check_destination, write_tensors
+from tilewright.files.write import write_tensors
 from tilewright.ir.dtypes import Array
 
 
@@ -43,10 +43,11 @@ def run(
     else:
         op = find_operator(name)
         op._graph.bind(given)
-    for path in outputs:  # before any long read
-        suffix_of(path)
-        check_destination(path)
-    tensors, members = load_inputs(op, inputs, dtypes, shapes)
+    destinations = [("-o", path, tensor_kind(path)) for path in outputs]
+    check_outputs(destinations)  # before any long read
+    tensors, members, partly_read = load_inputs(op, inputs, dtypes, shapes)
+    # A file may be converted in place, unless that would drop tensors which were never read.
+    check_outputs(destinations, partly_read)
     if project:
         result = project(**dict(zip(op._graph.inputs, tensors, strict=True)), **given)
         files = share_out(project_inputs.name_results(project, result, members), outputs)
@@ -83,7 +84,7 @@ def name_results(op: Operator, result: Any, members: list[str]) -> dict[str, Arr
 def share_out(results: dict[str, Array], paths: list[Path]) -> dict[Path, dict[str, Array]]:
     if len(paths) == 1:
         return {paths[0]: results}
-    if not len(results) == len(paths) == len({path.resolve() for path in paths}):
+    if len(results) != len(paths):
         raise ArgumentValueError(
             f"-o names {', '.join(map(str, paths))}, but there are {len(results)} results; "
             "give one file for all, or a different one for each"

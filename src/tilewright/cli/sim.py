@@ -9,7 +9,8 @@ import typer
 
 from tilewright.cli import common
 from tilewright.errors import ArgumentValueError
-from tilewright.files.write import check_destination, replacing
+from tilewright.files.destinations import PAGE, TRACE, check_outputs
+from tilewright.writing import replacing
 
 
 def sim(
@@ -72,8 +73,8 @@ def sim(
         chip = replace(chip, ub_bytes=ub_bytes)
     if trace and only_estimate:
         raise ArgumentValueError("--trace needs a full simulation; leave out --estimate")
-    for path in filter(None, [trace, page]):
-        check_destination(path)
+    outputs = ("--trace", trace, TRACE), ("--report", page, PAGE)
+    check_outputs(outputs, [name, *(inputs or ()), against])
     given = common.parse_attributes(attributes)
     tensors, keywords = sim_inputs.arguments(op, inputs, dtypes, shapes, given, only_estimate)
     call = CoreCall.of(op, tensors, keywords, chip)

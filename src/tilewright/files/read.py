@@ -1,11 +1,13 @@
 """Reading tensor files. Nothing is ever unpickled, and a size must match its header exactly."""
 
 import math
+import os
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -18,6 +20,8 @@ from tilewright.ir.shapes import Shape
 SUFFIXES = (".npy", ".npz", ".safetensors", ".bin")
 _AGAIN = "save or copy it again"
 
+Choose = Callable[[list[str]], list[str]]
+
 
 def suffix_of(path: Path) -> str:
     if path.suffix.lower() not in SUFFIXES:
@@ -25,21 +29,35 @@ def suffix_of(path: Path) -> str:
     return path.suffix.lower()
 
 
+def split_name(argument: str) -> tuple[Path, str | None]:
+    """`weights.npz:name` picks one tensor."""
+    for suffix in SUFFIXES:
+        end = argument.lower().find(f"{suffix}:") + len(suffix)
+        if end >= len(suffix) and not os.path.exists(argument):
+            return Path(argument[:end]), argument[end + 1 :]
+    return Path(argument), None
+
+
 def read_tensors(
-    path: Path, dtype: DType | None = None, shape: Shape | None = None
+    path: Path, dtype: DType | None = None, shape: Shape | None = None, choose: Choose = list
 ) -> dict[str, Array]:
-    """Every tensor of a file, by name. Only a raw .bin file needs `dtype` and `shape`."""
+    """A file's tensors, by name. Only a raw .bin file needs `dtype` and `shape`.
+
+    `choose` is given all the names, and only those that it returns are read.
+    """
     suffix = suffix_of(path)
+    # A lone tensor is named after its file, whose name need not be text, as a tensor's must.
+    stem = path.stem.encode(errors="surrogateescape").decode(errors="backslashreplace")
     try:
         with path.open("rb") as stream:
             size = path.stat().st_size
             if suffix == ".bin":
-                return {path.stem: _read_raw(path, stream, size, dtype, shape)}
+                return {n: _read_raw(path, stream, size, dtype, shape) for n in choose([stem])}
             if not size:
                 raise FileError(f"{path} is empty; {_AGAIN}")
             if suffix == ".npy":
-                return {path.stem: _read_npy(str(path), stream, size)}
-            return _read_npz(path, stream) if suffix == ".npz" else _read_safetensors(path, stream)
+                return {name: _read_npy(str(path), stream, size) for name in choose([stem])}
+            return (_read_npz if suffix == ".npz" else _read_safetensors)(path, stream, choose)
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror or error}") from None
     except MemoryError:
@@ -98,28 +116,39 @@ def _read_npy(name: str, stream: IO[bytes], size: int) -> Array:
     return array.view(dtypes.bfloat16) if dtype == np.dtype("V2") else array
 
 
-def _read_npz(path: Path, stream: IO[bytes]) -> dict[str, Array]:
-    tensors = {}
+def _read_npz(path: Path, stream: IO[bytes], choose: Choose) -> dict[str, Array]:
+    entries, tensors = {}, {}
     try:
         with zipfile.ZipFile(stream) as archive:
             for entry in archive.infolist():
                 name = entry.filename.removesuffix(".npy")
-                if name in tensors:
+                if name in entries:
                     raise FileError(f"{path} holds two tensors named {name!r}; {_AGAIN}")
-                with archive.open(entry) as member:
-                    tensors[name] = _read_npy(f"{path}:{name}", member, entry.file_size)
+                entries[name] = entry
+            for name in choose(list(entries)):
+                with archive.open(entries[name]) as member:
+                    tensors[name] = _read_npy(f"{path}:{name}", member, entries[name].file_size)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise FileError(f"{path} is truncated, damaged or no .npz ({error}); {_AGAIN}") from None
     return tensors
 
 
-def _read_safetensors(path: Path, stream: IO[bytes]) -> dict[str, Array]:
+def _read_safetensors(path: Path, stream: IO[bytes], choose: Choose) -> dict[str, Array]:
     try:
         with safe_open(path, framework="numpy") as archive:
-            return {name: archive.get_tensor(name) for name in archive.offset_keys()}
+            return {name: _get(path, archive, name) for name in choose(archive.offset_keys())}
     except SafetensorError as error:
         is_one = stream.read(9)[8:] in (b"{", b"")
         problem = "is truncated, too long or damaged" if is_one else "is no .safetensors file"
         raise FileError(f"{path} {problem} ({error}); {_AGAIN}") from None
-    except (TypeError, AttributeError) as error:  # a dtype that NumPy lacks, such as float8
-        raise FileError(f"{path} has a dtype that is not supported ({error}); convert it") from None
+
+
+def _get(path: Path, archive: Any, name: str) -> Array:
+    try:
+        tensor: Array = archive.get_tensor(name)
+    except (TypeError, AttributeError):  # a dtype that NumPy lacks, such as float8
+        found = archive.get_slice(name).get_dtype()
+        raise FileError(
+            f"{path}:{name} has a dtype that is not supported ({found}); convert it"
+        ) from None
+    return tensor

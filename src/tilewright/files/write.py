@@ -1,11 +1,10 @@
-"""Writing files whole or not at all."""
+"""Writing tensor files."""
 
-import os
-import secrets
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
+from typing import IO, cast
 
 import numpy as np
 from safetensors import SafetensorError
@@ -15,52 +14,45 @@ from tilewright.errors import FileError
 from tilewright.files.read import suffix_of
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array
+from tilewright.writing import Drafts
 
-
-def check_destination(path: Path) -> None:
-    if path.exists() and not path.is_file():
-        raise FileError(f"cannot write {path}: it is no regular file; name a file")
-    if not path.resolve().parent.is_dir():
-        raise FileError(f"cannot write {path}: the folder {path.parent} does not exist; create it")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` if the block ends well."""
-    check_destination(path)
-    target = path.resolve()
-    draft = target.with_name(f".tilewright-{secrets.token_hex(6)}.tmp")
-    try:
-        draft.touch(exist_ok=False)
-        mode = (target if target.exists() else draft).stat().st_mode
-        yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
-        draft.chmod(mode)
-        draft.replace(target)
-    except (OSError, SafetensorError) as error:
-        raise FileError(
-            f"cannot write {path}: {getattr(error, 'strerror', None) or error}"
-        ) from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+_LONGEST_ZIP_NAME = 0xFFFF  # bytes
 
 
 def write_tensors(files: Mapping[Path, Mapping[str, Array]]) -> None:
     """No file is replaced until all of them are written."""
-    with ExitStack() as drafts:
+    for path, tensors in files.items():
+        _check_names(path, list(tensors))
+    with Drafts() as drafts:
         for path, tensors in files.items():
-            suffix = suffix_of(path)
-            if suffix in (".npy", ".bin") and len(tensors) != 1:
-                raise FileError(
-                    f"{path} can hold one tensor, but there are {len(tensors)}; "
-                    "name a .npz or .safetensors file, or give -o once for each"
-                )
             plain = {
                 n: np.asarray(t, dtypes.native(t.dtype), order="C") for n, t in tensors.items()
             }
-            _write(drafts.enter_context(replacing(path)), suffix, plain)
+            try:
+                with drafts.of(path) as draft:
+                    _write(draft, suffix_of(path), plain)
+            except SafetensorError as error:
+                raise FileError(f"cannot write {path}: {error}") from None
+
+
+def _check_names(path: Path, names: list[str]) -> None:
+    """Refuse what the format would lose, or could not read back."""
+    suffix = suffix_of(path)
+    if suffix in (".npy", ".bin") and len(names) != 1:
+        raise FileError(
+            f"{path} can hold one tensor, but there are {len(names)}; "
+            "name a .npz or .safetensors file, or give -o once for each"
+        )
+    for name in names:
+        if suffix == ".safetensors" and name == "__metadata__":
+            other = ".npz"
+        elif suffix == ".npz" and ("\0" in name or len(f"{name}.npy".encode()) > _LONGEST_ZIP_NAME):
+            other = ".safetensors"
+        else:
+            continue
+        raise FileError(
+            f"{path} cannot hold a tensor named {name[:80]!r}; rename it, or name a {other} file"
+        )
 
 
 def _write(draft: Path, suffix: str, tensors: dict[str, Array]) -> None:
@@ -74,6 +66,9 @@ def _write(draft: Path, suffix: str, tensors: dict[str, Array]) -> None:
     else:
         (tensor,) = tensors.values()
         with draft.open("wb") as stream:
-            tensor.tofile(stream) if suffix == ".bin" else np.save(
-                stream, tensor, allow_pickle=False
-            )
+            if suffix == ".bin":
+                stream.write(tensor.reshape(-1).view(np.uint8).data)
+            else:
+                # Given a real file, NumPy writes through C's stdio and misses a full disk.
+                only_write = cast(IO[bytes], SimpleNamespace(write=stream.write))
+                np.save(only_write, tensor, allow_pickle=False)

@@ -14,7 +14,7 @@ from tilewright.api.core_calls import chip_for
 from tilewright.api.tensors import as_array
 from tilewright.ascend.isa.chips import Chip
 from tilewright.errors import CheckError
-from tilewright.files.write import check_destination
+from tilewright.files.destinations import PAGE, check_outputs
 from tilewright.ir.dtypes import DType, parse_dtype
 from tilewright.verify.cases.generate import CaseOptions
 from tilewright.verify.judge.verdict import Rule
@@ -64,7 +64,8 @@ def check(
         None if save is None else Path(save),
     )
     if report is not None:
-        check_destination(Path(report))
+        goldens = against if isinstance(against, list | tuple) else [against]
+        check_outputs([("report", Path(report), PAGE)], [cases, *goldens])
     with ExitStack() as cleanup:
         session = Session(request, cleanup)
         result = session.run()

@@ -5,13 +5,12 @@ A record in the folder keeps the hash of each file as it was exported.
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from tilewright.errors import FileError
+from tilewright.writing import Drafts
 
 RECORD = ".tilewright-export.json"
 _VERSION = 1
@@ -109,18 +108,11 @@ def _read_record(folder: Path, force: bool) -> dict[str, str]:
 
 def _replace(folder: Path, contents: Mapping[str, bytes]) -> None:
     """No file is replaced until all of them are written."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".tilewright-", dir=folder) as drafts:
-        paths = {Path(drafts, str(number)): folder / name for number, name in enumerate(contents)}
-        for (draft, path), content in zip(paths.items(), contents.values(), strict=True):
-            draft.write_bytes(content)
-            if content.startswith(b"#!"):
-                draft.chmod(draft.stat().st_mode | 0o100)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if not os.access(path.parent, os.W_OK):
-                raise PermissionError(0, "Permission denied", str(path.parent))
-        for draft, path in paths.items():
-            draft.replace(path)
+    with Drafts() as drafts:
+        for name, content in contents.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with drafts.of(folder / name, executable=content.startswith(b"#!")) as draft:
+                draft.write_bytes(content)
 
 
 def _remove(folder: Path, name: str) -> None:

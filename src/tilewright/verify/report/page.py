@@ -13,7 +13,6 @@ import numpy as np
 from tilewright._version import __version__
 from tilewright.api.simulate import Estimate
 from tilewright.ascend.sim.findings import Finding
-from tilewright.files.write import replacing
 from tilewright.verify.judge.comparison import Trial
 from tilewright.verify.judge.errors import Errors
 from tilewright.verify.judge.outcome import Outcome, printable
@@ -21,6 +20,7 @@ from tilewright.verify.judge.placement import Stores, lined_up
 from tilewright.verify.judge.references import in_a_row
 from tilewright.verify.report import plots
 from tilewright.verify.result import CheckResult
+from tilewright.writing import replacing
 
 _CONTEXT = 2  # source lines on each side of a finding
 _LINE_LENGTH = 200
