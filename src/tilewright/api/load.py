@@ -20,6 +20,7 @@ from tilewright.ascend.load.project import SOURCE_SUFFIXES, Project, same_name
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError, SettingError
 
 _DEFAULT_SECONDS = 60.0
+DEFAULT_MEMORY_BYTES = 2 << 30
 _MAX_SECONDS = 1e7
 _MIN_MEMORY_BYTES = 16 << 20
 _FUNCTION = re.compile(r"(::)?\w+(::\w+)*(<[\w\s,:<>-]+>)?", re.ASCII)
@@ -94,7 +95,7 @@ def load(
     *,
     flags: Sequence[str] = (),
     timeout: float | None = None,
-    memory_bytes: int = 2 << 30,
+    memory_bytes: int = DEFAULT_MEMORY_BYTES,
     reads_out: bool = False,
     writes_inputs: bool = False,
     zero_workspace: bool = False,
@@ -112,7 +113,7 @@ def load(
         raise ArgumentTypeError(f"flags={flags!r} is not valid; pass a list, such as ['-Iinclude']")
     if entry is not None and not (isinstance(entry, str) and _FUNCTION.fullmatch(entry)):
         raise ArgumentValueError(f"entry={entry!r} is not valid; pass a name, such as 'add<half>'")
-    place, limits = Path(path).absolute(), _limits(timeout, memory_bytes)
+    place, limits = Path(path).absolute(), limits_of(timeout, memory_bytes)
     flags = tuple(f"-I{Path(f[2:]).absolute()}" if re.match("-I.", f) else f for f in flags)
     options = CallOptions(reads_out, writes_inputs, zero_workspace)
     if place.is_dir():
@@ -132,7 +133,7 @@ def load(
     return LoadedFile(place, entry, flags, limits)
 
 
-def _limits(timeout: float | None, memory_bytes: int) -> Limits:
+def limits_of(timeout: float | None, memory_bytes: int) -> Limits:
     fix = f"pass a positive number of seconds, up to {_MAX_SECONDS:g}"
     if timeout is None:
         setting = os.environ.get("TILEWRIGHT_TIMEOUT") or str(_DEFAULT_SECONDS)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from tilewright._version import __version__
-from tilewright.cli import bench, check, export, include_dir, listing, run, sim, sim_bench
+from tilewright.cli import bench, check, exec, export, include_dir, listing, run, sim, sim_bench
 from tilewright.errors import Error, SanitizerError
 
 _CANNOT_WRITE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE
@@ -18,6 +18,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command("run")(run.run)
 app.command("export")(export.export)
 app.command("sim")(sim.sim)
+app.command("exec", cls=exec.Command)(exec.exec_program)
 app.command("check")(check.check)
 app.command("include-dir")(include_dir.include_dir)
 app.command("list")(listing.list_operators)

@@ -25,6 +25,25 @@ Attributes = Annotated[
 ReportFile = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Save a page with plots.")
 ]
+ChipName = Annotated[
+    str | None,
+    typer.Option(
+        "--chip", metavar="CHIP", help="910B1 to 910B4, 910_93 or 310B. By default 910B2."
+    ),
+]
+Cores = Annotated[int | None, typer.Option(help="Give the chip so many vector cores.")]
+UbBytes = Annotated[int | None, typer.Option(help="Give the chip so much UB.")]
+AutoSync = Annotated[
+    bool | None,
+    typer.Option(help="The compiler's automatic synchronisation; by default the kernel's own."),
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="For each run of native code; by default 60."),
+]
+TraceFile = Annotated[
+    Path | None, typer.Option(metavar="FILE.json", help="Save the timeline for Perfetto.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 
 _WORDS = {"true": True, "false": False, "none": None}

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,27 +33,17 @@ def sim(
     dtypes: Annotated[
         list[str] | None, typer.Option("--dtype", metavar="DTYPE", help="By default float32.")
     ] = None,
-    chip_name: Annotated[
-        str | None,
-        typer.Option(
-            "--chip", metavar="CHIP", help="910B1 to 910B4, 910_93 or 310B. By default 910B2."
-        ),
-    ] = None,
-    cores: Annotated[int | None, typer.Option(help="Give the chip so many vector cores.")] = None,
-    ub_bytes: Annotated[int | None, typer.Option(help="Give the chip so much UB.")] = None,
-    auto_sync: Annotated[
-        bool | None,
-        typer.Option(help="The compiler's automatic synchronisation; by default the kernel's own."),
-    ] = None,
+    chip_name: common.ChipName = None,
+    cores: common.Cores = None,
+    ub_bytes: common.UbBytes = None,
+    auto_sync: common.AutoSync = None,
     against: Annotated[
         str | None, typer.Option(metavar="OP", help="The formula that a kernel should compute.")
     ] = None,
     only_estimate: Annotated[
         bool, typer.Option("--estimate", help="Tiling and time only, at once and at any size.")
     ] = False,
-    trace: Annotated[
-        Path | None, typer.Option(metavar="FILE.json", help="Save the timeline for Perfetto.")
-    ] = None,
+    trace: common.TraceFile = None,
     page: common.ReportFile = None,
     as_json: common.AsJson = False,
 ) -> None:

@@ -70,7 +70,7 @@ def as_record(name: str, result: Estimate, accuracy: Record | None) -> Record:
         "pipes": dict(result.pipes),
         "limiting_pipe": result.limiting_pipe,
         "bandwidth_share": result.bandwidth_share,
-        "findings": list(map(_finding_record, findings)),
+        "findings": list(map(finding_record, findings)),
         "accuracy": accuracy,
     }
 
@@ -84,7 +84,7 @@ def _finite(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _finding_record(finding: Finding) -> Record:
+def finding_record(finding: Finding) -> Record:
     plain = ("kind", "severity", "file", "line", "message", "core", "buffer", "count")
     return {name: getattr(finding, name) for name in plain} | {
         "bytes": [finding.bytes.start, finding.bytes.stop] if finding.bytes else None,
@@ -108,13 +108,17 @@ def show(report: Record, findings: Sequence[Finding] | None) -> None:
     _show_buffers(report)
     _show_time(report)
     if findings is not None:
-        here = re.escape(os.path.join(os.getcwd(), ""))  # paths are shown from the working folder
-        text = re.sub(rf"(?<!\S){here}", "", "\n\n".join(map(str, findings)))
-        print(f"\n{text}\n" if findings else "")
-        errors = sum(finding.severity == "error" for finding in findings)
-        counts = f"{_count(errors, 'error')}, {_count(len(findings) - errors, 'warning')}"
-        print(f"Findings: {counts if findings else 'none'}")
+        show_findings(findings)
         print(f"Accuracy: {_verdict(report['accuracy'])}")
+
+
+def show_findings(findings: Sequence[Finding]) -> None:
+    here = re.escape(os.path.join(os.getcwd(), ""))  # paths are shown from the working folder
+    text = re.sub(rf"(?<!\S){here}", "", "\n\n".join(map(str, findings)))
+    print(f"\n{text}\n" if findings else "")
+    errors = sum(finding.severity == "error" for finding in findings)
+    counts = f"{_count(errors, 'error')}, {_count(len(findings) - errors, 'warning')}"
+    print(f"Findings: {counts if findings else 'none'}")
 
 
 def _count(number: int, noun: str) -> str:

@@ -12,8 +12,8 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -26,7 +26,8 @@ from tilewright.ascend.sim.findings import Finding
 
 _SILENT_SECONDS = 10  # native code that calls nothing for so long is in a loop without end
 _LAST_WORDS_SECONDS = 2
-_PRINTED_BYTES_KEPT = 64 << 10
+_PRINTED_BYTES_KEPT, _MAX_PRINTED_BYTES = 64 << 10, 16 << 20
+_MAX_FILE_BYTES = 4 << 30  # of each file that a whole program writes
 _SOC_VERSIONS = {"910B": 1, "310B": 3, "910_93": 4}  # as in include/tilewright/host/platform.h
 _CODE_ADDRESS = "<code>"  # the file of a Site::OfCode, whose line is a return address
 _POINTER_FIX = "check the pointers and array indices there"
@@ -41,6 +42,25 @@ _SIGNALS = {
 class Limits(NamedTuple):
     seconds: float
     memory_bytes: int
+
+
+class Invocation(NamedTuple):
+    """How a program with its own `main` is started. A stream of None is this process's own."""
+
+    arguments: Sequence[str] = ()
+    folder: Path | None = None
+    environment: Mapping[str, str] = {}
+    stdin: int | None = None
+    stdout: int | None = None
+    stderr: int | None = None
+
+
+class Exit(Exception):
+    """A whole program has ended. A negative `status` is the signal that has killed it."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(status)
+        self.status = status
 
 
 class Failure(Exception):
@@ -60,26 +80,47 @@ def system_workspace_bytes(chip: Chip) -> int:
 
 
 class Child:
-    """A context manager. What the program prints is passed on to stderr when it ends."""
+    """A context manager. What the code prints is passed on to stderr when it ends.
 
-    def __init__(self, program: Path, chip: Chip, limits: Limits, shared: Sequence[int] = ()):
+    With an `invocation` it is a whole program instead, which has its own streams and may exit.
+    """
+
+    def __init__(
+        self,
+        program: Path,
+        chip: Chip,
+        limits: Limits,
+        shared: Sequence[int] = (),
+        invocation: Invocation | None = None,
+    ) -> None:
         self.program, self.limits = program, limits
+        self.is_whole_program = invocation is not None
+        self.may_be_silent = self.is_whole_program  # its host code may compute for long
         self._socket, far_end = socket.socketpair()
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
         settings = (
             *(far_end.fileno(), limits.memory_bytes, math.ceil(limits.seconds) + _SILENT_SECONDS),
+            _MAX_FILE_BYTES if invocation else _MAX_PRINTED_BYTES,
             *(chip.vector_cores, chip.ub_bytes - chip.ub_held_back, chip.timing.l2_bytes),
             system_workspace_bytes(chip),
             _SOC_VERSIONS.get(chip.name, _SOC_VERSIONS[chip.architecture]),
         )
+        printed = self._printed.fileno()
+        start = invocation or Invocation(stdin=subprocess.DEVNULL, stdout=printed, stderr=printed)
+        own = {
+            "TILEWRIGHT_CHILD": " ".join(map(str, settings)),
+            "TILEWRIGHT_SOC_NAME": f"Ascend{chip.name}",
+        }
         with far_end:
             self._process = subprocess.Popen(
-                [program],
-                stdin=subprocess.DEVNULL,
-                stdout=self._printed,
-                stderr=self._printed,
+                [program, *start.arguments],
+                stdin=start.stdin,
+                stdout=start.stdout,
+                stderr=start.stderr,
+                cwd=start.folder,
                 pass_fds=(far_end.fileno(), *shared),
-                env=os.environ | {"TILEWRIGHT_CHILD": " ".join(map(str, settings))},
+                env={**os.environ, **start.environment, **own},
+                start_new_session=True,  # so that what it starts can be ended with it
             )
         self._deadline = time.monotonic() + limits.seconds
         self._lines: deque[bytes] = deque()
@@ -91,7 +132,8 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         self._socket.close()
         sys.stderr.write(self.take_printed())
@@ -103,6 +145,15 @@ class Child:
         text = self._printed.read().decode(errors="replace")
         self._printed.truncate(0)
         return text
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        """For work that is done on the child's behalf, under limits of its own."""
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self._deadline += time.monotonic() - start
 
     def send(self, data: bytes) -> None:
         self._socket.settimeout(self._patience())
@@ -126,19 +177,22 @@ class Child:
         file, line = map(int, place.split(b":"))
         site = Site(os.path.normpath(self._files[file]), line)
         if site.file == _CODE_ADDRESS:
-            site = self._locate([line]) or Site("a call through a pointer", 0)
+            site = self.locate([line]) or Site("a call through a pointer", 0)
         self._sites[place] = site
         return site
 
     def _patience(self) -> float:
-        return max(1e-3, min(_SILENT_SECONDS, self._deadline - time.monotonic()))
+        left = self._deadline - time.monotonic()
+        return max(1e-3, left if self.may_be_silent else min(_SILENT_SECONDS, left))
 
     def _await_lines(self) -> None:
         try:
             if time.monotonic() > self._deadline:
                 raise TimeoutError
             is_alive = self._read(self._patience())
-        except TimeoutError:
+            if not is_alive and self.may_be_silent:
+                raise Exit(self._process.wait(self._patience()))
+        except (TimeoutError, subprocess.TimeoutExpired):
             raise self._timeout() from None
         if not is_alive:
             raise Failure(
@@ -172,18 +226,18 @@ class Child:
                 pass
         last = self._lines[-1].split() if self._lines else []
         frames = list(map(wire.plain, last[5:])) if last[:1] == [b"Crash"] else []
-        return Failure("timeout", problem, fix, self._locate(frames))
+        return Failure("timeout", problem, fix, self.locate(frames))
 
     def _raise_last_words(self, tokens: list[bytes]) -> NoReturn:
         lacked, number, address, *frames = map(wire.plain, tokens)
-        site = self._locate(frames)
+        site = self.locate(frames)
         if lacked:
             raise missing_api(lacked, str(site or "in the C++"))
         problem, fix = _SIGNALS.get(number, ("crashes", "check the code there"))
         name = signal.Signals(number).name
         raise Failure("crash", f"the code {problem} ({name})", fix, site, address)
 
-    def _locate(self, frames: Sequence[int]) -> Site | None:
+    def locate(self, frames: Sequence[int]) -> Site | None:
         """The innermost line of a stack that is the user's."""
         tool = shutil.which("addr2line")
         if not tool or not frames:

@@ -10,7 +10,7 @@ from tilewright.ascend.load import rewrite, wire
 from tilewright.ascend.load.definition import Definition
 from tilewright.ascend.load.project import SOURCE_SUFFIXES, same_name
 from tilewright.ascend.load.rewrite import Entry
-from tilewright.ascend.load.toolchain import Unit, build_program, including
+from tilewright.ascend.load.toolchain import Unit, build_program, including, runtime_unit
 from tilewright.ascend.program.source import Site
 from tilewright.errors import CompileError, TilingError
 from tilewright.ir.dtypes import DType
@@ -75,8 +75,9 @@ def build_operator(
         return rewrite.renamed(text, declarations, _OWN_NAME), scope + _OWN_NAME, entry.site
 
     structs = _structs(definition, key, source.parent)
+    unit = _entry_unit(source, structs, macros, choose, definition.name, chip, flags)
     try:
-        return _build(source, structs, macros, choose, definition.name, chip, flags)
+        return build_program([unit], "kernel")
     except CompileError as error:
         if refusal := _NO_KERNEL.search(str(error)):
             raise no_kernel(refusal[1]) from None
@@ -101,10 +102,27 @@ def build_file(source: Path, entry: str | None, chip: Chip, flags: Sequence[str]
         return text, name, kernels[bare].site if bare in kernels else Site(str(source), 0)
 
     # The file may be a whole program, whose own main is not wanted.
-    return _build(source, "", {"main": "tilewright_main"}, choose, entry or "", chip, flags)
+    unit = _entry_unit(source, "", {"main": "tilewright_main"}, choose, entry or "", chip, flags)
+    return build_program([unit, runtime_unit("acl")], "kernel")
 
 
-def _build(
+def program_unit(source: Path, prelude: str, chip: Chip, flags: Sequence[str]) -> Unit:
+    """A source file of a whole program, which may hold host code, kernels, or both."""
+
+    def finish(expanded: str) -> str:
+        return rewrite.outside_system_headers(expanded, _with_portable_kernels)
+
+    text = f"{_defines(chip, {})}{prelude}{including(source)}"
+    return Unit(text, tuple(flags), finish, "whole program")
+
+
+def _with_portable_kernels(text: str) -> str:
+    if not rewrite.has_kernel_api(text):
+        return text
+    return f'{rewrite.portable(text)}\n# 1 "the tiling fields"\n{rewrite.field_printer(text)}'
+
+
+def _entry_unit(
     source: Path,
     prelude: str,
     macros: Mapping[str, object],
@@ -112,7 +130,7 @@ def _build(
     variant: str,
     chip: Chip,
     flags: Sequence[str],
-) -> Path:
+) -> Unit:
     def finish(expanded: str) -> str:
         text, function, site = choose(expanded)
         file = "".join(f"\\{byte:03o}" for byte in os.fsencode(os.path.normpath(site.file)))
@@ -121,13 +139,17 @@ def _build(
             '# 1 "the call of the entry"\n'
             f"{rewrite.field_printer(text)}"
             f"static const auto tilewright_entry = &{function};\n"
-            f'void tilewright::Main() {{ Enter(tilewright_entry, Site("{file}", {site.line})); }}\n'
+            "int main() { tilewright::Enter(tilewright_entry, "
+            f'tilewright::Site("{file}", {site.line})); }}\n'
         )
 
+    text = f"{_defines(chip, macros)}#include <kernel_operator.h>\n{prelude}{including(source)}"
+    return Unit(text, tuple(flags), finish, variant, "kernel_operator.h")
+
+
+def _defines(chip: Chip, macros: Mapping[str, object]) -> str:
     defined = {"__global__": rewrite.ENTRY_MARK, **_CHIP_MACROS[chip.architecture], **macros}
-    lines = "".join(f"#define {name} {value}\n" for name, value in defined.items())
-    text = f"{lines}#include <kernel_operator.h>\n{prelude}{including(source)}"
-    return build_program([Unit(text, tuple(flags), finish, variant, "kernel_operator.h")], "kernel")
+    return "".join(f"#define {name} {value}\n" for name, value in defined.items())
 
 
 def _declarations(entries: list[Entry], source: Path, operator: str) -> list[Entry]:

@@ -17,6 +17,7 @@ from tilewright.ascend.load.child import Failure, Limits
 from tilewright.ascend.load.definition import Parameter
 from tilewright.ascend.load.host import Described, Host, HostCall, Tiled
 from tilewright.ascend.load.kernel_build import build_file, build_operator
+from tilewright.ascend.load.programs.memory import DeviceMemory
 from tilewright.ascend.load.session import Session, TensorList
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.datapath import Progress
@@ -135,9 +136,10 @@ class OperatorLauncher(NativeLauncher):
             workspace = _Placed.of(machine, "workspace", Role.WORKSPACE, scratch).tensor
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
             session = Session(machine, program, self.host.limits)
+            session.tiling_key = tiled.key
             session.run([*arguments, workspace, data], tiled.cores, workspace)
             stores = _stores(machine, outputs)
-            launches = [replace(launch, stores=stores) for launch in session.launches(tiled.key)]
+            launches = [replace(launch, stores=stores) for launch in session.launches]
         if not definition.outputs:
             outputs = [[p for group in inputs for p in group if p.tensor.stored_bytes]]
         return [[placed.values() for placed in group] for group in outputs], launches
@@ -226,6 +228,7 @@ class FileLauncher(NativeLauncher):
                 source = Described(value.dtype, value.shape) if all(is_output) else value
                 placed[id(value)] = _Placed.of(machine, f"argument {position}", role, source)
         session = Session(machine, program, self.limits)
+        session.services = DeviceMemory(session).services
         ran = session.run(
             [placed[id(v)].tensor if id(v) in placed else v for v in self.arguments], self.cores
         )
@@ -237,4 +240,4 @@ class FileLauncher(NativeLauncher):
         results = [each for each in placed.values() if each.tensor.stored_bytes]
         if self.outputs is not None:
             results = [placed[id(self.arguments[position])] for position in self.outputs]
-        return [[result.values() for result in results]], session.launches()
+        return [[result.values() for result in results]], session.launches

@@ -1,7 +1,7 @@
 """Edits a kernel's preprocessed text, so that a host compiler takes it. No line moves."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tilewright.ascend.program.source import Site
@@ -10,6 +10,9 @@ ENTRY_MARK = "__tilewright_entry__"  # what __global__ expands to
 _LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\]|\\.)*)".*$', re.MULTILINE)
 _NO_CODE = re.compile(r"""^#.*$|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'""", re.MULTILINE)
 _ENTRY = re.compile(rf"{ENTRY_MARK}(?:__attribute__\s*\(\(.*?\)\)|[^(;{{])*?\b(?!__)(\w+)\s*\(")
+# A run of lines that come from the system's headers.
+_SYSTEM_TEXT = re.compile(r'^(?:# \d+ "/usr/(?:include|lib)/.*\n(?:(?!# \d).*\n)*)+', re.MULTILINE)
+_SET_ASIDE = "#pragma tilewright_system_headers\n"
 _CLOSERS = {"{": "}", "(": ")", "<": ">", ">": "<"}
 _KEYWORD = re.compile(
     "auto|bool|break|char|const|continue|default|delete|do|double|else|enum|false|float|int|long"
@@ -100,6 +103,16 @@ def without_launches(text: str) -> str:
         lines = re.findall(r"\n(?:#.*)?", text[start:end])
         text = f"{text[:start]} void(){''.join(lines)}{text[end:]}"
     return text
+
+
+def outside_system_headers(text: str, edit: Callable[[str], str]) -> str:
+    """Apply `edit` with the system's headers set aside: they are long, and need no editing."""
+    aside = iter(_SYSTEM_TEXT.findall(text))
+    return re.sub(_SET_ASIDE, lambda _: next(aside), edit(_SYSTEM_TEXT.sub(_SET_ASIDE, text)))
+
+
+def has_kernel_api(text: str) -> bool:
+    return _own_start(text) >= 0
 
 
 def portable(text: str) -> str:

@@ -71,20 +71,24 @@ def including(path: Path) -> str:
     return f'#include "{path}"\n'
 
 
-def build_program(units: Sequence[Unit], runtime: str) -> Path:
+def runtime_unit(name: str) -> Unit:
+    return Unit(including(_RUNTIME_DIR / f"{name}.cpp"))
+
+
+def build_program(units: Sequence[Unit], runtime: str, libraries: Sequence[str] = ()) -> Path:
     """An executable of `units` and of our runtime, which is "host" or "kernel"."""
-    own = [Unit(including(_RUNTIME_DIR / f"{name}.cpp")) for name in (runtime, "process")]
+    own = map(runtime_unit, (runtime, "process"))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(_object, [*units, *own]))
 
     def link(target: Path) -> _Built:
         try:
-            _run(["-no-pie", *map(str, objects), "-o", str(target)], target.parent)
+            _run(["-no-pie", *map(str, objects), *libraries, "-o", str(target)], target.parent)
         except _Complaints as complaints:
             raise diagnostics.explain(str(complaints), INCLUDE_DIR) from None
         return _Built(objects, [line for each in objects for line in warnings_of(each)])
 
-    return _cached(repr(objects), link)
+    return _cached(repr([*objects, *libraries]), link)
 
 
 def warnings_of(product: Path) -> list[str]:

@@ -226,10 +226,14 @@ class GlobalMemory:
     def check_outputs(self, report: Report, kernel_site: Site) -> None:
         for tensor in self.tensors:
             if tensor.role is Role.OUTPUT and np.count_nonzero(tensor.unwritten[: tensor.size]):
-                self._report_unwritten(report, tensor, kernel_site)
+                self.report_unwritten(report, tensor, range(tensor.size), kernel_site)
 
-    def _report_unwritten(self, report: Report, tensor: GlobalTensor, kernel_site: Site) -> None:
-        bad = tensor.unwritten[: tensor.size].view(f"u{tensor.unit}") != 0
+    def report_unwritten(
+        self, report: Report, tensor: GlobalTensor, within: range, kernel_site: Site
+    ) -> None:
+        """`within` is the bytes that are a result: all of an output, or what the host fetches."""
+        bad = tensor.unwritten[: within.stop].view(f"u{tensor.unit}") != 0
+        bad[: within.start // tensor.unit] = False
         edges = np.flatnonzero(np.diff(np.where(bad, tensor.writers[: bad.size], -1), prepend=-1))
         ends = np.append(edges[1:], bad.size)
         numbers, first = np.unique(tensor.writers[edges[bad[edges]]], return_index=True)
@@ -245,7 +249,7 @@ class GlobalMemory:
                 )
             else:
                 site, core = kernel_site, None
-                total = np.count_nonzero(tensor.writers[: bad.size] == 0) * tensor.unit
+                total = np.count_nonzero(bad & (tensor.writers[: bad.size] == 0)) * tensor.unit
                 problem = f"no core writes {place} ({total} of its {tensor.size} bytes are missed)"
                 fix = "check the cores' offsets, the number of tiles and the length of the tail"
             file, line = site

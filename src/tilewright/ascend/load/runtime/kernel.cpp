@@ -13,6 +13,7 @@ namespace tilewright {
 
 Core* core;
 uint8_t* workspace;
+SharedMemory gm;
 
 namespace {
 
@@ -29,8 +30,6 @@ ucontext_t scheduler;
 Coroutine* running;
 void (*kernelBody)(const void*);
 const void* kernelClosure;
-char* memory;
-int64_t memoryBytes;
 
 void RunCore() {
     kernelBody(kernelClosure);
@@ -57,26 +56,27 @@ Coroutine* NewCore(int64_t index, int64_t count) {
 // Python names a range of GM, or none, and says whether it may be written.
 bool OpenRange() {
     const int64_t start = ReceiveWord(), size = ReceiveWord(), writable = ReceiveWord();
-    return size > 0 && mprotect(memory + start, size, PROT_READ | (writable ? PROT_WRITE : 0)) == 0;
+    return size > 0 && mprotect(gm.base + start, size, PROT_READ | (writable ? PROT_WRITE : 0)) == 0;
 }
 
 // GM starts closed, so that Python learns of each tensor that is reached through a raw pointer.
 bool OnFault(void* address) {
-    if (address < memory || address >= memory + memoryBytes) return false;
+    if (!gm.Holds(address)) return false;
     Send("RawAccess", Site(), intptr_t(address));
     const bool opened = OpenRange();
     if (ReceiveWord()) BeginLockstep();
     return opened;
 }
 
-void MapMemory() {
-    const int file = ReceiveWord();
-    memoryBytes = ReceiveWord();
-    void* mapped = mmap(nullptr, memoryBytes, PROT_NONE, MAP_SHARED, file, 0);
+// Runs before the static initialisers of the foreign code, which can allocate GM.
+__attribute__((constructor(102))) void MapMemory() {
+    gm.file = ReceiveWord();
+    gm.bytes = ReceiveWord();
+    void* mapped = mmap(nullptr, gm.bytes, PROT_NONE, MAP_SHARED, gm.file, 0);
     if (mapped == MAP_FAILED) abort();
-    memory = static_cast<char*>(mapped);
+    gm.base = static_cast<char*>(mapped);
     mendFault = OnFault;
-    Send("Mapped", Site(), intptr_t(memory));
+    Send("Mapped", Site(), intptr_t(gm.base));
 }
 
 }  // namespace
@@ -85,6 +85,7 @@ void HandOver() { swapcontext(&running->context, &scheduler); }
 
 void Launch(int64_t cores, void (*body)(const void*), const void* closure, Site site) {
     Send("Launch", site, cores);
+    mprotect(gm.base, gm.bytes, PROT_NONE);  // host code may have had parts of it open
     kernelBody = body, kernelClosure = closure;
     Coroutine** all = nullptr;
     for (int64_t index; (index = ReceiveWord()) >= 0;) {
@@ -100,12 +101,7 @@ void Launch(int64_t cores, void (*body)(const void*), const void* closure, Site 
         }
     }
     delete[] all;
+    core = nullptr;
 }
 
 }  // namespace tilewright
-
-int main() {
-    tilewright::MapMemory();
-    tilewright::Main();
-    tilewright::Send("Done", tilewright::Site());
-}

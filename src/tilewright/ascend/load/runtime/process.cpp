@@ -2,6 +2,7 @@
 #include "process.h"
 
 #include <execinfo.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -18,7 +19,6 @@ namespace {
 
 constexpr int kMaxFiles = 1024, kMaxFrames = 48;
 constexpr size_t kFlushAt = 16 << 10;
-constexpr rlim_t kMaxPrintedBytes = 16 << 20;
 
 int socketToPython;
 Chip chip;
@@ -90,10 +90,11 @@ __attribute__((constructor(101))) void Start() {
     if (!settings) _exit(2);
     const auto next = [&] { return strtoll(settings, &settings, 10); };
     socketToPython = next();
+    fcntl(socketToPython, F_SETFD, FD_CLOEXEC);  // a command that the code runs must not hold it open
     Limit(RLIMIT_DATA, next());
     Limit(RLIMIT_CPU, next());  // ends an endless loop even if Python has gone
     Limit(RLIMIT_CORE, 0);
-    Limit(RLIMIT_FSIZE, kMaxPrintedBytes);
+    Limit(RLIMIT_FSIZE, next());
     chip = {next(), next(), next(), next(), next()};
     setvbuf(stdout, nullptr, _IOLBF, 0);
 

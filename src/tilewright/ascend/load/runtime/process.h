@@ -7,6 +7,16 @@ namespace tilewright {
 
 void Flush();
 
+// GM, which is a file that Python has mapped too. It is mapped before any foreign code runs.
+struct SharedMemory {
+    int file;
+    char* base;
+    int64_t bytes;
+
+    bool Holds(const void* address) const { return address >= base && address < base + bytes; }
+};
+extern SharedMemory gm;
+
 // Is asked first about each memory fault. It answers true if it has made the access possible.
 extern bool (*mendFault)(void* address);
 

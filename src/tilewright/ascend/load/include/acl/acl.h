@@ -1,1 +1,1 @@
-#include <kernel_operator.h>
+#include <tilewright/acl/runtime.h>

@@ -1,6 +1,7 @@
 // Starting a kernel: its arguments, its tiling data, and the launch that replaces <<<>>>.
 #pragma once
 
+#include "../acl/runtime.h"
 #include "language.h"
 
 namespace tilewright {
@@ -21,17 +22,14 @@ template <class T> const T& ToDevice(const T& value) { return value; }
 inline DevicePointer ToDevice(void* address) { return {address}; }
 
 // kernel<<<cores, l2, stream>>>(args) is rewritten as Chevrons(kernel, site, cores, l2,
-// stream)(args).
-template <class Kernel, class... Unused>
-auto Chevrons(Kernel kernel, Site site, int64_t cores, Unused...) {
-    return [=](const auto&... args) {
-        Launch(
-            cores,
-            [&] {
-                if constexpr (std::is_invocable_v<Kernel, decltype(args)...>) kernel(args...);
-                else kernel(ToDevice(args)...);
-            },
-            site);
+// stream)(args). The arguments are copied, because a graph may run the launch later.
+template <class Kernel, class L2 = int>
+auto Chevrons(Kernel kernel, Site site, int64_t cores, L2 = {}, aclrtStream stream = nullptr) {
+    return [=](auto... args) {
+        EnqueueLaunch(stream, cores, site, NewTask([=] {
+            if constexpr (std::is_invocable_v<Kernel, decltype(args)...>) kernel(args...);
+            else kernel(ToDevice(args)...);
+        }));
     };
 }
 
@@ -59,9 +57,8 @@ template <class Result, class... Parameters> void Enter(Result (*entry)(Paramete
         }
     };
     Call{entry, cores, site, ReceiveArgument<std::decay_t<Parameters>>()...};
+    Send("Done", site);
 }
-
-void Main();  // the build writes it
 
 // Sends each field of the tiling data. The build writes it, from the names that it has seen.
 template <class Struct> void ShowFields(const Struct& data);
@@ -88,17 +85,11 @@ template <class Struct, class Show> void ShowIfPresent(const Struct& data, Show 
 template <class Struct> Struct ReadTiling(const void* address) {
     Struct data;
     std::memcpy(static_cast<void*>(&data), address, sizeof data);
-    if (core->index == 0) ShowFields(data);
+    if (core && core->index == 0) ShowFields(data);
     return data;
 }
 
 }  // namespace tilewright
-
-// A simulated launch has ended when it returns, so a stream never has work to wait for.
-using aclrtStream = void*;
-using aclError = int;
-constexpr aclError ACL_SUCCESS = 0;
-inline aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }
 
 #ifndef TILING_KEY_VAR
 #define TILING_KEY_VAR 0

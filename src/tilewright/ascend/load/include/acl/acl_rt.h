@@ -1,0 +1,1 @@
+#include <tilewright/acl/runtime.h>

@@ -1,0 +1,1 @@
+"""Whole C++ programs, which have their own `main`: building them, and serving their host calls."""

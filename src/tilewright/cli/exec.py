@@ -1,0 +1,121 @@
+"""`tilewright exec`."""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from tilewright.cli import common
+from tilewright.files.destinations import TRACE, check_outputs
+from tilewright.writing import replacing
+
+if TYPE_CHECKING:
+    from tilewright.api.execute import Execution
+
+_ARGUMENTS = "program arguments"
+_STDERR = 2
+
+
+class Command(TyperCommand):
+    """Keeps what follows `--` apart from the sources, for the program itself."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta[_ARGUMENTS] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+def exec_program(
+    context: typer.Context,
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="SOURCE... [-- ARGS]",
+            help="The .cpp or .asc files of one program, and after -- its own arguments.",
+        ),
+    ],
+    defines: Annotated[
+        list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")
+    ] = None,
+    includes: Annotated[
+        list[Path] | None, typer.Option("-I", metavar="FOLDER", help="Look for headers there.")
+    ] = None,
+    chip: common.ChipName = None,
+    cores: common.Cores = None,
+    ub_bytes: common.UbBytes = None,
+    auto_sync: common.AutoSync = None,
+    timeout: common.Timeout = None,
+    memory_bytes: Annotated[
+        int | None, typer.Option(help="For the program's host memory; by default 2 GiB.")
+    ] = None,
+    trace: common.TraceFile = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the report as JSON, and the output to stderr.")
+    ] = False,
+) -> None:
+    """Build a C++ program and run it, with every launch on the simulator, under the sanitizer.
+
+    This runs the program's native code with your rights, and is no sandbox.
+    """
+    from tilewright.api.execute import Invocation, execute, prepare  # loads the simulator
+
+    check_outputs([("--trace", trace, TRACE)], sources)
+    program = prepare(
+        sources,
+        defines=defines or (),
+        includes=includes or (),
+        chip=chip,
+        cores=cores,
+        ub_bytes=ub_bytes,
+        auto_sync=auto_sync,
+        timeout=timeout,
+        memory_bytes=memory_bytes,
+    )
+    run = execute(
+        program, Invocation(context.meta[_ARGUMENTS], stdout=_STDERR if as_json else None)
+    )
+    if trace:
+        with replacing(trace) as draft:
+            draft.write_text(json.dumps(run.trace()))
+    if as_json:
+        common.print_json(_as_record(run))
+    else:
+        _show(run)
+    if not run.passed:
+        raise typer.Exit(1)
+
+
+def _as_record(run: Execution) -> dict[str, Any]:
+    from tilewright.cli.sim_report import finding_record
+
+    return {
+        "chip": run.chip.name,
+        "passed": run.passed,
+        "status": run.status,
+        "launches": len(run.launches),
+        "microseconds": run.microseconds,
+        "pipes": dict(run.pipes),
+        "findings": list(map(finding_record, run.findings)),
+    }
+
+
+def _show(run: Execution) -> None:
+    from tilewright.cli.sim_report import show_findings
+
+    sys.stderr.flush()
+    show_findings(run.findings)
+    count = len(run.launches)
+    time = f", estimated at {run.microseconds:,.1f} µs" * bool(count)
+    print(f"Launches: {count or 'none'} on a simulated {run.chip.name}{time}")
+    if run.status is None:
+        print("Program: stopped at an error above")
+    elif run.status < 0:
+        print(f"Program: killed by a signal ({signal.strsignal(-run.status)})")
+    else:
+        print(f"Program: exit status {run.status}")
