@@ -75,7 +75,9 @@ def captions(page):
 def test_a_failed_check_with_hostile_names(tilewright, view, tmp_path):
     (tmp_path / "<i>k.py").write_text(KERNEL)
     case = {"name": HOSTILE, "shapes": [[30001]], "dtypes": ["half"]}
-    (tmp_path / "c.json").write_text(json.dumps([case, case | {"attrs": {HOSTILE: 1}}]))
+    (tmp_path / "c.json").write_text(
+        json.dumps([case, case | {"op": HOSTILE + " 2"}, case | {"op": "Other"}])
+    )
     tilewright("check <i>k.py:Hostile --against <i>k.py:scale --cases c.json --report r.html", 1)
     view("r.html", width=390)
     page = view("r.html")

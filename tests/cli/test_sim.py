@@ -75,3 +75,32 @@ def test_the_benchmark(tilewright):
     report = json.loads(tilewright("bench-sim --elements 2000 --json"))
     assert [speed["elements"] for speed in report["speed"]] == [2000, 20000]
     assert set(report["kernels"][0]["generated"]) == {"1K", "256K", "16M"}
+
+
+@pytest.mark.parametrize(
+    ("formula", "x", "against", "status"),
+    [
+        ("(x + 1000) - 1000", [0.001], "", 0),
+        ("x * 1.001", [1] * 2000, "--against m.py:same", 1),
+        ("x * 1.001", [1] * 2000, "--against m.py:same --rule mere:0.002", 0),
+        ("x + 0.001", [0, 0, 0, 900, 900, 900, 900], "--against numpy:positive", 1),
+    ],
+)
+def test_sim_and_check_share_one_rule(tilewright, formula, x, against, status):
+    operators = f"f = tw.operator(lambda x: {formula})\nsame = tw.operator(lambda x: x + 0)"
+    Path("m.py").write_text(f"import tilewright as tw\n{operators}")
+    np.save("x.npy", np.float32(x))
+    simulated = json.loads(tilewright(f"sim m.py:f x.npy {against} --json", status))["accuracy"]
+    checked = json.loads(tilewright(f"check m.py:f x.npy {against} --on sim --json", status))
+    assert bool(simulated["wrong"]) == bool(status)
+    assert simulated["mare"] == checked["cases"][0]["mare"]
+
+
+def test_a_reference_that_cannot_be_applied_is_no_pass(tilewright):
+    assert "the reference raises" in tilewright("sim fast_gelu --shape 9 --against math:exp", 2)
+
+
+@pytest.mark.parametrize("command", ["sim", "check --on cpu", "run -o y.npy"])
+def test_none_is_a_name_where_the_attribute_has_it(tilewright, command):
+    np.save("x.npy", np.float32([0.25]))
+    tilewright(f"{command} foreach_round_off_number x.npy -a round_mode=none")

@@ -69,6 +69,17 @@ class SkippedLateTail(Scale):
         self.inQueue.FreeTensor(x)
 
 
+class WrappedTile(Scale):
+    """Keeps the number of a core's tile in 8 bits when it loads."""
+
+    def Process(self):
+        for tile in k.range(k.ceil_div(self.length, TILE)):
+            count = k.let("count", k.min(TILE, self.length - tile * TILE))
+            self.CopyIn(tile % 256 * TILE, count)
+            self.Compute(count)
+            self.CopyOut(tile * TILE, count)
+
+
 @tw.operator
 def tripled(x, *, factor=3.0):
     return factor * x

@@ -7,7 +7,8 @@ import tilewright as tw
 from examples.kernels import Scale, scale
 from tests.support import wide
 from tilewright.verify.cases.boundaries import find_boundaries
-from tilewright.verify.cases.generate import CaseOptions
+from tilewright.verify.cases.large import largest_length
+from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.session import Request, Session
 
 
@@ -22,6 +23,27 @@ def test_lengths_follow_the_kernels_own_tiling():
     assert lengths >= {0, 1, 15, 16, 17, 127, 128, 129}
     for tiles in 1, 47, 48, 96:
         assert lengths >= {tiles * 4096, tiles * 4096 + 1}
+
+
+def test_a_kernel_gets_a_very_large_case_and_a_formula_does_not():
+    (case,) = (each for each in cases(Scale, "sim", scale) if each.name == "very large")
+    assert (case.dtype, case.elements > 2**24, case.elements % 8) == ("float32", True, 1)
+    assert max(case.elements for case in cases(scale, "sim")) <= 2**21
+
+
+@pytest.mark.parametrize(
+    ("tile", "takes", "length"),
+    [
+        (8192, lambda n: True, 2**24 + 2**18 + 1),
+        (8, lambda n: True, 2**17 + 2**11 + 1),  # 16,384 transfers
+        (8192, lambda n: n % 64 == 0, 2**24 + 2**18),
+        (8192, lambda n: n < 5_000_000, 2**22 + 2**16 + 1),
+        (8192, lambda n: False, None),
+    ],
+)
+def test_the_very_large_case_suits_the_kernel(tile, takes, length):
+    found = largest_length(lambda n: 1 if takes(n) else None, lambda n: n // tile, 2**15, 2**24)
+    assert found == length
 
 
 def test_boundaries_need_not_be_aligned():

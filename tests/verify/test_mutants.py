@@ -1,5 +1,7 @@
 """Generated cases alone pass what is right, and fail each kind of fault."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import tilewright as tw
 from examples.kernels import RacyScale, Scale, scale
 from tests.verify import mutants
 from tilewright import lang, reference
+from tilewright.ascend.isa.chips import find_chip
 from tilewright.ops import BUILT_IN
 
 
@@ -59,10 +62,19 @@ def test_a_dropped_tail():
 
 
 def test_a_fault_that_needs_a_second_tile_on_a_full_chip():
-    failure = example("values", mutants.SkippedLateTail, scale, factor=2.0)
+    failure = example("values", mutants.SkippedLateTail, scale, factor=2.0, max_elements=10**6)
     assert failure.shapes == [(48 * 4096 + 1,)]
     assert failure.mismatch.place == "on core 0 of 48, only in the last tile (the tail)"
     assert (failure.mismatch.core, failure.mismatch.tile) == (0, 1)
+
+
+@pytest.mark.slow
+def test_a_fault_that_needs_a_very_large_tensor():
+    options = {"factor": 2.0, "only": "very large", "strict": False, "against": scale}
+    chip = replace(find_chip("910B2"), vector_cores=1)
+    (failure,) = tw.check(mutants.WrappedTile, chip=chip, **options).failures
+    assert failure.shapes[0][0] > 2**24
+    assert failure.shrunk.shapes[0][0] < 2**22
 
 
 def test_padding_summed_into_a_norm():

@@ -9,6 +9,7 @@ from typing import IO, Annotated
 import typer
 
 from tilewright.cli import common
+from tilewright.errors import ArgumentValueError
 from tilewright.files.destinations import JUNIT, PAGE, check_outputs
 from tilewright.writing import replacing
 
@@ -54,9 +55,14 @@ def check(
     value_range: Annotated[
         str | None, typer.Option("--range", metavar="LOW,HIGH", help="Generate only such values.")
     ] = None,
-    rule: Annotated[
-        str, typer.Option(metavar="RULE", help="mere, msopst or msopst:0.01,0.05.")
-    ] = "mere",
+    only: Annotated[
+        list[str] | None,
+        typer.Option("--case", metavar="NAME", help="Only these: ids, names, or 'line 7'."),
+    ] = None,
+    max_elements: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Skip the cases that are larger.")
+    ] = None,
+    rule: common.AccuracyRule = "mere",
     chip: Annotated[
         str | None, typer.Option(metavar="CHIP", help="As for sim. By default 910B2.")
     ] = None,
@@ -97,6 +103,8 @@ def check(
             dtypes=dtypes or [],
             shapes=shapes or [],
             value_range=value_range,
+            only=only or [],
+            max_elements=max_elements,
             rule=rule,
             chip=chip,
             seed=seed,
@@ -126,5 +134,7 @@ def check(
             json_stream.write(result, out)
         else:
             check_table.show(result)
+    if result.refusal and not result.counts["failed"]:
+        raise ArgumentValueError(result.refusal)
     if not result.passed:
         raise typer.Exit(1)

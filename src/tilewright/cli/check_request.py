@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 from tilewright.api.core_calls import chip_for
-from tilewright.api.operator import Operator
 from tilewright.cli import common
-from tilewright.cli.inputs import load_inputs
+from tilewright.cli.inputs import Parameters, load_inputs
 from tilewright.errors import ArgumentValueError
+from tilewright.files.attributes import restore_text
 from tilewright.files.cases.vendor_names import operator_key
 from tilewright.files.kernels import find_kernel
 from tilewright.files.projects import find_project
 from tilewright.files.references import find_reference
 from tilewright.ir.dtypes import parse_dtype
-from tilewright.ir.graph import Graph
 from tilewright.ops import BUILT_IN
-from tilewright.verify.cases.generate import CaseOptions
+from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.judge.references import reference_for
 from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.session import Request
@@ -36,6 +34,8 @@ def build(
     dtypes: Sequence[str],
     shapes: Sequence[str],
     value_range: str | None,
+    only: Sequence[str],
+    max_elements: int | None,
     rule: str,
     chip: str | None,
     seed: int,
@@ -48,10 +48,12 @@ def build(
         tensors, dtypes, shapes = _load(op, reference, inputs, dtypes, shapes), [], []
     options = CaseOptions(
         seed,
-        common.parse_attributes(attributes),
+        restore_text(op, common.parse_attributes(attributes)),
         [parse_dtype(each) for text in dtypes for each in text.split(",")],
         list(map(common.parse_shape, shapes)),
         None if value_range is None else _parse_range(value_range),
+        [each for text in only for each in text.split(",")],
+        max_elements,
     )
     targets = parse_targets(on) if on else None
     typed = name or "", against
@@ -86,13 +88,8 @@ def _load(
     subject = Subject.of(op)
     if formula := reference_for(subject, against).graph:
         subject = subject.beside(formula)
-    # Files are matched to inputs as for a formula with the same ones.
-    alike = SimpleNamespace(
-        __name__=subject.name,
-        _graph=Graph(subject.name, subject.inputs, (), ()),
-        _over_lists=bool(subject.lists),
-    )
-    return load_inputs(cast(Operator, alike), files, dtypes, shapes).tensors
+    takes = Parameters(subject.name, subject.inputs, bool(subject.lists))
+    return load_inputs(takes, files, dtypes, shapes).tensors
 
 
 def _parse_range(text: str) -> tuple[float, float]:

@@ -33,8 +33,4 @@ def show(result: CheckResult) -> None:
     if rest := sum(count for _, count in reasons[_LISTED:]):
         lines.append(f"skipped {rest:,} for other reasons, which --json lists")
     lines += [f"note: {note}" for note in result.notes[:_LISTED]]
-    print(
-        printable(
-            "\n".join(["", *lines, f"{'PASS' if result.passed else 'FAIL'}: {result.totals}"])
-        )
-    )
+    print(printable("\n".join(["", *lines, f"{result.verdict}: {result.totals}"])))

@@ -44,6 +44,10 @@ Timeout = Annotated[
 TraceFile = Annotated[
     Path | None, typer.Option(metavar="FILE.json", help="Save the timeline for Perfetto.")
 ]
+AccuracyRule = Annotated[
+    str,
+    typer.Option("--rule", metavar="RULE", help="mere, mere:0.005, msopst or msopst:0.01,0.05."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 
 _WORDS = {"true": True, "false": False, "none": None}

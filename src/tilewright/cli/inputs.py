@@ -7,7 +7,6 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from tilewright.api.operator import Operator
 from tilewright.cli.common import parse_shape
 from tilewright.errors import ArgumentValueError, FileError
 from tilewright.files.read import read_tensors, split_name
@@ -23,6 +22,14 @@ RawShapes = Annotated[
 ]
 
 
+class Parameters(NamedTuple):
+    """The inputs of an operator that files are matched to."""
+
+    operator: str
+    inputs: Sequence[str]
+    are_lists: bool
+
+
 class Inputs(NamedTuple):
     tensors: list[Any]  # one per parameter: an array, or for foreach a list of them
     names: list[str]  # of the lists' members; empty for a plain operator
@@ -30,7 +37,10 @@ class Inputs(NamedTuple):
 
 
 def load_inputs(
-    op: Operator, files: Sequence[str], dtypes: Sequence[str] | None, shapes: Sequence[str] | None
+    takes: Parameters,
+    files: Sequence[str],
+    dtypes: Sequence[str] | None,
+    shapes: Sequence[str] | None,
 ) -> Inputs:
     sources = [split_name(file) for file in files]
     raw = [index for index, (path, _) in enumerate(sources) if path.suffix.lower() == ".bin"]
@@ -45,7 +55,7 @@ def load_inputs(
         if name is not None:
             chosen = [name]
         else:
-            chosen = names if op._over_lists else _needed(op, files, index, names)
+            chosen = names if takes.are_lists else _needed(takes, files, index, names)
         if len(chosen) < len(names):
             partly_read.append(path)
         return chosen
@@ -54,11 +64,11 @@ def load_inputs(
         read_tensors(path, dtype_of.get(index), shape_of.get(index), partial(choose, index))
         for index, (path, _) in enumerate(sources)
     ]
-    if op._over_lists:
-        return Inputs(*_as_lists(op, files, contents), partly_read)
+    if takes.are_lists:
+        return Inputs(*_as_lists(takes, files, contents), partly_read)
     tensors = [tensor for content in contents for tensor in content.values()]
-    if len(tensors) != len(op._graph.inputs):
-        _check_count(op, files, "tensor")
+    if len(tensors) != len(takes.inputs):
+        _check_count(takes, files, "tensor")
     return Inputs(tensors, [], partly_read)
 
 
@@ -77,9 +87,9 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:8] + ["..."] * (len(names) > 8)) or "nothing"
 
 
-def _needed(op: Operator, files: Sequence[str], index: int, names: list[str]) -> list[str]:
+def _needed(takes: Parameters, files: Sequence[str], index: int, names: list[str]) -> list[str]:
     """Which of the tensors in `files[index]` a plain operator takes, in its parameters' order."""
-    parameters, file = list(op._graph.inputs), files[index]
+    parameters, file = list(takes.inputs), files[index]
     if len(files) == 1:
         if set(names) >= set(parameters):
             return parameters
@@ -90,20 +100,20 @@ def _needed(op: Operator, files: Sequence[str], index: int, names: list[str]) ->
     if len(files) == len(parameters) and parameters[index] in names:
         return [parameters[index]]
     raise FileError(
-        f"{file} holds {_some(names)}, but {op.__name__} takes "
+        f"{file} holds {_some(names)}, but {takes.operator} takes "
         f"{', '.join(parameters)}; pick each tensor as {file}:NAME"
     )
 
 
 def _as_lists(
-    op: Operator, files: Sequence[str], contents: list[dict[str, Array]]
+    takes: Parameters, files: Sequence[str], contents: list[dict[str, Array]]
 ) -> tuple[list[Any], list[str]]:
-    if len(op._graph.inputs) == 1:
+    if len(takes.inputs) == 1:
         names = [name for content in contents for name in content]
         if len(set(names)) < len(names):
             names = [f"{index}.{name}" for index, name in enumerate(names)]
         return [[tensor for content in contents for tensor in content.values()]], names
-    _check_count(op, files, "list")
+    _check_count(takes, files, "list")
     names = list(contents[0])
     if all(len(content) == 1 for content in contents):
         return [list(content.values()) for content in contents], names
@@ -116,10 +126,10 @@ def _as_lists(
     return [[content[name] for name in names] for content in contents], names
 
 
-def _check_count(op: Operator, files: Sequence[str], what: str) -> None:
-    parameters = op._graph.inputs
+def _check_count(takes: Parameters, files: Sequence[str], what: str) -> None:
+    parameters = takes.inputs
     if len(files) != len(parameters):
         raise ArgumentValueError(
-            f"{op.__name__} takes {', '.join(parameters)}, but is given {', '.join(files)}; "
+            f"{takes.operator} takes {', '.join(parameters)}, but is given {', '.join(files)}; "
             f"give one file per {what}, in that order"
         )

@@ -1,19 +1,23 @@
 """`tilewright run`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tilewright.api.operator import Operator
-from tilewright.cli import common, project_inputs
-from tilewright.cli.inputs import RawDTypes, RawShapes, load_inputs
+from tilewright.cli import common
+from tilewright.cli.inputs import Parameters, RawDTypes, RawShapes, load_inputs
 from tilewright.errors import ArgumentValueError
+from tilewright.files.attributes import restore_text
 from tilewright.files.destinations import check_outputs, tensor_kind
 from tilewright.files.operators import find_operator
 from tilewright.files.projects import find_project
 from tilewright.files.write import write_tensors
 from tilewright.ir.dtypes import Array
+
+if TYPE_CHECKING:
+    from tilewright.api.load import LoadedOperator
 
 
 def run(
@@ -39,18 +43,23 @@ def run(
     """Run an operator from files to a file: a formula on the CPU, Ascend C on the simulator."""
     project, given = find_project(name), common.parse_attributes(attributes)
     if project:
-        op, given = project_inputs.split_arguments(project, inputs, given)
+        from tilewright.verify.cases.arguments import split_arguments  # it loads the simulator
+
+        subject, given = split_arguments(project, len(inputs), given)
+        takes = Parameters(subject.name, subject.inputs, bool(subject.lists))
     else:
         op = find_operator(name)
+        given = restore_text(op, given)
         op._graph.bind(given)
+        takes = Parameters(op.__name__, op._graph.inputs, op._over_lists)
     destinations = [("-o", path, tensor_kind(path)) for path in outputs]
     check_outputs(destinations)  # before any long read
-    tensors, members, partly_read = load_inputs(op, inputs, dtypes, shapes)
+    tensors, members, partly_read = load_inputs(takes, inputs, dtypes, shapes)
     # A file may be converted in place, unless that would drop tensors which were never read.
     check_outputs(destinations, partly_read)
     if project:
-        result = project(**dict(zip(op._graph.inputs, tensors, strict=True)), **given)
-        files = share_out(project_inputs.name_results(project, result, members), outputs)
+        result = project(**dict(zip(takes.inputs, tensors, strict=True)), **given)
+        files = share_out(name_project_results(project, result, members), outputs)
     else:
         files = share_out(name_results(op, op(*tensors, **given), members), outputs)
     write_tensors(files)
@@ -61,7 +70,7 @@ def run(
             for path, content in files.items()
             for key, array in content.items()
         ]
-        common.print_json({"operator": op.__name__, "outputs": written})
+        common.print_json({"operator": takes.operator, "outputs": written})
         return
     for path, content in files.items():
         kinds = [f"{array.dtype.name} {array.shape}" for array in content.values()]
@@ -79,6 +88,21 @@ def name_results(op: Operator, result: Any, members: list[str]) -> dict[str, Arr
         for output, tensors in outputs.items()
         for member, tensor in zip(members, tensors, strict=True)
     }
+
+
+def name_project_results(op: "LoadedOperator", result: Any, members: list[str]) -> dict[str, Array]:
+    """By the definition's names. The members of a lone list keep those of the input's."""
+    results = result if isinstance(result, tuple) else (result,)
+    names = [output.name for output in op.outputs] or [f"out{i}" for i in range(len(results))]
+    named: dict[str, Array] = {}
+    for name, value in zip(names, results, strict=True):
+        if isinstance(value, list):
+            labels = members if len(members) == len(value) else map(str, range(len(value)))
+            prefix = f"{name}." * (len(names) > 1)
+            named |= {prefix + label: each for label, each in zip(labels, value, strict=True)}
+        else:
+            named[name] = value
+    return named
 
 
 def share_out(results: dict[str, Array], paths: list[Path]) -> dict[Path, dict[str, Array]]:

@@ -9,6 +9,7 @@ import typer
 from tilewright.cli import common
 from tilewright.errors import ArgumentValueError
 from tilewright.files.destinations import PAGE, TRACE, check_outputs
+from tilewright.ir.dtypes import parse_dtype
 from tilewright.writing import replacing
 
 
@@ -38,8 +39,10 @@ def sim(
     ub_bytes: common.UbBytes = None,
     auto_sync: common.AutoSync = None,
     against: Annotated[
-        str | None, typer.Option(metavar="OP", help="The formula that a kernel should compute.")
+        list[str] | None,
+        typer.Option(metavar="REFERENCE", help="What it should compute; as for check."),
     ] = None,
+    rule: common.AccuracyRule = "mere",
     only_estimate: Annotated[
         bool, typer.Option("--estimate", help="Tiling and time only, at once and at any size.")
     ] = False,
@@ -50,9 +53,14 @@ def sim(
     """Run an operator on the simulated AI Core: its tiling, its faults and its time."""
     from tilewright.api import simulate  # the simulator loads only for this command
     from tilewright.api.core_calls import CoreCall, chip_for
-    from tilewright.cli import sim_inputs, sim_report
+    from tilewright.cli import sim_report
+    from tilewright.cli.inputs import Parameters, load_inputs
     from tilewright.files.kernels import find_kernel
     from tilewright.files.projects import find_project
+    from tilewright.files.references import find_reference
+    from tilewright.verify.cases.arguments import random_inputs, split_arguments
+    from tilewright.verify.judge.verdict import Rule
+    from tilewright.verify.one_run import OneRun
 
     op = find_project(name) or find_kernel(name)
     chip = chip_for(op, chip_name)
@@ -63,33 +71,41 @@ def sim(
     if trace and only_estimate:
         raise ArgumentValueError("--trace needs a full simulation; leave out --estimate")
     outputs = ("--trace", trace, TRACE), ("--report", page, PAGE)
-    check_outputs(outputs, [name, *(inputs or ()), against])
-    given = common.parse_attributes(attributes)
-    tensors, keywords = sim_inputs.arguments(op, inputs, dtypes, shapes, given, only_estimate)
-    call = CoreCall.of(op, tensors, keywords, chip)
-    if only_estimate:
-        result, accuracy = simulate.estimate_call(call), None
+    check_outputs(outputs, [name, *(inputs or ()), *(against or ())])
+    subject, arguments = split_arguments(op, len(inputs or ()), common.parse_attributes(attributes))
+    if inputs:
+        takes = Parameters(subject.name, subject.inputs, bool(subject.lists))
+        tensors = load_inputs(takes, inputs, dtypes, shapes).tensors
     else:
-        golden = sim_inputs.golden(op, against, tensors, given)
+        kinds, sizes = map(parse_dtype, dtypes or ()), map(common.parse_shape, shapes or ())
+        tensors = random_inputs(subject, list(kinds), list(sizes), only_estimate)
+    arguments |= zip(subject.inputs, tensors, strict=True)
+    call = CoreCall.of(op, (), dict(arguments), chip)
+    one_run = OneRun.of(op, arguments, find_reference(against or ()), Rule.parse(rule))
+    if only_estimate:
+        result = simulate.estimate_call(call)
+    else:
         with common.progress() as progress:
             total = simulate.expected_traffic(call) if not progress.disable else 0
             bar = progress.add_task("MB moved", total=max(1, total / 1e6))
             run = result = simulate.run_call(
                 call, False, auto_sync, lambda size: progress.advance(bar, size / 1e6)
             )
-        accuracy = None if golden is None else sim_report.compare(run.output, golden)
         if trace:
             with replacing(trace) as draft:
                 draft.write_text(json.dumps(run.trace()))
 
-    report = sim_report.as_record(call.name, result, accuracy)
+    judged = one_run.judge(result)
+    report = sim_report.as_record(call.name, judged)
     if page:
-        from tilewright.cli import sim_page
+        from tilewright.verify.report.page import write_sim_report
 
-        sim_page.write(page, op, against, tensors, keywords, result, report["passed"])
+        write_sim_report(page, judged, one_run.subject.inputs)
     if as_json:
         common.print_json(report)
     else:
         sim_report.show(report, getattr(result, "findings", None))
-    if not report["passed"]:
+    if not judged.passed:
         raise typer.Exit(1)
+    if against and judged.unchecked and not only_estimate:
+        raise ArgumentValueError(f"--against could not be applied: {judged.unchecked}")

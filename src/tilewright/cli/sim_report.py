@@ -1,68 +1,36 @@
 """What `tilewright sim` prints."""
 
 import itertools
-import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from tilewright.api.simulate import Estimate
 from tilewright.ascend.sim.findings import Finding
 from tilewright.cli import common
-from tilewright.ir.dtypes import Array, bfloat16, float16, float32
+from tilewright.verify.judge.outcome import plain_json, printable
+from tilewright.verify.one_run import Judged
 
 Record = dict[str, Any]
 
-_TOLERANCES = {float16: 10 * 2.0**-10, bfloat16: 10 * 2.0**-7, float32: 10 * 2.0**-13}
 _PIPE_ROLES = {"S": "scalar", "V": "vector", "MTE2": "loads", "MTE3": "stores"}
 _BAR = 30
 _SHARES_SHOWN = 8
 _VALUES_SHOWN = 8
 
 
-def _flat(output: Any) -> Iterator[Array]:
-    if isinstance(output, list | tuple):
-        for part in output:
-            yield from _flat(part)
-    else:
-        yield output
-
-
-def compare(output: Any, golden: Sequence[Array]) -> Record:
-    """A value is wrong if it is off by a tolerance of its own size, or of a typical value's."""
-    results, wrong, largest = list(_flat(output)), 0, 0.0
-    count = sum(result.size for result in results)
-    if [result.shape for result in results] != [exact.shape for exact in golden]:
-        return {"values": count, "wrong": max(count, 1), "largest_error": None}
-    for result, exact in zip(results, golden, strict=True):
-        tolerance = _TOLERANCES.get(result.dtype, 0.0)
-        with np.errstate(all="ignore"):
-            found, wanted = result.astype(np.float64), exact.astype(result.dtype).astype(np.float64)
-            finite = np.isfinite(found) & np.isfinite(wanted)
-            typical = np.median(abs(wanted[finite])) if finite.any() else 0
-            close = abs(found - wanted) <= tolerance * np.maximum(abs(wanted), typical)
-            right = (finite & close) | (found == wanted) | (np.isnan(found) & np.isnan(wanted))
-            largest = max(largest, float(abs(found - exact)[finite].max(initial=0)))
-        wrong += int(np.count_nonzero(~right))
-    return {"values": count, "wrong": wrong, "largest_error": largest}
-
-
-def as_record(name: str, result: Estimate, accuracy: Record | None) -> Record:
-    findings: Sequence[Finding] = getattr(result, "findings", ())
+def as_record(name: str, judged: Judged) -> Record:
+    result, findings = judged.result, judged.trial.outcome.findings
     shares = result.launches[0].timeline.shares if result.launches else ()
     return {
         "operator": name,
         "chip": result.chip.name,
-        "passed": not any(f.severity == "error" for f in findings)
-        and not (accuracy or {}).get("wrong"),
+        "passed": judged.passed,
         "launches": len(result.launches),
         "cores": result.tiling.cores,
         "tiling_key": result.tiling.key,
         "workspace_bytes": result.tiling.workspace_bytes,
-        "tiling": {field: _finite(value) for field, value in result.tiling.items()},
+        "tiling": plain_json(dict(result.tiling.items())),
         "shares": [share._asdict() for share in shares],
         "ub_bytes": result.chip.ub_bytes,
         "buffers": [buffer._asdict() for buffer in result.buffers],
@@ -71,17 +39,9 @@ def as_record(name: str, result: Estimate, accuracy: Record | None) -> Record:
         "limiting_pipe": result.limiting_pipe,
         "bandwidth_share": result.bandwidth_share,
         "findings": list(map(finding_record, findings)),
-        "accuracy": accuracy,
+        "accuracy": judged.accuracy(),
+        "not_checked": judged.unchecked or None,
     }
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no inf or NaN."""
-    if isinstance(value, list):
-        return list(map(_finite, value))
-    if isinstance(value, dict):
-        return {name: _finite(item) for name, item in value.items()}
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def finding_record(finding: Finding) -> Record:
@@ -109,7 +69,7 @@ def show(report: Record, findings: Sequence[Finding] | None) -> None:
     _show_time(report)
     if findings is not None:
         show_findings(findings)
-        print(f"Accuracy: {_verdict(report['accuracy'])}")
+        print(f"Accuracy: {printable(_verdict(report))}")
 
 
 def show_findings(findings: Sequence[Finding]) -> None:
@@ -175,11 +135,14 @@ def _show_time(report: Record) -> None:
     )
 
 
-def _verdict(accuracy: Record | None) -> str:
+def _verdict(report: Record) -> str:
+    accuracy = report["accuracy"]
     if accuracy is None:
-        return "not checked; name a formula with --against"
+        return f"not checked; {report['not_checked']}"
     if accuracy["largest_error"] is None:
-        return "WRONG: the results have other shapes than the formula's"
-    wrong = f"WRONG in {accuracy['wrong']:,} of {accuracy['values']:,} values"
+        return f"WRONG: {accuracy['reason']}"
+    wrong = (
+        f"WRONG in {accuracy['wrong']:,} of {accuracy['values']:,} values ({accuracy['reason']})"
+    )
     largest = f"the largest error against float64 is {accuracy['largest_error']:.1e}"
     return f"{wrong if accuracy['wrong'] else 'ok'}; {largest}"

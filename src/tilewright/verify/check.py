@@ -13,10 +13,10 @@ import numpy as np
 from tilewright.api.core_calls import chip_for
 from tilewright.api.tensors import as_array
 from tilewright.ascend.isa.chips import Chip
-from tilewright.errors import CheckError
+from tilewright.errors import ArgumentValueError, CheckError
 from tilewright.files.destinations import PAGE, check_outputs
 from tilewright.ir.dtypes import DType, parse_dtype
-from tilewright.verify.cases.generate import CaseOptions
+from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.result import CheckResult
 from tilewright.verify.session import Request, Session
@@ -34,6 +34,8 @@ def check(
     dtypes: Sequence[Any] = (),
     shapes: Sequence[Sequence[int]] = (),
     value_range: tuple[float, float] | None = None,
+    only: str | int | Sequence[str | int] = (),
+    max_elements: int | None = None,
     rule: str = "mere",
     chip: Chip | str | None = None,
     seed: int = 0,
@@ -51,6 +53,7 @@ def check(
     """
     __tracebackhide__ = True  # pytest shows the failure, not this function
     lists = [list(each) if isinstance(each, tuple) else each for each in inputs]
+    picked = [str(each) for each in ([only] if isinstance(only, str | int) else only)]
     request = Request(
         op,
         for_each(lambda tensor: as_array("an input", tensor), lists),
@@ -59,7 +62,7 @@ def check(
         None if on is None else parse_targets(on),
         chip_for(op, chip),
         Rule.parse(rule),
-        CaseOptions(seed, attributes, _dtypes(dtypes), shapes, value_range),
+        CaseOptions(seed, attributes, _dtypes(dtypes), shapes, value_range, picked, max_elements),
         jobs,
         None if save is None else Path(save),
     )
@@ -73,6 +76,8 @@ def check(
             from tilewright.verify.report.page import write_check_report
 
             write_check_report(Path(report), result, session.exhibits())
+    if result.refusal and not result.counts["failed"]:
+        raise ArgumentValueError(f"{result.refusal}\n{result.totals}")
     if strict and not result.passed:
         raise CheckError(str(result), result)
     return result

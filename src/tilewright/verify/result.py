@@ -11,6 +11,7 @@ from tilewright.ascend.sim.findings import Finding
 from tilewright.verify.judge.outcome import Outcome, plain_json, printable
 
 MAX_KEPT = 100  # failures, warnings, notes and reasons for skipping
+_REASONS_SHOWN = 5
 _OTHER = "other reasons"
 
 
@@ -54,11 +55,36 @@ class CheckResult:
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     warnings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # tolerances that files state, and so on
+    required: Sequence[str] = ()  # the targets that were asked for by name
+    _ran: set[tuple[str, str]] = field(default_factory=set)  # operators with their targets
+    _skips: dict[tuple[str, str], Counter[str]] = field(default_factory=dict)  # their first reasons
     _rows: dict[tuple[str, str, str], Row] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
-        return bool(self.counts["passed"]) and not self.counts["failed"]
+        return bool(self.counts["passed"]) and not self.counts["failed"] and not self.refusal
+
+    @property
+    def verdict(self) -> str:
+        return "PASS" if self.passed else "FAIL" if self.counts["failed"] else "INCOMPLETE"
+
+    @property
+    def not_run(self) -> dict[str, list[str]]:
+        """For each target, the operators all of whose cases were skipped there."""
+        found: dict[str, list[str]] = {}
+        for operator, target in sorted(self._skips.keys() - self._ran):
+            found.setdefault(target, []).append(operator)
+        return found
+
+    @property
+    def refusal(self) -> str:
+        """Why nothing ran on a target that was asked for by name. Empty if all of them ran."""
+        lines = []
+        for target in self.required:
+            if all(target != other for _, other in self._ran):
+                skips = (reasons for (_, other), reasons in self._skips.items() if other == target)
+                lines.append(with_reasons(f"no case can run on {target}", sum(skips, Counter())))
+        return "\n".join(lines)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -69,6 +95,7 @@ class CheckResult:
 
     def _add(self, outcome: Outcome) -> None:
         self.counts[outcome.status] += 1
+        self._track_target(outcome)
         if outcome.dtype or outcome.status == "failed":
             self._add_to_row(outcome)
         if outcome.status == "skipped":
@@ -84,6 +111,15 @@ class CheckResult:
             note = f"{name}: {outcome.notes[name]}"
             if note not in self.notes and len(self.notes) < MAX_KEPT:
                 self.notes = sorted([*self.notes, note])
+
+    def _track_target(self, outcome: Outcome) -> None:
+        key = outcome.operator, outcome.target
+        if outcome.status != "skipped":
+            self._ran.add(key)
+        elif outcome.target:
+            reasons = self._skips.setdefault(key, Counter())
+            if outcome.reason in reasons or len(reasons) < _REASONS_SHOWN:
+                reasons[outcome.reason] += 1
 
     def _add_to_row(self, outcome: Outcome) -> None:
         key = outcome.operator, outcome.target, outcome.dtype
@@ -111,7 +147,17 @@ class CheckResult:
 
     @property
     def totals(self) -> str:
-        return ", ".join(f"{self.counts[s]:,} {s}" for s in ("passed", "failed", "skipped"))
+        counts = ", ".join(f"{self.counts[s]:,} {s}" for s in ("passed", "failed", "skipped"))
+        return "; ".join([counts, *self.gaps])
+
+    @property
+    def gaps(self) -> list[str]:
+        """`not_run` in words."""
+        several = len(self.references) > 1
+        return [
+            f"nothing ran on {target}" + f" for {', '.join(operators)}" * several
+            for target, operators in self.not_run.items()
+        ]
 
     @property
     def examples(self) -> Sequence[Outcome]:
@@ -122,7 +168,8 @@ class CheckResult:
         return f"<CheckResult: {self.totals}>"
 
     def __str__(self) -> str:
-        return printable("\n".join([self.totals, *map(str, self.examples)]))
+        parts = with_reasons(self.totals, self.skipped), *map(str, self.examples)
+        return printable("\n".join(parts))
 
     def as_json(self) -> dict[str, Any]:
         summary = {
@@ -134,8 +181,15 @@ class CheckResult:
             "references": self.references,
             "rows": [vars(row) for row in self.rows],
             "skipped": self.skipped,
+            "not_run": self.not_run,
+            "notes": self.notes,
         }
         return dict(plain_json(summary))
+
+
+def with_reasons(problem: str, reasons: Counter[str]) -> str:
+    lines = [f"  {count:,} skipped: {why}" for why, count in reasons.most_common(_REASONS_SHOWN)]
+    return printable("\n".join([problem, *lines]))
 
 
 def _site(finding: Finding) -> tuple[str, str, int]:

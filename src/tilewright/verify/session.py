@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -14,22 +13,25 @@ from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError
 from tilewright.files.cases import CaseFile
 from tilewright.files.cases.model import Unusable
 from tilewright.files.cases.vendor_names import operator_key
+from tilewright.ir.dtypes import parse_dtype
 from tilewright.kernel import Chip
 from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.case import Case
-from tilewright.verify.cases.from_files import Finder, cases_in, finder_for
-from tilewright.verify.cases.generate import CaseOptions, generate
+from tilewright.verify.cases.from_files import Finder, cases_in, finder_for, names_of
+from tilewright.verify.cases.generate import generate
+from tilewright.verify.cases.options import CaseOptions, is_named
 from tilewright.verify.cases.shrink import shrink
 from tilewright.verify.judge.comparison import Comparison, Trial
-from tilewright.verify.judge.outcome import Outcome, Shrunk, printable
+from tilewright.verify.judge.outcome import Outcome, Shrunk
 from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.report.saving import repeat_command, save_inputs
-from tilewright.verify.result import CheckResult
-from tilewright.verify.subject import Tensors, pick
+from tilewright.verify.result import CheckResult, with_reasons
+from tilewright.verify.subject import Subject, Tensors, pick
 from tilewright.verify.workers import run_all
 
 MAX_JOBS = 256
 _MAX_SHRUNK = 4
+_NAMES_SHOWN = 5
 _MAX_SHOWN_ELEMENTS = 1 << 22
 
 
@@ -56,8 +58,11 @@ class Request:
             )
         if self.cases is not None and (self.inputs or self.options.shapes or self.options.domain):
             raise ArgumentValueError(
-                f"{self.cases} says what the inputs are; leave out inputs, shapes and the range"
+                f"{self.cases} says what the inputs are; leave out inputs, shapes and the range, "
+                "or pick among its cases with --case and --max-elements"
             )
+        if self.inputs and self.options.only:
+            raise ArgumentValueError("the inputs are the only case; leave out which to pick")
         if self.inputs and self.options.domain:
             raise ArgumentValueError("a range limits generated values; leave it out with inputs")
 
@@ -77,9 +82,8 @@ class Session:
 
     def _compare(self, op: Any) -> Comparison:
         asked = self.request
-        comparison = Comparison.of(
-            op, asked.against, asked.on, asked.chip, asked.rule, self._cleanup
-        )
+        comparison = Comparison.of(Subject.of(op), asked.against, asked.rule)
+        comparison = comparison.on(asked.on, asked.chip, self._cleanup)
         self._comparisons[comparison.subject.name] = comparison
         return comparison
 
@@ -99,16 +103,18 @@ class Session:
                 )
         if request.cases is not None:
             file = CaseFile(request.cases)
+            _check_picked(options, (names_of(entry) for entry in file), str(request.cases))
             find = finder_for(comparison, file) if comparison else find
             return lambda: cases_in(file, find, options)
         assert comparison is not None
         subject = comparison.subject
         if not request.inputs:
             cases = generate(comparison, options)
+            _check_picked(options, ([case.name] for case in cases), "the generated check")
         elif [isinstance(t, list) for t in request.inputs] == [
             name in subject.lists for name in subject.inputs
         ]:
-            cases = [Case.given(subject.name, request.inputs, options.attributes)]
+            cases = [options.capped(Case.given(subject.name, request.inputs, options.attributes))]
         else:
             wanted = [
                 f"[{name}, ...]" if name in subject.lists else name for name in subject.inputs
@@ -128,21 +134,15 @@ class Session:
         result = CheckResult(str(request.rule), request.options.seed, request.chip.name)
         result.references = {name: each.reference.name for name, each in self._comparisons.items()}
         jobs = 1 if "gpu" in (request.on or ()) else request.jobs  # CUDA does not survive a fork
-        ran: set[str] = set()
-        skips: dict[str, Counter[str]] = {}
+        result.required = request.on or ()
         for case, outcomes in run_all(self._outcomes, self._cases(), jobs):
             outcomes = [self._follow_up(case, outcome) for outcome in outcomes]
             for outcome in outcomes:
                 result._add(outcome)
-                if outcome.status != "skipped":
-                    ran.add(outcome.target)
-                elif outcome.target not in ran and len(skips.get(outcome.target, ())) < 5:
-                    skips.setdefault(outcome.target, Counter())[outcome.reason] += 1
             on_case(outcomes)
-        if not ran:
-            raise _nothing_ran(f"{request.cases or 'the check'} has no usable case", result.skipped)
-        for target in sorted(set(request.on or ()) - ran) if result.passed else ():
-            raise _nothing_ran(f"no case can run on {target}", skips.get(target, Counter()))
+        if not result.counts["passed"] + result.counts["failed"]:
+            problem = f"{request.cases or 'the check'} has no usable case"
+            raise ArgumentValueError(with_reasons(problem, result.skipped))
         return result
 
     def _follow_up(self, case: Case, outcome: Outcome) -> Outcome:
@@ -174,7 +174,8 @@ class Session:
         (op, against), rule = self.request.typed, comparison.rule_for(case)
         options = ["--on", target, *(word for each in against for word in ("--against", each))]
         options += ["--chip", self.request.chip.name] * (self.request.chip.name != DEFAULT_CHIP)
-        options += ["--rule", str(rule)] * (rule.name != "mere")
+        spelled = rule.spelled_for(parse_dtype(case.dtype or "float32"))
+        options += ["--rule", spelled] * (spelled != "mere")
         return repeat_command(op or case.operator, files, case.attributes, options)
 
     def exhibits(self) -> Iterator[tuple[Trial, Sequence[str]]]:
@@ -192,15 +193,20 @@ def _check_attributes(comparison: Comparison, options: CaseOptions) -> None:
             names = ", ".join(each.name for each in known)
             fix = f"its attributes are {names}" if known else "it takes none"
             raise ArgumentTypeError(f"{subject.name} has no attribute {name!r}; {fix}")
-    for each in known:
-        for value in pick([each], options.attributes).values():
-            each.parse(value)
+    comparison.check_values(options.attributes)
     try:
         comparison.require_heeded(options.attributes)
     except Unusable as cause:
         raise ArgumentTypeError(f"{cause}; leave it at its default") from None
 
 
-def _nothing_ran(problem: str, reasons: Counter[str]) -> ArgumentValueError:
-    lines = [f"  {count:,} skipped: {reason}" for reason, count in reasons.most_common(5)]
-    return ArgumentValueError(printable("\n".join([problem, *lines])))
+def _check_picked(options: CaseOptions, cases: Iterable[Sequence[str]], source: str) -> None:
+    """Each case that is asked for must exist. `cases` has the names of each."""
+    missing, known = list(options.only), dict[str, None]()
+    for names in cases if missing else ():
+        missing = [each for each in missing if not is_named(each, names)]
+        if len(known) < _NAMES_SHOWN:
+            known[next(filter(None, names))] = None
+    if missing:
+        fix = f"name one such as {', '.join(map(repr, known))}"
+        raise ArgumentValueError(f"{source} has no case {missing[0]!r}; {fix}")

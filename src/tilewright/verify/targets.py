@@ -18,7 +18,7 @@ from tilewright.api.load import load
 from tilewright.api.simulate import Simulation, estimate_call, run_call
 from tilewright.ascend.load.child import Failure
 from tilewright.ascend.load.launchers import OperatorLauncher
-from tilewright.errors import ArgumentValueError, UnsupportedError
+from tilewright.errors import ArgumentValueError, Error, UnsupportedError
 from tilewright.files.cases.model import Unusable
 from tilewright.ir.graph import Graph
 from tilewright.kernel import Chip
@@ -40,6 +40,16 @@ class Target:
     def run(self, given: Tensors, attributes: Mapping[str, Any]) -> Run:
         settings = pick(self.subject.attributes, attributes)
         return Run(as_results(self.subject.op(*given, **settings)))
+
+
+@dataclass(frozen=True)
+class RefusingTarget(Target):
+    """One that cannot take the operator at all. Each case is skipped there."""
+
+    reason: str
+
+    def run(self, given: Tensors, attributes: Mapping[str, Any]) -> Run:
+        raise Unusable(self.reason)
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,23 @@ def default_targets(subject: Subject) -> list[str]:
     return ["cpu", "sim"] if subject.graph else ["ascendc" if subject.is_project else "sim"]
 
 
-def open_target(
+def open_targets(
+    names: Sequence[str], subject: Subject, formula: Graph | None, chip: Chip, cleanup: ExitStack
+) -> list[Target]:
+    """A target that refuses the operator does not keep the others from their verdicts."""
+    targets, refusals = [], []
+    for name in names:
+        try:
+            targets.append(_open(name, subject, formula, chip, cleanup))
+        except Error as refusal:
+            targets.append(RefusingTarget(name, subject, str(refusal)))
+            refusals.append(refusal)
+    if len(refusals) == len(names):
+        raise refusals[0]
+    return targets
+
+
+def _open(
     name: str, subject: Subject, formula: Graph | None, chip: Chip, cleanup: ExitStack
 ) -> Target:
     if name in ("cpu", "gpu") and subject.graph is None:

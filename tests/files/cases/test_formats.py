@@ -179,8 +179,6 @@ def test_vendor_names(spelling, name):
         ({"op": "MatMul"}, "it is for another operator, MatMul"),
         ({"dtypes": ["complex64"]}, "the dtype complex64 is not supported"),
         ({"shapes": [[-1, 4]]}, "a shape is dynamic (-1 or -2)"),
-        ({"attrs": {"beta": 2}}, "fast_gelu has no attribute beta"),
-        ({"op": "fast_gelu_grad"}, "it has 1 inputs, but fast_gelu_grad takes dy, x"),
     ],
 )
 def test_reasons_for_skipping(file, fields, reason):

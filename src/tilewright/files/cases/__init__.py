@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tilewright.files.cases.fields import Fields
 from tilewright.files.cases.formats import Format, format_of
 from tilewright.files.cases.model import Malformed, StatedCase
+from tilewright.files.cases.prototype import Prototype, read_prototype
 from tilewright.files.cases.records import open_records, refusal
 
 
@@ -47,6 +49,10 @@ class CaseFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self._records = path, open_records(path)
+
+    @cached_property
+    def prototype(self) -> Prototype:
+        return read_prototype(self.path.parent)
 
     def __iter__(self) -> Iterator[Entry]:
         for row, content in self._records():

@@ -20,6 +20,8 @@ from tilewright.ir.shapes import MAX_RANK, Shape
 T = TypeVar("T")
 U = TypeVar("U")
 DEFAULT_RANGE = Uniform(-1.0, 1.0)
+_END = r"\s*([-+]?[\w.+-]+)\s*"
+_INTERVAL = re.compile(rf"([\[(]){_END},{_END}([\])])")
 _FOREIGN_DTYPES = re.compile(
     r"complex\d*|(hi)?(float|fp|f)[468](_?e\w+)?|u?int[14]|q\w+|hf32|string"
 )
@@ -62,7 +64,7 @@ class Fields:
             raise Malformed(f"{name} is {'empty' if name in self else 'missing'}; fill it in")
         try:
             nested = isinstance(value, str) and plain(value).startswith(tuple("([{'\""))
-            return read(parse_literal(value) if nested else value)
+            return read(parse_literal(value) if nested and not is_half_open(value) else value)
         except Malformed as error:
             raise Malformed(f"in {name}, {error}") from None
 
@@ -119,7 +121,26 @@ def dtype(value: Any) -> DType:
         raise Malformed(str(error).replace(repr(name), show(value))) from None
 
 
+def is_half_open(value: Any) -> bool:
+    """[0, 1) and (0, 1] are no literals. Whether (0, 1) is an interval depends on the format."""
+    match = isinstance(value, str) and _INTERVAL.fullmatch(plain(value))
+    return bool(match and match[1] + match[4] in ("[)", "(]"))
+
+
+def interval(value: Any) -> Uniform | None:
+    """Text such as "[-5, 0)", where a round bracket leaves its end out. None for anything else."""
+    match = isinstance(value, str) and _INTERVAL.fullmatch(plain(value))
+    if not match or match[1] + match[4] == "[]":
+        return None
+    low, high = number(match[2]), number(match[3])
+    if not low < high:
+        raise Malformed(f"the interval {show(value)} is empty; write its low end first")
+    return Uniform(low, high, open_ends=(match[1] == "(", match[4] == ")"))
+
+
 def uniform(value: Any, planted: Sequence[float] = ()) -> Uniform:
+    if found := interval(value):
+        return found
     if not is_flat(value) or len(value) != 2:
         raise Malformed(f"{show(value)} is not a range; write [low, high]")
     defaults = DEFAULT_RANGE.low, DEFAULT_RANGE.high
@@ -172,7 +193,9 @@ def spread(
     """What each member of each input gets from `value`, whose entries nest `depth` deep."""
 
     def is_entry(item: Any) -> bool:
-        return not isinstance(item, list) or (depth == 1 and is_flat(item))
+        if not isinstance(item, list):
+            return True
+        return depth == 1 and is_flat(item) and not any(map(interval, item))
 
     def stretch(items: Any, count: int) -> list[Any]:
         if is_entry(items):

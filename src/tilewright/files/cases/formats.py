@@ -35,7 +35,8 @@ def _ours(fields: Fields, folder: Path) -> list[StatedCase]:
     if fields.get("version", read.number, VERSION) != VERSION:
         raise Malformed(f"its version is {show(fields.raw('version'))}; upgrade Tilewright")
     inputs = read.inputs(fields, ("shapes", "dtypes", "ranges"), repeat_last=False)
-    return [StatedCase(read.present(inputs), fields.get("attrs", read.attributes, {}))]
+    attributes = fields.get("attrs", read.attributes, {})
+    return [StatedCase(read.present(inputs), attributes, may_have_optional_inputs=False)]
 
 
 def _cann_bench(fields: Fields, folder: Path) -> list[StatedCase]:
@@ -45,11 +46,15 @@ def _cann_bench(fields: Fields, folder: Path) -> list[StatedCase]:
 
     inputs = read.inputs(fields, ("input_shape", "dtype", "value_range"), values)
     attributes = fields.get("attrs", read.attributes, {})
-    return [StatedCase(read.present(inputs), attributes, notes=fields.note("note", ""))]
+    return [
+        StatedCase(read.present(inputs), attributes, notes=fields.note("note", ""), is_task=True)
+    ]
 
 
 def _ttk(fields: Fields, folder: Path) -> list[StatedCase]:
     def values(entry: Any) -> Values:
+        if found := read.interval(entry):
+            return found
         items = read.listed(entry)
         planted = [read.number(item) for item in items[2:] if item is not None]
         return read.uniform((items * 2)[:2], planted)
@@ -107,8 +112,14 @@ def _atk(fields: Fields, folder: Path) -> list[StatedCase]:
 
 
 def _atk_tensor(fields: Fields) -> TensorSpec:
-    values = fields.get("range_values", _atk_values, read.DEFAULT_RANGE)
+    values = _atk_interval(fields) or fields.get("range_values", _atk_values, read.DEFAULT_RANGE)
     return TensorSpec(fields.need("shape", read.shape), fields.need("dtype", read.dtype), values)
+
+
+def _atk_interval(fields: Fields) -> Uniform | None:
+    """atk writes intervals as mathematicians do, so here (0, 1) is open, and no tuple."""
+    entries = read.listed(fields.raw("range_values"))
+    return read.interval(entries[0]) if len(entries) == 1 else None
 
 
 def _atk_values(value: Any) -> Values:
@@ -123,6 +134,8 @@ def _atk_values(value: Any) -> Values:
 
 
 def _atk_range(value: Any) -> Uniform:
+    if found := read.interval(value):
+        return found
     ends = read.listed(read.attribute(value))
     if len(ends) > 2:
         raise Unusable("range_values lists more than two numbers, whose meaning is not documented")
@@ -134,10 +147,10 @@ def _atk_attribute(fields: Fields) -> Any:
     value = fields.get("range_values", read.attribute, None)
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
-    if not isinstance(value, list | dict):
+    if not isinstance(value, list | dict) and not read.is_half_open(value):
         return value
     kind = read.dtype(fields.need("dtype", str).lower().removeprefix("attr_"))
-    return TensorSpec((), kind, fields.need("range_values", _atk_values))
+    return TensorSpec((), kind, _atk_interval(fields) or fields.need("range_values", _atk_values))
 
 
 def _msopst(fields: Fields, folder: Path) -> list[StatedCase]:

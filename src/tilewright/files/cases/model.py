@@ -21,6 +21,10 @@ class Unusable(Exception):
     """A record is well formed, but cannot be run. It is counted as skipped."""
 
 
+class Misfit(Exception):
+    """A record is well formed, but is no call of its operator. That is an error in the file."""
+
+
 class TensorSpec(NamedTuple):
     shape: Shape
     dtype: DType
@@ -38,6 +42,8 @@ class StatedCase:
     by_position: bool = False  # the attributes come in call order, and their names may vary
     thresholds: tuple[float, float] | None = None  # msopst's
     notes: Mapping[str, str] = field(default_factory=dict)  # shown, never acted on
+    is_task: bool = False  # cann-bench's, so a proto.yaml beside it may state thresholds
+    may_have_optional_inputs: bool = True  # which an operator of ours may do without
 
     def __post_init__(self) -> None:
         check_size([tensor.shape for tensor in flatten(self.inputs)])

@@ -63,9 +63,16 @@ class Uniform:
     low: float
     high: float
     planted: tuple[float, ...] = ()
+    open_ends: tuple[bool, bool] = (False, False)  # whether each end is left out
+
+    def _ends(self, dtype: DType) -> tuple[float, float]:
+        """The least and the greatest value. A dtype with none between open ends gets those."""
+        low = _next_to(self.low, math.inf, dtype) if self.open_ends[0] else self.low
+        high = _next_to(self.high, -math.inf, dtype) if self.open_ends[1] else self.high
+        return (low, high) if low <= high else (self.low, self.high)
 
     def draw(self, rng: Generator, count: int, dtype: DType) -> Array:
-        low, high = self.low, self.high
+        low, high = self._ends(dtype)
         if low == high or math.isnan(low):
             values = np.full(count, low)
         elif math.isinf(low) and math.isinf(high):
@@ -82,6 +89,15 @@ class Uniform:
         places = rng.choice(count, min(count, len(self.planted)), replace=False)
         values[places] = self.planted[: len(places)]
         return values
+
+
+def _next_to(end: float, towards: float, dtype: DType) -> float:
+    if dtype in dtypes.FLOATS:
+        return float(np.nextafter(*narrow(np.array([end, towards]), dtype)))
+    least, most = _limits(dtype)
+    if not least <= end <= most:
+        return min(max(end, least), most)
+    return math.floor(end) + 1 if towards > 0 else math.ceil(end) - 1
 
 
 def _between(rng: Generator, count: int, dtype: DType, low: float, high: float) -> Array:

@@ -38,7 +38,8 @@ class Case:
     inputs: Sequence[Input] = ()
     attributes: Mapping[str, Any] = field(default_factory=dict)
     seed: tuple[int, ...] = (0,)
-    thresholds: tuple[float, float] | None = None
+    thresholds: tuple[float, float] | None = None  # for msopst's rule
+    stated: Mapping[DType, float] = field(default_factory=dict)  # thresholds for MERE
     notes: Mapping[str, str] = field(default_factory=dict)
     skip: str = ""  # why it cannot run
     formulas_only: bool = False  # no kernel is expected to take it, so none is asked

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,19 +11,31 @@ from typing import Any
 
 import numpy as np
 
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError
+from tilewright.files.attributes import restore_text
 from tilewright.files.cases import CaseFile, Entry
 from tilewright.files.cases.limits import MAX_CASES
-from tilewright.files.cases.model import DEFAULT, Input, StatedCase, TensorSpec, Unusable, flatten
+from tilewright.files.cases.model import (
+    DEFAULT,
+    Input,
+    Misfit,
+    StatedCase,
+    TensorSpec,
+    Unusable,
+    flatten,
+)
 from tilewright.files.cases.records import refusal
 from tilewright.files.cases.values import Uniform, draw_tensor
 from tilewright.files.cases.vendor_names import DISPENSABLE, attribute_key, operator_key
 from tilewright.ir.attributes import Kind
 from tilewright.verify.cases.case import Case
-from tilewright.verify.cases.generate import CaseOptions
+from tilewright.verify.cases.options import NOT_PICKED, CaseOptions
 from tilewright.verify.judge.comparison import Comparison
+from tilewright.verify.judge.outcome import printable
 from tilewright.verify.subject import Subject, pick
 
 Finder = Callable[[str], Comparison | None]  # by the operator that a case names
+_MISFITS_SHOWN = 20
 
 
 def finder_for(comparison: Comparison, file: CaseFile) -> Finder:
@@ -36,32 +49,64 @@ def finder_for(comparison: Comparison, file: CaseFile) -> Finder:
 
 
 def cases_in(file: CaseFile, find: Finder, options: CaseOptions) -> Iterator[Case]:
-    count = 0
+    """Raises at the end if some rows are no calls of their operator, and names them."""
+    count, misfits = 0, []
     for entry in file:
-        for case in _cases_of(entry, find(entry.operator), options):
-            count += 1
-            if count > MAX_CASES:
-                cause = f"the file has more than the limit of {MAX_CASES:,} cases; split it"
-                raise refusal(file.path, entry.row, cause)
-            yield case
+        try:
+            cases = _cases_of(file, entry, find(entry.operator), options)
+        except Misfit as cause:
+            misfits.append(printable(f"{entry.row}: {cause}"))
+            continue
+        count += len(cases)
+        if count > MAX_CASES:
+            cause_text = f"the file has more than the limit of {MAX_CASES:,} cases; split it"
+            raise refusal(file.path, entry.row, cause_text)
+        yield from cases
+    if misfits:
+        more = len(misfits) - _MISFITS_SHOWN
+        lines = misfits[:_MISFITS_SHOWN] + [f"and {more:,} more rows"] * (more > 0)
+        heading = f"{file.path} has cases that do not fit their operator; correct or remove them"
+        raise FileError("\n  ".join([heading, *lines]))
 
 
-def _cases_of(entry: Entry, comparison: Comparison | None, options: CaseOptions) -> Iterator[Case]:
-    name = f"{entry.name} ({entry.row})" if entry.name else entry.row
+def names_of(entry: Entry) -> list[str]:
+    """What a case can be picked by: its id or name, "case 3" and "line 7"."""
+    return [entry.name, _title(entry), *re.findall(r"\w+ \d+", entry.row)]
+
+
+def _title(entry: Entry) -> str:
+    return f"{entry.name} ({entry.row})" if entry.name else entry.row
+
+
+def _cases_of(
+    file: CaseFile, entry: Entry, comparison: Comparison | None, options: CaseOptions
+) -> list[Case]:
+    name = _title(entry)
+    if not options.picks(*names_of(entry)):
+        return [Case(name, "", skip=NOT_PICKED)]
     if comparison is None:
         why = f"it is for another operator, {entry.operator}"
         why = why if entry.operator else "it names no operator; give OP"
-        yield Case(name, "", skip=why if entry.has_shapes else "the row has no shapes")
-        return
-    blank = Case(name, comparison.subject.name)
+        return [Case(name, "", skip=why if entry.has_shapes else "the row has no shapes")]
+    blank, found = Case(name, comparison.subject.name), []
     try:
-        found = [c for stated in entry.cases() for c in _bind(stated, blank, comparison, options)]
+        for stated in entry.cases():
+            start = _with_thresholds(blank, file, entry) if stated.is_task else blank
+            found += _bind(stated, start, comparison, options)
     except Unusable as cause:
         found = [replace(blank, skip=str(cause))]
+    cases = []
     for number, case in enumerate(found, 1):
         if options.dtypes and not case.skip and case.dtype not in map(str, options.dtypes):
             case = replace(case, skip=f"its dtype is {case.dtype}, which was not asked for")
-        yield replace(case, name=f"{name} #{number}") if len(found) > 1 else case
+        cases.append(replace(case, name=f"{name} #{number}") if len(found) > 1 else case)
+    return list(map(options.capped, cases))
+
+
+def _with_thresholds(case: Case, file: CaseFile, entry: Entry) -> Case:
+    operator, thresholds = file.prototype
+    is_its_own = not operator or operator_key(operator) == operator_key(entry.operator)
+    return replace(case, stated=thresholds) if is_its_own else case
 
 
 def _bind(
@@ -86,15 +131,22 @@ def _bind(
         if not by_name and stated.by_position and position < len(known):
             by_name = {known[position].name: value}
         if by_name.keys() & attributes.keys():
-            raise Unusable(f"it gives the attribute {name} twice")
+            raise Misfit(f"it gives the attribute {name} twice")
         if not by_name and attribute_key(name) not in _dispensable(comparison):
-            raise Unusable(f"{subject.name} has no attribute {name}")
+            names = ", ".join(each.name for each in subject.attributes)
+            fix = f"its attributes are {names}" if names else "it takes none"
+            raise Misfit(f"{subject.name} has no attribute {name}; {fix}")
         attributes |= by_name
         notes |= {} if by_name else {f"{name} (not applied)": str(value)}
     attributes = pick(subject.attributes, options.attributes) | attributes
     for each in (*subject.attributes, *known):
         if each.name in attributes and each.kind is not Kind.NUMBER:
             attributes[each.name] = _whole(attributes[each.name])
+    attributes = restore_text(subject.op, attributes)
+    try:
+        comparison.check_values(attributes, complete=True)
+    except (ArgumentTypeError, ArgumentValueError) as cause:
+        raise Misfit(str(cause)) from None
     comparison.require_heeded(attributes)
     return [
         replace(
@@ -105,7 +157,7 @@ def _bind(
             notes=notes,
             thresholds=stated.thresholds,
         )
-        for number, each in enumerate(_arrange(inputs, subject))
+        for number, each in enumerate(_arrange(inputs, subject, stated.may_have_optional_inputs))
     ]
 
 
@@ -133,7 +185,7 @@ def _is_mode(inputs: Sequence[Input]) -> bool:
     )
 
 
-def _arrange(inputs: list[Input], subject: Subject) -> list[list[Input]]:
+def _arrange(inputs: list[Input], subject: Subject, may_be_optional: bool) -> list[list[Input]]:
     """The calls that a case stands for: an operator without lists takes each member in turn."""
     count = len(subject.inputs)
     lists = [each for each in inputs if isinstance(each, list)]
@@ -142,7 +194,7 @@ def _arrange(inputs: list[Input], subject: Subject) -> list[list[Input]]:
         size, flat = len(inputs) // count, flatten(inputs)
         return [[flat[index * size : (index + 1) * size] for index in range(count)]]
     if len(inputs) != count:
-        raise Unusable(
+        raise (Unusable if may_be_optional and len(inputs) > count else Misfit)(
             f"it has {len(inputs)} inputs, but {subject.name} takes {', '.join(subject.inputs)}"
         )
     if [isinstance(each, list) for each in inputs] == wants_lists:

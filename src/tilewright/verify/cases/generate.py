@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,15 +15,17 @@ import numpy as np
 from tilewright.ascend.isa.chips import BLOCK, REPEAT
 from tilewright.ascend.program.program import LIST_LIMIT
 from tilewright.errors import ArgumentValueError, Error, SanitizerError, ShapeError
-from tilewright.files.cases.model import Malformed, TensorSpec, check_size
+from tilewright.files.cases.model import TensorSpec
 from tilewright.files.cases.values import Values
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import REDUCTIONS, walk
 from tilewright.ir.shapes import Shape, infer_shapes, output_shapes
-from tilewright.verify.cases.boundaries import find_boundaries
+from tilewright.verify.cases.boundaries import Measure, find_boundaries
 from tilewright.verify.cases.case import Case
+from tilewright.verify.cases.large import largest_length
+from tilewright.verify.cases.options import NOT_PICKED, CaseOptions
 from tilewright.verify.cases.recipes import HUGE, ORDINARY, RECIPES, UNIT, Ties, Within
 from tilewright.verify.judge.comparison import REFUSALS, Comparison
 from tilewright.verify.subject import Tensors, pick
@@ -37,43 +39,10 @@ _AXES = (-1, 0, None, [0, 2])
 _MAX_REPEATS = 255  # of one vector instruction
 _LONG = 70_001  # past 16-bit counts, and enough for several CPU threads
 _LONGEST = 1 << 21  # elements, in the search for boundaries
+_VERY_LARGE = 1 << 24, 1 << 22, 1 << 22  # elements, in the first layouts
+_FIRST_PROBE = 1 << 15  # elements
 _FEW = 3  # rows or columns beside a long axis
 _TELLING = ("both signs", "ties", "huge values", "tiny values", "special values", "small values")
-
-
-@dataclass(frozen=True)
-class CaseOptions:
-    """What the user has settled. Everything else varies."""
-
-    seed: int = 0
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    dtypes: Sequence[DType] = ()
-    shapes: Sequence[Sequence[int]] = ()  # one for all inputs, or one each
-    domain: tuple[float, float] | None = None
-
-    def __post_init__(self) -> None:
-        if type(self.seed) is not int or self.seed < 0:
-            raise ArgumentValueError(f"seed={self.seed!r} is not valid; pass an integer from 0 up")
-        for shape in self.shapes:
-            if not isinstance(shape, list | tuple) or not all(
-                type(n) is int and n >= 0 for n in shape
-            ):
-                raise ArgumentValueError(
-                    f"{shape!r} is no shape; pass a list such as [(300, 1001)]"
-                )
-        try:
-            check_size(self.shapes)
-        except Malformed as cause:
-            raise ArgumentValueError(f"the case is too large: {cause}") from None
-        match self.domain:
-            case None:
-                pass
-            case (int() | float() as low, int() | float() as high) if low <= high:
-                pass
-            case _:
-                raise ArgumentValueError(
-                    f"{self.domain!r} is no range; give its low end, then its high"
-                )
 
 
 def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
@@ -81,10 +50,14 @@ def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
     parts = [generator.values(), generator.attributes()]
     if not options.shapes:
         parts += [generator.lengths(), generator.structures(), generator.boundaries()]
+        parts += [generator.very_large()]
     cases = {repr((c.inputs, c.attributes)): c for c in itertools.chain(*parts) if c is not None}
     if not cases and generator.refusal:
         raise generator.refusal
-    return list(cases.values())
+    return [
+        options.capped(case if options.picks(case.name) else replace(case, skip=NOT_PICKED))
+        for case in cases.values()
+    ]
 
 
 def _candidates(attribute: Attribute) -> Sequence[Any]:
@@ -205,24 +178,52 @@ class _Generator:
         for target, layout in itertools.product(cores[:1], self._layouts()):
             yield from self._boundaries(target, *layout)
 
+    def very_large(self) -> Iterator[Case | None]:
+        """For hand-written kernels, whose counts and offsets may outgrow what holds them."""
+        cores = [each for each in self.comparison.targets if isinstance(each, CoreTarget)]
+        if self.subject.graph or not cores:
+            return
+        dtype = dtypes.float32 if dtypes.float32 in self.floats else self.floats[0]
+        ways = sorted(self._ways(), key=lambda way: len(way[1](1)))  # the flat one first
+        for (settings, family), elements in zip(ways, _VERY_LARGE, strict=False):
+            shortest = self._of_length("", dtype, settings, family, 1)
+            if shortest is None:
+                continue
+            width = max(1, shortest.elements)
+            measures = self._measures(cores[0], settings, family, dtype)
+            if length := largest_length(*measures, _FIRST_PROBE // width, elements // width):
+                yield self._of_length("very large", dtype, settings, family, length)
+
     # Their parts.
 
-    def _boundaries(
+    def _of_length(
+        self, name: str, dtype: DType, settings: Settings, family: Family, length: int
+    ) -> Case | None:
+        return self._case(name, dtype, settings, [[family(length)]], [ORDINARY])
+
+    def _measures(
         self, target: CoreTarget, settings: Settings, family: Family, dtype: DType
-    ) -> Iterator[Case | None]:
-        def case(length: int, name: str = "") -> Case | None:
-            return self._case(name, dtype, settings, [[family(length)]], [ORDINARY])
+    ) -> tuple[Measure, Measure]:
+        """The cores that a length takes, and the transfers of the busiest."""
 
         def measure(ask: Callable[[Tensors, Settings], int], length: int) -> int | None:
-            found = case(length)
+            found = self._of_length("", dtype, settings, family, length)
             try:
                 return ask(found.stand_ins(), settings) if found else None
             except (*REFUSALS, SanitizerError):  # running that length will tell more
                 return None
 
+        return partial(measure, target.cores), partial(measure, target.transfers)
+
+    def _boundaries(
+        self, target: CoreTarget, settings: Settings, family: Family, dtype: DType
+    ) -> Iterator[Case | None]:
+        def case(length: int, name: str = "") -> Case | None:
+            return self._of_length(name, dtype, settings, family, length)
+
         shortest = case(1)
         longest = _LONGEST // (shortest.elements if shortest else 1)
-        measures = partial(measure, target.cores), partial(measure, target.transfers)
+        measures = self._measures(target, settings, family, dtype)
         # A third tile is the first to reuse a double buffer. Reductions have too many layouts.
         tiles = 1 if self.may_reduce else 2
         for length, what in find_boundaries(*measures, longest, tiles).items():
@@ -230,7 +231,12 @@ class _Generator:
             yield case(length, f"just enough for {what}")
 
     def _layouts(self) -> Iterator[tuple[Settings, Family, DType]]:
-        """The ways to lay out a length. Each gets one dtype, and each dtype at least one."""
+        """Each way to lay out a length gets one dtype, and each dtype at least one way."""
+        ways = self._ways()
+        for turn in range(max(len(ways), len(self.common_dtypes)) if ways else 0):
+            yield *ways[turn % len(ways)], self.common_dtypes[turn % len(self.common_dtypes)]
+
+    def _ways(self) -> list[tuple[Settings, Family]]:
         families: list[Family] = [lambda n: (n,)]
         if self.may_reduce:
             families = [lambda n: (_FEW, n), lambda n: (n, _FEW)]
@@ -243,9 +249,7 @@ class _Generator:
             key = repr([groups, shape if any(groups) or not groups else None])
             if shape:
                 distinct.setdefault(key, (settings, family))
-        ways = list(distinct.values())
-        for turn in range(max(len(ways), len(self.common_dtypes)) if ways else 0):
-            yield *ways[turn % len(ways)], self.common_dtypes[turn % len(self.common_dtypes)]
+        return list(distinct.values())
 
     def _groups(self, settings: Settings, shape: Shape) -> list[Shape]:
         """The shapes of the reductions' results, as far as a formula tells."""

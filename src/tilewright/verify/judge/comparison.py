@@ -24,7 +24,7 @@ from tilewright.verify.judge.placement import Stores, place
 from tilewright.verify.judge.references import Answer, Reference, in_a_row, reference_for
 from tilewright.verify.judge.verdict import Rule, Verdict, judge
 from tilewright.verify.subject import Results, Subject, Tensors, members, pick
-from tilewright.verify.targets import CoreTarget, Run, Target, default_targets, open_target
+from tilewright.verify.targets import CoreTarget, Run, Target, default_targets, open_targets
 
 REFUSALS = (Unusable, ArgumentTypeError, ArgumentValueError)
 _EXTREME = 2.0**32
@@ -43,7 +43,8 @@ class Trial:
     tensors: Tensors = ()
     run: Run = field(default_factory=lambda: Run([]))
     answers: Sequence[Answer] = ()
-    verdicts: Sequence[Verdict] = ()  # one for each output; none if the shapes differ
+    verdicts: Sequence[Verdict] = ()  # one for each output; none if there is a `difference`
+    difference: str = ""  # between the shapes or dtypes of the results and the reference's
 
     @property
     def worst_output(self) -> int:
@@ -59,10 +60,8 @@ class Comparison:
     rule: Rule
 
     @staticmethod
-    def of(
-        op: Any, against: Any, on: Sequence[str] | None, chip: Chip, rule: Rule, cleanup: ExitStack
-    ) -> Comparison:
-        subject = Subject.of(op)
+    def of(subject: Subject, against: Any, rule: Rule) -> Comparison:
+        """With no target yet."""
         reference = reference_for(subject, against)
         if formula := reference.graph:
             subject = subject.beside(formula)
@@ -71,9 +70,12 @@ class Comparison:
                     f"{subject.name} takes {', '.join(subject.inputs)}, but its reference "
                     f"{formula.name} takes {', '.join(formula.inputs)}; give another with --against"
                 )
-        names = on or default_targets(subject)
-        targets = [open_target(name, subject, reference.graph, chip, cleanup) for name in names]
-        return Comparison(subject, reference, targets, rule)
+        return Comparison(subject, reference, [], rule)
+
+    def on(self, names: Sequence[str] | None, chip: Chip, cleanup: ExitStack) -> Comparison:
+        names = names or default_targets(self.subject)
+        targets = open_targets(names, self.subject, self.reference.graph, chip, cleanup)
+        return replace(self, targets=targets)
 
     @property
     def graphs(self) -> list[Graph]:
@@ -105,6 +107,17 @@ class Comparison:
                 if attribute_key(each.name) not in shared and value != each.default:
                     raise Unusable(f"{deaf} has no attribute {each.name}")
 
+    def check_values(self, attributes: Mapping[str, Any], complete: bool = False) -> None:
+        """Refuses a value of the wrong kind and, in a `complete` call, one that is missing."""
+        given = self._completed(attributes)
+        for each in self.subject.attributes:
+            for value in pick([each], attributes).values():
+                each.parse(value)
+            if complete and each.default is REQUIRED and not pick([each], given):
+                raise ArgumentTypeError(
+                    f"{self.subject.name} needs the attribute {each.name}; pass {each.expects}"
+                )
+
     def target(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)
 
@@ -119,7 +132,11 @@ class Comparison:
         blank = Outcome(
             case.name, case.operator, "", "skipped", case.dtype, case.shapes, case.attributes
         )
-        blanks = [replace(blank, target=target.name, notes=case.notes) for target in targets]
+        notes = dict(case.notes)
+        if case.stated and self.rule.name == "mere" and not self.rule.stated:
+            stated = ", ".join(f"{dtype} {value:g}" for dtype, value in case.stated.items())
+            notes["precision_thresholds of proto.yaml (applied)"] = stated
+        blanks = [replace(blank, target=target.name, notes=notes) for target in targets]
         try:
             if case.skip:
                 raise Unusable(case.skip)
@@ -160,7 +177,10 @@ class Comparison:
         return defaults | dict(attributes)
 
     def rule_for(self, case: Case) -> Rule:
-        return replace(self.rule, thresholds=case.thresholds or self.rule.thresholds)
+        rule = self.rule
+        return replace(
+            rule, thresholds=case.thresholds or rule.thresholds, stated=rule.stated or case.stated
+        )
 
     def _judge(self, trial: Trial, answer: Callable[[Results], list[Answer]], rule: Rule) -> Trial:
         results, simulation = trial.run
@@ -183,7 +203,7 @@ class Comparison:
             outcome = replace(
                 outcome, status="failed", kind=errors[0].kind, reason=f"the sanitizer finds {kinds}"
             )
-        return replace(trial, outcome=outcome)
+        return replace(trial, outcome=outcome, answers=answers, difference=difference)
 
     def _shape_difference(self, results: Results, answers: list[Answer]) -> str:
         if len(results) != len(answers):

@@ -11,6 +11,8 @@ from tilewright.files.cases.values import float_info, narrow
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array
 
+_EXPONENT_BITS = 0x7FF << 52  # of a float64
+
 
 class Limits(NamedTuple):
     threshold: float  # of MERE; ten times this, of MARE
@@ -50,15 +52,19 @@ class Errors:
             found, golden = (np.where(self.counted, v.clip(-top, top), 0) for v in (found, golden))
         self.found, self.golden = found, golden
         with np.errstate(over="ignore"):
-            self.absolute = np.abs(found - golden)
-            self.relative = self.absolute / (np.abs(golden) + 1e-7)
+            self.absolute = abs(found - golden)  # unlike np.abs, abs reuses a temporary
+            self.relative = self.absolute / (abs(golden) + 1e-7)
 
     @cached_property
     def signed_ulps(self) -> Array:
         """Positive where the result is too large in magnitude."""
-        exact = np.where(self.counted & np.isfinite(self.raw_golden), self.exact, self.golden)
-        with np.errstate(over="ignore"):
-            return np.asarray((self.found - exact) * np.copysign(1, exact) / self.unit(exact))
+        exact, is_measured = self.exact, self.counted & np.isfinite(self.raw_golden)
+        if not is_measured.all():
+            exact = np.where(is_measured, exact, self.golden)
+        with np.errstate(over="ignore"):  # in place, as a result may have millions of elements
+            ulps = np.asarray(self.found - exact)
+            ulps /= self.unit(exact)
+        return np.negative(ulps, out=ulps, where=np.signbit(exact))
 
     @property
     def overflowed(self) -> Array:
@@ -68,11 +74,13 @@ class Errors:
         return Errors(narrow(np.where(forgiven, self.raw_golden, self.raw), self.dtype), self.exact)
 
     def unit(self, values: Array) -> Array:
+        """The last place, in the result's dtype, of each of the float64 `values`."""
         if self.dtype not in dtypes.FLOATS:
             return np.ones(values.shape)
         info = float_info(self.dtype)
-        exponent = np.frexp(np.maximum(np.abs(values), float(info.smallest_normal)))[1]
-        return np.asarray(np.ldexp(1.0, exponent - 1 - int(info.nmant)))
+        power = (values.view(np.int64) & _EXPONENT_BITS).view(np.float64)  # of two, just below
+        np.maximum(power, float(info.smallest_normal), out=power)
+        return np.multiply(power, float(info.eps), out=power)
 
     def in_zones(self, limits: Limits) -> tuple[Array, Array, Array]:
         """The wrong elements among small values, where terms cancel, and among the rest."""

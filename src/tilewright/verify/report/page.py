@@ -18,6 +18,7 @@ from tilewright.verify.judge.errors import Errors
 from tilewright.verify.judge.outcome import Outcome, printable
 from tilewright.verify.judge.placement import Stores, lined_up
 from tilewright.verify.judge.references import in_a_row
+from tilewright.verify.one_run import Judged
 from tilewright.verify.report import plots
 from tilewright.verify.result import CheckResult
 from tilewright.writing import replacing
@@ -57,6 +58,7 @@ def write_check_report(
         path,
         title=result.title,
         passed=result.passed,
+        verdict=result.verdict,
         summary=f"{result.totals}. Rule {result.rule}, seed {result.seed}.",
         result=result,
         exhibits=exhibits,
@@ -64,12 +66,15 @@ def write_check_report(
     )
 
 
-def write_sim_report(
-    path: Path, passed: bool, summary: str, run: Estimate, trial: Trial, inputs: Sequence[str]
-) -> None:
-    title = f"{trial.outcome.operator} on a simulated {run.chip.name}"
-    exhibits = [_exhibit(trial, inputs, run)]
-    _write(path, title=title, passed=passed, summary=summary, result=None, exhibits=exhibits)
+def write_sim_report(path: Path, judged: Judged, inputs: Sequence[str]) -> None:
+    _write(
+        path,
+        title=f"{judged.trial.outcome.operator} on a simulated {judged.result.chip.name}",
+        passed=judged.passed,
+        summary=judged.summary,
+        result=None,
+        exhibits=[_exhibit(judged.trial, inputs, judged.result)],
+    )
 
 
 def _write(path: Path, **values: Any) -> None:

@@ -61,4 +61,8 @@ class JunitStream:
         )
         self._spool.seek(0)
         shutil.copyfileobj(self._spool, out)
+        if result.gaps:
+            gaps = Element("system-err")
+            gaps.text = printable("\n".join(result.gaps))
+            out.write(f"    {tostring(gaps, 'unicode')}\n")
         out.write("  </testsuite>\n</testsuites>\n")
