@@ -10,6 +10,7 @@ import numpy as np
 
 from tilewright.api.simulate import Estimate, Simulation
 from tilewright.errors import ArgumentTypeError, ArgumentValueError
+from tilewright.files.cases.model import Unusable
 from tilewright.verify.cases.case import Case
 from tilewright.verify.judge.comparison import Comparison, Trial
 from tilewright.verify.judge.errors import wide
@@ -57,6 +58,11 @@ class OneRun:
             for name, value in arguments.items()
             if name not in subject.inputs
         }
+        if comparison and against is None:
+            try:
+                comparison.require_heeded(attributes)
+            except Unusable:  # the built-in of that name computes something else
+                comparison = None
         tensors = [arguments[name] for name in subject.inputs]
         return OneRun(subject, Case.given(subject.name, tensors, attributes), comparison)
 

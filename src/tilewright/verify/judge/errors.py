@@ -64,7 +64,7 @@ class Errors:
         with np.errstate(over="ignore"):  # in place, as a result may have millions of elements
             ulps = np.asarray(self.found - exact)
             ulps /= self.unit(exact)
-        return np.negative(ulps, out=ulps, where=np.signbit(exact))
+        return np.asarray(np.negative(ulps, out=ulps, where=np.signbit(exact)))
 
     @property
     def overflowed(self) -> Array:
@@ -80,7 +80,8 @@ class Errors:
         info = float_info(self.dtype)
         power = (values.view(np.int64) & _EXPONENT_BITS).view(np.float64)  # of two, just below
         np.maximum(power, float(info.smallest_normal), out=power)
-        return np.multiply(power, float(info.eps), out=power)
+        power *= float(info.eps)
+        return np.asarray(power)
 
     def in_zones(self, limits: Limits) -> tuple[Array, Array, Array]:
         """The wrong elements among small values, where terms cancel, and among the rest."""
