@@ -37,6 +37,22 @@ def test_the_loaded_operator_takes_the_same_keywords(tmp_path):
     np.testing.assert_allclose(loaded(x), exact / exact.sum(-1, keepdims=True), rtol=1e-5)
 
 
+# Among them are names that differ only in what C++ cannot spell.
+CHOICES = ["half-even", "half_even", "向下", "向上", "2x", "", "default", 'a|b"*/\\\n', "z" * 200]
+
+
+def test_a_choice_may_have_any_name(tmp_path):
+    @tw.operator
+    def scaled(x, *, mode="half-even"):
+        return lang.switch(mode, {name: x * (code + 2) for code, name in enumerate(CHOICES)}, -x)
+
+    loaded, x = tw.load(tw.export(scaled, tmp_path)), np.float32([1, 2])
+    assert loaded(x).tolist() == [2, 4]
+    for code, factor in enumerate([*range(2, len(CHOICES) + 2), -1]):
+        assert loaded(x, mode=code).tolist() == [factor, 2 * factor]
+    assert "'a\\|b" in (tmp_path / "README.md").read_text()
+
+
 @pytest.mark.parametrize("dtype", [np.float16, pytest.param(np.float32, marks=slow)])
 def test_every_form_of_call(dtype, tmp_path):
     loaded = tw.load(tw.export(Corners, tmp_path))

@@ -5,6 +5,7 @@ The host picks one, and the kernel branches on it once, outside its loops.
 
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from tilewright.ir.simplify import assume_whole, make, rewrite
 from tilewright.lang import Expr
 
 MAX_VARIANTS = 64
+_LONGEST_LABEL = 40
 ALWAYS = constant(True)
 
 _Arm = tuple[str, Node, tuple[Node, ...]]  # a label, the condition for it, and the outputs
@@ -80,7 +82,10 @@ def _arms(graph: Graph, label: str, condition: Node, roots: tuple[Node, ...]) ->
         matches = (Expr(selector) == code).node
         others = _both(others, make(Op.NOT, matches))
         if all(code in cases.codes or cases.has_default for cases in own):
-            name = names.get(code, f"{attribute.name}_{code}".replace("-", "_minus"))
+            # A choice's name may be any text, but the label becomes part of names in C++.
+            name = re.sub("[^A-Za-z0-9]", "_", names.get(code, "")).strip("_")[:_LONGEST_LABEL]
+            if not name[:1].isalpha():
+                name = f"{attribute.name}_{code}".replace("-", "_minus")
             chosen = _choose(roots, selector, code)
             yield from _arms(graph, label + camel(name), _both(condition, matches), chosen)
     if all(cases.has_default for cases in own):
