@@ -49,6 +49,16 @@ def test_ratios_are_against_the_fastest_peer():
     assert figures == pytest.approx([4, 2, 0.5, 0.25])
 
 
+def test_the_core_operators_count_equally_however_many_cases_they_have():
+    leads = {"softplus_v2_grad": 1, "fast_gelu_grad": 2, "foreach_round_off_number": 4}
+    outcomes = [
+        Outcome(case, {"tilewright": 1, "eager": leads.get(case.operator, 32)}, {}, None)
+        for case in grid.cases(None, {}, ["1K"])
+    ]
+    (row,) = (row for row in summary.by_size(outcomes) if row["operators"] == summary.CORE_ROW)
+    assert (row["cases"], row["mean_lead"]) == (48, pytest.approx((1 * 2 * 4 * 32) ** 0.25))
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_cuda_without_a_gpu_is_refused(capsys):
     with pytest.raises(SystemExit, match="2"):

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from tilewright.bench.runner import Outcome
-from tilewright.bench.summary import lead
+from tilewright.bench.summary import CORE_ROW, by_size, lead
 from tilewright.writing import replacing
 
 _DTYPE_STYLES = {  # colour, marker, and offset within a row
@@ -25,6 +25,7 @@ def save_plot(outcomes: Sequence[Outcome], machine: dict[str, Any], path: Path) 
     operators = list(dict.fromkeys(outcome.case.operator for outcome in outcomes))
     figure = Figure((3 + 2.3 * len(sizes), 1.5 + 0.36 * len(operators)), layout="constrained")
     panels = figure.subplots(1, len(sizes), sharex=True, sharey=True, squeeze=False)[0]
+    headline = {r["size"]: r["mean_lead"] for r in by_size(outcomes) if r["operators"] == CORE_ROW}
     for size, panel in zip(sizes, panels, strict=True):
         for dtype, (colour, marker, offset) in _DTYPE_STYLES.items():
             if dots := [
@@ -35,7 +36,8 @@ def save_plot(outcomes: Sequence[Outcome], machine: dict[str, Any], path: Path) 
                 across, down = zip(*dots, strict=True)
                 panel.plot(across, down, marker, color=colour, markersize=4, alpha=0.8, label=dtype)
         panel.axvline(1, color="#cf222e", linewidth=1)
-        panel.set(title=f"{size} elements", xscale="log")
+        mean = f"\ncore operators: {headline[size]:.1f}×" if headline.get(size) else ""
+        panel.set(title=f"{size} elements{mean}", xscale="log")
         panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         panel.xaxis.set_minor_locator(NullLocator())
         panel.xaxis.set_major_formatter("{x:g}×")

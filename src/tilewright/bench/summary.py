@@ -1,6 +1,6 @@
 """From times to ratios."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 from typing import Any
 
@@ -9,6 +9,7 @@ from tilewright.bench.subjects import CORE
 from tilewright.ir.dtypes import parse_dtype
 
 Row = dict[str, Any]
+CORE_ROW = "the four core operators"
 
 
 def lead(outcome: Outcome) -> float | None:
@@ -57,22 +58,31 @@ def by_size(outcomes: Sequence[Outcome]) -> list[Row]:
         names = dict.fromkeys(outcome.case.operator for outcome in sized)
         groups = {name: [o for o in sized if o.case.operator == name] for name in names}
         if len(groups) > 1:
-            groups["the four core operators"] = [o for o in sized if o.case.operator in CORE]
+            groups[CORE_ROW] = [o for o in sized if o.case.operator in CORE]
         rows += [_row(size, name, group) for name, group in groups.items()]
     return rows
 
 
+def _mean(figure: Callable[[Outcome], float | None], outcomes: Sequence[Outcome]) -> float | None:
+    """Geometric. Each operator counts once, however many cases it has."""
+    by_operator: dict[str, list[float]] = {}
+    for outcome in outcomes:
+        if (value := figure(outcome)) is not None:
+            by_operator.setdefault(outcome.case.operator, []).append(value)
+    return geometric_mean(map(geometric_mean, by_operator.values())) if by_operator else None
+
+
 def _row(size: str, operators: str, outcomes: Sequence[Outcome]) -> Row:
-    leads, shares, extras = (
+    leads, extras = (
         [value for value in map(figure, outcomes) if value is not None]
-        for figure in (lead, share_of_limit, extra_memory)
+        for figure in (lead, extra_memory)
     )
     return {
         "size": size,
         "operators": operators,
         "cases": len(outcomes),
-        "mean_lead": geometric_mean(leads) if leads else None,
+        "mean_lead": _mean(lead, outcomes),
         "worst_lead": min(leads, default=None),
-        "share_of_limit": geometric_mean(shares) if shares else None,
+        "share_of_limit": _mean(share_of_limit, outcomes),
         "extra_memory": max(extras, default=None),
     }

@@ -156,3 +156,5 @@ def _print_summary(rows: list[summary.Row]) -> None:
             _figure(row["extra_memory"], ".1%"),
         )
     common.console().print(table)
+    if any(row["operators"] == summary.CORE_ROW for row in rows):
+        common.console().print("\nMeans are geometric, and weight the core operators equally.")
