@@ -8,6 +8,7 @@ import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
+from torch.distributed.tensor.placement_types import _StridedShard
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -99,6 +100,30 @@ def check_values(mesh):
     )
 
 
+def check_strided_shards(mesh):
+    """Each rank holds every other pair of rows, and no call gathers them."""
+    whole = torch.randn(8, 3, generator=torch.Generator().manual_seed(0))
+    placements = (_StridedShard(0, split_factor=2),)
+
+    def own(tensor):
+        return tensor.reshape(2, 2, 2, *tensor.shape[1:])[:, dist.get_rank()].flatten(0, 1)
+
+    for dim in 0, 1:
+        for ours, theirs in pairs(dim):
+            x = DTensor.from_local(own(whole), mesh, placements).requires_grad_()
+            exact = whole.double().requires_grad_()
+            with Traffic() as traffic:
+                y = ours(x)
+                (dx,) = torch.autograd.grad(y, x, y.detach())
+            assert {name for name, _ in traffic.sent} <= {"all_reduce"}
+            expected = theirs(exact)
+            expected.backward(expected.detach())
+            for found, wanted in (y, expected.float()), (dx, exact.grad.float()):
+                has_rows = len(wanted) == len(whole)
+                assert found.placements == (placements if has_rows else (Replicate(),))
+                torch.testing.assert_close(found.to_local(), own(wanted) if has_rows else wanted)
+
+
 def count_traffic(mesh):
     x = distribute_tensor(torch.ones(1000, 30), mesh, [Shard(0)])
     calls = {
@@ -123,5 +148,6 @@ if __name__ == "__main__":
     )
     mesh = init_device_mesh("cpu", (2,))
     check_values(mesh)
+    check_strided_shards(mesh)
     print(json.dumps(count_traffic(mesh)))
     dist.destroy_process_group()

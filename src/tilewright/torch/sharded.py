@@ -7,7 +7,7 @@ reduction is done on the local shard, and only its per-group results are all-red
 import math
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -78,7 +78,7 @@ class _Member:
 
         roots, reads = number_inputs(tuple(write.root for write in stage.writes))
         operands = [self._tensors[tensor] for tensor in reads]
-        split = [_split_axis(stage.shape, operands, dim) for dim in range(self._mesh.ndim)]
+        split = [_split_of(stage.shape, operands, dim) for dim in range(self._mesh.ndim)]
         local = []
         for operand in operands:
             shift = len(stage.shape) - operand.ndim
@@ -94,7 +94,7 @@ class _Member:
                 make(n.op, args[0], axes_node, ONE, *args[3:]) if n.op in REDUCTIONS else None
             ),
         )
-        across = [dim for dim, axis in enumerate(split) if axis in (stage.axes or ())]
+        across = [dim for dim, (axis, _) in enumerate(split) if axis in (stage.axes or ())]
         if across:
             roots = self._reduce_across(stage, roots, local, across)
         for write, result in zip(stage.writes, self._locally(roots, local, dtype), strict=True):
@@ -180,21 +180,39 @@ def _explicit(axes: tuple[int, ...], rank: int) -> tuple[tuple[int, ...], bool]:
     return tuple(axis for axis in range(rank) if axis not in axes), True
 
 
-def _split_axis(shape: Shape, operands: Sequence[Any], mesh_dim: int) -> int | None:
-    from torch.distributed.tensor import Shard
+class _Split(NamedTuple):
+    """How one dimension of the mesh divides a stage."""
 
+    axis: int | None  # None if every rank has all of it
+    placement: Any = None  # that of the operand which decided
+
+
+def _split_of(shape: Shape, operands: Sequence[Any], mesh_dim: int) -> _Split:
     for operand in sorted(operands, key=lambda tensor: -tensor.numel()):
         placement = operand.placements[mesh_dim]
-        if type(placement) is Shard and operand.shape[placement.dim] != 1:
-            return int(placement.dim % operand.ndim + len(shape) - operand.ndim)
-    return None
+        is_shard = placement.is_shard() or _is_strided(placement)
+        if is_shard and operand.shape[placement.dim] != 1:
+            return _Split(placement.dim % operand.ndim + len(shape) - operand.ndim, placement)
+    return _Split(None)
 
 
-def _placements(split: Sequence[int | None], axes: dict[int, int]) -> list[Any]:
+def _is_strided(placement: Any) -> bool:
+    """A `_StridedShard`, as FSDP over tensor parallelism makes. It is no kind of `Shard`."""
+    return hasattr(placement, "split_factor")
+
+
+def _placements(splits: Sequence[_Split], axes: dict[int, int]) -> list[Any]:
     """For a tensor that has the stage's axis `a` as its own `axes[a]`."""
     from torch.distributed.tensor import Replicate, Shard
 
-    return [Shard(axes[axis]) if axis in axes else Replicate() for axis in split]
+    def placement(axis: int | None, model: Any) -> Any:
+        if axis is None or axis not in axes:
+            return Replicate()
+        if _is_strided(model):
+            return type(model)(axes[axis], split_factor=model.split_factor)
+        return Shard(axes[axis])
+
+    return [placement(*split) for split in splits]
 
 
 def _as_sums_and_maxima(roots: Sequence[Node], count: int) -> tuple[Node, ...]:
