@@ -78,6 +78,7 @@ class Estimate:
 class Simulation(Estimate):
     output: Any  # in the form that calling the operator gives
     findings: list[Finding]
+    stopped_early: bool = False  # a finding ended the run, so `output` is incomplete
 
     def trace(self) -> dict[str, Any]:
         """The timeline as trace events. Saved as JSON, it opens in ui.perfetto.dev."""
@@ -123,7 +124,8 @@ def run_call(
         launches += made
     if strict:
         _raise_errors(call.name, report.findings)
-    return Simulation(call.chip, launches, call.hand_back(outputs), report.findings)
+    output = call.hand_back(outputs)
+    return Simulation(call.chip, launches, output, report.findings, report.stopped_early)
 
 
 def estimate(

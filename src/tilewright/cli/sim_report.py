@@ -30,6 +30,8 @@ def as_record(name: str, judged: Judged) -> Record:
         "cores": result.tiling.cores,
         "tiling_key": result.tiling.key,
         "workspace_bytes": result.tiling.workspace_bytes,
+        "schedule_mode": result.tiling.schedule_mode,
+        "stopped_early": getattr(result, "stopped_early", False),
         "tiling": plain_json(dict(result.tiling.items())),
         "shares": [share._asdict() for share in shares],
         "ub_bytes": result.chip.ub_bytes,
@@ -67,6 +69,8 @@ def show(report: Record, findings: Sequence[Finding] | None) -> None:
     _show_tiling(report)
     _show_buffers(report)
     _show_time(report)
+    if report["stopped_early"]:
+        print("The run stopped early, so its output and its time are incomplete.")
     if findings is not None:
         show_findings(findings)
         print(f"Accuracy: {printable(_verdict(report))}")

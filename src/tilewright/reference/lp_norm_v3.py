@@ -146,8 +146,9 @@ class LpNormV3(k.Kernel):
                 self.LoadSlots(batch)
                 norms, count = self.sums(), k.let("count", self.batch_size(batch))
                 if takes_root:
-                    k.Adds(norms, norms, EPSILON, count)
-                    self.power(norms, 1 / self.tiling.p, count)
+                    totals = self.tmp_base.Get(k.float32)
+                    k.Adds(totals, norms, EPSILON, count)
+                    self.power(norms, totals, 1 / self.tiling.p, count)
                 self.PublishNorms(batch, count)
         self.wait_for_all()
         for offset, count in self.tiles():
@@ -163,10 +164,11 @@ class LpNormV3(k.Kernel):
     def Reduce(self, merge: Merge, offset: k.Scalar, count: k.Scalar) -> None:
         x, padded = self.inQueue.DeQue(self.dtype), self.poweredBuf.Get(k.float32)
         powered, piece, sums = padded[LEAD], self.tmp_norm.Get(k.float32), self.sums()
-        k.Abs(powered, self.widen(powered, x, count), count)
+        sizes = piece if merge is Merge.SUM else powered
+        k.Abs(sizes, self.widen(sizes, x, count), count)
         self.inQueue.FreeTensor(x)
         if merge is Merge.SUM:
-            self.power(powered, self.tiling.p, count)
+            self.power(powered, sizes, self.tiling.p, count)
         offsets, work = self.offsetsBuf.Get(k.uint32), self.workBuf.Get(k.float32)
         for start, length, batch, norm in self.pieces(offset, count):
             with k.when(batch != self.batch):
@@ -311,13 +313,14 @@ class LpNormV3(k.Kernel):
         k.Cast(room, x, k.RoundMode.CAST_NONE, count)
         return room
 
-    def power(self, values: k.Tensor, exponent: k.Scalar, count: k.Scalar) -> None:
+    def power(self, dst: k.Tensor, base: k.Tensor, exponent: k.Scalar, count: k.Scalar) -> None:
+        """Power does not work in place."""
         if self.chip.architecture == "310B":
-            k.Ln(values, values, count)
-            k.Muls(values, values, exponent, count)
-            k.Exp(values, values, count)
+            k.Ln(dst, base, count)
+            k.Muls(dst, dst, exponent, count)
+            k.Exp(dst, dst, count)
         else:
-            k.Power(values, values, exponent, count)
+            k.Power(dst, base, exponent, count)
 
     def wait_for_all(self) -> None:
         if self.merges:

@@ -145,5 +145,34 @@ def test_atomics(mode, expected):
         k.Muls(a, a, -2.0, N)
         getattr(k, f"SetAtomic{mode}")(F)
         self.store(a)
+        k.SetAtomicNone()
 
     np.testing.assert_array_equal(output(body), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        (lambda b, a: k.Max(b, a, a[32], 2), [0.0, 0.0]),
+        (lambda b, a: k.Min(b, a, a[32], 2), [-0.0, -0.0]),
+        (lambda b, a: k.Maxs(b, a, -0.0, 2), [0.0, -0.0]),
+        (lambda b, a: k.Mins(b, a, 0.0, 2), [0.0, -0.0]),
+        (lambda b, a: k.Relu(b, a, 2), [0.0, 0.0]),
+        (lambda b, a: k.LeakyRelu(b, a, -1.0, 2), [0.0, 0.0]),
+        (lambda b, a: k.ReduceMax(b, a, b[32], 2), [0.0, 0.0]),
+        (lambda b, a: k.WholeReduceMin(b, a[32], 2, 1, 1, 1, 8), [-0.0, 0.0]),
+    ],
+)
+def test_minus_zero_is_below_zero(step, expected, dtype):
+    x = np.zeros(N, dtype)
+    x[[1, 32]] = -0.0
+    assert computed(step, x)[:2].tobytes() == np.array(expected, dtype).tobytes()
+
+
+def test_a_310b_fills_the_masked_blocks_of_a_block_reduction():
+    def step(b, a):
+        k.BlockReduceMax(b, a, 16, 1, 1, 1, 8)
+
+    assert computed(step)[:3].tolist() == [8, 16, 0]
+    assert computed(step, chip="310B")[:3].tolist() == [8, 16, -np.inf]

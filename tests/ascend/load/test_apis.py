@@ -1,6 +1,7 @@
 """Each stand-in API, called from C++, against NumPy or PyTorch in float64."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 
 import tilewright as tw
 from tilewright.ascend.isa.instructions import TABLE
+from tilewright.ascend.isa.instructions.control import Control
 
 HERE = Path(__file__).parent
 RANDOM = np.random.default_rng(0)
@@ -16,6 +18,7 @@ X, Y = RANDOM.uniform(-3, 3, 256).astype("f4"), RANDOM.uniform(0.5, 2, 256).asty
 x, y = X.astype("f8"), Y.astype("f8")
 rows, lane, t = x.reshape(4, 64), np.arange(256) % 64, torch.from_numpy(x)
 lists, merged = x[:96].reshape(3, 32), t[:128].half().view(2, 64).sort(descending=True, stable=True)
+u = torch.from_numpy(y)
 functional = torch.nn.functional
 
 
@@ -69,6 +72,22 @@ EXPECTED = {
     "widened_from_upper_half": X.astype("f2"),
     "counter_mode": placed(at0=abs(x[:100]), at128=abs(x[:64]), at192=abs(x[128:164])),
     "counted_reduction": placed(at0=[x[:64].sum(), x[64:100].sum()]),
+    "counted_copy": placed(at0=rows[:3, :16], at64=x[:70], at136=x[128:198]),
+    "inverse_functions": torch.cat(
+        [*(f(0.3 * t[:64]) for f in (torch.acos, torch.asin, torch.atanh)), (1 + u[:64]).acosh()]
+    ),
+    "Tan": t.tan(),
+    "roots": placed(at0=np.sqrt(y[:64]), at64=[0.5] * 64, at128=[0.25] * 64),
+    "fused": placed(
+        at0=rows[1] + rows[0] * y[:64],
+        at64=rows[0] * rows[2] + y[:64],
+        at128=(rows[0] * rows[3] + y[:64]).clip(0),
+    ),
+    "bits": [
+        [n | 0x15, n ^ 0x15, n * 8, n // 4][part] for part in range(4) for n in range(-32, 32)
+    ],
+    "minima": placed(at0=x.reshape(-1, 8).min(1), at32=rows[:, :60].min(1)),
+    "running_sums": placed(at0=y[:8] + x[:8] + np.r_[[0 * x[:8]], x[8:24].reshape(2, 8)]),
     "filled_gm": placed(at0=x[:32], at8=[4] * 9),
     "pools": placed(at0=abs(x[:8]) + 1),
     "copy": placed(at0=rows[::2], at128=[7] * 8, at192=[7] * 8),
@@ -113,17 +132,22 @@ EXPECTED = {
 }
 
 
-@pytest.fixture(scope="module")
-def apis():
-    return tw.load(HERE / "kernels" / "apis.cpp")
+@cache
+def simulated(case):
+    apis, name = tw.load(HERE / "kernels" / "apis.cpp"), np.frombuffer(f"{case}\0".encode(), "u1")
+    return tw.simulate(apis, name, X, Y, np.empty_like(X), blocks=1, outputs=[3])
 
 
 @pytest.mark.parametrize("case", EXPECTED)
-def test_an_api_gives_the_right_values_and_no_finding(apis, case):
-    name = np.frombuffer(case.encode() + b"\0", np.uint8)
-    run = tw.simulate(apis, name, X, Y, np.empty_like(X), blocks=1, outputs=[3])
+def test_an_api_gives_the_right_values_and_no_finding(case):
+    run = simulated(case)
     assert run.findings == []
     np.testing.assert_allclose(run.output, np.asarray(EXPECTED[case]).ravel(), 1e-5, 1e-5)
+
+
+def test_every_instruction_that_moves_data_has_a_value_test():
+    tested = {span.name for case in EXPECTED for span in simulated(case).launches[0].spans()}
+    assert {name for name, row in TABLE.items() if not isinstance(row, Control)} - tested == set()
 
 
 def test_the_manual_lists_exactly_the_instruction_table():

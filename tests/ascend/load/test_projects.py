@@ -10,6 +10,7 @@ import pytest
 import tilewright as tw
 from tilewright import errors
 from tilewright.cli import main
+from tilewright.kernel import Chip
 
 PROJECTS = Path(__file__).parent / "projects"
 EXAMPLES = Path(__file__).parents[3] / "examples" / "ascendc"
@@ -123,6 +124,14 @@ def test_templated_keys_and_tensor_lists(foreach_scale, dtype, factor, key):
     assert (run.tiling.key, run.tiling.cores, run.findings) == (key, 2, [])
     for found, x in zip(run.output, xs, strict=True):
         np.testing.assert_array_equal(found, x.ravel() * factor, strict=True)
+
+
+def test_sync_all_needs_batch_mode(foreach_scale):
+    xs, larger = [X[0, :8]], Chip("larger", 64, 196608)
+    assert tw.simulate(foreach_scale, xs, factor=2).tiling.schedule_mode == 1
+    run = tw.simulate(foreach_scale, xs, factor=2, chip=larger)
+    assert run.tiling.schedule_mode == 0
+    assert [(f.kind, f.severity) for f in run.findings] == [("schedule-mode", "warning")]
 
 
 def test_a_project_may_lean_on_the_real_build_and_on_what_its_caller_fills():

@@ -38,6 +38,10 @@ def probe(body, cores=1, automatic=True):
             k.PipeBarrier(k.Pipe.ALL)
             return tile
 
+        def drained(self, tile):
+            k.PipeBarrier(k.Pipe.ALL)
+            return tile
+
         def store(self, tile):
             """To y, from core 0, with every pipe drained."""
             k.PipeBarrier(k.Pipe.ALL)

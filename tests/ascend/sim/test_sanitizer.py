@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import numpy as np
@@ -24,13 +25,8 @@ def test_twins(body, kind, message, options):
 
 
 def test_every_kind_has_a_twin():
-    assert {twin.values[1] for twin in TWINS} >= set(KINDS) - {
-        "crash",
-        "timeout",
-        "unchecked",
-        "wrapped",
-        "narrowing",
-    }
+    only_in_cpp = {"crash", "timeout", "unchecked", "schedule-mode", "wrapped", "narrowing"}
+    assert {twin.values[1] for twin in TWINS} >= set(KINDS) - only_in_cpp
 
 
 def test_a_finding_says_where_and_is_folded_though_the_value_is_right():
@@ -93,3 +89,65 @@ def test_the_caller_can_switch_automatic_synchronisation_off():
     assert tw.simulate(tw.fast_gelu, X).findings == []
     findings = tw.simulate(tw.fast_gelu, X, auto_sync=False, strict=False).findings
     assert {finding.kind for finding in findings} == {"race"}
+
+
+def test_unwritten_data_is_reported_where_it_was_first_read():
+    def body(self):
+        a = self.load()
+        k.Add(a, a, self.b.Get(F), N)
+        k.Abs(a, a, N)
+        k.DataCopy(self.work, self.drained(a), N)
+        k.DataCopy(self.drained(a), self.work, N)
+        self.store(a)
+
+    (finding,) = tw.simulate(probe(body), X, strict=False).findings
+    assert (finding.kind, finding.line) == ("unwritten-output", body.__code__.co_firstlineno + 2)
+    assert "Add reads bytes 0 to 3 of b, which hold no written data" in finding.message
+    assert finding.other.file.endswith("probes.py")
+
+
+def test_a_reduction_that_takes_in_unused_lanes_is_the_cause():
+    def body(self):
+        a, b = self.load(), self.b.Get(F)
+        k.Abs(b, a, 50)
+        k.Exp(b, b, N)
+        k.ReduceSum(a, b, b, N)
+        k.ReduceSum(a, a, b, N)
+        self.store(a)
+
+    (finding,) = tw.simulate(probe(body), X, strict=False).findings
+    assert finding.line == body.__code__.co_firstlineno + 4
+    assert "ReduceSum reads bytes 200 to 203 of b, which Exp at" in finding.message
+
+
+def test_a_run_says_whether_it_stopped_early():
+    def body(self, event):
+        self.store(self.load())
+        event(k.HardEvent.MTE2_V, 0)
+
+    hung = tw.simulate(probe(lambda self: body(self, k.WaitFlag)), X, strict=False)
+    faulty = tw.simulate(probe(lambda self: body(self, k.SetFlag)), X, strict=False)
+    assert (hung.stopped_early, faulty.stopped_early) == (True, False)
+
+
+def test_results_findings_and_errors_pickle():
+    run = tw.simulate(tw.fast_gelu, X, auto_sync=False, strict=False)
+    copy = pickle.loads(pickle.dumps(run))
+    assert (copy.findings, copy.trace(), dict(copy.tiling)) == (
+        run.findings,
+        run.trace(),
+        dict(run.tiling),
+    )
+    np.testing.assert_array_equal(copy.output, run.output)
+    estimate = tw.estimate(tw.normalize, X)
+    assert pickle.loads(pickle.dumps(estimate)).microseconds == estimate.microseconds
+    with pytest.raises(tw.SanitizerError) as raised:
+        tw.simulate(tw.fast_gelu, X, auto_sync=False)
+    error = pickle.loads(pickle.dumps(raised.value))
+    assert (str(error), error.findings) == (str(raised.value), raised.value.findings)
+
+
+def test_a_kernel_with_sync_all_is_launched_in_batch_mode():
+    meeting = probe(lambda self: (k.SyncAll(), self.store(self.load())), cores=2)
+    plain = probe(lambda self: self.store(self.load()), cores=2)
+    assert [tw.simulate(op, X).tiling.schedule_mode for op in (meeting, plain)] == [1, 0]

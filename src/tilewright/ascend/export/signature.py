@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from tilewright.ascend.export import names, text
 from tilewright.ascend.export.function import SCALAR_TYPES
-from tilewright.ascend.isa.instructions.control import SyncAll
-from tilewright.ascend.program.program import Assign, Block, Call, Launch, Program, statements
+from tilewright.ascend.program.program import Assign, Block, Launch, Program, statements
 from tilewright.ascend.program.scalars import OPERATIONS, Scalar, Variable
 from tilewright.errors import ExportError
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind, parse_axes
@@ -127,12 +126,7 @@ class Signature:
         self.fields = _fields(programs)
         self.keys = {program.dtype: _keys(program) for program in programs}
         self.has_lists = any(tensor.is_list for tensor in self.tensors)
-        self.syncs_cores = any(
-            isinstance(statement, Call) and statement.instruction is SyncAll
-            for program in programs
-            for stage in program.stages.values()
-            for statement in statements(stage.body, into_stages=False)
-        )
+        self.syncs_cores = any(program.syncs_cores for program in programs)
 
     @property
     def leader(self) -> Tensor:

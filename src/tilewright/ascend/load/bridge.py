@@ -14,7 +14,15 @@ from tilewright.ascend.isa.instructions import TABLE, Instruction
 from tilewright.ascend.isa.instructions.base import Refusal
 from tilewright.ascend.isa.instructions.casts import Cast, convert
 from tilewright.ascend.isa.instructions.scalar_access import GetValue, SetValue
-from tilewright.ascend.isa.operands import Pipe, Position, RoundMode, Space, View
+from tilewright.ascend.isa.operands import (
+    DataCopyExtParams,
+    HardEvent,
+    Pipe,
+    Position,
+    RoundMode,
+    Space,
+    View,
+)
 from tilewright.ascend.load import operands, wire
 from tilewright.ascend.load.address_space import AddressSpace
 from tilewright.ascend.load.repeat_forms import table_calls
@@ -58,6 +66,8 @@ class Bridge:
             "HasIdleBuffer": lambda q: wire.words(any(b.state is State.FREE for b in q.buffers)),
             "GetSystemCycle": lambda: wire.words(len(core.log)),
             "GetPhyAddr": lambda: setattr(self, "took_ub_address", True),
+            "MaskLeftCounting": lambda: core.report_mode("SetMaskCount", "SetMaskNorm", core.site),
+            "InitGlobalMemory": self._fill_global,
             "ScalarCast": _cast_scalar,
             "DumpTensor": self._dump,
             "Finding": core.report,
@@ -81,9 +91,10 @@ class Bridge:
         try:
             row.check(core.chip, args)
         except Refusal as refusal:
-            if not _is_on_910b(row, args):
-                core.halt("bad-argument", refusal.problem, refusal.fix)
-            core.report("bad-argument", refusal.problem, refusal.fix)  # its meaning is known
+            if not refusal.tolerated:
+                if not _is_on_910b(row, args):
+                    core.halt("bad-argument", refusal.problem, refusal.fix)
+                core.report("bad-argument", refusal.problem, refusal.fix)  # its meaning is known
         return core.execute(row, core.site, *args)
 
     # Operands
@@ -118,7 +129,7 @@ class Bridge:
                 "take it from AllocTensor, DeQue or Get first",
             )
         if number == _ALL_OF_UB and number not in self._buffers:
-            self._buffers[number] = _unmanaged("UB", 0, self.core.chip.ub_bytes)
+            self._buffers[number] = self.core.unmanaged("UB", 0, self.core.chip.ub_bytes)
         return self._buffers[number]
 
     def _buffer_at(self, address: int) -> Buffer:
@@ -214,7 +225,8 @@ class Bridge:
 
     def _free_end(self) -> bytes:
         size = self._free_bytes()
-        return self._place(_unmanaged("the free end of UB", self.core.chip.ub_bytes - size, size))
+        start = self.core.chip.ub_bytes - size
+        return self._place(self.core.unmanaged("the free end of UB", start, size))
 
     def _borrow(self, routine: str) -> None:
         if self._free_bytes() < REPEAT:
@@ -254,6 +266,23 @@ class Bridge:
         """Scalar loops make these calls by the million, so they skip what C++ has checked."""
         return wire.to_word(self.core.execute(GetValue, self.core.site, view, index), view.dtype)
 
+    def _fill_global(self, dst: View, count: int, value: Any) -> None:
+        """Through the free end of UB. Its stores may still be reading that when it returns."""
+        self._borrow("InitGlobalMemory")
+        core, size = self.core, self._free_bytes()
+        buffer = Buffer.over("the free end of UB", core.chip.ub_bytes - size, size, len(core.log))
+        tile, step = View(Space.UB, buffer, buffer.start, dst.dtype), size // dst.dtype.itemsize
+        # Filling it again with the same bytes cannot disturb those stores.
+        assert isinstance(core.datapath, CheckedDatapath)
+        kept = core.datapath.count_holding(tile, value, min(count, step))
+        self._call("Duplicate", tile.at(kept), value, min(count, step) - kept)
+        core.order(HardEvent.V_MTE3)
+        for done in range(0, count, step):
+            length = min(step, count - done) * dst.dtype.itemsize
+            self._call("DataCopyPad", dst.at(done), tile, DataCopyExtParams(1, length))
+        self._call("PipeBarrier", Pipe.MTE3)
+        core.forget_shortcuts(buffer)
+
     def _cast(self, dst: View, src: View, mode: RoundMode, extent: Any) -> None:
         """A cast that the chip lacks compiles, and does nothing there. So the run goes on."""
         try:
@@ -279,11 +308,6 @@ def _is_on_910b(row: Instruction, args: tuple[Any, ...]) -> bool:
     except Refusal:
         return False
     return True
-
-
-def _unmanaged(name: str, start: int, size: int) -> Buffer:
-    """A stretch of UB that no TPipe has laid out."""
-    return Buffer(name, start, size, State.HELD, latest=[sys.maxsize] * 8, written_to=start)
 
 
 def _cast_scalar(value: Any, source: DType, target: DType, mode: RoundMode) -> bytes:

@@ -53,6 +53,7 @@ class Tiled(NamedTuple):
     workspace_bytes: int  # without the system's part
     clears_outputs: bool
     data: bytes
+    schedule_mode: int
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Host:
 
     def tile(self, call: HostCall) -> Tiled:
         *numbers, data = dict(self._ask(_Request.Tiling, call))["Tiled"]
-        cores, key, workspace, clears = map(wire.plain, numbers)
+        cores, key, workspace, clears, mode = map(wire.plain, numbers)
         owner = f"the tiling function of {call.definition.name}"
         if not 0 < cores <= MAX_CORES:
             raise TilingError(
@@ -92,7 +93,7 @@ class Host:
             )
         system = system_workspace_bytes(call.chip)
         user_bytes = workspace - system if workspace >= system else workspace
-        return Tiled(cores, key, user_bytes, bool(clears), wire.raw(data))
+        return Tiled(cores, key, user_bytes, bool(clears), wire.raw(data), mode)
 
     def _outputs(self, request: _Request, call: HostCall) -> list[list[int]]:
         messages = self._ask(request, call)

@@ -135,6 +135,7 @@ class OperatorLauncher(NativeLauncher):
                 scratch = np.broadcast_to(_BYTE.type(0), scratch.shape)
             workspace = _Placed.of(machine, "workspace", Role.WORKSPACE, scratch).tensor
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
+            machine.schedule_mode = tiled.schedule_mode
             session = Session(machine, program, self.host.limits)
             session.tiling_key = tiled.key
             session.run([*arguments, workspace, data], tiled.cores, workspace)

@@ -5,6 +5,7 @@ from typing import Any
 
 from tilewright.ascend.isa.chips import BLOCK, REPEAT
 from tilewright.ascend.isa.instructions import Instruction
+from tilewright.ascend.isa.instructions.arithmetic import Copy
 from tilewright.ascend.isa.instructions.lanes import MAX_REPEATS
 from tilewright.ascend.isa.instructions.masks import Compare, CompareScalar, Select
 from tilewright.ascend.isa.instructions.reductions import PartialReduce
@@ -34,6 +35,8 @@ def table_calls(core: Core, row: Instruction, args: tuple[Any, ...]) -> Iterator
             yield target, source, mask, times, stride, blocks[0], repeats[0], *order
     elif isinstance(extent, Repeat):
         yield from ((*before, piece, *after) for _, piece in _pieces(core, row, extent, lanes))
+    elif row is Copy:
+        yield from _counted_copies(before, extent, lanes)
     elif _is_dense(extent, data, lanes):
         whole_repeats = -(-extent.elements // lanes) * lanes
         yield *before, whole_repeats if _BITS_POSITION.get(row) == 0 else extent.elements, *after
@@ -61,6 +64,17 @@ def _pieces(
         yield 0, extent._replace(mask=lanes)  # as the chip does
     else:
         yield 0, extent
+
+
+def _counted_copies(
+    views: tuple[View, ...], extent: Counted, lanes: int
+) -> Iterator[tuple[Any, ...]]:
+    """Only Copy keeps its repeats in counter mode: the mask counts the elements of each."""
+    strides = extent.strides
+    for done in range(0, extent.elements, lanes):
+        blocks = done * views[0].dtype.itemsize // BLOCK
+        moved = map(_moved, views, (blocks * stride for stride in strides.block_strides))
+        yield *moved, strides._replace(mask=min(lanes, extent.elements - done))
 
 
 def _is_dense(extent: Counted, views: list[View], lanes: int) -> bool:

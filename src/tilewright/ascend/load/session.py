@@ -188,7 +188,8 @@ class Session:
             is_result = tensor.role is not Role.INPUT and tensor is not self._workspace
             written += min(tensor.size, writes) * is_result
         size = self._workspace.size if self._workspace else 0
-        tiling = Tiling(len(cores), self.tiling_key, size, self._fields[0])
+        mode = self.machine.schedule_mode or 0
+        tiling = Tiling(len(cores), self.tiling_key, size, self._fields[0], mode)
         logs = [core.log for core in cores]
         launch = summarise(tiling, cores[0], logs, loaded, written, self.machine.auto_sync)
         return replace(launch, stored_bytes={t.name: n for t, (_, n) in self.traffic.items()})

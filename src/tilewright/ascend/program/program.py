@@ -7,10 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.instructions.base import Instruction
+from tilewright.ascend.isa.instructions.control import SyncAll
 from tilewright.ascend.program.scalars import Scalar, Variable
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.program.tensors import Resource, Tensor
@@ -132,6 +134,15 @@ class Program:
     members: tuple[Variable, ...]
     resources: tuple[Resource, ...]  # the pipe, queues and buffers
     stages: Mapping[str, Stage]  # a core runs Init(*inputs, *outputs, workspace), then Process()
+
+    @cached_property
+    def syncs_cores(self) -> bool:
+        """Whether it has a SyncAll, and so is launched in batch mode."""
+        return any(
+            isinstance(statement, Call) and statement.instruction is SyncAll
+            for stage in self.stages.values()
+            for statement in statements(stage.body, into_stages=False)
+        )
 
 
 def statements(block: Block, into_stages: bool = True) -> Iterator[Statement]:

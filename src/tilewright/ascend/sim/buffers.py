@@ -8,7 +8,7 @@ from enum import Enum
 from typing import ClassVar
 
 from tilewright.ascend.isa.chips import whole_blocks
-from tilewright.ascend.isa.operands import Pipe, Position
+from tilewright.ascend.isa.operands import PIPES, Pipe, Position
 from tilewright.ascend.program.source import Site
 
 
@@ -42,6 +42,12 @@ class Buffer:
     sole_user: Pipe | None = None  # a pipe whose next access is after all earlier ones
     written_to: int = 0  # every byte from `start` up to this address holds written data
     unread_load: tuple[int, int, Site] | None = None
+    aliases: list[Buffer] = field(default_factory=list)  # others that share some of its bytes
+
+    @staticmethod
+    def over(name: str, start: int, size: int, now: int, state: State = State.HELD) -> Buffer:
+        """Memory that anything may have used up to the time `now`."""
+        return Buffer(name, start, size, state, latest=[now] * 2 * len(PIPES), written_to=start)
 
     @property
     def end(self) -> int:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from enum import Enum
-from functools import lru_cache
-from typing import Any, NoReturn, Protocol, TypeAlias
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 
 from tilewright.ascend.isa.chips import MAX_BUFFERS, MAX_QUEUE_BUFFERS, Chip
 from tilewright.ascend.isa.instructions import TABLE, Instruction
 from tilewright.ascend.isa.instructions.base import Refusal, within
+from tilewright.ascend.isa.instructions.extrema import maximum, minimum
 from tilewright.ascend.isa.operands import CacheLine, HardEvent, Pipe, Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer, Fault, Pool, Queue, Scratch, State
@@ -26,6 +27,15 @@ _KEPT_CALLS = 512
 _V = Pipe.V  # an enum's members are slow to look up
 
 Shortcut: TypeAlias = Callable[[], bool]  # runs an instruction again, or says that it cannot
+
+
+class Atomic(NamedTuple):
+    """The mode in which stores are combined with what GM holds."""
+
+    name: str
+    combine: Callable[[Any, Any], Any]
+    dtype: DType
+    site: Site
 
 
 class Datapath(Protocol):
@@ -44,7 +54,8 @@ class Core:
         self.log: list[Event] = []
         self.clocks = Clocks(auto_sync)
         self.buffers: list[Buffer] = []  # all that were ever laid out
-        self.atomic: tuple[np.ufunc, DType] | None = None
+        self._unmanaged: dict[tuple[int, int], Buffer] = {}  # by start and size
+        self.atomic: Atomic | None = None
         self.datapath: Datapath
         self._report = report
         self._raised: dict[Hashable, tuple[Stamp, Site]] = {}
@@ -73,9 +84,9 @@ class Core:
             "WaitFlag": self._wait_flag,
             "PipeBarrier": self._barrier,
             "SyncAll": self._sync_all,
-            "SetAtomicAdd": lambda dtype: setattr(self, "atomic", (np.add, dtype)),
-            "SetAtomicMax": lambda dtype: setattr(self, "atomic", (np.maximum, dtype)),
-            "SetAtomicMin": lambda dtype: setattr(self, "atomic", (np.minimum, dtype)),
+            "SetAtomicAdd": partial(self._set_atomic, "SetAtomicAdd", np.add),
+            "SetAtomicMax": partial(self._set_atomic, "SetAtomicMax", maximum),
+            "SetAtomicMin": partial(self._set_atomic, "SetAtomicMin", minimum),
             "SetAtomicNone": lambda: setattr(self, "atomic", None),
             "DataCacheCleanAndInvalid": self._clean_cache,
         }
@@ -116,7 +127,10 @@ class Core:
         """With every check. A tile loop makes the same vector calls again, so those are kept."""
         findings, pipe = self._report.count, event.work.pipe
         result = self.datapath.perform(instruction, pipe, args)
-        if pipe is _V and result is None:
+        if flags := instruction.flags_after(self.chip, *args):
+            for flag in flags:
+                self.order(flag)
+        elif pipe is _V and result is None:
             if len(self._known) == _KEPT_CALLS:
                 self._known.clear()
             is_plain = findings == self._report.count and all(arg == arg for arg in args)
@@ -134,11 +148,40 @@ class Core:
         self.report(kind, problem, fix, **details)
         raise Halt
 
+    def report_mode(self, setter: str, resetter: str, site: Site) -> None:
+        problem = f"the mode of {setter} is still on when the kernel ends, and the next inherits it"
+        self.report("mode-left-on", problem, f"call {resetter} after its last use", site)
+
+    def order(self, event: HardEvent) -> None:
+        """A flag that a library routine sets and waits for. It takes none of the kernel's ids."""
+        self._signal(event.value[0], event)
+        self._wait(event.value[1], event)
+
+    def unmanaged(self, name: str, start: int, size: int) -> Buffer:
+        """A stretch of UB that the kernel uses without InitBuffer."""
+        if (start, size) not in self._unmanaged:
+            buffer = Buffer.over(name, start, size, len(self.log))
+            _link_aliases(buffer, self.live_buffers())
+            self._unmanaged[start, size] = buffer
+            self._known.clear()
+        return self._unmanaged[start, size]
+
+    def live_buffers(self) -> list[Buffer]:
+        return [b for b in (*self.buffers, *self._unmanaged.values()) if b.state is not State.RESET]
+
+    def forget_shortcuts(self, passing: Buffer) -> None:
+        """After a use of memory through a buffer that the others do not know of."""
+        for buffer in self.live_buffers():
+            if buffer.start < passing.end and passing.start < buffer.end:
+                buffer.latest, buffer.sole_user = [len(self.log)] * len(buffer.latest), None
+
     def finish(self) -> None:
         """The kernel has returned: check what it left behind."""
         self._barrier(Pipe.ALL)
         self.datapath.clean_cache(None)
         self._known.clear()
+        if self.atomic:
+            self.report_mode(self.atomic.name, "SetAtomicNone", self.atomic.site)
         for queue in self._queues:
             for buffer in queue.buffers:
                 if buffer.state is not State.FREE:
@@ -163,16 +206,17 @@ class Core:
         self._known.clear()  # a Select must look at the layout again
         queued = isinstance(tenant, Queue)
         tenant.buffers = [
-            Buffer(
+            Buffer.over(
                 f"{tenant.name}[{i}]" if count > 1 else tenant.name,
                 start + i * size,
                 size,
+                len(self.log),
                 State.FREE if queued else State.HELD,
-                latest=[len(self.log)] * 8,  # the memory may have had an owner before
-                written_to=start + i * size,
             )
             for i in range(count)
         ]
+        for buffer in tenant.buffers:
+            _link_aliases(buffer, self._unmanaged.values())
         self.buffers += tenant.buffers
         if sum(buffer.state is not State.RESET for buffer in self.buffers) > MAX_BUFFERS:
             raise Fault(
@@ -276,6 +320,9 @@ class Core:
                 "put a SetFlag with the same event and id before it",
             )
 
+    def _set_atomic(self, name: str, combine: Callable[[Any, Any], Any], dtype: DType) -> None:
+        self.atomic = Atomic(name, combine, dtype, self.site)
+
     def _barrier(self, pipe: Pipe) -> None:
         self.clocks.barrier(pipe, len(self.log))
         self.log.append(Barrier(pipe))
@@ -286,6 +333,13 @@ class Core:
 
     def _clean_cache(self, tensor: View, lines: CacheLine) -> None:
         self.datapath.clean_cache(tensor if lines is CacheLine.SINGLE_CACHE_LINE else None)
+
+
+def _link_aliases(buffer: Buffer, others: Iterable[Buffer]) -> None:
+    for other in others:
+        if other.start < buffer.end and buffer.start < other.end:
+            buffer.aliases.append(other)
+            other.aliases.append(buffer)
 
 
 def _signs_of_zeros(args: tuple[Any, ...]) -> list[float]:

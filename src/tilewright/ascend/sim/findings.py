@@ -32,6 +32,8 @@ KINDS: dict[str, Severity] = {
     "unread-load": "warning",
     "narrowing": "warning",
     "unchecked": "warning",
+    "mode-left-on": "warning",
+    "schedule-mode": "warning",
 }
 
 
@@ -49,10 +51,11 @@ class Finding:
     bytes: range | None = None  # within `buffer`
     other: Site | None = None  # the earlier of two accesses that conflict
     count: int = 1
+    harmless: bool = False  # a rule is broken, but the device cannot go wrong from it
 
     @property
     def severity(self) -> Severity:
-        return KINDS[self.kind]
+        return "warning" if self.harmless else KINDS[self.kind]
 
     @property
     def message(self) -> str:
@@ -81,11 +84,14 @@ class Report:
         self._first: dict[tuple[object, ...], Finding] = {}
         self._counts: dict[tuple[object, ...], int] = {}
         self.count = 0  # repeats included
+        self.stopped_early = False  # whether a finding ended a launch before its kernel returned
 
     def add(self, finding: Finding) -> None:
         # The buffers of a queue, and the members of a list, differ only in their [index].
-        key = (finding.kind, finding.file, finding.line, finding.buffer.split("[")[0], finding.fix)
+        buffer = finding.buffer.split("[")[0]
+        key = (finding.kind, finding.severity, finding.file, finding.line, buffer, finding.fix)
         self.count += 1
+        self.stopped_early |= finding.kind in ("crash", "timeout")
         self._first.setdefault(key, finding)
         self._counts[key] = self._counts.get(key, 0) + 1
 

@@ -18,6 +18,7 @@ from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.clocks import ordering_fix
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import Finding, Report, describe
+from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.regions import POISON, Region
 from tilewright.ir.dtypes import Array
 
@@ -34,8 +35,9 @@ class Access(NamedTuple):
     time: int
     name: str
     site: Site
-    atomic: np.ufunc | None = None
+    atomic: str = ""  # the name of the mode
     source: str = ""  # the buffer that a store came from
+    origin: Origin | None = None  # of the unwritten data among what it stored
 
     def __str__(self) -> str:
         return f"{self.name} ({self.pipe.name}) of core {self.core} at {self.site}"
@@ -120,7 +122,7 @@ class GlobalMemory:
                 if self.accesses[number].core != core.index:
                     report_false_sharing(core, tensor, region.span(), self.accesses[number], access)
         if core.atomic:
-            combine, dtype = core.atomic
+            _, combine, dtype, _ = core.atomic
             if dtype != region.dtype:
                 core.halt(
                     "bad-argument",
@@ -131,6 +133,12 @@ class GlobalMemory:
             unwritten = either(unwritten, region.get_unwritten(tensor.unwritten))
         region.set(tensor.data, values)
         region.set_unwritten(tensor.unwritten, unwritten)
+
+    def origin_at(self, tensor: GlobalTensor, address: int) -> Origin | None:
+        if not tensor.stored_bytes:
+            return None
+        origin: Origin | None = self.accesses[tensor.writers[address // tensor.unit]].origin
+        return origin
 
     def order_write(self, core: Core, tensor: GlobalTensor, region: Region, access: Access) -> int:
         """Check and record a write, and give its number."""
@@ -150,7 +158,7 @@ class GlobalMemory:
         self._check_race(core, tensor, region, access, "writes", tensor.writers[units], "writes")
         if tensor.readers is not None:
             self._check_race(core, tensor, region, access, "writes", tensor.readers[units], "reads")
-        return self._record(tensor.writers, units, access, keep_others=access.atomic is not None)
+        return self._record(tensor.writers, units, access, keep_others=bool(access.atomic))
 
     def _order_read(self, core: Core, tensor: GlobalTensor, region: Region, access: Access) -> None:
         units = region.units(tensor.unit)
@@ -203,7 +211,7 @@ class GlobalMemory:
     ) -> None:
         for number in self.concurrent(numbers):
             earlier = self.accesses[number]
-            if access.atomic and earlier.atomic is access.atomic:
+            if access.atomic and earlier.atomic == access.atomic:
                 continue
             if earlier.core != core.index:
                 fix = "give each core its own range, use atomics, or put SyncAll between them"
@@ -240,6 +248,7 @@ class GlobalMemory:
         for number, run in zip(numbers, np.flatnonzero(bad[edges])[first], strict=True):
             span = range(int(edges[run]) * tensor.unit, int(ends[run]) * tensor.unit)
             place, store = describe(tensor.name, span), self.accesses[number]
+            other = None
             if number:
                 site, core = store.site, store.core
                 origin = f" from {store.source}" if store.source else ""
@@ -247,6 +256,9 @@ class GlobalMemory:
                 fix = (
                     "write or load every element that it depends on; an atomic needs a start value"
                 )
+                if store.origin and store.origin.site != site:
+                    problem = f"{store.origin}; then at {site}, {problem}"
+                    site, core, other = store.origin.site, store.origin.core, site
             else:
                 site, core = kernel_site, None
                 total = np.count_nonzero(bad & (tensor.writers[: bad.size] == 0)) * tensor.unit
@@ -254,7 +266,9 @@ class GlobalMemory:
                 fix = "check the cores' offsets, the number of tiles and the length of the tail"
             file, line = site
             report.add(
-                Finding("unwritten-output", file, line, problem, fix, core, tensor.name, span)
+                Finding(
+                    "unwritten-output", file, line, problem, fix, core, tensor.name, span, other
+                )
             )
 
 

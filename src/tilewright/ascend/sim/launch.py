@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -237,7 +238,7 @@ def summarise(
 ) -> Launch:
     facts = (first.chip, logs, input_bytes, output_bytes, auto_sync)
     buffers = dict.fromkeys(Allocation(b.name, b.start, b.size) for b in first.buffers)
-    return Launch(tiling, tuple(buffers), schedule(*facts), lambda spans: schedule(*facts, spans))
+    return Launch(tiling, tuple(buffers), schedule(*facts), partial(schedule, *facts))
 
 
 def _label(argument: Argument, member: int) -> str:

@@ -1,6 +1,6 @@
 """A core's UB: its bytes, which of them hold written data, and who touched them last."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from tilewright.ascend.sim.clocks import ordering_fix
 from tilewright.ascend.sim.core import Core, Shortcut
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import Halt, describe
+from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.regions import POISON, Region
 from tilewright.ir.dtypes import Array
 
@@ -47,6 +48,7 @@ class LocalMemory:
         self._unwritten: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
         # For each class of access (2 * pipe + is a write), when it last touched each block.
         self._touched = list(np.zeros((2 * len(PIPES), core.chip.ub_bytes // BLOCK), np.int32))
+        self.origins: Array = np.full(core.chip.ub_bytes // BLOCK, None)  # of each block's junk
         self._regions: dict[object, LocalRegion] = {}
 
     def extend(self, size: int) -> None:
@@ -55,6 +57,7 @@ class LocalMemory:
         self.data = np.pad(self.data, (0, more), constant_values=POISON)
         self._unwritten = np.pad(self._unwritten, (0, more), constant_values=POISON)
         self._touched = [np.pad(times, (0, more // BLOCK)) for times in self._touched]
+        self.origins = np.append(self.origins, np.full(more // BLOCK, None))
         self._regions.clear()
 
     def region(self, view: View, where: Where) -> LocalRegion:
@@ -91,6 +94,7 @@ class LocalMemory:
         align: int,
         values: Any,
         unwritten: Unwritten,
+        origin: Origin | None,
     ) -> None:
         self._access(buffer, region, pipe, True, align)
         if buffer.unread_load or pipe is _MTE2:
@@ -101,11 +105,28 @@ class LocalMemory:
             region.elements[...] = values
         if unwritten is not None:
             region.set_unwritten(self._unwritten, unwritten)
-            buffer.written_to = min(buffer.written_to, max(buffer.start, region.start))
+            self.origins[region.blocks] = origin
+            for each in buffer, *self._others(buffer, region):
+                each.written_to = min(each.written_to, max(each.start, region.start))
         elif region.end > buffer.written_to or not region.is_inside:
             region.set_unwritten(self._unwritten, None)
             if region.start <= buffer.written_to < (end := min(region.end, buffer.end)):
                 buffer.written_to = end if region.is_dense else self._next_gap(buffer, end)
+
+    def _others(self, buffer: Buffer, region: LocalRegion) -> list[Buffer]:
+        """The other buffers that the region reaches, by an overrun or because they share bytes."""
+        if region.is_inside and buffer.state is not State.RESET:
+            others = buffer.aliases
+        else:
+            others = self.core.live_buffers()
+        return [b for b in others if b.start < region.end and region.start < b.end]
+
+    def holds(self, region: Region, value: Any) -> Array:
+        """Which elements are written, and have the bits of `value`. This is no access."""
+        bits = f"u{region.dtype.itemsize}"
+        same: Array = region.get(self.data).view(bits) == np.array(value, region.dtype).view(bits)
+        unwritten = region.get_unwritten(self._unwritten)
+        return same if unwritten is None else same & (unwritten == 0)
 
     def _next_gap(self, buffer: Buffer, end: int) -> int:
         """The address of the buffer's first unwritten byte, or `end` if none comes before it."""
@@ -119,11 +140,13 @@ class LocalMemory:
         target: Source,
         function: Callable[..., Any],
         operands: list[Any],
-    ) -> Shortcut:
+    ) -> Shortcut | None:
         """Runs again a vector instruction that had no fault, as long as its data is all written.
 
         Its addresses were checked. What can have changed is the buffers' states, and who used them.
         """
+        if any(buffer.aliases for buffer, _, _ in (*sources, target)):
+            return None
         touches = [
             (buffer, region, kind, kind == _V_WRITES, self._touched[kind], region.blocks)
             for kind, accesses in ((_V_READS, sources), (_V_WRITES, [target]))
@@ -167,12 +190,18 @@ class LocalMemory:
     def _access(
         self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool, align: int
     ) -> None:
+        kind, now = pipe + pipe + writes, len(self.core.log)
+        others: Sequence[Buffer] = ()
         if region.start % align or not region.is_inside or buffer.state is not _HELD:
             self._report_place(buffer, region, writes, align)
+            others = self._others(buffer, region)
+        elif buffer.aliases:
+            others = self._others(buffer, region)
         if buffer.sole_user is not pipe:
             self._check_races(buffer, region, pipe, writes)
-        kind = pipe + pipe + writes
-        buffer.latest[kind] = self._touched[kind][region.blocks] = len(self.core.log)
+        buffer.latest[kind] = self._touched[kind][region.blocks] = now
+        for other in others:
+            other.latest[kind], other.sole_user = now, None
 
     def _check_races(self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool) -> None:
         clocks, latest = self.core.clocks, buffer.latest

@@ -32,6 +32,7 @@ class Machine:
         self.auto_sync, self.progress = auto_sync, progress
         self.memory = GlobalMemory()
         self.cores: list[Core] = []
+        self.schedule_mode: int | None = None  # as host tiling has set it, if there is any
         self.slack = 0  # bytes past each new tensor in which an overrun does not end the launch
 
     def upload(self, name: str, array: Array) -> View:
@@ -72,9 +73,15 @@ class Machine:
     def launch(self, body: Body, cores: int) -> None:
         """One of several launches that share GM: outputs are not checked, and `Halt` passes."""
         with np.errstate(all="ignore"):
-            waiting = self._take_turns((self._start(body, i) for i in range(cores)), cores)
-            while waiting:
-                waiting = self._take_turns(iter(waiting), cores)
+            try:
+                waiting = self._take_turns((self._start(body, i) for i in range(cores)), cores)
+                if waiting and cores > 1 and self.schedule_mode == 0:
+                    _report_schedule_mode(waiting[0][0])
+                while waiting:
+                    waiting = self._take_turns(iter(waiting), cores)
+            except Halt:
+                self.report.stopped_early = True
+                raise
 
     def _start(self, body: Body, index: int) -> tuple[Core, Iterator[None]]:
         core = Core(index, self.chip, self.auto_sync, self.report, self.site)
@@ -109,3 +116,12 @@ class Machine:
                 "let every core call SyncAll equally often, even one that has no data",
             )
         return waiting
+
+
+def _report_schedule_mode(core: Core) -> None:
+    core.report(
+        "schedule-mode",
+        "SyncAll needs all cores at once, but without batch mode a kernel on another stream can "
+        "hold some of them, and both then wait for ever",
+        "call context->SetScheduleMode(1) in the tiling function",
+    )

@@ -85,5 +85,12 @@ class Region:
         low, high = int(found.min()) * unit, (int(found.max()) + 1) * unit
         return range(max(low, self.start) - origin, min(high, self.end) - origin)
 
+    def first_flagged(self, flags: Array) -> int:
+        """The address of the first element whose flag is up."""
+        index = int(flags.argmax() if flags.dtype == bool else (flags != 0).argmax())
+        if not self.is_dense:
+            index = int(indices_of(self.where).flat[index])
+        return self.start + index * self.dtype.itemsize
+
     def span(self, origin: int = 0) -> range:
         return range(self.start - origin, self.end - origin)

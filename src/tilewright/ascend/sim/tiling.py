@@ -29,6 +29,7 @@ class Tiling(Mapping[str, Any]):
     key: int
     workspace_bytes: int
     fields: Mapping[str, Any]
+    schedule_mode: int = 0  # 1 is batch mode: the kernel starts once all its cores are free
 
     def __getitem__(self, name: str) -> Any:
         return self.fields[name]
@@ -84,7 +85,7 @@ class HostPlatform:
             f"pass host.launch from 1 to {MAX_CORES} cores",
         )
         plain = {name: np.array(value).tolist() for name, value in fields.items()}
-        return Tiling(cores, key, workspace_bytes, plain), fields
+        return Tiling(cores, key, workspace_bytes, plain, int(self.program.syncs_cores)), fields
 
     def _run(self, function: Callable[..., None], fields: dict[str, Any]) -> None:
         try:

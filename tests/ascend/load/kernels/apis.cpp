@@ -55,7 +55,39 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
         SetVectorMask<float, MaskMode::COUNTER>(100);
         WholeReduceSum<float, false>(d, a, MASK_PLACEHOLDER, 1, 1, 1, 8);
     }
-    CASE(filled_gm) InitGlobalMemory(x[8], 9, 4.0f), DataCopy(d, x, 32);
+    CASE(counted_copy) {
+        SetMaskCount();
+        SetVectorMask<float, MaskMode::COUNTER>(16);
+        Copy<float, false>(d, a, MASK_PLACEHOLDER, 3, {1, 1, 2, 8});
+        SetVectorMask<float, MaskMode::COUNTER>(70);
+        Copy<float, false>(d[64], a, MASK_PLACEHOLDER, 2, {1, 1, 9, 16});
+    }
+    CASE(inverse_functions) {
+        Muls(work, a, 0.3f, 64), Adds(work[64], b, 1.0f, 64);
+        Acos(d, work, 64), Asin(d[64], work, 64), Atanh(d[128], work, 64), Acosh(d[192], work[64], 64);
+    }
+    CASE(Tan) Tan(d, a, N);
+    CASE(roots) {
+        Sqrt(d, b, 64), Duplicate(work, 4.0f, 64);
+        Rsqrt(d[64], work, 64), Reciprocal(d[128], work, 64);
+    }
+    CASE(fused) {
+        Adds(d, a[64], 0.0f, 192);
+        MulAddDst(d, a, b, 64), FusedMulAdd(d[64], a, b, 64), FusedMulAddRelu(d[128], a, b, 64);
+    }
+    CASE(bits) {
+        const auto words = tmp.ReinterpretCast<int16_t>();
+        CreateVecIndex(words, int16_t(-32), 64), Duplicate(words[64], int16_t(0x15), 64);
+        Or(words[128], words, words[64], 64), Xor(words[192], words, words[64], 64);
+        ShiftLeft(words[256], words, int16_t(3), 64), ShiftRight(words[320], words, int16_t(2), 64);
+        Cast(d, words[128], RoundMode::CAST_NONE, N);
+    }
+    CASE(minima) {
+        const uint32_t shape[] = {4, 60};
+        BlockReduceMin(d, a, 4, 64, 1, 1, 8), ReduceMin<float, Pattern::Reduce::AR>(d[32], a, shape, true);
+    }
+    CASE(running_sums) Adds(d, b, 0.0f, 8), Add(d, a, d, 8, 3, {1, 1, 1, 1, 1, 0});
+    CASE(filled_gm) InitGlobalMemory(x[8], 9, 4.0f), PipeBarrier<PIPE_ALL>(), DataCopy(d, x, 32);
     CASE(pools) {
         TBufPool<TPosition::VECCALC> pool;
         TBuf<> first, second;
@@ -213,6 +245,7 @@ extern "C" __global__ __aicore__ void apis(const char* which, __gm__ float* x, _
     Duplicate(d, 0.0f, N), DataCopy(a, xGm, N), DataCopy(b, yGm, N);
     PipeBarrier<PIPE_ALL>();
     Run(which, d, a, b, buffers[3].Get<uint8_t>(), xGm);
+    SetMaskNorm();
     PipeBarrier<PIPE_ALL>();
     DataCopy(zGm, d, N);
 }

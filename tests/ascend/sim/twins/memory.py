@@ -172,6 +172,7 @@ def an_atomic_adds_to_fresh_memory(self, broken):
     unless(broken, k.DataCopy, self.y, a, N)
     k.SetAtomicAdd(F)
     self.store(a)
+    k.SetAtomicNone()
 
 
 @twin("unwritten-read", "GetValue reads bytes 32 to 35 of b, which hold no written data")

@@ -70,11 +70,13 @@ def vector_after_vector_without_the_compiler(self, broken):
 
 
 @twin(
-    "race", r"GetValue \(S\) reads bytes 0 to 3 of b.* after ReduceMax \(V\).*V_S", automatic=False
+    "race",
+    r"GetValue \(S\) reads bytes 0 to 3 of b.* after WholeReduceMax \(V\).*V_S",
+    automatic=False,
 )
 def scalar_reads_a_vector_result_too_early(self, broken):
     a, b = self.load(), self.b.Get(F)
-    k.ReduceMax(b, a, b, N)
+    k.WholeReduceMax(b, a, N, 1, 1, 1, 8)
     k.PipeBarrier(k.Pipe.V)
     unless(broken, flag, V_S)
     a.SetValue(0, b.GetValue(0))
@@ -285,3 +287,10 @@ def a_dirty_line_buries_a_store(self, broken):
     unless(broken, k.DataCacheCleanAndInvalid, self.work, ONE_LINE)
     k.DataCopy(self.work[8], a, 8)
     self.store(a)
+
+
+@twin("mode-left-on", "the mode of SetAtomicMax is still on when the kernel ends")
+def an_atomic_mode_outlives_its_kernel(self, broken):
+    self.store(self.load())
+    k.SetAtomicMax(F)
+    unless(broken, k.SetAtomicNone)

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.instructions import bit_shadows
 from tilewright.ascend.isa.instructions.base import (
     REALS,
     SIGNED,
     WORDS,
     Instruction,
     Memory,
+    Overlap,
     Refusal,
     Where,
     Work,
@@ -23,8 +25,10 @@ from tilewright.ascend.isa.instructions.base import (
     uint16,
     uint32,
 )
+from tilewright.ascend.isa.instructions.extrema import maximum, minimum
 from tilewright.ascend.isa.instructions.lanes import (
     banks_clash,
+    check_dst_strides,
     check_strides,
     indices_of,
     places,
@@ -46,7 +50,10 @@ class Elementwise(Instruction):
     meaning: Callable[..., Any]
     cycles: tuple[int, int] = (1, 1)  # per repeat of a 2-byte and of a 4-byte type
     reads_dst: bool = False  # then dst is the meaning's first operand
-    bitwise: bool = False  # then a written bit stays written, whatever its neighbours are
+    bitwise: bit_shadows.ShadowRule | None = None  # without one, an element is unwritten as a whole
+    shifts: bool = False  # then its unwritten bits are shifted with it
+    accumulates: bool = False  # then dst may be src1, in every repeat
+    max_repeat_stride: int = 255
     widens: bool = False  # then float16 sources may accumulate into a float32 dst
 
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
@@ -66,17 +73,22 @@ class Elementwise(Instruction):
         if type(extent) is int and extent >= 0:
             self._apply(memory, operands, [extent] * len(operands))
             return
-        where = places(extent, *(operand for operand in operands if type(operand) is View))
-        if isinstance(extent, Repeat) and extent.repeat_strides[0] == 0:
-            # Every repeat writes the same place, and may read what the last one left there.
+        views = [operand for operand in operands if type(operand) is View]
+        where = places(extent, *views, max_repeat_stride=self.max_repeat_stride)
+        check_dst_strides(memory, self.name, views, extent, self.accumulates)
+        if isinstance(extent, Repeat) and self._feeds_itself(views, extent.repeat_strides):
             for rows in zip(*map(indices_of, where), strict=True):
                 self._apply(memory, operands, list(rows))
         else:
             self._apply(memory, operands, where)
 
+    def _feeds_itself(self, views: list[View], strides: tuple[int, ...]) -> bool:
+        """Whether a repeat may read what an earlier one has written, so they must run in turn."""
+        return strides[0] == 0 or (self.accumulates and strides[2] == 0 and views[2] == views[0])
+
     def _apply(self, memory: Memory, operands: list[Any], where: list[Where]) -> None:
         dst, skipped = operands[0], not self.reads_dst
-        values, unwritten, masks = [], None, []
+        values, masks = [], []
         for position in range(skipped, len(operands)):  # the tensors come before any scalar
             operand = operands[position]
             if type(operand) is View:
@@ -85,22 +97,20 @@ class Elementwise(Instruction):
                 value, is_junk = memory.scalar(operand, dst.dtype)
                 flags = np.True_ if is_junk else None  # type: ignore[assignment]
             values.append(value)
-            if flags is not None and self.bitwise:
-                masks.append(flags)
-                unwritten = flags if unwritten is None else unwritten | flags
-            elif flags is not None:
-                unwritten = either(unwritten, flags)
-        if masks and self.meaning is np.bitwise_and:
-            unwritten = _unwritten_after_and(values, masks)
-        memory.compute(dst, where[0], self.meaning, values, unwritten)
+            masks.append(flags)
+        memory.compute(dst, where[0], self.meaning, values, self._unwritten(values, masks))
 
-
-def _unwritten_after_and(values: list[Array], masks: list[Any]) -> Any:
-    """Kernels clear fresh memory with x & ~x. It shows as operands that differ in every bit."""
-    a, b = (value.view(masks[0].dtype) for value in values)
-    if len(masks) == 2 and np.array_equal(*masks) and not np.count_nonzero(masks[0] & ~(a ^ b)):
-        return None
-    return masks[0] | masks[-1]
+    def _unwritten(self, values: list[Any], masks: list[Any]) -> Any:
+        unwritten = either(*masks)
+        if unwritten is None or not (self.bitwise or self.shifts):
+            return unwritten
+        bits = np.dtype(f"u{values[0].itemsize}")
+        if self.bitwise:
+            known = [bits.type(0) if mask is None else mask for mask in masks]
+            return self.bitwise([value.view(bits) for value in values], known)
+        if masks[1] is not None:
+            return unwritten
+        return self.meaning(masks[0].view(values[0].dtype), values[1]).view(bits)
 
 
 def _approximate(exact: Array) -> Array:
@@ -120,6 +130,10 @@ def _shift(direction: np.ufunc) -> Callable[[Array, Any], Array]:
     return meaning
 
 
+def _relu(x: Array) -> Any:
+    return np.maximum(x, 0) + x.dtype.type(0)  # the sum turns -0 into +0
+
+
 def _accumulate(total: Array, a: Array, b: Any) -> Any:
     return total + a.astype(total.dtype) * b
 
@@ -129,44 +143,51 @@ _reals, _signed = everywhere(*REALS), everywhere(*SIGNED)
 _relus = everywhere(*REALS, int16)
 _bits, _shifts = everywhere(int16, uint16), everywhere(int16, uint16, int32, uint32)
 
-Add = Elementwise("Add", _BINARY, _signed, np.add)
-Sub = Elementwise("Sub", _BINARY, _signed, np.subtract)
-Mul = Elementwise("Mul", _BINARY, _signed, np.multiply)
+Add = Elementwise("Add", _BINARY, _signed, np.add, accumulates=True)
+Sub = Elementwise("Sub", _BINARY, _signed, np.subtract, accumulates=True)
+Mul = Elementwise("Mul", _BINARY, _signed, np.multiply, accumulates=True)
 Div = Elementwise("Div", _BINARY, _reals, np.divide, _SLOW)
-Max = Elementwise("Max", _BINARY, _signed, np.maximum)
-Min = Elementwise("Min", _BINARY, _signed, np.minimum)
-And = Elementwise("And", _BINARY, _bits, np.bitwise_and, bitwise=True)
-Or = Elementwise("Or", _BINARY, _bits, np.bitwise_or, bitwise=True)
+Max = Elementwise("Max", _BINARY, _signed, maximum, accumulates=True)
+Min = Elementwise("Min", _BINARY, _signed, minimum, accumulates=True)
+And = Elementwise("And", _BINARY, _bits, np.bitwise_and, bitwise=bit_shadows.of_and)
+Or = Elementwise("Or", _BINARY, _bits, np.bitwise_or, bitwise=bit_shadows.of_or)
 
 Adds = Elementwise("Adds", _WITH_SCALAR, _signed, np.add)
 Muls = Elementwise("Muls", _WITH_SCALAR, _signed, np.multiply)
-Maxs = Elementwise("Maxs", _WITH_SCALAR, _signed, np.maximum)
-Mins = Elementwise("Mins", _WITH_SCALAR, _signed, np.minimum)
-ShiftLeft = Elementwise("ShiftLeft", _WITH_SCALAR, _shifts, _shift(np.left_shift))
-ShiftRight = Elementwise("ShiftRight", _WITH_SCALAR, _shifts, _shift(np.right_shift))
+Maxs = Elementwise("Maxs", _WITH_SCALAR, _signed, maximum)
+Mins = Elementwise("Mins", _WITH_SCALAR, _signed, minimum)
+ShiftLeft = Elementwise("ShiftLeft", _WITH_SCALAR, _shifts, _shift(np.left_shift), shifts=True)
+ShiftRight = Elementwise("ShiftRight", _WITH_SCALAR, _shifts, _shift(np.right_shift), shifts=True)
 LeakyRelu = Elementwise(
-    "LeakyRelu", _WITH_SCALAR, _reals, lambda x, slope: np.where(x > 0, x, x * slope)
+    "LeakyRelu", _WITH_SCALAR, _reals, lambda x, slope: np.where(np.signbit(x), x * slope, x)
 )
 
 Abs = Elementwise("Abs", _UNARY, {"910B": REALS, "310B": (*REALS, int16)}, np.abs)
 Exp = Elementwise("Exp", _UNARY, _reals, np.exp, _SLOW)
 Ln = Elementwise("Ln", _UNARY, _reals, np.log, _SLOW)
 Sqrt = Elementwise("Sqrt", _UNARY, _reals, np.sqrt, _SLOW)
-Relu = Elementwise("Relu", _UNARY, everywhere(*REALS, int32), lambda x: np.maximum(x, 0))
+Relu = Elementwise("Relu", _UNARY, everywhere(*REALS, int32), _relu)
 Reciprocal = Elementwise("Reciprocal", _UNARY, _reals, lambda x: _approximate(1 / x))
 Rsqrt = Elementwise("Rsqrt", _UNARY, _reals, lambda x: _approximate(1 / np.sqrt(x)))
-Not = Elementwise("Not", _UNARY, _bits, np.invert, bitwise=True)
+Not = Elementwise("Not", _UNARY, _bits, np.invert, bitwise=bit_shadows.of_any)
 
 Duplicate = Elementwise("Duplicate", _FILL, everywhere(*WORDS), lambda value: value)
-Copy = Elementwise("Copy", _UNARY, everywhere(*WORDS), lambda x: x, bitwise=True)
-AddRelu = Elementwise("AddRelu", _BINARY, _relus, lambda a, b: np.maximum(a + b, 0))
-SubRelu = Elementwise("SubRelu", _BINARY, _relus, lambda a, b: np.maximum(a - b, 0))
+Copy = Elementwise(
+    "Copy",
+    _UNARY,
+    everywhere(*WORDS),
+    lambda x: x,
+    bitwise=bit_shadows.of_any,
+    max_repeat_stride=4095,
+)
+AddRelu = Elementwise("AddRelu", _BINARY, _relus, lambda a, b: _relu(a + b), accumulates=True)
+SubRelu = Elementwise("SubRelu", _BINARY, _relus, lambda a, b: _relu(a - b), accumulates=True)
 Axpy = Elementwise("Axpy", _WITH_SCALAR, _reals, _accumulate, reads_dst=True, widens=True)
 MulAddDst = Elementwise(
     "MulAddDst", _BINARY, _reals, _accumulate, (2, 2), reads_dst=True, widens=True
 )
 FusedMulAddRelu = Elementwise(
-    "FusedMulAddRelu", _BINARY, _reals, lambda d, a, b: np.maximum(a * d + b, 0), reads_dst=True
+    "FusedMulAddRelu", _BINARY, _reals, lambda d, a, b: _relu(a * d + b), reads_dst=True
 )
 FusedMulAdd = Elementwise("FusedMulAdd", _BINARY, _reals, lambda d, a, b: a * d + b, reads_dst=True)
 # A library routine, not one instruction. Its cost is assumed: Ln, Exp and the special cases.
@@ -176,4 +197,5 @@ Power = Elementwise(
     {"910B": (*REALS, int32)},
     lambda base, exponent: np.float_power(base, exponent).astype(base.dtype),
     (24, 12),
+    overlap=Overlap.POSITIVE,  # it looks at the signs again after it has written dst
 )

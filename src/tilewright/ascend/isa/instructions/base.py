@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from tilewright.ascend.isa import operands
 from tilewright.ascend.isa.chips import BLOCK, Chip
-from tilewright.ascend.isa.operands import Pipe, Space, View
+from tilewright.ascend.isa.operands import HardEvent, Pipe, Space, View
 from tilewright.errors import KernelError
 from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
 
@@ -68,7 +68,10 @@ class Memory(Protocol):
     def scalar(self, value: Any, dtype: DType) -> tuple[Any, bool]:
         """`value` in `dtype`, and whether it came from unwritten memory."""
 
-    def report(self, kind: str, problem: str, fix: str, view: View | None = None) -> None: ...
+    def report(
+        self, kind: str, problem: str, fix: str, view: View | None = None, harmless: bool = False
+    ) -> None:
+        """Add a finding, and go on. `harmless` makes it a warning."""
 
     def check_select_scratch(self) -> None: ...
 
@@ -76,9 +79,20 @@ class Memory(Protocol):
 class Refusal(Exception):
     """An instruction's arguments break its preconditions."""
 
-    def __init__(self, problem: str, fix: str) -> None:
+    def __init__(self, problem: str, fix: str, tolerated: bool = False) -> None:
         super().__init__(problem, fix)
         self.problem, self.fix = problem, fix
+        self.tolerated = tolerated  # then C++ runs all the same, and `run` reports it
+
+
+class Overlap(Enum):
+    """How an instruction's destination may lie over its sources."""
+
+    IN_PLACE = auto()  # exactly, or not at all
+    ANY = auto()  # it has read each element before it overwrites it
+    DISCOURAGED = auto()  # not at all by its documentation, though exactly in place works
+    POSITIVE = auto()  # likewise, but in place works only while no source is negative
+    NEVER = auto()
 
 
 class Work(NamedTuple):
@@ -102,6 +116,8 @@ class Instruction:
     signature: str  # "name: kind, ..."; a kind that ends in "?" may be left out
     dtypes: Mapping[str, tuple[DType, ...]]  # by architecture, for those that have it
     cpp: str = field(default="", kw_only=True)
+    overlap: Overlap = field(default=Overlap.IN_PLACE, kw_only=True)
+    reduces: ClassVar[bool] = False  # whether one result depends on many elements of a source
 
     def __post_init__(self) -> None:
         TABLE[self.name] = self
@@ -172,6 +188,10 @@ class Instruction:
 
     def run(self, memory: Memory, *args: Any) -> Any:
         raise NotImplementedError
+
+    def flags_after(self, chip: Chip, *args: Any) -> tuple[HardEvent, ...]:
+        """The flags that the vendor's routine sets and waits for before it returns."""
+        return ()
 
 
 TABLE: dict[str, Instruction] = {}

@@ -23,7 +23,13 @@ from tilewright.ascend.isa.instructions.base import (
     is_float,
     uint8,
 )
-from tilewright.ascend.isa.instructions.lanes import check_strides, places, repeats, vector_work
+from tilewright.ascend.isa.instructions.lanes import (
+    check_dst_strides,
+    check_strides,
+    places,
+    repeats,
+    vector_work,
+)
 from tilewright.ascend.isa.operands import RoundMode
 from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
 from tilewright.ir.meaning import MEANING
@@ -129,6 +135,7 @@ class _Cast(Instruction):
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src, mode, extent = args
         target, source = places(extent, dst, src)
+        check_dst_strides(memory, self.name, [dst, src], extent)
         values, unwritten = memory.read(src, source)
         cast = partial(convert, to=dst.dtype, mode=mode)
         memory.compute(dst, target, cast, [values], either(unwritten))

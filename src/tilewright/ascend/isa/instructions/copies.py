@@ -113,6 +113,10 @@ class _DataCopy(_Copy):
                 "use DataCopyPad, which moves any number of bytes",
                 dst,
             )
+        outer = dst if dst.space is Space.GM else src
+        if outer.space is Space.GM and outer.address % outer.dtype.itemsize:
+            problem = f"DataCopy starts at byte {outer.address} of GM, inside an element"
+            memory.report("misaligned", problem, "use DataCopyPad, which starts anywhere", outer)
         self.move(memory, dst, src, self.layout(*args))
 
 
@@ -157,6 +161,9 @@ class _DataCopyPad(_Copy):
         width, filler = whole_blocks(left + layout.length + right), None
         if padding.isPad and left + right:
             filler = np.array([memory.scalar(padding.paddingValue, dst.dtype)[0]], dst.dtype)
+            if size == 8 and filler.view(uint8).any():
+                problem = f"DataCopyPad pads {dst.dtype} with {filler[0]}"
+                memory.report("bad-argument", problem, "64-bit types pad only with 0", dst)
         if layout.runs > 1 and (layout.src_pitch % size or layout.dst_pitch % size):
             dst, src = dst.cast(uint8), src.cast(uint8)
             filler = None if filler is None else filler.view(uint8)

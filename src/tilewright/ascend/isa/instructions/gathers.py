@@ -11,16 +11,24 @@ from tilewright.ascend.isa.instructions.base import (
     WORDS,
     Instruction,
     Memory,
+    Overlap,
     Refusal,
     Work,
     either,
     everywhere,
     int8,
     uint8,
+    uint16,
     uint32,
     within,
 )
-from tilewright.ascend.isa.instructions.lanes import lane_indices, repeats, vector_work
+from tilewright.ascend.isa.instructions.lanes import (
+    lane_indices,
+    repeats,
+    report_zero_block_stride,
+    vector_work,
+)
+from tilewright.ascend.isa.instructions.masks import report_mask_dtype
 from tilewright.ir.dtypes import Array, bfloat16
 
 _GATHERED_PER_CYCLE = 5
@@ -40,6 +48,8 @@ class _Brcb(Instruction):
         dst, src, times, *strides = args
         size = dst.dtype.itemsize
         block_stride, repeat_stride = (within("a stride", stride, 65535) for stride in strides)
+        if times and not block_stride:
+            report_zero_block_stride(memory, self.name, dst)
         target = lane_indices(
             np.arange(8 * BLOCK // size), times, size, block_stride, repeat_stride
         )
@@ -107,10 +117,12 @@ class _GatherMask(Instruction):
         size = src.dtype.itemsize
         first = lane_indices(np.arange(lanes), 1, size, block_stride, 0)
         where = np.arange(times)[:, None] * (repeat_stride * BLOCK // size) + first
+        if not isinstance(pattern, int):
+            report_mask_dtype(memory, self.name, pattern, (uint16 if size == 2 else uint32,))
+            pattern = pattern.cast(uint8)
         chosen = self._chosen(memory, pattern, lanes, times, pattern_stride)
         values, unwritten = memory.read(src, where[np.broadcast_to(chosen, where.shape)])
-        # It moves lanes towards the start, so dst may be src: no overlap is checked.
-        memory.write(dst, values.size, values, unwritten, align=size)
+        memory.write(dst, values.size, values, unwritten)
         return int(values.size)
 
     def _chosen(self, memory: Memory, pattern: Any, lanes: int, times: int, stride: int) -> Array:
@@ -187,6 +199,7 @@ GatherMask = _GatherMask(
     "dst: LocalTensor, src: LocalTensor, pattern: LocalTensor|integer, lanes: integer, "
     "repeat: integer, srcBlkStride: integer, srcRepStride: integer, patternRepStride: integer",
     {"910B": WORDS, "310B": tuple(dtype for dtype in WORDS if dtype != bfloat16)},
+    overlap=Overlap.ANY,  # it moves lanes towards the start
 )
 Transpose = _Transpose(
     "Transpose",

@@ -7,7 +7,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import BLOCK, REPEAT
 from tilewright.ascend.isa.costs import VECTOR_START_CYCLES
-from tilewright.ascend.isa.instructions.base import Refusal, Rows, Where, Work, within
+from tilewright.ascend.isa.instructions.base import Memory, Refusal, Rows, Where, Work, within
 from tilewright.ascend.isa.operands import Pipe, Repeat, View
 from tilewright.ir.dtypes import Array
 
@@ -46,7 +46,7 @@ def lane_places(
     return indices
 
 
-def places(extent: int | Repeat, *views: View) -> list[Where]:
+def places(extent: int | Repeat, *views: View, max_repeat_stride: int = 255) -> list[Where]:
     """Where the instruction reaches in each operand."""
     if not isinstance(extent, Repeat):
         return [within("the count", extent, 2**31 - 1, "pass a number of elements")] * len(views)
@@ -58,7 +58,7 @@ def places(extent: int | Repeat, *views: View) -> list[Where]:
             extent.times,
             view.dtype.itemsize,
             within("a block stride", block, 255 if len(views) > 2 else 65535),
-            within("a repeat stride", repeat, 255),
+            within("a repeat stride", repeat, max_repeat_stride),
         )
         for view, block, repeat in zip(
             views, extent.block_strides, extent.repeat_strides, strict=True
@@ -80,6 +80,45 @@ def check_strides(name: str, extent: Any, tensors: int) -> None:
             f"the Repeat of {name} needs {tensors} block strides and {tensors} repeat strides",
             f"a dense one is Repeat(mask, times, {(1,) * tensors}, {(8,) * tensors})",
         )
+
+
+def check_dst_strides(
+    memory: Memory, name: str, views: list[View], extent: int | Repeat, accumulates: bool = False
+) -> None:
+    """The lanes of one repeat need places of their own, and none may feed a later repeat."""
+    if not isinstance(extent, Repeat) or not extent.times:
+        return
+    dst, (mask, times, blocks, steps) = views[0], extent
+    if blocks[0] == 1 and steps[0] >= REPEAT // BLOCK:
+        return
+    lanes = active_lanes(mask, REPEAT // max(view.dtype.itemsize for view in views))
+    used = np.unique(lanes * dst.dtype.itemsize // BLOCK)
+    if blocks[0] == 0 and used.size > 1:
+        report_zero_block_stride(memory, name, dst)
+    written = np.arange(times)[:, None] * steps[0] + used * blocks[0]
+    if np.unique(written).size == times * np.unique(written[0]).size:
+        return
+    for position, source in enumerate(views[1:], 1):
+        is_dst = source[:3] == dst[:3] and (blocks[position], steps[position]) == (
+            blocks[0],
+            steps[0],
+        )
+        if is_dst and not (accumulates and position == 2 and steps[0] == 0):
+            memory.report(
+                "overlap",
+                f"a repeat of {name} reads what an earlier one has written",
+                "accumulate with dst as src1 and a repeat stride of 0"
+                if accumulates
+                else "give each repeat a destination of its own",
+                dst,
+                harmless=accumulates and steps[0] == 0,  # the vendor's own operators swap the two
+            )
+            return
+
+
+def report_zero_block_stride(memory: Memory, name: str, dst: View) -> None:
+    problem = f"dst of {name} has a block stride of 0, with which its result is undefined"
+    memory.report("bad-argument", problem, "pass 1 for blocks that follow each other", dst)
 
 
 def repeats(extent: int | Repeat, size: int) -> int:

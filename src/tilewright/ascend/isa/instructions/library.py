@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tilewright.ascend.isa.chips import BLOCK, REPEAT
+from tilewright.ascend.isa.instructions import bit_shadows
 from tilewright.ascend.isa.instructions.arithmetic import Elementwise
 from tilewright.ascend.isa.instructions.base import (
     BYTES,
@@ -18,9 +19,11 @@ from tilewright.ascend.isa.instructions.base import (
     WORDS,
     Instruction,
     Memory,
+    Overlap,
     Refusal,
     Unwritten,
     Work,
+    either,
     everywhere,
     int16,
     uint8,
@@ -33,9 +36,34 @@ from tilewright.ir.dtypes import Array
 from tilewright.ir.meaning import MEANING
 from tilewright.ir.nodes import Op
 
-_reals = everywhere(*REALS)
+_reals = {"910B": REALS}
 _CYCLES = (16, 10)  # per repeat of a 2-byte and of a 4-byte type
 _TANH_LIMIT = 8.8
+
+
+# The documentation lets few routines work in place. Of the others, these read a source again
+# after they have written dst, and so go wrong.
+_OVERLAPS = {
+    **dict.fromkeys(("Gelu", "Log", "Log2", "Log10", "Round", "Trunc"), Overlap.IN_PLACE),
+    **dict.fromkeys(
+        ("Acos", "Asin", "Atan", "Fmod", "Sign", "Silu", "Swish", "Tan"), Overlap.NEVER
+    ),
+}
+_LIMITED = ("Acosh", "Asinh", "Cos", "Sin", "Tan")  # documented only up to _LARGEST_INPUT
+_LARGEST_INPUT = 65504
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _LimitedRoutine(Elementwise):
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, count = args
+        values, unwritten = memory.read(src, within("the count", count, 2**31 - 1))
+        large = np.isfinite(values) & (np.abs(values) > _LARGEST_INPUT)
+        if (found := values[large if unwritten is None else large & (unwritten == 0)]).size:
+            problem = f"{self.name} is given {found[0]}, for which its result is not valid"
+            fix = f"bring the values within ±{_LARGEST_INPUT} first"
+            memory.report("bad-argument", problem, fix, src)
+        memory.write(dst, count, self.meaning(values), either(unwritten))
 
 
 def _routine(name: str, function: Callable[..., Any], operands: str = "src: LocalTensor") -> None:
@@ -43,7 +71,14 @@ def _routine(name: str, function: Callable[..., Any], operands: str = "src: Loca
         exact = function(*(np.asarray(value, np.float64) for value in values))
         return np.asarray(exact).astype(values[0].dtype)
 
-    Elementwise(name, f"dst: LocalTensor, {operands}, count: integer", _reals, meaning, _CYCLES)
+    (_LimitedRoutine if name in _LIMITED else Elementwise)(
+        name,
+        f"dst: LocalTensor, {operands}, count: integer",
+        everywhere(*REALS) if name == "Floor" else _reals,
+        meaning,
+        _CYCLES,
+        overlap=_OVERLAPS.get(name, Overlap.DISCOURAGED),
+    )
 
 
 def _swish(x: Array, beta: Any = 1.0) -> Any:
@@ -93,10 +128,11 @@ _routine("SwiGLU", lambda a, b, beta: a * _swish(b, beta), f"{_TWO}, beta: numbe
 Xor = Elementwise(
     "Xor",
     f"dst: LocalTensor, {_TWO}, count: integer",
-    everywhere(int16, uint16),
+    {"910B": (int16, uint16)},
     np.bitwise_xor,
     (4, 4),
-    bitwise=True,
+    bitwise=bit_shadows.of_any,
+    overlap=Overlap.DISCOURAGED,
 )
 
 
@@ -119,11 +155,19 @@ class _OverRows(Instruction):
         size = args[0].dtype.itemsize
         return vector_work(repeats(args[2] * args[3], size), _CYCLES[size > 2])
 
+    def check_pitch(self, memory: Memory, src: View, rows: int, pitch: int) -> None:
+        if rows > 1 and (size := pitch * src.dtype.itemsize) % BLOCK:
+            problem = f"the rows of {self.name} have {size} bytes, so some start inside a block"
+            memory.report(
+                "misaligned", problem, f"pad each row to a multiple of {BLOCK} bytes", src
+            )
+
     def read_rows(
         self, memory: Memory, src: View, rows: int, pitch: int, used: int, axis: int = 1
     ) -> tuple[Array, Array, Unwritten]:
         """The places and values of each row's first `used` elements, and their taint by `axis`."""
         within("the number of elements", rows * pitch, memory.chip.ub_bytes)
+        self.check_pitch(memory, src, rows, pitch)
         columns = within("the length of a row", used, pitch, "pad each row to at least its length")
         where = np.arange(rows)[:, None] * pitch + np.arange(columns)
         values, unwritten = memory.read(src, where)
@@ -134,6 +178,7 @@ class _OverRows(Instruction):
 @dataclass(frozen=True, eq=False, repr=False)
 class _AxisReduce(_OverRows):
     reduce: Callable[..., Any]
+    reduces = True
 
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src, rows, pitch, used = args[:5]
@@ -149,6 +194,7 @@ class _CumSum(_OverRows):
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src, rows, columns, along_rows = args
         count = within("the number of elements", rows * columns, memory.chip.ub_bytes)
+        self.check_pitch(memory, src, rows, columns)
         values, unwritten = memory.read(src, count)
         sums = values.reshape(rows, columns).astype(np.float64).cumsum(along_rows)
         if unwritten is not None:
@@ -159,6 +205,8 @@ class _CumSum(_OverRows):
 @dataclass(frozen=True, eq=False, repr=False)
 class _SoftMax(_OverRows):
     """Each row's sum and maximum, if they are asked for, fill one block."""
+
+    reduces = True
 
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src, rows, pitch, used, *statistics = args
@@ -180,6 +228,9 @@ class _Broadcast(_OverRows):
         if any(size not in (1, wanted) for size, wanted in zip(source, target, strict=True)):
             raise Refusal(f"{source} does not broadcast to {target}", "stretch axes of size 1 only")
 
+        if source[0] == 1 < source[1]:  # a row is repeated in whole blocks
+            self.check_pitch(memory, src, target[0], source[1])
+
         def spread(elements: Any) -> Any:
             return np.broadcast_to(elements.reshape(source), target).flatten()
 
@@ -196,8 +247,13 @@ AxisMax = _AxisReduce("AxisMax", _AXIS, _reals, np.max)
 AxisMin = _AxisReduce("AxisMin", _AXIS, _reals, np.min)
 CumSum = _CumSum("CumSum", f"{_MATRIX}, isLastAxis: integer", _reals)
 SoftMax = _SoftMax(
-    "SoftMax", f"{_MATRIX}, used: integer, sums: LocalTensor?, maxima: LocalTensor?", _reals
+    "SoftMax",
+    f"{_MATRIX}, used: integer, sums: LocalTensor?, maxima: LocalTensor?",
+    everywhere(*REALS),
 )
 Broadcast = _Broadcast(
-    "Broadcast", f"{_MATRIX}, srcRows: integer, srcColumns: integer", everywhere(*WORDS, *BYTES)
+    "Broadcast",
+    f"{_MATRIX}, srcRows: integer, srcColumns: integer",
+    {"910B": (*WORDS, *BYTES)},
+    overlap=Overlap.NEVER,
 )

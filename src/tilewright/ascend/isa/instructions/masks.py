@@ -17,12 +17,17 @@ from tilewright.ascend.isa.instructions.base import (
     Work,
     either,
     everywhere,
+    int8,
     int32,
     uint8,
+    uint16,
+    uint32,
+    uint64,
 )
 from tilewright.ascend.isa.instructions.lanes import (
     active_lanes,
     banks_clash,
+    check_dst_strides,
     check_strides,
     places,
     repeats,
@@ -63,24 +68,32 @@ def _work(first: View, second: Any, extent: int | Repeat) -> Work:
 
 def _check_mask(name: str, mask: Any) -> None:
     if mask.dtype.kind != "u":
-        raise Refusal(f"the mask of {name} has dtype {mask.dtype}", "use a uint8 tensor")
+        raise Refusal(f"the mask of {name} has dtype {mask.dtype}", "use a uint8 tensor", True)
+
+
+def report_mask_dtype(memory: Memory, name: str, mask: View, allowed: tuple[DType, ...]) -> None:
+    """The bits are the same under any type. The vendor's checks refuse it all the same."""
+    if mask.dtype not in allowed:
+        problem = f"the mask of {name} has dtype {mask.dtype}"
+        memory.report("bad-argument", problem, f"reinterpret it as {allowed[0]}", mask, True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Compare(Instruction):
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         mask, first, second, mode, extent = args
-        _check_mask(self.name, mask)
         self.check_dtype(chip, *(tensor.dtype for tensor in _tensors(first, second)))
         check_strides(self.name, extent, len(_tensors(mask, first, second)))
         if first.dtype == int32 and chip.architecture == "910B" and mode is not CMPMODE.EQ:
             raise Refusal(f"chip {chip.name} compares int32 with EQ only", "Cast to float32 first")
+        _check_mask(self.name, mask)
 
     def work(self, *args: Any) -> Work:
         return _work(args[1], args[2], args[4])
 
     def run(self, memory: Memory, *args: Any) -> None:
         mask, first, second, mode, extent = args
+        report_mask_dtype(memory, self.name, mask, (uint8, int8) if self is Compare else (uint8,))
         lanes = REPEAT // first.dtype.itemsize
         if isinstance(extent, Repeat):  # whole repeats, whatever the mask says
             extent = Repeat(lanes, extent.times, extent[2][1:], extent[3][1:])
@@ -107,7 +120,6 @@ class _Compare(Instruction):
 class _Select(Instruction):
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         dst, mask, first, second, mode, extent = args
-        _check_mask(self.name, mask)
         tensors = _tensors(dst, first, second)
         self.check_dtype(chip, *(tensor.dtype for tensor in tensors))
         check_strides(self.name, extent, len(tensors))
@@ -116,6 +128,7 @@ class _Select(Instruction):
                 f"Select is given {mode.name}, which does not suit its second source",
                 "use VSEL_TENSOR_SCALAR_MODE for a number, VSEL_TENSOR_TENSOR_MODE for a tensor",
             )
+        _check_mask(self.name, mask)
 
     def work(self, *args: Any) -> Work:
         return _work(args[2], args[3], args[5])
@@ -124,7 +137,9 @@ class _Select(Instruction):
         dst, mask, first, second, mode, extent = args
         if mode is not SELMODE.VSEL_CMPMASK_SPR:
             memory.check_select_scratch()
+        report_mask_dtype(memory, self.name, mask, (uint8, uint16, uint32, uint64))
         where = places(extent, *_tensors(dst, first, second))
+        check_dst_strides(memory, self.name, _tensors(dst, first, second), extent)
         lanes = REPEAT // dst.dtype.itemsize
         count = extent.times * lanes if isinstance(extent, Repeat) else extent
         stored = min(count, lanes) if mode is SELMODE.VSEL_CMPMASK_SPR else count

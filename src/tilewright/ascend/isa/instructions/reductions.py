@@ -1,16 +1,20 @@
 """Reductions of a whole tensor, and of each repeat, block or pair."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tilewright.ascend.isa.chips import BLOCK, REPEAT, whole_blocks
+from tilewright.ascend.isa.chips import BLOCK, REPEAT, Chip, whole_blocks
+from tilewright.ascend.isa.instructions import extrema
 from tilewright.ascend.isa.instructions.base import (
     REALS,
     Instruction,
     Memory,
+    Overlap,
+    Refusal,
     Rows,
     Where,
     Work,
@@ -19,14 +23,24 @@ from tilewright.ascend.isa.instructions.base import (
     within,
 )
 from tilewright.ascend.isa.instructions.lanes import active_lanes, lane_places, repeats, vector_work
-from tilewright.ascend.isa.operands import ReduceOrder, Repeat
+from tilewright.ascend.isa.operands import HardEvent, ReduceOrder, Repeat
 from tilewright.ir.dtypes import Array, DType
 
 _CYCLES_PER_REPEAT = 7
 _IDENTITIES: dict[np.ufunc, float] = {np.add: 0, np.maximum: -np.inf, np.minimum: np.inf}
+_WITH_SIGNED_ZEROS = {np.maximum: extrema.maximum, np.minimum: extrema.minimum}
+# What surrounds a result that the scalar pipe stores. The documentation is silent about these.
+_SCALAR_STORE = (HardEvent.V_S, HardEvent.S_V, HardEvent.S_MTE3)
 
 
-def _fold(combine: np.ufunc, rows: Array) -> Array:
+def _fold(combine: Any, rows: Array) -> Array:
+    results = _fold_tree(combine, rows)
+    if combine is np.add or results.all():  # NumPy's own is faster, and right but for zeros
+        return results
+    return _fold_tree(_WITH_SIGNED_ZEROS[combine], rows)
+
+
+def _fold_tree(combine: Callable[[Array, Array], Array], rows: Array) -> Array:
     """Reduce the last axis as the chip does: a tree of neighbours, in the data's own dtype."""
     shape = rows.shape
     if shape[-1].bit_count() == 1:  # then no pair straddles two rows, and one long loop is faster
@@ -50,10 +64,15 @@ def _as_raw_bits(indices: Any, dtype: DType) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PartialReduce(Instruction):
-    """Gives results for each repeat. `dstRepStride` counts the results of one repeat."""
-
+class _Reduction(Instruction):
     combine: np.ufunc
+    overlap: Overlap = field(default=Overlap.ANY, kw_only=True)
+    reduces = True
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartialReduce(_Reduction):
+    """Gives results for each repeat. `dstRepStride` counts the results of one repeat."""
 
     def results_per_repeat(self, dtype: DType, *order: ReduceOrder) -> int:
         raise NotImplementedError
@@ -73,6 +92,14 @@ class _WholeReduce(PartialReduce):
 
     def results_per_repeat(self, dtype: DType, *order: ReduceOrder) -> int:
         return 2 if order and order[0] <= ReduceOrder.ORDER_INDEX_VALUE else 1
+
+    def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        super().check_operands(chip, args)
+        lacked = (ReduceOrder.ORDER_INDEX_VALUE, ReduceOrder.ORDER_ONLY_INDEX)
+        if chip.architecture == "310B" and len(args) > 7 and args[7] in lacked:
+            raise Refusal(
+                f"chip {chip.name} has no {self.name} with {args[7].name}", "use ORDER_VALUE_INDEX"
+            )
 
     def work(self, *args: Any) -> Work:
         return vector_work(args[3], _CYCLES_PER_REPEAT)
@@ -98,12 +125,15 @@ class _WholeReduce(PartialReduce):
             results = np.stack(pair if order is ReduceOrder.ORDER_VALUE_INDEX else pair[::-1], -1)
             target = np.arange(times)[:, None] * 2 * dst_stride + np.arange(2)
             flags = None if flags is None else flags[:, None]
-        memory.write(dst, target, results, flags, align=dst.dtype.itemsize)
+        memory.write(dst, target, results, flags, results[0].nbytes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _GroupReduce(PartialReduce):
-    """One result for each block, or for each pair. A group with no active lane writes nothing."""
+    """One result for each block, or for each pair. A group with no active lane writes nothing.
+
+    Only a 310B writes a result for each block all the same: the identity.
+    """
 
     pairs: bool = False
 
@@ -121,7 +151,10 @@ class _GroupReduce(PartialReduce):
             return
         size, groups = src.dtype.itemsize, self.results_per_repeat(src.dtype)
         width = REPEAT // size // groups
-        active = np.flatnonzero(np.bincount(lanes // width))
+        active, identity = np.flatnonzero(np.bincount(lanes // width)), _IDENTITIES[self.combine]
+        if memory.chip.architecture == "310B" and not self.pairs:
+            active = np.arange(groups)
+            identity = np.nan_to_num(src.dtype.type(identity)) if size == 2 else identity
 
         def grouped(elements: Array, filler: Any) -> Array:
             if lanes.size == active.size * width:
@@ -131,21 +164,24 @@ class _GroupReduce(PartialReduce):
             return rows.reshape(times, groups, width)[:, active]
 
         def fold(elements: Array) -> Array:
-            return _fold(self.combine, grouped(elements, _IDENTITIES[self.combine]))
+            return _fold(self.combine, grouped(elements, identity))
 
         values, unwritten = memory.read(src, where)
         flags: Any = None if unwritten is None else grouped(unwritten, 0).any(-1)
         target: Where = Rows(times, active.size, dst_stride * groups)
         if active[-1] >= active.size or not dst_stride:
             target = np.arange(times)[:, None] * dst_stride * groups + active
-        memory.compute(dst, target, fold, [values], flags, size)
+        memory.compute(dst, target, fold, [values], flags, min(BLOCK, groups * size))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Reduce(Instruction):
+class _Reduce(_Reduction):
     """One result, in dst[0]. Its index, if that is asked for, is in dst[1]."""
 
-    combine: np.ufunc
+    def flags_after(self, chip: Chip, *args: Any) -> tuple[HardEvent, ...]:
+        extent, lanes = args[3], REPEAT // args[1].dtype.itemsize
+        ends_on_v = self.combine is np.add and isinstance(extent, Repeat) and extent.times > lanes
+        return () if ends_on_v or chip.architecture != "910B" else _SCALAR_STORE
 
     def work(self, *args: Any) -> Work:
         return vector_work(repeats(args[3], args[1].dtype.itemsize), _CYCLES_PER_REPEAT)
@@ -175,9 +211,15 @@ class _Reduce(Instruction):
         else:
             results = _fold(self.combine, folded[None])
             used = whole_blocks(folded.size * (1 if self.combine is np.add else 2) * size)
-            memory.write(work, used // size, np.nan, np.ones(1, bool), align=size)
+            memory.write(work, used // size, np.nan, np.ones(1, bool))
         if index is not None:
             index = index if values.ndim == 1 else where.ravel()[index]
+            if size == 2 and index > 0xFFFF:
+                problem = f"the index that {self.name} finds is {index}, which 16 bits cannot hold"
+                memory.report("bad-argument", problem, "reduce at most 65536 elements at once", src)
+            if dst.address % size == 0 and dst.address % (2 * size):
+                problem = f"a value and its index must start on a multiple of {2 * size} bytes"
+                memory.report("misaligned", problem, "offset dst by an even count", dst, True)
             results = np.append(results, _as_raw_bits(index, src.dtype))
         flags = either(unwritten)
         flags = None if flags is None else np.array([flags.any()])

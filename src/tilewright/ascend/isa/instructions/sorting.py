@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.chips import BLOCK, Chip
 from tilewright.ascend.isa.instructions.base import (
     REALS,
     Instruction,
     Memory,
+    Overlap,
     Work,
     either,
+    everywhere,
     uint32,
     within,
 )
@@ -20,6 +22,7 @@ from tilewright.ascend.isa.operands import View
 from tilewright.ir.dtypes import Array, DType
 
 _RUN = 32  # elements that one repeat sorts
+_RECORD = 8  # bytes
 _PER_CYCLE = 2
 _MAX_LIST = 4095
 
@@ -35,9 +38,9 @@ def _flags(unwritten: Any, count: int) -> Array:
     return np.broadcast_to(False if flags is None else flags, count)
 
 
-def _read_records(memory: Memory, src: View, count: int) -> tuple[Array, Array]:
+def _read_records(memory: Memory, src: View, count: int, align: int = BLOCK) -> tuple[Array, Array]:
     """Rows of two words, and which words are unwritten."""
-    words, unwritten = memory.read(src.cast(uint32), 2 * count)
+    words, unwritten = memory.read(src.cast(uint32), 2 * count, align)
     return words.reshape(-1, 2), _flags(unwritten, words.size).reshape(-1, 2)
 
 
@@ -99,7 +102,10 @@ class _MrgSort(Instruction):
     def run(self, memory: Memory, *args: Any) -> list[int]:
         dst, stops_early = args[:2]
         lengths = [within("the length of a list", length, _MAX_LIST) for length in args[3::2]]
-        lists = [_read_records(memory, src, n) for src, n in zip(args[2::2], lengths, strict=True)]
+        lists = [
+            _read_records(memory, src, n, _RECORD)
+            for src, n in zip(args[2::2], lengths, strict=True)
+        ]
         records, flags = (np.concatenate(parts) for parts in zip(*lists, strict=True))
         # A merge takes each list in its own order, even one that is not sorted.
         scores = [_scores(part, dst.dtype) for part, _ in lists]
@@ -114,7 +120,7 @@ class _MrgSort(Instruction):
 
 _reals = {"910B": REALS}
 _SORT = "dst: LocalTensor, scores: LocalTensor, indices: LocalTensor, repeat: integer"
-Sort32 = _Sort("Sort32", _SORT, _reals, is_full=False)
+Sort32 = _Sort("Sort32", _SORT, everywhere(*REALS), is_full=False)
 Sort = _Sort("Sort", _SORT, _reals, is_full=True)
 Extract = _Extract("Extract", _SORT.replace("dst", "src"), _reals)
 MrgSort = _MrgSort(
@@ -122,4 +128,5 @@ MrgSort = _MrgSort(
     "dst: LocalTensor, stopsEarly: integer, "
     + ", ".join(f"src{n}: LocalTensor?, length{n}: integer?" for n in range(4)),
     _reals,
+    overlap=Overlap.NEVER,
 )

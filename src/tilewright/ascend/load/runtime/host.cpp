@@ -74,7 +74,7 @@ bool Tile(const HostFunctions& functions) {
     const Wire wire;
     wire.Begin("Tiled", Site());
     Put(wire, call.cores), Put(wire, call.key), Put(wire, call.workspaces[0]),
-        Put(wire, call.clearsOutputs);
+        Put(wire, call.clearsOutputs), Put(wire, call.scheduleMode);
     wire.Bytes(data.GetData(), std::min(data.GetDataSize(), data.GetCapacity()));
     wire.End();
     return true;

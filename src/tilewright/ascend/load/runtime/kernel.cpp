@@ -33,6 +33,7 @@ const void* kernelClosure;
 
 void RunCore() {
     kernelBody(kernelClosure);
+    if (core->maskCounts) Send("MaskLeftCounting", core->maskCountsSince);
     running->returned = true;
 }
 

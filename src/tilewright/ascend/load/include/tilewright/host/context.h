@@ -98,6 +98,7 @@ struct HostCall {
     uint32_t cores = 0;
     size_t workspaces[16] = {};
     bool clearsOutputs = false;
+    uint32_t scheduleMode = 0;
 };
 inline HostCall call;
 
@@ -215,7 +216,10 @@ public:
         return Call().clearsOutputs = clears, ge::GRAPH_SUCCESS;
     }
     // Simulated cores always start together, and have all of UB.
-    ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetScheduleMode(uint32_t mode) {
+        return Call().scheduleMode = mode, ge::GRAPH_SUCCESS;
+    }
+    uint32_t GetScheduleMode() const { return Call().scheduleMode; }
     ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }
 };
 

@@ -107,6 +107,7 @@ struct Core {
     uint8_t takenEvents[5 * 5];
     uint64_t mask[2];
     bool maskCounts;
+    Site maskCountsSince{"", 0};
     float deqScale;
     bool hasPadValue;
     int64_t padBits;

@@ -230,23 +230,11 @@ TILEWRIGHT_MAYBE_TMP(SoftMax, (class T, auto...),
                      (const SoftMaxTiling&, const SoftMaxShapeInfo& p, TILEWRIGHT_SITE), "SoftMax",
                      site, dst, src, p.srcM, p.srcK, p.oriSrcK, sums, maxima)
 
-// Fills GM through the free end of UB, and leaves every pipe drained.
 template <class Named = void, class T>
 void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, TILEWRIGHT_SCALAR scalar,
                       TILEWRIGHT_SITE) {
-    const T value = scalar.Use("InitGlobalMemory", site);
-    Send("BorrowScratch", site, "InitGlobalMemory");
-    LocalTensor<T> tile;
-    PopStackBuffer(tile, site);
-    const uint64_t step = ::min(count, uint64_t(tile.GetSize()));
-    PipeBarrier<PIPE_ALL>(site);
-    Duplicate(tile, value, step, site);
-    PipeBarrier<PIPE_ALL>(site);
-    for (uint64_t done = 0; done < count; done += step) {
-        const uint32_t bytes = ::min(step, count - done) * sizeof(T);
-        DataCopyPad(dst[done], tile, DataCopyExtParams(1, bytes, 0, 0, 0), site);
-    }
-    PipeBarrier<PIPE_ALL>(site);
+    Send("InitGlobalMemory", site, dst, count, scalar.Use("InitGlobalMemory", site));
+    tilewright::Count(0);
 }
 template <class Named = void, class T>
 void Fill(const GlobalTensor<T>& dst, uint64_t count, TILEWRIGHT_SCALAR value, TILEWRIGHT_SITE) {

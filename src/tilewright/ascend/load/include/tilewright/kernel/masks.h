@@ -17,7 +17,10 @@ template <class T, MaskMode kMode = MaskMode::NORMAL> void SetVectorMask(int32_t
     if (kMode == MaskMode::COUNTER) SetVectorMask<T>(0, lanes);
     else SetVectorMask<T>(ones(lanes - 64), ones(lanes));
 }
-inline void SetMaskCount() { tilewright::core->maskCounts = true; }
+inline void SetMaskCount(TILEWRIGHT_SITE) {
+    tilewright::core->maskCounts = true;
+    tilewright::core->maskCountsSince = site;
+}
 inline void SetMaskNorm() { tilewright::core->maskCounts = false; }
 inline void ResetMask() { SetVectorMask<half>(~0ull, ~0ull); }
 

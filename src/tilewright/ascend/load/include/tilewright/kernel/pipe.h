@@ -1,7 +1,7 @@
 // TPipe, queues and buffers. Each holds only the number under which the simulator knows it.
 #pragma once
 
-#include "sync.h"
+#include "masks.h"
 
 namespace tilewright {
 
@@ -157,6 +157,10 @@ public:
         Name();
         Send("TPipe", site, number);
         tilewright::core->pipe = this;
+    }
+    void Reset(TILEWRIGHT_SITE) {
+        Pool::Reset(site);
+        InitSocState(site);
     }
     void Destroy(TILEWRIGHT_SITE) { PipeBarrier<PIPE_ALL>(site); }
 

@@ -89,7 +89,7 @@ struct GatherMaskParams {
         kept = tilewright::ReceiveWord();                                                        \
     }
 template <class T, class U>
-TILEWRIGHT_GATHER_MASK(const LocalTensor<U>& bits, LocalTensor<uint8_t>(bits.place))
+TILEWRIGHT_GATHER_MASK(const LocalTensor<U>& bits, bits)
 template <class T>
 TILEWRIGHT_GATHER_MASK(int64_t number, tilewright::Narrowed<uint8_t>(number, "src1Pattern", site))
 

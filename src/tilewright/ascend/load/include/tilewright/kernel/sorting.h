@@ -62,6 +62,13 @@ void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgS
     const LocalTensor<T> lists[] = {src.src1, src.src2, src.src3, src.src4};
     const uint16_t valid = info.validBit.Use("validBit");
     const uint16_t times = info.repeatTimes.Use("repeatTimes");
+    if (valid != 3 && valid != 7 && valid != 15) {
+        Report(site, "bad-argument", "pass 3, 7 or 15", "validBit of MrgSort is %d", valid);
+    }
+    if (times > 255) {
+        Report(site, "bad-argument", "pass at most 255", "repeatTimes of MrgSort is %d", times);
+    }
+    if (!(valid & 1)) return;
     uint16_t lengths[4];
     for (int n = 0; n < 4; ++n) lengths[n] = info.elementLengths[n].Use("elementLengths", valid >> n & 1);
     const uint32_t step = GetSortLen<T>(lengths[0] + lengths[1] + lengths[2] + lengths[3]);

@@ -135,38 +135,35 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode,
     CastWithin(dst, src, mode, TILEWRIGHT_REPEAT, site);
 }
 
-// A tensor of mask bits may be declared with any type.
-#define TILEWRIGHT_BITS LocalTensor<uint8_t>(bits.place)
-
 TILEWRIGHT_FORMS(Compare, "Compare", BinaryRepeatParams, (class T, class U),
                  (const LocalTensor<U>& bits, const LocalTensor<T>& a, const LocalTensor<T>& b,
                   CMPMODE mode),
-                 (TILEWRIGHT_BITS, a, b, mode))
+                 (bits, a, b, mode))
 
 #define TILEWRIGHT_COMPARE_SCALAR(Name)                                            \
     TILEWRIGHT_FORMS_WITH(Name, "CompareScalar", UnaryRepeatParams,                \
                           (class Named = void, class U), (class T),                \
                           (const LocalTensor<U>& bits, const LocalTensor<T>& src,  \
                            TILEWRIGHT_SCALAR scalar, CMPMODE mode),                \
-                          (TILEWRIGHT_BITS, src, scalar.Use(#Name, site), mode))
+                          (bits, src, scalar.Use(#Name, site), mode))
 TILEWRIGHT_COMPARE_SCALAR(CompareScalar)
 TILEWRIGHT_COMPARE_SCALAR(Compares)
 
 TILEWRIGHT_FORMS(Select, "Select", BinaryRepeatParams, (class T, class U),
                  (const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a,
                   const LocalTensor<T>& b, SELMODE mode),
-                 (dst, TILEWRIGHT_BITS, a, b, mode))
+                 (dst, bits, a, b, mode))
 
 template <class Named = void, class U, class T>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src,
             TILEWRIGHT_SCALAR scalar, SELMODE mode, uint32_t count, TILEWRIGHT_SITE) {
-    Send("Select", site, dst, TILEWRIGHT_BITS, src, scalar.Use("Select", site), mode,
+    Send("Select", site, dst, bits, src, scalar.Use("Select", site), mode,
          tilewright::Count(count));
 }
 template <class Named = void, class U, bool kSetMask = true, class T>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src,
             TILEWRIGHT_SCALAR scalar, SELMODE mode, TILEWRIGHT_REPEATS(BinaryRepeatParams)) {
-    Send("Select", site, dst, TILEWRIGHT_BITS, src, scalar.Use("Select", site), mode,
+    Send("Select", site, dst, bits, src, scalar.Use("Select", site), mode,
          tilewright::Repeat::Of(mask.InForce(kSetMask), repeat, params, site, 2));
 }
 

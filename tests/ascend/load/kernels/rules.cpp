@@ -1,0 +1,86 @@
+// One case for each rule of the API's documentation. The tests find a case's line by its name.
+#include "kernel_operator.h"
+
+using namespace AscendC;
+
+#define CASE(name) else if (!strcmp(which, #name))
+#define AWAIT(event) (SetFlag<HardEvent::event>(0), WaitFlag<HardEvent::event>(0))
+
+// `a` holds 0, 1, ... 1023, and `b` zeros. `j` is unwritten, as are the neighbours `u` and `v`.
+extern "C" __global__ __aicore__ void rules(const char* which, __gm__ float* out, __gm__ float* spare) {
+    TPipe pipe;
+    TBuf<> buffers[6];
+    for (int n = 0; n < 6; ++n) pipe.InitBuffer(buffers[n], n < 4 ? 4096 : 32);
+    const auto a = buffers[0].Get<float>(), b = buffers[1].Get<float>(), j = buffers[2].Get<float>();
+    const auto k = buffers[3].Get<uint8_t>();
+    const auto u = buffers[4].Get<float>(), v = buffers[5].Get<float>();
+    const auto words = k.ReinterpretCast<uint16_t>();
+    const auto halves = j.ReinterpretCast<half>();
+    GlobalTensor<float> y, g;
+    y.SetGlobalBuffer(out), g.SetGlobalBuffer(spare);
+    const auto longs = g.ReinterpretCast<int64_t>();
+    const uint16_t lengths[] = {32, 32, 0, 0};
+    uint64_t kept;
+    CreateVecIndex(a, 0.0f, 1024), Duplicate(b, 0.0f, 1024);
+    PipeBarrier<PIPE_ALL>();
+    if (false) {}
+    CASE(block_sums_off_a_block) BlockReduceSum(b[1], a, 1, 64, 1, 1, 8);
+    CASE(half_block_sums_off_16_bytes) Duplicate(halves, half(1), 128), BlockReduceSum(halves[132], halves, 1, 128, 1, 1, 8);
+    CASE(half_block_sums_on_16_bytes) Duplicate(halves, half(1), 128), BlockReduceSum(halves[136], halves, 1, 128, 1, 1, 8);
+    CASE(pair_sums_off_a_block) PairReduceSum(b[4], a, 1, 64, 1, 1, 8);
+    CASE(value_and_index_off_8_bytes) WholeReduceMax(b[1], a, 64, 1, 1, 1, 8);
+    CASE(value_alone_anywhere) WholeReduceMax(b[1], a, 64, 1, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE);
+    CASE(scalar_index_off_8_bytes) ReduceMax(b[1], a, j, 64, true);
+    CASE(work_off_a_block) ReduceMax(b, a, j[1], 64);
+    CASE(ragged_rows) Sum(b, a, {4, 10, 10});
+    CASE(merge_from_8_bytes) MrgSort<float>(b, {a[2], a[66], {}, {}}, {lengths, false, 3, 1});
+    CASE(merge_of_odd_lists) MrgSort<float>(b, {a, a[64], {}, {}}, {lengths, false, 1, 1});
+    CASE(brcb_block_stride_0) Brcb(b, a, 1, {0, 8});
+    CASE(dst_block_stride_0) Abs(b, a, 64, 1, {0, 1, 8, 8});
+    CASE(dst_block_stride_0_unused) Abs(b, a, 8, 1, {0, 1, 8, 8});
+    CASE(long_copy_stride) Copy(b, a, 8, 1, {1, 1, 4095, 4095});
+    CASE(longs_padded_with_5) DataCopyPad(j.ReinterpretCast<int64_t>(), longs, {1, 24, 0, 0, 0}, {true, 0, 1, 5});
+    CASE(longs_padded_with_0) DataCopyPad(j.ReinterpretCast<int64_t>(), longs, {1, 24, 0, 0, 0}, {true, 0, 1, 0});
+    CASE(wide_compare_mask) CompareScalar(k.ReinterpretCast<uint32_t>(), a, 3.0f, CMPMODE::LT, 64);
+    CASE(float_compare_mask) Compare(j, a, a, CMPMODE::LT, 64);
+    CASE(narrow_gather_pattern) Duplicate(words, uint16_t(1), 16), GatherMask(b, a, k, false, 0, {1, 1, 8, 8}, kept);
+    CASE(sine_of_a_large_angle) Muls(j, a, 100.0f, 1024), Sin(b, j, 1024);
+    CASE(atomic_left_on) { PipeBarrier<PIPE_ALL>(), DataCopy(y, b, 1024), SetAtomicMax<float>(); return; }
+    CASE(counter_left_on) SetMaskCount();
+    CASE(two_fills) InitGlobalMemory(g, 512, 1.0f), InitGlobalMemory(g[512], 512, 2.0f);
+    CASE(two_fills_in_order) InitGlobalMemory(g, 512, 1.0f), AWAIT(MTE3_V), InitGlobalMemory(g[512], 512, 2.0f);
+    CASE(two_equal_fills) InitGlobalMemory(g, 300, 1.0f), InitGlobalMemory(g[512], 296, 1.0f), InitGlobalMemory(g[300], 212, 1.0f);
+    CASE(longer_equal_fill) InitGlobalMemory(g, 301, 1.0f), InitGlobalMemory(g[512], 512, 1.0f);
+    CASE(load_over_a_fill) { TBuf<> late; InitGlobalMemory(g, 512, 1.0f), pipe.InitBuffer(late, 32); DataCopy(late.Get<float>(), g[512], 8); }
+    CASE(power_in_place) Power(a, a, 2.0f, 1024);
+    CASE(signed_power_in_place) Adds(a, a, -9.0f, 1024), Power(a, a, 3.0f, 1024);
+    CASE(sigmoid_in_place) Sigmoid(a, a, 1024);
+    CASE(silu_in_place) Silu(a, a, 1024);
+    CASE(gelu_in_place) Gelu(a, a, 1024);
+    CASE(repeats_feed_each_other) Abs(a, a, 64, 2, {1, 1, 4, 4});
+    CASE(accumulating_in_src0) Add(b, b, a, 64, 4, {1, 1, 1, 0, 0, 8});
+    CASE(overrun_then_rewritten) Duplicate(v, 1.0f, 8), Abs(u, j, 16), Duplicate(v, 2.0f, 8), Duplicate(u, 3.0f, 8), Abs(b, u, 8), Abs(b[8], v, 8);
+    CASE(overrun_spoils_a_neighbour) Duplicate(v, 1.0f, 8), Abs(u, j, 16), Abs(b, v, 8);
+    CASE(address_shared_with_a_buffer) { LocalTensor<float> twin(TPosition::VECCALC, 4096, 8); Abs(twin, j, 8); }
+    CASE(stored_sum) ReduceSum(b, a, j, 64), DataCopy(g, b, 8);
+    CASE(read_sum) ReduceSum(b, a, j, 64), b.SetValue(1, b.GetValue(0));
+    CASE(scaled_maximum) ReduceMax(b, a, j, 200), Muls(b[8], b, 2.0f, 1);
+    CASE(stored_repeat_sum) WholeReduceSum(b, a, 64, 1, 1, 1, 8), DataCopy(g, b, 8);
+    CASE(one_bit_of_a_mask) Abs(j, a, 7), CompareScalar(k, j, 3.0f, CMPMODE::LT, 64), b.SetValue(0, k.GetValue(0) & 1);
+    CASE(junk_bit_cleared) {
+        Abs(j, a, 7), CompareScalar(k, j, 3.0f, CMPMODE::LT, 64), Duplicate(words[16], uint16_t(0x7f), 1);
+        And(words, words, words[16], 1), Select(b, k, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+    }
+    CASE(junk_bit_set) {
+        Abs(j, a, 7), CompareScalar(k, j, 3.0f, CMPMODE::LT, 64), Duplicate(words[16], uint16_t(0x80), 1);
+        Or(words, words, words[16], 1), Select(b, k, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+    }
+    CASE(junk_bit_shifted_out) {
+        Abs(j, a, 7), CompareScalar(k, j, 3.0f, CMPMODE::LT, 64), ShiftLeft(words, words, uint16_t(1), 1);
+        Select(b, k, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+    }
+    CASE(junk_bit_used) Abs(j, a, 7), CompareScalar(k, j, 3.0f, CMPMODE::LT, 64), Select(b, k, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+    else Trap();
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(y, b, 1024);
+}
