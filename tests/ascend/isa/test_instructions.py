@@ -160,7 +160,7 @@ def test_atomics(mode, expected):
         (lambda b, a: k.Mins(b, a, 0.0, 2), [0.0, -0.0]),
         (lambda b, a: k.Relu(b, a, 2), [0.0, 0.0]),
         (lambda b, a: k.LeakyRelu(b, a, -1.0, 2), [0.0, 0.0]),
-        (lambda b, a: k.ReduceMax(b, a, b[32], 2), [0.0, 0.0]),
+        (lambda b, a: k.ReduceMax(b, a, a[32], 2), [0.0, 0.0]),
         (lambda b, a: k.WholeReduceMin(b, a[32], 2, 1, 1, 1, 8), [-0.0, 0.0]),
     ],
 )

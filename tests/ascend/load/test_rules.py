@@ -38,7 +38,7 @@ def run(case, **options):
         ("atomic_left_on", "warning mode-left-on"),
         ("counter_left_on", "warning mode-left-on"),
         ("two_fills", "error race"),
-        ("load_over_a_fill", "error race"),
+        ("load_over_a_fill", "error race, error race"),
         ("power_in_place", "warning overlap"),
         ("signed_power_in_place", "error overlap"),
         ("sigmoid_in_place", "warning overlap"),

@@ -139,7 +139,7 @@ def test_results_findings_and_errors_pickle():
         dict(run.tiling),
     )
     np.testing.assert_array_equal(copy.output, run.output)
-    estimate = tw.estimate(tw.normalize, X)
+    estimate = tw.estimate(tw.lp_norm, X)
     assert pickle.loads(pickle.dumps(estimate)).microseconds == estimate.microseconds
     with pytest.raises(tw.SanitizerError) as raised:
         tw.simulate(tw.fast_gelu, X, auto_sync=False)

@@ -274,8 +274,9 @@ class Bridge:
         tile, step = View(Space.UB, buffer, buffer.start, dst.dtype), size // dst.dtype.itemsize
         # Filling it again with the same bytes cannot disturb those stores.
         assert isinstance(core.datapath, CheckedDatapath)
-        kept = core.datapath.count_holding(tile, value, min(count, step))
-        self._call("Duplicate", tile.at(kept), value, min(count, step) - kept)
+        filled = min(whole_blocks(count * dst.dtype.itemsize), size) // dst.dtype.itemsize
+        kept = core.datapath.count_holding(tile, value, filled)
+        self._call("Duplicate", tile.at(kept), value, filled - kept)
         core.order(HardEvent.V_MTE3)
         for done in range(0, count, step):
             length = min(step, count - done) * dst.dtype.itemsize

@@ -74,6 +74,11 @@ class GlobalTensor:
         return self._map(self.unit)
 
     @cached_property
+    def under_atomics(self) -> Array:
+        """The writes that an atomic one has followed. Other cores' atomics still race with them."""
+        return self._map(self.unit)
+
+    @cached_property
     def held_writes(self) -> Array:
         """The SetValues that are still in their cores' caches."""
         return self._map(self.unit)
@@ -158,6 +163,12 @@ class GlobalMemory:
         self._check_race(core, tensor, region, access, "writes", tensor.writers[units], "writes")
         if tensor.readers is not None:
             self._check_race(core, tensor, region, access, "writes", tensor.readers[units], "reads")
+        if access.atomic:
+            writers, under = tensor.writers[units], tensor.under_atomics[units]
+            self._check_race(core, tensor, region, access, "writes", under, "writes")
+            for number in self.concurrent(writers):
+                if self.accesses[number].atomic != access.atomic:
+                    tensor.under_atomics[units] = under = np.where(writers == number, number, under)
         return self._record(tensor.writers, units, access, keep_others=bool(access.atomic))
 
     def _order_read(self, core: Core, tensor: GlobalTensor, region: Region, access: Access) -> None:

@@ -294,3 +294,13 @@ def an_atomic_mode_outlives_its_kernel(self, broken):
     self.store(self.load())
     k.SetAtomicMax(F)
     unless(broken, k.SetAtomicNone)
+
+
+@twin("race", "on core 1, .* nothing orders it after DataCopy .* of core 0", cores=2)
+def one_core_clears_what_all_add_to(self, broken):
+    a = self.load()
+    self.store(a)
+    k.PipeBarrier(k.Pipe.ALL) if broken else k.SyncAll()
+    k.SetAtomicAdd(F)
+    k.DataCopy(self.y, a, N)
+    k.SetAtomicNone()
