@@ -78,7 +78,7 @@ class Estimate:
 class Simulation(Estimate):
     output: Any  # in the form that calling the operator gives
     findings: list[Finding]
-    stopped_early: bool = False  # a finding ended the run, so `output` is incomplete
+    stopped_early: bool  # a finding ended the run, so `output` is incomplete
 
     def trace(self) -> dict[str, Any]:
         """The timeline as trace events. Saved as JSON, it opens in ui.perfetto.dev."""
