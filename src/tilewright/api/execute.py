@@ -69,4 +69,4 @@ def prepare(
 
 def execute(program: Program, invocation: Invocation) -> Execution:
     status, findings, launches = program.run(invocation)
-    return Execution(program.chip, launches, None, findings, status)
+    return Execution(program.chip, launches, None, findings, status is None, status)
