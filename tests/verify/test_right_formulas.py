@@ -51,6 +51,13 @@ def test_against_pytorch():
     assert tw.check(layer_norm, against=reference, on="cpu", **options)
 
 
+def test_huge_values_are_forgiven_against_a_function_that_overflows_too():
+    options = {"on": "cpu", "dtypes": "float32", "only": "huge values", "strict": False}
+    assert tw.check(variance, against=lambda x: x.var(-1), **options)
+    overflowing = tw.operator(lambda x: x * x * x / (x * x))
+    assert not tw.check(overflowing, against=np.copy, **options)
+
+
 def test_the_gradient_of_a_reduction_gets_its_incoming_shape():
     result = tw.check(tw.grad(variance), on="cpu", dtypes="float32")
     assert result.counts["passed"] > 30

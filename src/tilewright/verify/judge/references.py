@@ -200,7 +200,7 @@ class Function(Reference):
             except Unusable:
                 return [Tolerance()] * len(results)
             return [
-                Tolerance(own, _interval_around(wide(in_a_row(arrays)), own, others))
+                _tolerance_of(wide(in_a_row(arrays)), own, others)
                 for arrays, own, *others in zip(results, narrowed, *moved, strict=True)
             ]
 
@@ -227,7 +227,7 @@ class Function(Reference):
         raise Unusable(f"the reference raises {'; '.join(causes)}")
 
 
-def _interval_around(exact: Array, own: Array, moved: Sequence[Array]) -> Interval:
+def _tolerance_of(exact: Array, own: Array, moved: Sequence[Array]) -> Tolerance:
     """From a function's results in float32, and for inputs `moved` each way in turn."""
     with np.errstate(all="ignore"):
         # The smaller side of each pair, lest a jump excuse a wrong tie.
@@ -238,7 +238,12 @@ def _interval_around(exact: Array, own: Array, moved: Sequence[Array]) -> Interv
         is_number = np.isfinite(exact)
         low = np.where(is_number, exact - radius, np.fmin.reduce([exact, *moved]))
         high = np.where(is_number, exact + radius, np.fmax.reduce([exact, *moved]))
-    return Interval(low, high, ~is_number & (np.isnan(own) | (low < high)))
+        is_lost = is_number & ~(abs(own - exact) <= abs(exact) / 2)
+    interval = Interval(low, high, ~is_number & (np.isnan(own) | (low < high)))
+    # A function's steps cannot be seen. If it loses any result in float32, then another order of
+    # the same steps may overflow for others.
+    with_overflow = interval._replace(may_be_nan=interval.may_be_nan | is_lost.any())
+    return Tolerance(own, interval, lambda: with_overflow)
 
 
 def _array(name: str, value: Any) -> Array:

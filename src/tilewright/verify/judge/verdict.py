@@ -166,16 +166,18 @@ def _second_look(verdict: Verdict, errors: Errors, tolerance: Tolerance, rule: R
     fault = fault and _fault(mended, peer, rule)
     if fault is None:
         return replace(verdict, excused=True, out_of_range=rule.lenient)
-    if fault.kind == "values" and (overflows := fault.wrong & errors.overflowed).any():
-        fault = _Fault("overflow", "infinite where the result fits", overflows)
+    peer_fails = np.zeros(errors.raw.shape, bool)
     if peer is not None:
         peer_fails = peer.clash | (peer.absolute > 2 * peer.unit(peer.golden))
         if rule.lenient:
             interval = tolerance.with_overflow() if tolerance.with_overflow else None
-            if not _fault(mended.without(peer_fails | _within(errors, interval)), None, rule):
-                return replace(verdict, excused=True, out_of_range=True)
-        if fault.kind != "bias" and peer_fails[fault.wrong].all():
-            fault = fault._replace(reason=f"{fault.reason}; the reference fails in float32 too")
+            fault = _fault(mended.without(peer_fails | _within(errors, interval)), None, rule)
+    if fault is None:
+        return replace(verdict, excused=True, out_of_range=True)
+    if fault.kind == "values" and (overflows := fault.wrong & errors.overflowed).any():
+        fault = _Fault("overflow", "infinite where the result fits", overflows)
+    if fault.kind != "bias" and peer_fails[fault.wrong].all():
+        fault = fault._replace(reason=f"{fault.reason}; the reference fails in float32 too")
     return _failed(verdict, fault)
 
 
