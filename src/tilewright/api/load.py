@@ -117,7 +117,7 @@ def load(
     flags = tuple(f"-I{Path(f[2:]).absolute()}" if re.match("-I.", f) else f for f in flags)
     options = CallOptions(reads_out, writes_inputs, zero_workspace)
     if place.is_dir():
-        host = Host(Project(place.resolve()), flags, limits)
+        host = Host(Project.of_operator(place.resolve()), flags, limits)
         return LoadedOperator(host, _choose(host, entry), options)
     if not place.is_file() or place.suffix not in SOURCE_SUFFIXES:
         raise FileError(

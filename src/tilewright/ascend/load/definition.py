@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.ascend.isa.chips import DEFAULT_CHIP
+from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip
 from tilewright.ascend.load import wire
 from tilewright.errors import FileError
 from tilewright.ir.dtypes import DType
@@ -59,6 +59,11 @@ class Definition:
     struct_by_key: dict[int | None, str]  # None stands for every other key
     launches_empty: bool = False  # whether a call whose outputs are all empty still runs
 
+    def kernel_names(self, chip: Chip) -> list[str]:
+        """What the kernel's file may be called, the likeliest first."""
+        own = self.kernel_files.get(DEFAULT_CHIP if chip.name.startswith("910B") else chip.name)
+        return [*([own] if own is not None else self.kernel_files.values()), self.name]
+
 
 @dataclass
 class _Draft:
@@ -67,9 +72,17 @@ class _Draft:
     declared: dict[tuple[str, str], dict[str, list[Any]]] = field(default_factory=dict)
     kernel_files: dict[str, str] = field(default_factory=dict)
     launches_empty: bool = False
+    # By chip: what its OpAICoreConfig declares anew.
+    overrides: dict[str, dict[tuple[str, str], dict[str, list[Any]]]] = field(default_factory=dict)
 
     def of_role(self, wanted: str) -> dict[str, dict[str, list[Any]]]:
-        return {name: facts for (role, name), facts in self.declared.items() if role == wanted}
+        """As the first of the simulated chips has them."""
+        own = next((self.overrides[chip] for chip in _CHIPS.values() if chip in self.overrides), {})
+        return {
+            name: facts | own.get((role, name), {})
+            for (role, name), facts in self.declared.items()
+            if role == wanted
+        }
 
 
 def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definition]:
@@ -87,6 +100,11 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definiti
             for prefix, chip in _CHIPS.items():
                 if values[0].lower().startswith(prefix):
                     drafts[-1].kernel_files[chip] = values[1]
+                    drafts[-1].overrides[chip] = {
+                        (role.removeprefix(values[2]), name): dict(facts)
+                        for (role, name), facts in drafts[-1].declared.items()
+                        if role.startswith(values[2])
+                    }
         elif kind == "LaunchesEmpty":
             drafts[-1].launches_empty = bool(values[0])
         elif kind == "Field":

@@ -1,7 +1,7 @@
 """Runs a project's host code: its definition, its inference and its tiling function."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.child import Child, Failure, Limits, system_workspace_bytes
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter, read_definitions
+from tilewright.ascend.load.host_build import host_units
 from tilewright.ascend.load.project import Project
-from tilewright.ascend.load.toolchain import Unit, build_program, including
+from tilewright.ascend.load.toolchain import Unit, build_program
 from tilewright.ascend.sim.tiling import MAX_CORES
 from tilewright.errors import FileError, TilingError
 from tilewright.ir.dtypes import Array, DType
@@ -61,6 +62,7 @@ class Host:
     project: Project
     flags: tuple[str, ...]
     limits: Limits
+    _units: dict[str, list[Unit]] = field(default_factory=dict, compare=False)  # by chip
 
     def definitions(self) -> list[Definition]:
         try:
@@ -108,8 +110,9 @@ class Host:
             ) from None
 
     def _exchange(self, request: bytes, chip: Chip) -> list[tuple[str, list[bytes]]]:
-        flags = (*self.flags, *self.project.search_flags())
-        units = [Unit(including(path), flags) for path in self.project.host_sources()]
+        if chip.name not in self._units:
+            self._units[chip.name] = host_units(self.project, self.flags, chip)
+        units = self._units[chip.name]
         messages, errors = [], []
         with Child(build_program(units, "host"), chip, self.limits) as child:
             child.send(request)

@@ -34,6 +34,7 @@ def build_operator(
     key: int,
     chip: Chip,
     flags: Sequence[str],
+    find_header: Callable[[str], Path | None] | None = None,
 ) -> Path:
     """`dtypes` has one entry for each input, and then for each output."""
     macros: dict[str, object] = {"TILEWRIGHT_OPERATOR_KERNEL": 1, "TILING_KEY_VAR": f"{key}ULL"}
@@ -77,7 +78,7 @@ def build_operator(
     structs = _structs(definition, key, source.parent)
     unit = _entry_unit(source, structs, macros, choose, definition.name, chip, flags)
     try:
-        return build_program([unit], "kernel")
+        return build_program([unit._replace(find_header=find_header)], "kernel")
     except CompileError as error:
         if refusal := _NO_KERNEL.search(str(error)):
             raise no_kernel(refusal[1]) from None

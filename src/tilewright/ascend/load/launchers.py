@@ -112,8 +112,9 @@ class OperatorLauncher(NativeLauncher):
         self, report: Report, auto_sync: bool | None = None, progress: Progress | None = None
     ) -> tuple[list[list[Array]], list[Launch]]:
         call, definition, project = self.call, self.call.definition, self.host.project
-        source = project.kernel_source([*definition.kernel_files.values(), definition.name])
-        auto_sync = project.auto_sync() if auto_sync is None else auto_sync
+        source = project.kernel_source(call.chip, definition.kernel_names(call.chip))
+        if auto_sync is None:
+            auto_sync = project.auto_sync(call.chip, definition.name)
         machine = Machine(call.chip, Site(str(source), 0), report, auto_sync, progress)
         sizes = [math.prod(member.shape) for group in call.outputs for member in group]
         tiled = None
@@ -126,8 +127,8 @@ class OperatorLauncher(NativeLauncher):
         inputs, outputs = self._place(machine, bool(tiled and tiled.clears_outputs))
         launches = []
         if tiled:
-            flags = (*self.host.flags, *project.search_flags())
-            program = build_operator(source, definition, self.column, tiled.key, call.chip, flags)
+            flags = (*self.host.flags, *project.kernel_flags(call.chip, definition.name))
+            program = build_operator(source, definition, self.column, tiled.key, call.chip, flags, project.find_header)
             parameters = zip(definition.inputs + definition.outputs, inputs + outputs, strict=True)
             arguments = [_argument(machine, parameter, group) for parameter, group in parameters]
             scratch: Any = Described(_BYTE, (tiled.workspace_bytes,))

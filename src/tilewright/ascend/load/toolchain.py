@@ -1,30 +1,26 @@
-"""The system's C++ compiler, and a cache of what it has built."""
+"""Drives the system's C++ compiler. A unit that fails is tried again with what could mend it."""
 
-import atexit
-import hashlib
-import json
 import os
 import re
 import shlex
 import shutil
 import signal
 import subprocess
-import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from tilewright._version import __version__
 from tilewright.ascend.load import diagnostics
+from tilewright.ascend.load.cache import Built, cached, cached_folder, digest, warnings_of
 from tilewright.errors import CompileError
 
 INCLUDE_DIR = Path(__file__).with_name("include")
 _RUNTIME_DIR = Path(__file__).with_name("runtime")
 _COMPILE_SECONDS = 300
-_MANIFEST_VERSION = 2
 _MAX_ATTEMPTS = 32
 _SYSTEM_HEADERS = ("/usr/include/", "/usr/lib/")
 _CPP17, _CPP20 = "-std=gnu++17", "-std=gnu++20"
@@ -33,6 +29,9 @@ _DIALECT = (
     *("-fpermissive", "-fno-strict-aliasing", "-fsigned-char", "-fwrapv"),
     *("-ffp-contract=off", "-Wno-error=narrowing", "-g1", "-fno-pie"),
 )
+_LENIENT_LINK = ("-Wl,--warn-unresolved-symbols,--no-demangle",)
+_UNDEFINED = re.compile(r"undefined reference to [`']([\w.$]+)'")
+_precompiling = threading.Lock()
 # Flags that cost time or can do harm, each with the complaint after which it is tried.
 _REMEDIES = {
     "-DTILEWRIGHT_STANDARD_HEADERS": re.compile(
@@ -51,11 +50,8 @@ class Unit(NamedTuple):
     rewrite: Callable[[str], str] | None = None
     variant: str = ""  # what `rewrite` depends on, besides the text
     api: str = "tilewright/host.h"
-
-
-class _Built(NamedTuple):
-    files: list[Path]  # those that the product was made from
-    warnings: list[str]
+    find_header: Callable[[str], Path | None] | None = None  # for one that the search paths miss
+    precompiled: bool = False  # whether it starts with all the standard headers, built once
 
 
 class _Complaints(Exception):
@@ -81,23 +77,35 @@ def build_program(units: Sequence[Unit], runtime: str, libraries: Sequence[str] 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(_object, [*units, *own]))
 
-    def link(target: Path) -> _Built:
+    def link(target: Path) -> Built:
         try:
-            _run(["-no-pie", *map(str, objects), *libraries, "-o", str(target)], target.parent)
+            _, said = _run(
+                ["-no-pie", *map(str, objects), *libraries, "-o", str(target)], target.parent
+            )
         except _Complaints as complaints:
             raise diagnostics.explain(str(complaints), INCLUDE_DIR) from None
-        return _Built(objects, [line for each in objects for line in warnings_of(each)])
+        compiled = [line for each in objects for line in warnings_of(each)]
+        return Built(objects, [*compiled, *said.splitlines()])
 
     return _cached(repr([*objects, *libraries]), link)
 
 
-def warnings_of(product: Path) -> list[str]:
-    """The compiler's warnings of narrowing conversions, which the cache keeps with a build."""
-    return list(json.loads(product.with_suffix(".json").read_bytes())["warnings"])
+def undefined_symbols(units: Sequence[Unit], runtime: str) -> list[str]:
+    """What `build_program` would miss, in mangled names."""
+    program = build_program(units, runtime, _LENIENT_LINK)
+    return sorted(set(_UNDEFINED.findall("\n".join(warnings_of(program)))))
+
+
+def compiles(unit: Unit) -> bool:
+    try:
+        _object(unit)
+    except CompileError:
+        return False
+    return True
 
 
 def _object(unit: Unit) -> Path:
-    def build(target: Path) -> _Built:
+    def build(target: Path) -> Built:
         remedies: list[str] = []
         for _ in range(_MAX_ATTEMPTS):
             try:
@@ -108,7 +116,7 @@ def _object(unit: Unit) -> Path:
                 break
         raise diagnostics.explain(output, INCLUDE_DIR)
 
-    return _cached(repr((unit.text, unit.flags, unit.variant)), build)
+    return _cached(repr((unit.text, unit.flags, unit.variant, unit.precompiled)), build)
 
 
 def _remedy(unit: Unit, output: str, scratch: Path, remedies: list[str]) -> bool:
@@ -134,33 +142,52 @@ def _meant_header(unit: Unit, name: str) -> Path | None:
     """A project that has left its repository still names its own files by their path there."""
     if ".." in name or name.startswith("/"):
         return None
-    if own := re.search(r"/(op_(?:host|kernel)/.+)", name):
-        folders = (f.removeprefix("-idirafter") for f in unit.flags if f.startswith("-idirafter"))
-        for path in (Path(folder, own[1]) for folder in folders):
-            if path.is_file():
-                return path
+    if unit.find_header and (path := unit.find_header(name)):
+        return path
     # The toolkit has more header names than we ship.
     return INCLUDE_DIR / unit.api if diagnostics.is_toolkit_header(name) else None
 
 
-def _compile(unit: Unit, target: Path, remedies: Sequence[str]) -> _Built:
+def _compile(unit: Unit, target: Path, remedies: Sequence[str]) -> Built:
     scratch = target.parent
     source, listing = scratch / "unit.cpp", scratch / "unit.d"
     source.write_bytes(os.fsencode(unit.text))
     common = [_CPP17, *_DIALECT, *unit.flags]
     search = [flag for flag in remedies if flag != _CPP20]
     search += [f"-I{INCLUDE_DIR}", f"-I{scratch / 'headers'}"]
+    search += ["-include", str(_standard_headers())] if unit.precompiled else []
     search += ["-MD", "-MT", "unit", "-MF", str(listing)]
     if unit.rewrite is None:
         _, said = _run([*common, *search, "-w", "-c", str(source), "-o", str(target)], scratch)
     else:
         expanded, _ = _run([*common, *search, "-w", "-E", str(source)], scratch)
         source = scratch / "unit.ii"
-        source.write_bytes(os.fsencode(unit.rewrite(expanded)))
+        source.write_bytes(os.fsencode(unit.rewrite(_unstaged(expanded))))
         _, said = _run([*common, *remedies, "-c", str(source), "-o", str(target)], scratch)
     unchanging = (*_SYSTEM_HEADERS, str(scratch))
     files = [path for path in _dependencies(listing) if not str(path).startswith(unchanging)]
-    return _Built(files, diagnostics.narrowing_warnings(said, INCLUDE_DIR))
+    return Built(files, diagnostics.narrowing_warnings(said, INCLUDE_DIR))
+
+
+def _unstaged(text: str) -> str:
+    """With line markers that name the checkout's files, where they went through a staging link."""
+
+    def resolved(marker: re.Match[str]) -> str:
+        return marker[1] + os.path.realpath(marker[2]).replace("\\", "\\\\")
+
+    return re.sub(r'(?m)^(# \d+ ")(/[^"\\\n]*/\.\./[^"\\\n]*)(?=")', resolved, text)
+
+
+def _standard_headers() -> Path:
+    """Precompiled. That takes seconds, and pays for a repository's many sources."""
+    text = (INCLUDE_DIR / "tilewright/standard_library.h").read_text()
+
+    def fill(folder: Path) -> None:
+        (folder / "all.h").write_text(text)
+        _run([_CPP17, *_DIALECT, "-w", "-xc++-header", str(folder / "all.h")], folder)
+
+    with _precompiling:
+        return cached_folder((_compiler_identity(), _DIALECT, text), fill) / "all.h"
 
 
 def _dependencies(listing: Path) -> list[Path]:
@@ -205,30 +232,13 @@ def _run(arguments: Sequence[str], scratch: Path) -> tuple[str, str]:
     return os.fsdecode(output), os.fsdecode(complaints)
 
 
-def _cached(description: str, build: Callable[[Path], _Built]) -> Path:
-    """The file that `build` writes. It stands while the files that `build` names are unchanged."""
+def _cached(description: str, build: Callable[[Path], Built]) -> Path:
+    return cached((_own_version(), _compiler_identity(), description), build)
+
+
+def _compiler_identity() -> object:
     compiler = _compiler()
-    identity = (_own_version(), compiler, os.stat(compiler[0]).st_mtime_ns, description)
-    product = _cache_dir() / hashlib.sha256(ascii(identity).encode()).hexdigest()
-    manifest = product.with_suffix(".json")
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        files = json.loads(manifest.read_bytes())["files"]
-        if str(product) in files and all(_digest(Path(name)) == files[name] for name in files):
-            return product
-    with tempfile.TemporaryDirectory(dir=product.parent) as scratch:
-        draft, notes = Path(scratch, "product"), Path(scratch, "manifest")
-        sources, warnings = build(draft)
-        files = {str(path): _digest(path) for path in sources} | {str(product): _digest(draft)}
-        notes.write_text(
-            json.dumps({"version": _MANIFEST_VERSION, "files": files, "warnings": warnings})
-        )
-        draft.replace(product)
-        notes.replace(manifest)
-    return product
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return compiler, os.stat(compiler[0]).st_mtime_ns
 
 
 @cache
@@ -236,24 +246,4 @@ def _own_version() -> str:
     """Includes the text of what writes C++, which changes between commits of one version."""
     names = ("toolchain", "rewrite", "kernel_build", "diagnostics")
     writers = [Path(__file__).with_name(f"{name}.py") for name in names]
-    return " ".join([__version__, *map(_digest, writers)])
-
-
-def _cache_dir() -> Path:
-    with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
-        root = os.environ.get("TILEWRIGHT_CACHE_DIR") or Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilewright"
-        )
-        folder = Path(root, "ascendc").absolute()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder
-    return _passing_cache_dir()
-
-
-@cache
-def _passing_cache_dir() -> Path:
-    """Where there is no cache to write to, builds last as long as this process."""
-    folder = tempfile.mkdtemp(prefix="tilewright-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    return " ".join([__version__, *map(digest, writers)])

@@ -3,6 +3,7 @@
 
 #include "host/definition.h"
 #include "host/helpers.h"
+#include "host/library_sizes.h"
 #include "host/logging.h"
 #include "host/secure.h"
 #include "host/tiling_data.h"

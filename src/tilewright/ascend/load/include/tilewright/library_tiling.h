@@ -7,3 +7,13 @@
 struct SoftMaxTiling {
     uint32_t srcM, srcK;
 };
+struct LayerNormTiling {
+    uint32_t unused;
+};
+struct LayerNormSeparateTiling {
+    uint32_t unused;
+};
+
+namespace AscendC::tiling {
+using ::LayerNormSeparateTiling, ::LayerNormTiling, ::SoftMaxTiling;
+}

@@ -19,19 +19,6 @@
 #include <cstdlib>
 #include <tuple>
 #ifndef __CCE_AICORE__
-#include <bitset>
-#include <cassert>
-#include <cinttypes>
-#include <functional>
-#include <iomanip>
-#include <iostream>
-#include <list>
-#include <memory>
-#include <numeric>
-#include <optional>
-#include <queue>
-#include <sstream>
-#include <unordered_map>
-#include <unordered_set>
+#include "standard_library.h"
 #endif
 #endif

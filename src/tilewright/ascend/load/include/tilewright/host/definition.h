@@ -59,11 +59,10 @@ private:
 
 // One input, output or attribute of a definition.
 struct Declared {
-    const char* role;
-    std::string name;
+    std::string role, name;
 
     template <class... Values> void Say(const char* property, const Values&... values) const {
-        Send("Declare", Site(), role, name.c_str(), property, values...);
+        Send("Declare", Site(), role.c_str(), name.c_str(), property, values...);
     }
 };
 
@@ -71,7 +70,7 @@ template <class Stored, class T>
 void SayList(const Declared& subject, const char* property, const T& values) {
     const Wire wire;
     wire.Begin("Declare", Site());
-    Put(wire, subject.role), Put(wire, subject.name.c_str()), Put(wire, property);
+    Put(wire, subject.role.c_str()), Put(wire, subject.name.c_str()), Put(wire, property);
     for (Stored value : values) Put(wire, value);
     wire.End();
 }
@@ -108,7 +107,7 @@ struct InitialValue {
 
 class OpParamDef : tilewright::Declared {
 public:
-    OpParamDef(const char* role, const char* name) : Declared{role, name} { Say("name"); }
+    OpParamDef(const std::string& role, const char* name) : Declared{role, name} { Say("name"); }
 
     OpParamDef& ParamType(Option option) { return Say("option", option), *this; }
     OpParamDef& DataType(const std::vector<ge::DataType>& types) {
@@ -173,16 +172,17 @@ public:
 
 class OpAICoreConfig {
 public:
-    std::string kernelFile;
+    static inline int count = 0;
+    std::string kernelFile, label = "config " + std::to_string(count++) + " ";
 
     explicit OpAICoreConfig(const char* = "") {}
     OpAICoreConfig& ExtendCfgInfo(const char* key, const char* value) {
         if (!std::strcmp(key, "opFile.value")) kernelFile = value;
         return *this;
     }
-    // A chip's own dtype lists. The definition's main lists stand for every chip here.
-    OpParamDef Input(const char* name) { return {"chip's own", name}; }
-    OpParamDef Output(const char* name) { return {"chip's own", name}; }
+    // These replace the definition's own on the chips that AddConfig gives this to.
+    OpParamDef& Input(const char* name) { return *new OpParamDef(label + "input", name); }
+    OpParamDef& Output(const char* name) { return *new OpParamDef(label + "output", name); }
     TILEWRIGHT_BUILD_SETTING(DynamicCompileStaticFlag)
     TILEWRIGHT_BUILD_SETTING(DynamicFormatFlag)
     TILEWRIGHT_BUILD_SETTING(DynamicRankSupportFlag)
@@ -199,7 +199,8 @@ public:
         return Tiling(f), *this;
     }
     OpAICoreDef& AddConfig(const char* chip, const OpAICoreConfig& config = OpAICoreConfig()) {
-        return Send("Chip", tilewright::Site(), chip, config.kernelFile.c_str()), *this;
+        Send("Chip", tilewright::Site(), chip, config.kernelFile.c_str(), config.label.c_str());
+        return *this;
     }
     OpAICoreDef& LaunchWithZeroEleOutputTensors(bool launches) {
         return Send("LaunchesEmpty", tilewright::Site(), launches), *this;

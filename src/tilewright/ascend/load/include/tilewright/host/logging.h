@@ -16,6 +16,7 @@ template <class... Args> void LogError(Site site, const std::string& format, con
 
 #define OP_LOGE(subject, ...) ::tilewright::LogError(::tilewright::Site(), __VA_ARGS__)
 #define OP_LOGE_WITHOUT_REPORT OP_LOGE
+#define D_OP_LOGE OP_LOGE
 #define OPS_LOG_E OP_LOGE
 #define OPS_REPORT_VECTOR_INNER_ERR OP_LOGE
 #define OPS_REPORT_CUBE_INNER_ERR OP_LOGE
@@ -31,12 +32,21 @@ inline int32_t CheckLogLevel(int32_t, int32_t level) { return level >= DLOG_ERRO
 #define OP_LOGI OP_LOGD
 #define OP_LOGW OP_LOGD
 #define OP_EVENT OP_LOGD
+#define D_OP_LOGD OP_LOGD
+#define D_OP_LOGI OP_LOGD
+#define D_OP_LOGW OP_LOGD
+#define REPORT_INNER_ERR_MSG OP_LOGD  // repeats an error that is logged beside it
 #define OPS_LOG_D OP_LOGD
 #define OPS_LOG_I OP_LOGD
 #define OPS_LOG_W OP_LOGD
 
 // These take a varying list of values, so they show the source of their arguments.
 #define TILEWRIGHT_LOG_INVALID(subject, ...) OP_LOGE(subject, "invalid: %s", #__VA_ARGS__)
+#define OP_LOGE_FOR_INVALID_ARGUMENT_WITH_REASON TILEWRIGHT_LOG_INVALID
+#define OP_LOGE_FOR_INVALID_CONFIG_WITH_REASON TILEWRIGHT_LOG_INVALID
+#define OP_LOGE_FOR_INVALID_GRAPH_NODE TILEWRIGHT_LOG_INVALID
+#define OP_LOGE_FOR_INVALID_STRIDE TILEWRIGHT_LOG_INVALID
+#define OP_LOGE_FOR_INVALID_TENSORNUMS_WITH_REASON TILEWRIGHT_LOG_INVALID
 #define OP_LOGE_FOR_INVALID_DTYPE TILEWRIGHT_LOG_INVALID
 #define OP_LOGE_FOR_INVALID_DTYPE_WITH_REASON TILEWRIGHT_LOG_INVALID
 #define OP_LOGE_FOR_INVALID_DTYPES_WITH_REASON TILEWRIGHT_LOG_INVALID

@@ -10,6 +10,27 @@ namespace fe {
 enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM };
 
 struct PlatFormInfos {
+    static const char* ShortSocVersion() {  // by platform_ascendc::SocVersion
+        const char* names[] = {"Ascend910", "Ascend910B", "Ascend310P", "Ascend310B", "Ascend910_93"};
+        return names[tilewright::TheChip().socVersion];
+    }
+
+    // The entries of the toolkit's chip description that say which chip it is. Others are absent.
+    bool GetPlatformRes(const std::string&, const std::string& key, std::string& value) const {
+        const tilewright::Chip& chip = tilewright::TheChip();
+        if (key == "SoC_version" || key == "Short_SoC_version") value = ShortSocVersion();
+        else if (key == "ub_size") value = std::to_string(chip.ubBytes);
+        else if (key == "ubblock_size") value = "32";
+        else if (key == "vector_core_cnt") value = std::to_string(chip.vectorCores);
+        else if (key == "ai_core_cnt") value = std::to_string(GetCoreNumByType("AiCore"));
+        else return false;
+        return true;
+    }
+    bool GetPlatformResWithLock(const std::string& label, const std::string& key,
+                                std::string& value) const {
+        return GetPlatformRes(label, key, value);
+    }
+
     uint32_t GetCoreNum() const { return tilewright::TheChip().vectorCores; }
     uint32_t GetCoreNumByType(const std::string& type) const {
         return type == "AiCore" ? (GetCoreNum() + 1) / 2 : GetCoreNum();
@@ -20,6 +41,32 @@ struct PlatFormInfos {
         const int64_t sizes[] = {64 << 10, 64 << 10, 128 << 10, 512 << 10, chip.l2Bytes, chip.ubBytes};
         if (type == LocalMemType::HBM) tilewright::Missing("the size of GM");
         bytes = sizes[int(type)];
+    }
+};
+
+struct OptionalInfo {
+    std::string soc_version;
+};
+struct PlatformInfo {
+    struct {
+        std::string short_soc_version;
+    } str_info;
+    struct {
+        uint32_t ai_core_cnt, vector_core_cnt;
+    } soc_info;
+};
+
+// For inference functions, whose context has no platform.
+struct PlatformInfoManager {
+    static PlatformInfoManager& Instance() {
+        static PlatformInfoManager manager;
+        return manager;
+    }
+    uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& info, OptionalInfo& optional) const {
+        const PlatFormInfos chip;
+        info.str_info.short_soc_version = optional.soc_version = PlatFormInfos::ShortSocVersion();
+        info.soc_info = {chip.GetCoreNumByType("AiCore"), chip.GetCoreNum()};
+        return 0;
     }
 };
 

@@ -24,7 +24,7 @@ bool DeclareField(const char* data, const char* type, const char* name, size_t c
 }  // namespace tilewright
 
 namespace optiling {
-using ::SoftMaxTiling;
+using namespace AscendC::tiling;
 }
 
 #ifdef TILEWRIGHT_OPERATOR_KERNEL
