@@ -73,6 +73,9 @@ def check(
     ] = Path("tilewright-failures"),
     junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="Save JUnit XML.")] = None,
     report: common.ReportFile = None,
+    reads_out: common.ReadsOut = False,
+    writes_inputs: common.WritesInputs = False,
+    zero_workspace: common.ZeroWorkspace = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Say whether an operator is right, and show why not."""
@@ -95,6 +98,11 @@ def check(
             cleanup.enter_context(redirect_stdout(sys.stderr))
         request = check_request.build(
             name=name,
+            load_options={
+                "reads_out": reads_out,
+                "writes_inputs": writes_inputs,
+                "zero_workspace": zero_workspace,
+            },
             inputs=inputs or [],
             cases=cases,
             on=on,

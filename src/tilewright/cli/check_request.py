@@ -11,7 +11,7 @@ from tilewright.errors import ArgumentValueError
 from tilewright.files.attributes import restore_text
 from tilewright.files.cases.vendor_names import operator_key
 from tilewright.files.kernels import find_kernel
-from tilewright.files.projects import find_project
+from tilewright.files.projects import find_project, option_flags
 from tilewright.files.references import find_reference
 from tilewright.ir.dtypes import parse_dtype
 from tilewright.ops import BUILT_IN
@@ -26,6 +26,7 @@ from tilewright.verify.targets import parse_targets
 def build(
     *,
     name: str | None,
+    load_options: dict[str, bool],
     inputs: Sequence[str],
     cases: Path | None,
     on: Sequence[str] | None,
@@ -42,7 +43,7 @@ def build(
     jobs: int,
     save: Path,
 ) -> Request:
-    op, reference = None if name is None else _find(name), find_reference(against)
+    op, reference = None if name is None else _find(name, load_options), find_reference(against)
     tensors = None
     if inputs:
         tensors, dtypes, shapes = _load(op, reference, inputs, dtypes, shapes), [], []
@@ -56,7 +57,7 @@ def build(
         max_elements,
     )
     targets = parse_targets(on) if on else None
-    typed = name or "", against
+    typed = name or "", against, option_flags(load_options)
     return Request(
         op,
         tensors,
@@ -72,10 +73,11 @@ def build(
     )
 
 
-def _find(name: str) -> Any:
+def _find(name: str, load_options: dict[str, bool]) -> Any:
     """What `sim` would take, or else a built-in under a vendor's name."""
+    project = find_project(name, **load_options)
     try:
-        return find_project(name) or find_kernel(name)
+        return project or find_kernel(name)
     except ArgumentValueError:
         if name.isidentifier() and operator_key(name) in BUILT_IN:
             return BUILT_IN[operator_key(name)]

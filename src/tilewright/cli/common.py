@@ -49,6 +49,15 @@ AccuracyRule = Annotated[
     typer.Option("--rule", metavar="RULE", help="mere, mere:0.005, msopst or msopst:0.01,0.05."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+ReadsOut = Annotated[
+    bool, typer.Option("--reads-out", help="For an Ascend C folder: its outputs start as zeros.")
+]
+WritesInputs = Annotated[
+    bool, typer.Option("--writes-inputs", help="For an Ascend C folder: it may store to inputs.")
+]
+ZeroWorkspace = Annotated[
+    bool, typer.Option("--zero-workspace", help="For an Ascend C folder: clear its workspace.")
+]
 
 _WORDS = {"true": True, "false": False, "none": None}
 

@@ -38,10 +38,16 @@ def run(
     attributes: common.Attributes = None,
     dtypes: RawDTypes = None,
     shapes: RawShapes = None,
+    reads_out: common.ReadsOut = False,
+    writes_inputs: common.WritesInputs = False,
+    zero_workspace: common.ZeroWorkspace = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Run an operator from files to a file: a formula on the CPU, Ascend C on the simulator."""
-    project, given = find_project(name), common.parse_attributes(attributes)
+    project = find_project(
+        name, reads_out=reads_out, writes_inputs=writes_inputs, zero_workspace=zero_workspace
+    )
+    given = common.parse_attributes(attributes)
     if project:
         from tilewright.verify.cases.arguments import split_arguments  # it loads the simulator
 

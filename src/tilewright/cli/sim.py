@@ -48,6 +48,9 @@ def sim(
     ] = False,
     trace: common.TraceFile = None,
     page: common.ReportFile = None,
+    reads_out: common.ReadsOut = False,
+    writes_inputs: common.WritesInputs = False,
+    zero_workspace: common.ZeroWorkspace = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Run an operator on the simulated AI Core: its tiling, its faults and its time."""
@@ -62,7 +65,10 @@ def sim(
     from tilewright.verify.judge.verdict import Rule
     from tilewright.verify.one_run import OneRun
 
-    op = find_project(name) or find_kernel(name)
+    project = find_project(
+        name, reads_out=reads_out, writes_inputs=writes_inputs, zero_workspace=zero_workspace
+    )
+    op = project or find_kernel(name)
     chip = chip_for(op, chip_name)
     if cores is not None:
         chip = replace(chip, vector_cores=cores)

@@ -3,21 +3,36 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
+from tilewright.errors import ArgumentValueError
 from tilewright.ops import BUILT_IN
 
 if TYPE_CHECKING:
     from tilewright.api.load import LoadedOperator
 
 
-def find_project(name: str) -> LoadedOperator | None:
-    """None if `name` is no folder. A built-in wins over a folder of its name: write ./name."""
+def option_flags(options: Mapping[str, bool]) -> list[str]:
+    """As they are typed."""
+    return ["--" + name.replace("_", "-") for name, is_on in options.items() if is_on]
+
+
+def find_project(name: str, **options: bool) -> LoadedOperator | None:
+    """None if `name` is no folder. A built-in wins over a folder of its name: write ./name.
+
+    `options` are those of `load`, from the flags of the same names.
+    """
     folder, _, entry = (name, "", "") if os.path.isdir(name) else name.rpartition(":")
     if name in BUILT_IN or not os.path.isdir(folder):
+        if flags := option_flags(options):
+            raise ArgumentValueError(
+                f"{flags[0]} is for an Ascend C folder, which {name} is not; leave it out"
+            )
         return None
     from tilewright.api.load import LoadedOperator, load  # the simulator loads only now
 
-    found = load(folder, entry or None)
+    keywords: dict[str, Any] = options
+    found = load(folder, entry or None, **keywords)
     assert isinstance(found, LoadedOperator)
     return found

@@ -47,7 +47,8 @@ class Request:
     options: CaseOptions = field(default_factory=CaseOptions)
     jobs: int = 1
     save: Path | None = None
-    typed: tuple[str, Sequence[str]] | None = None  # OP and each --against, from a command line
+    # From a command line: OP, each --against, and the flags of tw.load's options.
+    typed: tuple[str, Sequence[str], Sequence[str]] | None = None
 
     def __post_init__(self) -> None:
         if type(self.jobs) is not int or not 1 <= self.jobs <= MAX_JOBS:
@@ -171,9 +172,10 @@ class Session:
     def _command(self, comparison: Comparison, case: Case, target: str, files: list[str]) -> str:
         if self.request.typed is None:
             return ""
-        (op, against), rule = self.request.typed, comparison.rule_for(case)
+        (op, against, flags), rule = self.request.typed, comparison.rule_for(case)
         options = ["--on", target, *(word for each in against for word in ("--against", each))]
         options += ["--chip", self.request.chip.name] * (self.request.chip.name != DEFAULT_CHIP)
+        options += flags
         spelled = rule.spelled_for(parse_dtype(case.dtype or "float32"))
         options += ["--rule", spelled] * (spelled != "mere")
         return repeat_command(op or case.operator, files, case.attributes, options)

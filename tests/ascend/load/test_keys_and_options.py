@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 
 import tilewright as tw
 from tilewright import errors
+from tilewright.cli import main
 
 PROJECTS = Path(__file__).parent / "projects"
 KEYED = PROJECTS / "keyed"
@@ -54,3 +56,17 @@ def test_options_allow_written_inputs_and_clear_the_workspace():
     assert run(zero_workspace=True) == ({"input-written"}, 6)
     assert run(zero_workspace=True, writes_inputs=True) == (set(), 6)
     assert X[0] == 0
+
+
+@pytest.mark.parametrize("command", ["sim", "check"])
+def test_the_options_have_flags(command, tmp_path, capsys):
+    (tmp_path / "m.py").write_text("def six(x, **_):\n    return 0 * x + 6\n")
+    np.save(tmp_path / "x.npy", X)
+    words = [command, KEYED, tmp_path / "x.npy", "-a", "key=1", "--json"]
+    if command == "check":
+        words += ["--against", f"{tmp_path}/m.py:six", "--save", tmp_path / "failures"]
+    for flags, status in ([], 1), (["--writes-inputs", "--zero-workspace", "--reads-out"], 0):
+        with pytest.raises(SystemExit) as ended:
+            main([*map(str, words), *flags])
+        assert ended.value.code == status
+        assert json.loads(capsys.readouterr().out)["passed"] is not bool(status)

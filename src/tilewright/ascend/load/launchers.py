@@ -128,7 +128,9 @@ class OperatorLauncher(NativeLauncher):
         launches = []
         if tiled:
             flags = (*self.host.flags, *project.kernel_flags(call.chip, definition.name))
-            program = build_operator(source, definition, self.column, tiled.key, call.chip, flags, project.find_header)
+            program = build_operator(
+                source, definition, self.column, tiled.key, call.chip, flags, project.find_header
+            )
             parameters = zip(definition.inputs + definition.outputs, inputs + outputs, strict=True)
             arguments = [_argument(machine, parameter, group) for parameter, group in parameters]
             scratch: Any = Described(_BYTE, (tiled.workspace_bytes,))

@@ -113,14 +113,18 @@ class Project:
 
     def host_sources(self, chip: Chip) -> tuple[list[Path], list[Path]]:
         """Those for this chip, and those for others."""
-        by_chip = dict(zip(self._declared("COMPUTE_UNIT"), self._declared("TILING_DIR"), strict=False))
+        by_chip = dict(
+            zip(self._declared("COMPUTE_UNIT"), self._declared("TILING_DIR"), strict=False)
+        )
         own_folder = by_chip.get(soc_name(chip))
         other_folders = set(by_chip.values()) - {own_folder} if own_folder else set()
         ours: list[Path] = []
         others: list[Path] = []
         for path in self._sources("op_host"):
             parts = path.relative_to(self.folder).parts
-            if any(map(_NOT_HOST_CODE.fullmatch, parts)) or _CALLS_OPERATORS.search(path.read_bytes()):
+            if any(map(_NOT_HOST_CODE.fullmatch, parts)) or _CALLS_OPERATORS.search(
+                path.read_bytes()
+            ):
                 continue
             is_other = other_folders & set(parts) or any(map(_FOR_OTHER_CHIPS.fullmatch, parts))
             (others if is_other and own_folder not in parts else ours).append(path)
@@ -158,7 +162,9 @@ class Project:
         for name in self._kernel_command(chip).values("KERNEL_SRC"):
             path = folder / (name if name.endswith(SOURCE_SUFFIXES) else f"{name}.cpp")
             if not path.is_file():
-                raise FileError(f"add_kernel_sources names {path}, which is missing; mend KERNEL_SRC")
+                raise FileError(
+                    f"add_kernel_sources names {path}, which is missing; mend KERNEL_SRC"
+                )
             return path
         sources = sorted(self._sources("op_kernel"), key=lambda path: len(path.parts))
         named = [path for name in names for path in sources if same_name(path.stem, name)]

@@ -33,7 +33,7 @@ class Repository:
         """An operator that names others is in a repository, even if only a part was copied."""
         above = folder.parents[:_MAX_DEPTH]
         marked = [root for root in above if any((root / mark).exists() for mark in _MARKS)]
-        roots = marked or above[1:2] * has_dependencies
+        roots = marked or list(above[1:2] if has_dependencies else ())
         # A category may have a common/inc of its own, so the configuration decides.
         roots = [root for root in roots if (root / _CONFIG).exists()] or roots[-1:]
         return Repository(roots[0], folder.parent) if roots else None

@@ -14,10 +14,10 @@ import numpy as np
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.address_space import AddressSpace, whole_pages
 from tilewright.ascend.load.bridge import Bridge
+from tilewright.ascend.load.cache import warnings_of
 from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limits
 from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
 from tilewright.ascend.load.operands import Lacked
-from tilewright.ascend.load.cache import warnings_of
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import Halt

@@ -1,0 +1,147 @@
+"""An operator in a checkout is found whole from its own folder."""
+
+import json
+
+import numpy as np
+import pytest
+
+import tilewright as tw
+from tilewright.ascend.isa.chips import find_chip
+from tilewright.ascend.load.project import Project
+from tilewright.errors import FileError, MissingApiError
+
+CONFIG = "scripts/kernel/binary_config/ascendc_config.json"
+CHECKOUT = {
+    CONFIG: '[{"name": "Root", "compute_units": ["ascend910b"], "auto_sync": false}]',
+    "common/inc/op_host/tiling_util.h": "int Cores();",  # the checkout's own, not our stand-in
+    "common/src/cores.cpp": "int Cores() { return 1; }",
+    "common/inc/op_kernel/lanes.h": "constexpr int kLanes = 8;",
+    "math/root/op_host/CMakeLists.txt": """
+        set(CHIPS "ascend910b" "ascend950")  # (a comment)
+        set(FOLDERS arch22 arch40)
+        add_modules_sources(OPTYPE root COMPUTE_UNIT ${CHIPS} TILING_DIR ${FOLDERS}
+                            DEPENDENCIES unary)""",
+    "math/root/op_host/arch40/root_tiling.cpp": "#error for another chip",
+    "math/root/op_host/root_def.cpp": """
+        #include "register/op_def_registry.h"
+        namespace ops {
+        struct Root : OpDef {
+            explicit Root(const char* name) : OpDef(name) {
+                Input("x").DataType({ge::DT_INT8}), Output("y").DataType({ge::DT_INT8});
+                OpAICoreConfig own;
+                own.Input("x").DataType({ge::DT_FLOAT}), own.Output("y").DataType({ge::DT_FLOAT});
+                AICore().AddConfig("ascend910b", own).AddConfig("ascend950");
+            }
+        };
+        OP_ADD(Root);
+        }""",
+    "math/root/op_kernel/CMakeLists.txt": """
+        add_kernel_sources(KERNEL_SRC arch22/entry.cpp COMPUTE_UNITS ascend910b OPTIONS -DBYTES=32)
+        add_kernel_sources(COMPUTE_UNITS ascend950)""",
+    "math/root/op_kernel/root.cpp": "#error for another chip",
+    "math/root/op_kernel/arch22/entry.cpp": """
+        #include "../../unary/compute.h"
+        extern "C" __global__ void root(GM_ADDR x, GM_ADDR y) { Compute(x, y); }""",
+    "shared/unary/CMakeLists.txt": "add_all_modules_sources(DEPENDENCIES sizes)",
+    "shared/unary/op_host/other_tiling.cpp": "#error for another operator",
+    "shared/unary/op_host/unary_tiling.cpp": """
+        #include "op_host/tiling_util.h"
+        #include "register/op_impl_registry.h"
+        #include "sizes.h"
+        static ge::graphStatus Tile(gert::TilingContext* context) {
+            if (context->GetInputShape(0)->GetStorageShape().GetDimNum() > 1) ForNewChips();
+            return context->SetBlockDim(Cores()) | context->SetTilingKey(Key());
+        }
+        IMPL_OP_OPTILING(Root).Tiling(Tile);""",
+    "shared/unary/op_kernel/compute.h": """
+        #include "../inc/lanes.h"
+        using namespace AscendC;
+        inline void Compute(GM_ADDR xAt, GM_ADDR yAt) {
+            TPipe pipe;
+            TBuf<> buffer;
+            pipe.InitBuffer(buffer, BYTES);
+            const auto a = buffer.Get<float>();
+            GlobalTensor<float> x, y;
+            x.SetGlobalBuffer((float*)xAt), y.SetGlobalBuffer((float*)yAt);
+            DataCopy(a, x, kLanes), PipeBarrier<PIPE_ALL>();
+            Abs(a, a, kLanes);
+            Sqrt(a, a, kLanes);
+            PipeBarrier<PIPE_ALL>(), DataCopy(y, a, kLanes);
+        }""",
+    "shared/sizes/op_host/sizes.h": "int Key();\nvoid ForNewChips();",
+    "shared/sizes/op_host/sizes_tiling.cpp": "int Key() { return 7; }",
+    "shared/sizes/op_host/sizes_tiling_arch35.cpp": "void ForNewChips() { Unknown(); }",
+}
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(text.encode())
+
+
+def test_an_operator_runs_from_its_checkout(tmp_path):
+    write(tmp_path, CHECKOUT)
+    root, x = tw.load(tmp_path / "math/root"), -(np.arange(8, dtype=np.float32) ** 2)
+    run = tw.simulate(root, x, strict=False)
+    assert (run.output.tolist(), run.tiling.key) == (list(range(8)), 7)
+    (race,) = run.findings
+    header = tmp_path / "shared/unary/op_kernel/compute.h"
+    assert (race.kind, race.file) == ("race", str(header))
+    assert "Sqrt" in header.read_text().splitlines()[race.line - 1]
+    assert tw.simulate(root, x, auto_sync=True).findings == []
+    with pytest.raises(MissingApiError, match=r"unary_tiling.cpp:6: .*ForNewChips"):
+        root(x.reshape(2, 4))
+
+
+def entry(**settings):
+    return json.dumps([{"name": "Root", "compute_units": ["ascend910b", "ascend310b"]} | settings])
+
+
+@pytest.mark.parametrize(
+    ("script", "config", "automatic"),
+    [
+        ("", "[]", [True, True]),
+        ("add_kernel_sources(KERNEL_SRC root.cpp AUTO_SYNC false)", "[]", [False, False]),
+        ('\ufeffADD_KERNEL_SOURCES (\r\n AUTO_SYNC "False"\r\n)', "[]", [False, False]),
+        ("# add_kernel_sources(AUTO_SYNC false)", "[]", [True, True]),
+        ("#[[\nadd_kernel_sources(AUTO_SYNC false)\n]]", "[]", [True, True]),
+        ("add_kernel_sources(COMPUTE_UNITS ascend310b AUTO_SYNC false)", "[]", [True, False]),
+        (
+            "add_kernel_sources(AUTO_SYNC false)\nadd_kernel_sources(COMPUTE_UNITS ascend310b)",
+            "[]",
+            [False, True],
+        ),
+        (
+            "set(OFF --cce-auto-sync=off)\n"
+            "npu_op_kernel_options(k ALL COMPUTE_UNIT Ascend910B OPTIONS ${OFF})",
+            "[]",
+            [False, True],
+        ),
+        ("", entry(auto_sync=False), [False, False]),
+        ("", "\ufeff" + entry(auto_sync={"ascend310b": False}), [True, False]),
+        ("", entry(auto_sync=False, name="Other"), [True, True]),
+        ("", entry(auto_sync=False, compute_units=["ascend950"]), [True, True]),
+        ("add_kernel_sources(AUTO_SYNC false)", entry(auto_sync=True), [False, False]),
+    ],
+)
+def test_synchronisation_is_per_chip(tmp_path, script, config, automatic):
+    write(tmp_path, {CONFIG: config, "math/root/op_kernel/CMakeLists.txt": script})
+    project = Project(tmp_path / "math/root")
+    assert [project.auto_sync(find_chip(chip), "Root") for chip in ("910B3", "310B")] == automatic
+
+
+def test_a_damaged_configuration_is_named(tmp_path):
+    write(tmp_path, {CONFIG: "[{"})
+    with pytest.raises(FileError, match=r"ascendc_config.json is no JSON list"):
+        Project(tmp_path / "math/root").auto_sync(find_chip("910B3"), "Root")
+
+
+def test_a_neighbour_wins_over_its_namesake_elsewhere(tmp_path):
+    script = "add_modules_sources(DEPENDENCIES base)"
+    files = {CONFIG: "[]"}
+    for tree in "", "experimental/":
+        files |= {f"{tree}a/op/op_host/CMakeLists.txt": script, f"{tree}b/base/op_host/x.h": ""}
+    write(tmp_path, files)
+    for tree in tmp_path, tmp_path / "experimental":
+        assert Project(tree / "a/op").dependencies == [Project(tree / "b/base")]
