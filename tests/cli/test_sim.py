@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.verify import mutants
+
 KERNELS = Path(__file__).parents[2] / "examples" / "kernels.py"
 
 
@@ -104,3 +106,9 @@ def test_a_reference_that_cannot_be_applied_is_no_pass(tilewright):
 def test_none_is_a_name_where_the_attribute_has_it(tilewright, command):
     np.save("x.npy", np.float32([0.25]))
     tilewright(f"{command} foreach_round_off_number x.npy -a round_mode=none")
+
+
+def test_a_run_that_stopped_early_is_never_right(tilewright):
+    words = f"{Path(mutants.__file__)}:HangsWhenDone --shape 8 --against {KERNELS}:scale"
+    assert "Accuracy: not checked; the run stopped early" in tilewright(f"sim {words}", 1)
+    assert "the run stopped early" in tilewright(f"check {words} --case zeros -a factor=2", 1)

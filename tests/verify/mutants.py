@@ -69,6 +69,14 @@ class SkippedLateTail(Scale):
         self.inQueue.FreeTensor(x)
 
 
+class HangsWhenDone(Scale):
+    """Stores every value rightly, and then waits for a flag that nobody sets."""
+
+    def Process(self):
+        Scale.Process.__wrapped__(self)
+        k.WaitFlag(k.HardEvent.MTE2_V, 3)
+
+
 class WrappedTile(Scale):
     """Keeps the number of a core's tile in 8 bits when it loads."""
 

@@ -49,6 +49,24 @@ def test_a_function_gets_float64_and_the_attributes_that_it_names():
         tw.check(tw.lp_norm, normal((3, 4)), against=norm, keepdim=True)
 
 
+def test_a_function_is_not_moved_to_pytorch_by_one_case_that_raises():
+    seen = set()
+
+    def last_sum(x):
+        seen.add(type(x))
+        return x.sum(-1) + 0 * x[..., 0]
+
+    assert tw.check(
+        tw.operator(lambda x: lang.sum(x, -1) + 0),
+        against=last_sum,
+        strict=False,
+        on="cpu",
+        dtypes="float32",
+        only=["both signs", "empty", "rank 4"],
+    )
+    assert seen == {np.ndarray}
+
+
 def test_a_function_does_not_excuse_wrong_ties():
     op = tw.operator(lambda x: lang.round_away(x))
     assert not tw.check(op, against=np.rint, strict=False, **QUICK)
@@ -92,6 +110,8 @@ def test_what_a_target_cannot_run_is_counted_and_cannot_pass_alone():
     assert ("no AI Core kernel for float64" in reason, count) == (True, 1)
     with pytest.raises(ValueError, match="no case can run on sim"):
         tw.check(tw.fast_gelu, x, on="cpu,sim")
+    result = tw.check(tw.fast_gelu, x, on="cpu,sim", strict=False)
+    assert (result.passed, result.verdict, result.counts["passed"]) == (False, "INCOMPLETE", 1)
 
 
 def test_jobs_change_nothing():

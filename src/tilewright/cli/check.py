@@ -142,7 +142,7 @@ def check(
             json_stream.write(result, out)
         else:
             check_table.show(result)
-    if result.refusal and not result.counts["failed"]:
+    if result.verdict == "INCOMPLETE":
         raise ArgumentValueError(result.refusal)
     if not result.passed:
         raise typer.Exit(1)

@@ -57,9 +57,19 @@ def finding_record(finding: Finding) -> Record:
 def show(report: Record, findings: Sequence[Finding] | None) -> None:
     """`findings` is None for an estimate, which checks nothing."""
     title = f"{report['operator']} on a simulated {report['chip']}"
-    if not report["launches"]:
-        print(f"{title}: the result is empty, so nothing is launched")
-        return
+    if report["launches"]:
+        _show_launch(title, report)
+    else:
+        why = "" if report["stopped_early"] else "the result is empty, so "
+        print(f"{title}: {why}nothing is launched")
+    if report["stopped_early"]:
+        print("The run stopped early, so its output and its time are incomplete.")
+    if findings is not None and (report["launches"] or findings or not report["passed"]):
+        show_findings(findings)
+        print(f"Accuracy: {printable(_verdict(report))}")
+
+
+def _show_launch(title: str, report: Record) -> None:
     cores = _count(report["cores"], "core")
     first = f" in the first of {report['launches']} launches" * (report["launches"] > 1)
     print(
@@ -69,11 +79,6 @@ def show(report: Record, findings: Sequence[Finding] | None) -> None:
     _show_tiling(report)
     _show_buffers(report)
     _show_time(report)
-    if report["stopped_early"]:
-        print("The run stopped early, so its output and its time are incomplete.")
-    if findings is not None:
-        show_findings(findings)
-        print(f"Accuracy: {printable(_verdict(report))}")
 
 
 def show_findings(findings: Sequence[Finding]) -> None:

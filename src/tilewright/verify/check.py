@@ -76,7 +76,7 @@ def check(
             from tilewright.verify.report.page import write_check_report
 
             write_check_report(Path(report), result, session.exhibits())
-    if result.refusal and not result.counts["failed"]:
+    if strict and result.verdict == "INCOMPLETE":
         raise ArgumentValueError(f"{result.refusal}\n{result.totals}")
     if strict and not result.passed:
         raise CheckError(str(result), result)

@@ -12,7 +12,7 @@ from tilewright.api.simulate import Estimate, Simulation
 from tilewright.errors import ArgumentTypeError, ArgumentValueError
 from tilewright.files.cases.model import Unusable
 from tilewright.verify.cases.case import Case
-from tilewright.verify.judge.comparison import Comparison, Trial
+from tilewright.verify.judge.comparison import STOPPED_EARLY, Comparison, Trial
 from tilewright.verify.judge.errors import wide
 from tilewright.verify.judge.outcome import Outcome, plain_json
 from tilewright.verify.judge.references import in_a_row
@@ -74,7 +74,9 @@ class OneRun:
         if not isinstance(result, Simulation):
             return Judged(Trial(blank), result, "an estimate computes no value")
         run = Run(as_results(result.output), result)
-        if self.comparison is None:
+        if result.stopped_early:
+            trial, why = Trial(replace(blank, status="failed")), STOPPED_EARLY
+        elif self.comparison is None:
             trial, why = Trial(blank), "name a formula with --against"
         else:
             (trial,) = self.comparison.trials(case, [_Finished("sim", self.subject, run)])

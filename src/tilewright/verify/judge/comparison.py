@@ -27,6 +27,7 @@ from tilewright.verify.subject import Results, Subject, Tensors, members, pick
 from tilewright.verify.targets import CoreTarget, Run, Target, default_targets, open_targets
 
 REFUSALS = (Unusable, ArgumentTypeError, ArgumentValueError)
+STOPPED_EARLY = "the run stopped early"
 _EXTREME = 2.0**32
 _OUT_OF_RANGE = (
     "the reference itself leaves float32's range for some numbers beyond 4e9 or below 2e-10, "
@@ -198,11 +199,13 @@ class Comparison:
             verdicts = [judge(in_a_row(arrays), each.expected, rule) for arrays, each in pairs]
             trial = replace(trial, answers=answers, verdicts=verdicts)
             outcome = self._with_verdicts(outcome, trial)
+        has_stopped = simulation is not None and simulation.stopped_early
+        if has_stopped:  # what it has stored so far may well be right
+            outcome = replace(outcome, status="failed", kind="stopped", reason=STOPPED_EARLY)
         if errors := [finding for finding in findings if finding.severity == "error"]:
             kinds = ", ".join(dict.fromkeys(finding.kind for finding in errors))
-            outcome = replace(
-                outcome, status="failed", kind=errors[0].kind, reason=f"the sanitizer finds {kinds}"
-            )
+            reason = f"the sanitizer finds {kinds}" + f", and {STOPPED_EARLY}" * has_stopped
+            outcome = replace(outcome, status="failed", kind=errors[0].kind, reason=reason)
         return replace(trial, outcome=outcome, answers=answers, difference=difference)
 
     def _shape_difference(self, results: Results, answers: list[Answer]) -> str:

@@ -142,7 +142,8 @@ class Function(Reference):
 
     def __init__(self, function: Callable[..., Any], subject: Subject) -> None:
         self.name = getattr(function, "__name__", repr(function))
-        self._function, self._wants_torch = function, False
+        self._function = function
+        self._wants_torch: bool | None = None  # settled by the first call that succeeds
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except (TypeError, ValueError):  # native code: try it with every attribute
@@ -209,9 +210,9 @@ class Function(Reference):
 
     def _call(self, arrays: list[Any], keywords: dict[str, Any]) -> Results:
         causes = []
-        for with_torch in [self._wants_torch, not self._wants_torch][
-            : 1 + ("torch" in sys.modules)
-        ]:
+        # Both ways may work and yet differ, as x.var() does, so it keeps to one.
+        ways = [False, True] if "torch" in sys.modules else [False]
+        for with_torch in ways if self._wants_torch is None else [self._wants_torch]:
             try:
                 with np.errstate(all="ignore"):
                     args = for_each(tensors.to_torch, arrays) if with_torch else arrays
