@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
 from tests.ops import exact
 from tests.support import assert_accurate, normal
@@ -42,3 +44,11 @@ def test_install_and_run_without_a_compiler(tmp_path, source):
         TILEWRIGHT_CACHE_DIR=str(tmp_path),
     )
     assert_accurate(np.load(tmp_path / "dx.npy"), exact.fast_gelu_grad(dy, x)[0], 2e-7 * abs(dy))
+
+
+def test_the_floors_are_releases_that_work():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["torch"]]
+    allowed = {each.name: each.specifier for each in map(Requirement, wanted)}
+    assert "0.5.3" not in allowed["safetensors"]  # it lacks offset_keys
+    assert "2.7.1" in allowed["torch"]  # as torch_npu 2.7.1 requires
