@@ -9,13 +9,15 @@ from pathlib import Path
 
 from tilewright.api.load import DEFAULT_MEMORY_BYTES, limits_of
 from tilewright.api.simulate import Simulation
-from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, find_chip
 from tilewright.ascend.load.child import Invocation
+from tilewright.ascend.load.programs.aclnn import LaunchOptions
+from tilewright.ascend.load.programs.operators import Operators, operator_around
 from tilewright.ascend.load.programs.run import Program
-from tilewright.ascend.load.project import SOURCE_SUFFIXES
+from tilewright.ascend.load.project import SOURCE_SUFFIXES, Project
 from tilewright.errors import ArgumentValueError, FileError
 
-__all__ = ["Execution", "Invocation", "execute", "prepare"]
+__all__ = ["Execution", "Invocation", "LaunchOptions", "execute", "prepare"]
 
 _DEFINITION = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=.*)?", re.ASCII)
 
@@ -25,6 +27,7 @@ class Execution(Simulation):
     """All the launches of one run of a program. It has no `output`."""
 
     status: int | None  # the program's exit status; None if a finding has ended it
+    commands: dict[str, bool]  # what it has run with system(), and whether that ever failed
 
     @property
     def passed(self) -> bool:
@@ -34,15 +37,17 @@ class Execution(Simulation):
 def prepare(
     sources: Sequence[Path],
     *,
+    folders: Sequence[Path] = (),
     defines: Sequence[str] = (),
     includes: Sequence[Path] = (),
     chip: str | None = None,
     cores: int | None = None,
     ub_bytes: int | None = None,
-    auto_sync: bool | None = None,
+    options: LaunchOptions | None = None,
     timeout: float | None = None,
     memory_bytes: int | None = None,
 ) -> Program:
+    """`folders` are those of its operators. By default it is the one that the program lies in."""
     for source in sources:
         if not source.is_file() or source.suffix not in SOURCE_SUFFIXES:
             problem = "is no C++ source file" if source.exists() else "does not exist"
@@ -53,20 +58,31 @@ def prepare(
     for folder in includes:
         if not folder.is_dir():
             raise FileError(f"-I {folder} is no folder; pass the folder that holds the headers")
+    for folder in folders:
+        if not folder.is_dir():
+            raise FileError(f"--op {folder} is no folder; pass the one with op_host and op_kernel")
     for define in defines:
         if not _DEFINITION.fullmatch(define):
             raise ArgumentValueError(f"-D {define!r} is not valid; write NAME or NAME=VALUE")
     flags = (*(f"-D{d}" for d in defines), *(f"-I{folder.absolute()}" for folder in includes))
     limits = limits_of(timeout, DEFAULT_MEMORY_BYTES if memory_bytes is None else memory_bytes)
-    found = find_chip(chip or DEFAULT_CHIP)
+    files = list(dict.fromkeys(source.resolve() for source in sources))
+    around = filter(None, map(operator_around, files))
+    places = dict.fromkeys([folder.resolve() for folder in folders] or around)
+    operators = Operators(list(map(Project.of_operator, places)), flags, limits)
+    found = find_chip(chip or _default_chip(operators))
     if cores is not None:
         found = replace(found, vector_cores=cores)
     if ub_bytes is not None:
         found = replace(found, ub_bytes=ub_bytes)
-    files = list(dict.fromkeys(source.resolve() for source in sources))
-    return Program(files, found, flags, limits, auto_sync)
+    return Program(files, operators, found, flags, limits, options or LaunchOptions())
+
+
+def _default_chip(operators: Operators) -> str:
+    configured = operators.first.kernel_files if operators.first else {}
+    return next((name for name in CHIPS if name in configured), DEFAULT_CHIP)
 
 
 def execute(program: Program, invocation: Invocation) -> Execution:
-    status, findings, launches = program.run(invocation)
-    return Execution(program.chip, launches, None, findings, status is None, status)
+    status, findings, launches, commands = program.run(invocation)
+    return Execution(program.chip, launches, None, findings, status is None, status, commands)

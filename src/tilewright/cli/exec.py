@@ -40,6 +40,14 @@ def exec_program(
             help="The .cpp or .asc files of one program, and after -- its own arguments.",
         ),
     ],
+    folders: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--op",
+            metavar="FOLDER",
+            help="An operator that it calls or tests. By default the one that it lies in.",
+        ),
+    ] = None,
     defines: Annotated[
         list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")
     ] = None,
@@ -50,6 +58,8 @@ def exec_program(
     cores: common.Cores = None,
     ub_bytes: common.UbBytes = None,
     auto_sync: common.AutoSync = None,
+    writes_inputs: common.WritesInputs = False,
+    zero_workspace: common.ZeroWorkspace = False,
     timeout: common.Timeout = None,
     memory_bytes: Annotated[
         int | None, typer.Option(help="For the program's host memory; by default 2 GiB.")
@@ -63,17 +73,18 @@ def exec_program(
 
     This runs the program's native code with your rights, and is no sandbox.
     """
-    from tilewright.api.execute import Invocation, execute, prepare  # loads the simulator
+    from tilewright.api.execute import Invocation, LaunchOptions, execute, prepare
 
     check_outputs([("--trace", trace, TRACE)], sources)
     program = prepare(
         sources,
+        folders=folders or (),
         defines=defines or (),
         includes=includes or (),
         chip=chip,
         cores=cores,
         ub_bytes=ub_bytes,
-        auto_sync=auto_sync,
+        options=LaunchOptions(auto_sync, writes_inputs, zero_workspace),
         timeout=timeout,
         memory_bytes=memory_bytes,
     )
@@ -98,6 +109,7 @@ def _as_record(run: Execution) -> dict[str, Any]:
         "chip": run.chip.name,
         "passed": run.passed,
         "status": run.status,
+        "failed_commands": [command for command, failed in run.commands.items() if failed],
         "launches": len(run.launches),
         "microseconds": run.microseconds,
         "pipes": dict(run.pipes),
@@ -113,6 +125,8 @@ def _show(run: Execution) -> None:
     count = len(run.launches)
     time = f", estimated at {run.microseconds:,.1f} µs" * bool(count)
     print(f"Launches: {count or 'none'} on a simulated {run.chip.name}{time}")
+    for command in (command for command, has_failed in run.commands.items() if has_failed):
+        print(f"Failed command: {command}")
     if run.status is None:
         print("Program: stopped at an error above")
     elif run.status < 0:

@@ -97,7 +97,7 @@ def _cores(launcher: Any) -> int:
     if not isinstance(launcher, OperatorLauncher):
         return 0 if launcher.tiling is None else int(launcher.tiling.cores)
     try:
-        return launcher._tiled.cores
+        return launcher.tiled.cores if launcher.tiled else 0
     except Failure:
         raise Unusable("its tiling crashes") from None
 

@@ -30,6 +30,8 @@ class Parameter(NamedTuple):
     host_reads: bool = False  # whether tiling depends on its values
     start_value: Any = None  # of an output that is filled before the launch
     format: int = wire.ND  # a ge::Format: ND, unless the definition lists only others
+    scalar_form: str = ""  # "Scalar" or "ScalarList", if its aclnn function takes that
+    version: int = 0  # of the first aclnn function that has it
 
 
 class Attribute(NamedTuple):
@@ -37,6 +39,7 @@ class Attribute(NamedTuple):
     kind: str  # Bool, Float, Int, String, ListBool, ListFloat or ListInt
     default: Any
     required: bool
+    version: int = 0  # of the first aclnn function that has it
 
 
 class Field(NamedTuple):
@@ -152,6 +155,8 @@ def _parameters(draft: _Draft) -> tuple[tuple[Parameter, ...], tuple[Parameter, 
             "host reads" in facts,
             facts.get("starts as", [None])[0],
             wire.ND if wire.ND in (formats := facts.get("formats") or [wire.ND]) else formats[0],
+            facts.get("passed as", [""])[0],
+            facts.get("version", [0])[0],
         )
         for index, (name, facts) in enumerate(declared)
     )
@@ -186,4 +191,4 @@ def _attribute(name: str, facts: dict[str, list[Any]]) -> Attribute:
     values = list(map(bool, values)) if "Bool" in kind else values
     default = tuple(values) if kind.startswith("List") else [*values, _EMPTY_DEFAULTS[kind]][0]
     required = facts.get("option", [_REQUIRED]) == [_REQUIRED] and "default" not in facts
-    return Attribute(name, kind, default, required)
+    return Attribute(name, kind, default, required, facts.get("version", [0])[0])

@@ -55,6 +55,7 @@ class Tiled(NamedTuple):
     clears_outputs: bool
     data: bytes
     schedule_mode: int
+    system_bytes: int  # what the host asks for before its own part of the workspace
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ class Host:
             )
         system = system_workspace_bytes(call.chip)
         user_bytes = workspace - system if workspace >= system else workspace
-        return Tiled(cores, key, user_bytes, bool(clears), wire.raw(data), mode)
+        return Tiled(
+            cores, key, user_bytes, bool(clears), wire.raw(data), mode, workspace - user_bytes
+        )
 
     def _outputs(self, request: _Request, call: HostCall) -> list[list[int]]:
         messages = self._ask(request, call)

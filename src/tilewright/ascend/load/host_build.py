@@ -50,6 +50,13 @@ def host_units(project: Project, flags: Sequence[str], chip: Chip) -> list[Unit]
     return units
 
 
+def with_stubs(units: list[Unit], runtime: str, libraries: Sequence[str], start: str) -> list[Unit]:
+    """`units`, and a stub for each function that they lack whose name has that `start`."""
+    undefined = _demangled(undefined_symbols(units, runtime, libraries)).items()
+    lacked = {s: name for s, name in undefined if _is_code(name) and name.startswith(start)}
+    return [*units, _stubs(lacked)]
+
+
 class _Sources:
     """Every host source that the operator's build could use."""
 

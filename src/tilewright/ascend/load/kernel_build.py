@@ -75,7 +75,7 @@ def build_operator(
             raise no_kernel(f"TILING_KEY_IS names only {listed}")
         return rewrite.renamed(text, declarations, _OWN_NAME), scope + _OWN_NAME, entry.site
 
-    structs = _structs(definition, key, source.parent)
+    structs = tiling_structs(definition, key, source.parent)
     unit = _entry_unit(source, structs, macros, choose, definition.name, chip, flags)
     try:
         return build_program([unit._replace(find_header=find_header)], "kernel")
@@ -185,7 +185,7 @@ def _instance(entry: Entry, parameters: str, key: int) -> str:
     return f"{entry.name}<{', '.join(arguments)}>"
 
 
-def _structs(definition: Definition, key: int, folder: Path) -> str:
+def tiling_structs(definition: Definition, key: int | None, folder: Path) -> str:
     """The plain structs that stand for tiling data in the macro form, unless the kernel has any."""
     by_key = definition.struct_by_key
     if not by_key or _defines_any(folder, list(by_key.values())):

@@ -36,7 +36,7 @@ _MAX_BYTES = 4 << 30  # of one call's tensors and workspace
 
 
 @dataclass(frozen=True)
-class _Placed:
+class Placed:
     """An array in GM."""
 
     tensor: GlobalTensor
@@ -44,7 +44,7 @@ class _Placed:
     shape: Shape
 
     @staticmethod
-    def of(machine: Machine, name: str, role: Role, source: Array | Described) -> _Placed:
+    def of(machine: Machine, name: str, role: Role, source: Array | Described) -> Placed:
         size = math.prod(source.shape) * source.dtype.itemsize
         if size + sum(tensor.size for tensor in machine.memory.tensors) > _MAX_BYTES:
             raise UnsupportedError(
@@ -59,7 +59,7 @@ class _Placed:
         if role is not Role.INPUT and tensor.is_pristine:  # its reads can race with later writes
             tensor.unwritten[: tensor.size], tensor.is_pristine = 0, False
         tensor.role = role
-        return _Placed(tensor, source.dtype, source.shape)
+        return Placed(tensor, source.dtype, source.shape)
 
     def values(self) -> Array:
         return self.tensor.data[: self.tensor.size].view(self.dtype).reshape(self.shape).copy()
@@ -101,8 +101,12 @@ class OperatorLauncher(NativeLauncher):
     zero_workspace: bool = False
 
     @cached_property
-    def _tiled(self) -> Tiled:
-        return self.host.tile(self.call)
+    def tiled(self) -> Tiled | None:
+        """A call with nothing to write launches nothing, unless the definition asks for it."""
+        definition = self.call.definition
+        sizes = [math.prod(member.shape) for group in self.call.outputs for member in group]
+        is_launched = any(sizes) or not definition.outputs or definition.launches_empty
+        return self.host.tile(self.call) if is_launched else None
 
     def expected_traffic(self) -> int:
         groups: list[Sequence[Array | Described]] = [*self.call.inputs, *self.call.outputs]
@@ -116,15 +120,12 @@ class OperatorLauncher(NativeLauncher):
         if auto_sync is None:
             auto_sync = project.auto_sync(call.chip, definition.name)
         machine = Machine(call.chip, Site(str(source), 0), report, auto_sync, progress)
-        sizes = [math.prod(member.shape) for group in call.outputs for member in group]
-        tiled = None
-        # A call with nothing to write launches nothing, unless the definition asks for it.
-        if any(sizes) or not definition.outputs or definition.launches_empty:
-            try:
-                tiled = self._tiled
-            except Failure as failure:
-                report.add(failure.finding(Site(str(project.folder / "op_host"), 0)))
-        inputs, outputs = self._place(machine, bool(tiled and tiled.clears_outputs))
+        try:
+            tiled = self.tiled
+        except Failure as failure:
+            tiled = None
+            report.add(failure.finding(Site(str(project.folder / "op_host"), 0)))
+        inputs, outputs = self.place(machine, bool(tiled and tiled.clears_outputs))
         launches = []
         if tiled:
             flags = (*self.host.flags, *project.kernel_flags(call.chip, definition.name))
@@ -136,7 +137,7 @@ class OperatorLauncher(NativeLauncher):
             scratch: Any = Described(_BYTE, (tiled.workspace_bytes,))
             if tiled.clears_outputs or self.zero_workspace:
                 scratch = np.broadcast_to(_BYTE.type(0), scratch.shape)
-            workspace = _Placed.of(machine, "workspace", Role.WORKSPACE, scratch).tensor
+            workspace = Placed.of(machine, "workspace", Role.WORKSPACE, scratch).tensor
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
             machine.schedule_mode = tiled.schedule_mode
             session = Session(machine, program, self.host.limits)
@@ -148,19 +149,19 @@ class OperatorLauncher(NativeLauncher):
             outputs = [[p for group in inputs for p in group if p.tensor.stored_bytes]]
         return [[placed.values() for placed in group] for group in outputs], launches
 
-    def _place(
+    def place(
         self, machine: Machine, clears_outputs: bool
-    ) -> tuple[list[list[_Placed]], list[list[_Placed]]]:
+    ) -> tuple[list[list[Placed]], list[list[Placed]]]:
         """An output that has an input's name is that input. Without outputs, any input may be."""
         definition = self.call.definition
         written = {output.name for output in definition.outputs}
-        placed: dict[str, list[_Placed]] = {}
+        placed: dict[str, list[Placed]] = {}
 
-        def place(parameter: Parameter, role: Role, members: Sequence[Any]) -> list[_Placed]:
+        def place(parameter: Parameter, role: Role, members: Sequence[Any]) -> list[Placed]:
             name = parameter.name
             if name not in placed:
                 placed[name] = [
-                    _Placed.of(machine, f"{name}[{i}]" if parameter.is_list else name, role, member)
+                    Placed.of(machine, f"{name}[{i}]" if parameter.is_list else name, role, member)
                     for i, member in enumerate(members)
                 ]
             return placed[name]
@@ -185,14 +186,14 @@ class OperatorLauncher(NativeLauncher):
         return inputs, outputs
 
 
-def _argument(machine: Machine, parameter: Parameter, members: list[_Placed]) -> Any:
+def _argument(machine: Machine, parameter: Parameter, members: list[Placed]) -> Any:
     tensors = [member.tensor for member in members]
     if parameter.is_list:
         return TensorList.of(machine, parameter.name, tensors, [m.shape for m in members])
     return tensors[0] if tensors else None
 
 
-def _stores(machine: Machine, outputs: list[list[_Placed]]) -> tuple[tuple[Array, ...], ...]:
+def _stores(machine: Machine, outputs: list[list[Placed]]) -> tuple[tuple[Array, ...], ...]:
     return tuple(
         tuple(machine.who_wrote(View(Space.GM, p.tensor, 0, p.dtype)) for p in group)
         for group in outputs
@@ -222,7 +223,7 @@ class FileLauncher(NativeLauncher):
         machine = Machine(
             self.chip, Site(str(self.source), 0), report, auto_sync is not False, progress
         )
-        placed: dict[int, _Placed] = {}
+        placed: dict[int, Placed] = {}
         for position, value in enumerate(self.arguments):
             if isinstance(value, np.ndarray) and id(value) not in placed:
                 uses = [i for i, other in enumerate(self.arguments) if other is value]
@@ -230,7 +231,7 @@ class FileLauncher(NativeLauncher):
                 # Nothing says which of the other arrays are inputs, so any of them may be written.
                 role = Role.OUTPUT if any(is_output) else Role.WORKSPACE
                 source = Described(value.dtype, value.shape) if all(is_output) else value
-                placed[id(value)] = _Placed.of(machine, f"argument {position}", role, source)
+                placed[id(value)] = Placed.of(machine, f"argument {position}", role, source)
         session = Session(machine, program, self.limits)
         session.services = DeviceMemory(session).services
         ran = session.run(

@@ -90,9 +90,11 @@ def build_program(units: Sequence[Unit], runtime: str, libraries: Sequence[str] 
     return _cached(repr([*objects, *libraries]), link)
 
 
-def undefined_symbols(units: Sequence[Unit], runtime: str) -> list[str]:
+def undefined_symbols(
+    units: Sequence[Unit], runtime: str, libraries: Sequence[str] = ()
+) -> list[str]:
     """What `build_program` would miss, in mangled names."""
-    program = build_program(units, runtime, _LENIENT_LINK)
+    program = build_program(units, runtime, (*libraries, *_LENIENT_LINK))
     return sorted(set(_UNDEFINED.findall("\n".join(warnings_of(program)))))
 
 

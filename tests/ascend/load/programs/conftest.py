@@ -1,8 +1,33 @@
 import json
+import os
+import shutil
+from pathlib import Path
 
 import pytest
 
+from tilewright.ascend.load.programs.unit_tests import require_google_test
 from tilewright.cli import main
+from tilewright.errors import CompileError
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def axpy(tmp_path_factory):
+    """The example operator, with a hand-written API, an example and unit tests added."""
+    folder = tmp_path_factory.mktemp("operators") / "math" / "axpy"
+    shutil.copytree(HERE.parents[3] / "examples/ascendc/axpy", folder)
+    return shutil.copytree(HERE / "axpy", folder, dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="session")
+def google_test():
+    try:
+        require_google_test([])
+    except CompileError as error:
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip(str(error))
 
 
 @pytest.fixture

@@ -43,6 +43,7 @@ class DeviceMemory:
         self._session, self._machine = session, session.machine
         self.streams = streams = Streams(self._machine.report)
         self._launches_before: dict[int, int] = {}  # by event
+        self._callers: dict[int, Site] = {}
         functions: dict[str, Callable[..., int | None]] = {
             "Allocate": self._allocate,
             "Free": self._free,
@@ -87,24 +88,27 @@ class DeviceMemory:
         if tensor is None or offset:
             problem = "aclrtFree is given an address that is freed already, or was never allocated"
             fix = "free each pointer from aclrtMalloc once"
-            self._report("bad-argument", self._caller(caller), problem, fix)
+            self.report("bad-argument", self.caller(caller), problem, fix)
             return False
         if self.streams.is_busy(tensor):  # finding the caller's line takes long
-            use = Use("aclrtFree", self._caller(caller), True, range(tensor.size))
+            use = Use("aclrtFree", self.caller(caller), True, range(tensor.size))
             self.streams.use(tensor, use)
         self.streams.forget(tensor)
         self._session.space.remove(tensor)
         self._machine.memory.tensors.remove(tensor)
         return True
 
-    def _caller(self, return_address: int) -> Site:
-        return self._session.child.locate([return_address]) or self._machine.site
+    def caller(self, return_address: int) -> Site:
+        if return_address not in self._callers:
+            found = self._session.child.locate([return_address])
+            self._callers[return_address] = found or self._machine.site
+        return self._callers[return_address]
 
     def _copy(self, site: Site, name: str, target: int, room: int, size: int, source: int) -> int:
         """A fill has a `source` of 0, and is like a copy from the host."""
         if size > room:
             problem = f"{name} is to write {size} bytes where it is told that {room} fit, and fails"
-            self._report("bad-argument", site, problem, "pass the size of the destination second")
+            self.report("bad-argument", site, problem, "pass the size of the destination second")
             return False
         try:
             read = self.reach(source, size, Use(name, site, False, None))
@@ -126,14 +130,14 @@ class DeviceMemory:
             return None
         if (found := space.find(address)) is None:
             problem = f"{action} device memory that is freed, or was never allocated"
-            self._report("unallocated", use.site, problem, "call aclrtFree after the last use")
+            self.report("unallocated", use.site, problem, "call aclrtFree after the last use")
             raise Unreachable
         tensor, start = found
         span = range(start, start + size)
         if start < 0 or span.stop > tensor.size:
             # aclrtMalloc is documented to round a size up to whole blocks, and to add one.
             is_padding = start >= 0 and span.stop <= whole_blocks(tensor.size) + BLOCK
-            self._report(
+            self.report(
                 "padding" if is_padding else "overrun",
                 use.site,
                 f"{action} {describe(tensor.name, span)}, which has {tensor.size} bytes",
@@ -146,7 +150,7 @@ class DeviceMemory:
         self.streams.use(tensor, use._replace(span=span))
         return tensor, slice(span.start, span.stop)
 
-    def _report(self, kind: str, site: Site, problem: str, fix: str, **details: Any) -> None:
+    def report(self, kind: str, site: Site, problem: str, fix: str, **details: Any) -> None:
         self._machine.report.add(Finding(kind, *site, problem, fix, **details))
 
     # Streams

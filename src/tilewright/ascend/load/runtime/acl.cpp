@@ -6,11 +6,10 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
-#include "process.h"
+#include "acl.h"
 #include "tilewright/kernel/entry.h"
 
 namespace tilewright {
@@ -24,7 +23,7 @@ struct Block {
 };
 
 struct Runtime {
-    std::recursive_mutex mutex;  // there is one line to Python, whatever threads the program has
+    std::recursive_mutex mutex;
     std::map<void*, Block> blocks;
     std::map<void*, Graph*> capturing;  // the streams and events that are part of a capture
     std::string lastError;
@@ -37,24 +36,22 @@ Runtime& TheRuntime() {
     return runtime;
 }
 
-std::unique_lock<std::recursive_mutex> Lock() { return std::unique_lock(TheRuntime().mutex); }
-
 // Python answers 0 to refuse, and has then reported why.
 template <class... Args> int64_t Ask(const char* name, Site site, const Args&... args) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     Send(name, site, args...);
     return ReceiveWord();
 }
 
 template <class... Args> aclError Tell(const char* name, Site site, const Args&... args) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     Send(name, site, args...);
     return ACL_SUCCESS;
 }
 
 aclError NewHandle(void** handle) {
     if (!handle) return Refuse(ACL_ERROR_INVALID_PARAM, "the pointer to the new handle is null");
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     *handle = reinterpret_cast<void*>(++TheRuntime().handles);
     return ACL_SUCCESS;
 }
@@ -65,7 +62,7 @@ void ProtectFromHost(void* address, const Block& block) {
 }
 
 void* Allocate(size_t size, bool isHostVisible, Site site) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     void* address = reinterpret_cast<void*>(Ask("Allocate", site, size, isHostVisible));
     ProtectFromHost(address, TheRuntime().blocks[address] = {size, isHostVisible});
     return address;
@@ -74,7 +71,8 @@ void* Allocate(size_t size, bool isHostVisible, Site site) {
 // A range of host memory as it is, or a range of GM through a second mapping that is open.
 class Window {
 public:
-    Window(const void* address, size_t size) : data_(static_cast<char*>(const_cast<void*>(address))) {
+    Window(const void* address, size_t size)
+        : data_(static_cast<char*>(const_cast<void*>(address))) {
         if (!gm.Holds(address)) return;
         const size_t offset = data_ - gm.base, lead = offset % getpagesize();
         bytes_ = lead + size;
@@ -95,7 +93,7 @@ private:
 // Without a `source`, every byte becomes `value`.
 aclError Write(const char* name, void* target, size_t room, const void* source, int value,
                size_t size, Site site) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     if (size == 0) return ACL_SUCCESS;
     if (!Ask(source ? "Copy" : "Fill", site, name, intptr_t(target), room, size, intptr_t(source)))
         return Refuse(ACL_ERROR_RT_PARAM_INVALID, "the copy does not fit its memory");
@@ -118,15 +116,19 @@ void Run(aclrtStream stream, const Task& task) {
 
 // An event joins the capture of the stream that records it, and brings in those that wait for it.
 void JoinCapture(void* joiner, void* member) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     auto& capturing = TheRuntime().capturing;
     if (capturing.count(member)) capturing[joiner] = capturing[member];
 }
 
 }  // namespace
 
+std::unique_lock<std::recursive_mutex> LockRuntime() {
+    return std::unique_lock(TheRuntime().mutex);
+}
+
 aclError Refuse(aclError code, const char* text) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     TheRuntime().lastError = text;
     return code;
 }
@@ -134,7 +136,7 @@ aclError Refuse(aclError code, const char* text) {
 void* AllocateHostVisible(size_t size, Site site) { return Allocate(size, true, site); }
 
 void Enqueue(aclrtStream stream, Task* given) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     const std::shared_ptr<Task> task(given);
     const auto capture = TheRuntime().capturing.find(stream);
     if (capture == TheRuntime().capturing.end()) Run(stream, *task);
@@ -144,10 +146,11 @@ void Enqueue(aclrtStream stream, Task* given) {
 void EnqueueLaunch(aclrtStream stream, int64_t cores, Site site, Task* given) {
     const std::shared_ptr<Task> body(given);
     Enqueue(stream, NewTask([=] {
-        Launch(cores, [&] { body->Run(); }, site);
-        for (const auto& [address, block] : TheRuntime().blocks) ProtectFromHost(address, block);
-        Send("Launched", site);
-    }));
+                Launch(cores, [&] { body->Run(); }, site);
+                for (const auto& [address, block] : TheRuntime().blocks)
+                    ProtectFromHost(address, block);
+                Send("Launched", site);
+            }));
 }
 
 }  // namespace tilewright
@@ -176,7 +179,7 @@ aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr, int64_t* value) {
 
 const char* aclGetRecentErrMsg() {
     static thread_local std::string text;
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     text.swap(TheRuntime().lastError);
     TheRuntime().lastError.clear();
     return text.empty() ? nullptr : text.c_str();
@@ -193,7 +196,7 @@ aclError aclrtMalloc(void** address, size_t size, aclrtMemMallocPolicy, Site sit
 
 aclError aclrtFree(void* address) {
     if (!address) return RefuseNull();
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     if (!Ask("Free", Site(), intptr_t(address), intptr_t(__builtin_return_address(0))))
         return Refuse(ACL_ERROR_RT_PARAM_INVALID, "aclrtFree is given no allocation");
     ProtectFromHost(address, {TheRuntime().blocks[address].size, false});
@@ -210,7 +213,9 @@ aclError aclrtMallocHost(void** address, size_t size) {
     return *address ? ACL_SUCCESS : Refuse(ACL_ERROR_BAD_ALLOC, "host memory has run out");
 }
 
-aclError aclrtFreeHost(void* address) { return address ? free(address), ACL_SUCCESS : RefuseNull(); }
+aclError aclrtFreeHost(void* address) {
+    return address ? free(address), ACL_SUCCESS : RefuseNull();
+}
 
 aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size, aclrtMemcpyKind,
                      Site site) {
@@ -221,7 +226,8 @@ aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size,
 aclError aclrtMemcpyAsync(void* target, size_t room, const void* source, size_t size,
                           aclrtMemcpyKind, aclrtStream stream, Site site) {
     if (size && !(target && source)) return RefuseNull();
-    Enqueue(stream, NewTask([=] { Write("aclrtMemcpyAsync", target, room, source, 0, size, site); }));
+    Enqueue(stream,
+            NewTask([=] { Write("aclrtMemcpyAsync", target, room, source, 0, size, site); }));
     return ACL_SUCCESS;
 }
 
@@ -243,7 +249,9 @@ aclError aclrtCreateStream(aclrtStream* stream) { return NewHandle(stream); }
 aclError aclrtDestroyStream(aclrtStream stream) { return aclrtSynchronizeStream(stream); }
 aclError aclrtDestroyStreamForce(aclrtStream stream) { return aclrtSynchronizeStream(stream); }
 aclError aclrtSynchronizeDevice() { return Tell("WaitForAll", Site()); }
-aclError aclrtSynchronizeStream(aclrtStream stream) { return Tell("Wait", Site(), intptr_t(stream)); }
+aclError aclrtSynchronizeStream(aclrtStream stream) {
+    return Tell("Wait", Site(), intptr_t(stream));
+}
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
     return aclrtSynchronizeStream(stream);
 }
@@ -275,13 +283,13 @@ aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent
 // Captured graphs
 
 aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     TheRuntime().capturing[stream] = new Graph;
     return ACL_SUCCESS;
 }
 
 aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* result) {
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     auto& capturing = TheRuntime().capturing;
     if (!capturing.count(stream)) return Refuse(ACL_ERROR_INVALID_PARAM, "no capture has begun");
     Graph* graph = capturing[stream];
@@ -295,7 +303,7 @@ aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* result) {
 // Each of the graph's streams starts after what `stream` holds, and `stream` then waits for it.
 aclError aclmdlRIExecuteAsync(aclmdlRI handle, aclrtStream stream) {
     if (!handle) return RefuseNull();
-    const auto lock = Lock();
+    const auto lock = LockRuntime();
     const auto follow = [](aclrtStream later, aclrtStream earlier) {
         const std::unique_ptr<Task> wait(NewTask([=] { Send("Wait", Site(), intptr_t(earlier)); }));
         Run(later, *wait);
@@ -320,11 +328,20 @@ float aclFloat16ToFloat(aclFloat16 value) { return FromBits<ShortFloat<10>>(valu
 
 size_t aclDataTypeSize(aclDataType type) {
     switch (type) {
-        case ACL_FLOAT16: case ACL_BF16: case ACL_INT16: case ACL_UINT16: return 2;
-        case ACL_FLOAT: case ACL_INT32: case ACL_UINT32: return 4;
-        case ACL_DOUBLE: case ACL_INT64: case ACL_UINT64: case ACL_COMPLEX64: return 8;
+        case ACL_FLOAT16:
+        case ACL_BF16:
+        case ACL_INT16:
+        case ACL_UINT16: return 2;
+        case ACL_FLOAT:
+        case ACL_INT32:
+        case ACL_UINT32: return 4;
+        case ACL_DOUBLE:
+        case ACL_INT64:
+        case ACL_UINT64:
+        case ACL_COMPLEX64: return 8;
         case ACL_COMPLEX128: return 16;
-        case ACL_DT_UNDEFINED: case ACL_STRING: return 0;
+        case ACL_DT_UNDEFINED:
+        case ACL_STRING: return 0;
         default: return 1;
     }
 }

@@ -63,7 +63,7 @@ enum Format {
 
 // An operator's kernel tests these with #if, so they are macros there. It may include the host's
 // headers too, which therefore never write ge:: before one of these names.
-#ifdef TILEWRIGHT_OPERATOR_KERNEL
+#if defined(TILEWRIGHT_OPERATOR_KERNEL) || defined(TILEWRIGHT_CODES_AS_MACROS)
 #define DT_FLOAT C_DT_FLOAT
 #define DT_FLOAT16 C_DT_FLOAT16
 #define DT_INT8 C_DT_INT8

@@ -96,7 +96,7 @@ struct HostCall {
     gert::TilingData tilingData;
     uint64_t key = 0;
     uint32_t cores = 0;
-    size_t workspaces[16] = {};
+    size_t workspaces[16] = {}, workspaceCount = 0;
     bool clearsOutputs = false;
     uint32_t scheduleMode = 0;
 };
@@ -204,7 +204,8 @@ public:
         return static_cast<T*>(GetRawTilingData()->GetData());
     }
     size_t* GetWorkspaceSizes(size_t count) const {
-        return count <= std::size(Call().workspaces) ? Call().workspaces : nullptr;
+        if (count > std::size(Call().workspaces)) return nullptr;
+        return Call().workspaceCount = count, Call().workspaces;
     }
 
     uint64_t GetTilingKey() const { return Call().key; }

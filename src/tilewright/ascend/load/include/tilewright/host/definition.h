@@ -138,10 +138,11 @@ public:
     }
     TILEWRIGHT_BUILD_SETTING(AutoContiguous)
     TILEWRIGHT_BUILD_SETTING(IgnoreContiguous)
-    TILEWRIGHT_BUILD_SETTING(Scalar)
-    TILEWRIGHT_BUILD_SETTING(ScalarList)
+    // These shape the generated aclnn function. A scalar gets the dtype of its column.
+    OpParamDef& Scalar() { return Say("passed as", "Scalar"), *this; }
+    OpParamDef& ScalarList() { return Say("passed as", "ScalarList"), *this; }
     TILEWRIGHT_BUILD_SETTING(To)
-    TILEWRIGHT_BUILD_SETTING(Version)
+    OpParamDef& Version(uint32_t version) { return Say("version", version), *this; }
     TILEWRIGHT_BUILD_SETTING(Comment)
 };
 
@@ -166,7 +167,7 @@ public:
     TILEWRIGHT_LIST_ATTRIBUTE(ListBool, bool)
     TILEWRIGHT_LIST_ATTRIBUTE(ListFloat, float)
     TILEWRIGHT_LIST_ATTRIBUTE(ListInt, int64_t)
-    TILEWRIGHT_BUILD_SETTING(Version)
+    OpAttrDef& Version(uint32_t version) { return Say("version", version), *this; }
     TILEWRIGHT_BUILD_SETTING(Comment)
 };
 

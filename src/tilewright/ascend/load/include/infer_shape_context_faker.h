@@ -1,0 +1,1 @@
+#include <tilewright/testing/host_tests.h>

@@ -1,0 +1,1 @@
+#include <tilewright/testing/kernel_tests.h>

@@ -1,0 +1,1 @@
+AddOpTestCase(axpy "ascend910B1" "-DDTYPE_X=float")
