@@ -55,6 +55,10 @@ class FormulaError(Error, TypeError):
         return "\n".join(lines)
 
 
+class OperandTypeError(FormulaError, DTypeError):
+    """An operation of a formula does not take the dtype that it meets in this call."""
+
+
 class KernelError(FormulaError):
     """A kernel does something that cannot be traced, or that the chip has no instruction for."""
 

@@ -38,7 +38,7 @@ REFUSED = [
     (rounding, [[X]], {"round_mode": "nearest"}, ValueError, "'nearest'.*'rint'"),
     (rounding, [[X]], {"round_mode": 257}, ValueError, "round_mode=257.*int8"),
     (rounding, [[X]], {"round_mode": 1.5}, TypeError, "round_mode=1.5"),
-    (rounding, [[X.astype(np.int32)]], {}, TypeError, "int32.*or int16"),
+    (rounding, [[X.astype(np.uint32)]], {}, TypeError, "uint32.*int32 or int64"),
     (rounding, [X], {}, TypeError, r"list of tensors; pass \[x\]"),
 ]
 

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import tilewright as tw
-from tilewright.api import tensors
+from tilewright.api import dlpack
+from tilewright.call import tensors
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
@@ -33,7 +34,7 @@ def test_results_free_their_memory_and_inputs_are_let_go():
 
 
 def test_without_the_dlpack_exchange(monkeypatch):
-    monkeypatch.setattr(tensors, "_exchange", lambda: None)
+    monkeypatch.setattr(dlpack, "_exchange", lambda: None)
     x = torch.zeros(2, dtype=torch.bfloat16, requires_grad=True)
     tw.softplus_v2_grad(x, x.detach()).sum().backward()
     assert tw.softplus_v2_grad(x.grad, x.detach()).tolist() == [0.25, 0.25]

@@ -8,7 +8,9 @@ import tilewright as tw
 from tests import formulas
 from tests.support import FLOATS, HALVES, assert_accurate, bfloat16, normal, wide
 from tilewright import lang
+from tilewright.ir.dtypes import TensorType
 from tilewright.schedule.passes import worth_carrying
+from tilewright.schedule.specialise import specialise
 
 
 @tw.operator
@@ -20,7 +22,8 @@ def two_costly_values(x):
 
 def test_only_costly_values_are_carried():
     def carried(op):
-        roots = op._graph.specialise(op._graph.bind({}))
+        types = [TensorType(np.dtype(np.float32), 2)] * len(op._graph.inputs)
+        roots = specialise(op._graph, op._graph.bind({}), types).roots
         return sorted((node.op.name, sweep) for node, sweep in worth_carrying(roots).items())
 
     assert carried(formulas.softmax) == [("EXP", 1)]

@@ -10,6 +10,7 @@ from tests.support import NARROW
 from tilewright import lang
 from tilewright.cpu import jit, kernel, launches, machine
 from tilewright.cpu.runtime import source as runtime_source
+from tilewright.ir.dtypes import TensorType
 from tilewright.schedule.layout import View
 from tilewright.schedule.specialise import specialise
 
@@ -33,7 +34,9 @@ def everything(x, *, p=2.5):
 @pytest.mark.parametrize("op", [everything, tw.lp_norm_v3], ids=lambda op: op.__name__)
 @pytest.mark.parametrize("target", TARGETS)
 def test_vector_instructions_and_no_calls(target, op, dtype):
-    roots, _, arithmetic = specialise(op._graph, op._graph.bind({"p": 2.5}), dtype)
+    roots, _, arithmetic = specialise(
+        op._graph, op._graph.bind({"p": 2.5}), [TensorType(dtype, 2)] * len(op._graph.inputs)
+    )
     inputs = (View.of(np.empty((64, 300), dtype)),)
     request = launches.Request(roots, dtype, arithmetic, inputs, (), False, machine.host())
     other, multiply_add = TARGETS[target]

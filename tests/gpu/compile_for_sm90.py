@@ -12,7 +12,7 @@ from triton.runtime.jit import mangle_type
 import tilewright as tw
 from tests import formulas
 from tilewright import lang
-from tilewright.api.calls import Arguments
+from tilewright.call.signature import Arguments
 from tilewright.gpu import execute, launches
 from tilewright.torch import calling, library, on_gpu
 
@@ -55,7 +55,7 @@ def everything(x):
 
 def facts(op, *inputs, **attributes):
     texts.clear()
-    calling.call(op._graph, op._over_lists, Arguments(inputs, attributes, None))
+    calling.call(op._formula, Arguments(inputs, attributes, None))
     return {
         "sm_90": all(".target sm_90" in text for text in texts),
         "launches": len(texts),

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from tilewright.api import tensors
-from tilewright.api.calls import Arguments
+from tilewright.call import tensors
+from tilewright.call.signature import Arguments
 from tilewright.torch import calling, library, on_gpu
 
 triton = pytest.importorskip("triton")
@@ -70,7 +70,7 @@ def on_device(request, monkeypatch):
 
     def call(op, *arrays, **attributes):
         arguments = Arguments(convert(arrays, upload), attributes, None)
-        results = calling.call(op._graph, op._over_lists, arguments)
+        results = calling.call(op._formula, arguments)
         return convert(results, lambda tensor: tensors.as_array("result", tensor.cpu()))
 
     return call

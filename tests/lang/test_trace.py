@@ -11,13 +11,16 @@ import tilewright as tw
 from tests.support import assert_accurate, normal
 from tilewright import lang
 from tilewright.errors import FormulaError
+from tilewright.ir.dtypes import TensorType
 from tilewright.ir.nodes import Op, walk
+from tilewright.ir.results import typed_results
 
 X = np.float32([-1, 2])
 
 
 def operations(formula):
-    return [node.op for node in walk(tw.operator(formula)._graph.outputs) if node.args]
+    roots = typed_results(tw.operator(formula)._graph, [TensorType(X.dtype, 1)], {})
+    return [node.op for node in walk(roots) if node.args]
 
 
 def test_equal_subexpressions_are_shared():
@@ -113,16 +116,22 @@ MISTAKES = [
     (lambda x: x if x > 0 else -x, r"truth of a tensor(.|\n)*lang\.where"),
     (lambda x: max(x, 0), r"lang\.maximum"),
     (lambda x: 0 < x < 1, r"combine conditions with &"),
-    (lambda x, *, flag=True: x if flag else -x, r"truth of an attribute(.|\n)*lang\.switch"),
-    (lambda x, *, mode="a": lang.where(mode == "a", x, -x), r"lang\.switch"),
-    (lambda x, *, mode=0: {0: x}[mode], r"lang\.switch"),
+    (lambda x, *, gain=1.0: x if gain else -x, r"truth of an attribute(.|\n)*lang\.where"),
+    (lambda x, *, mode=0.0: {0: x}[mode], r"lang\.switch"),
+    (lambda x: x == "a", "compared with 'a'"),
     (lambda x: math.exp(x), r"lang\.exp for math\.exp"),
     (lambda x: np.exp(x), r"numpy\.exp is called"),
     (lambda x: np.where(x > 0, x, 0), "NumPy function"),
     (lambda x: torch.exp(x), "PyTorch function"),
     (lambda x: x[0], "cannot index"),
     (lambda x: x @ x, "cannot multiply matrices"),
-    (lambda x: x % 2, r"lang\.floor"),
+    (lambda x: x << 2, r"<< does not take float32(.|\n)*lang\.cast"),
+    (lambda x: lang.gcd(x, 2), r"lang\.gcd does not take float32"),
+    (lambda x: lang.cast(x, "complex64"), "cannot convert to 'complex64'"),
+    (lambda x: lang.clamp(x), "no bound"),
+    (lambda x: x.clamp(0, 1), r"lang\.clamp.*lang\.minimum and lang\.maximum"),
+    (lambda x: x.exp(), r"Fix: use lang\.exp"),
+    (lambda x: x.half(), r"Fix: use lang\.cast"),
     (lambda x: x.sum(), r"has no \.sum"),
     (lambda x: x / x.shape[0], r"lang\.mean"),
     (lambda x: x * X, "array from outside"),

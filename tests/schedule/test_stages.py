@@ -7,6 +7,7 @@ import torch
 import tilewright as tw
 from tests.support import assert_accurate, normal, wide
 from tilewright import lang
+from tilewright.ir.dtypes import TensorType
 from tilewright.ir.nodes import walk
 from tilewright.schedule.loops import number_inputs
 from tilewright.schedule.specialise import specialise
@@ -29,7 +30,12 @@ def chain(step, count):
 
 
 def stages_of(op, *shapes):
-    return cut(specialise(op._graph, {}, np.dtype(np.float32)).roots, shapes)
+    return cut(
+        specialise(
+            op._graph, {}, [TensorType(np.dtype(np.float32), len(shape)) for shape in shapes]
+        ).roots,
+        shapes,
+    )
 
 
 @pytest.mark.parametrize("step", STEPS)

@@ -13,12 +13,12 @@ import numpy as np
 
 from tilewright.aclnn import registry
 from tilewright.aclnn.status import INVALID, NULL, TILING, Refused, aclnnStatus, fail
-from tilewright.api import outs, tensors
 from tilewright.api.core_calls import CoreCall
 from tilewright.api.operator import Operator
 from tilewright.api.simulate import simulate
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
 from tilewright.ascend.sim.launch import Launcher
+from tilewright.call import outs, tensors
 from tilewright.errors import ArgumentValueError, Error, TilingError
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array, DType

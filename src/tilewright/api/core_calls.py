@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.api import calls, loaded_calls, tensors
+from tilewright.api import loaded_calls
 from tilewright.api.load import Loaded, LoadedFile, LoadedOperator
 from tilewright.api.operator import Operator
 from tilewright.ascend import lower as lowering
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
 from tilewright.ascend.load.launchers import NativeLauncher
-from tilewright.ascend.program.definition import attributes_of, build, check_definition
+from tilewright.ascend.program.definition import build, check_definition, signature_of
 from tilewright.ascend.program.program import LIST_LIMIT, Program
 from tilewright.ascend.sim.launch import Launcher
+from tilewright.call import formulas as calls
+from tilewright.call import tensors
 from tilewright.errors import ArgumentTypeError, DTypeError, ShapeError
 from tilewright.ir import dtypes
-from tilewright.ir.attributes import Value
+from tilewright.ir.attributes import Kind, Value
 from tilewright.ir.dtypes import Array
 from tilewright.ir.fitting import for_any_shape, incoming_shapes, keepdim_attributes
-from tilewright.ir.graph import Graph
 from tilewright.ir.shapes import check_rank, output_shapes
 from tilewright.kernel import Chip, Kernel
 
@@ -58,16 +59,17 @@ def chip_for(op: object, chip: Chip | str | None) -> Chip:
 
 
 def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> CoreCall:
-    graph = op._graph
-    arguments = calls.sort_arguments(graph, args, kwargs)
+    arguments = op._formula.signature.sort(args, kwargs)
+    call = calls.Call.of(op._formula, arguments)
+    graph = call.graph
     values = graph.bind(arguments.attributes)
-    call = calls.Call.of(graph, op._over_lists, arguments)
     results = call.check(values)
+    values |= {a.name: float(values[a.name]) for a in graph.attributes if a.kind is Kind.NUMBER}  # type: ignore[arg-type]
     if for_any_shape(graph) is not graph:
         values = _with_axes_kept(call, values, results)
     launchers: list[Launcher] = []
     if results:
-        dtype = results[0].dtype
+        dtype = results[0].dtypes[0]
         inputs = [
             [
                 _rounded(array, dtype) if index in call.numbers else _native(array)
@@ -90,11 +92,8 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
 
     def hand_back(outputs: list[list[Array]]) -> Any:
         flat = [array for members in outputs for array in members]
-        if not call.outs:
-            return call.hand_back(flat)
         call.fill_outs(flat)
-        tensors.mark_written(call.given_outs)
-        return calls.arrange(graph, op._over_lists, call.given_outs)
+        return call.hand_back(flat)
 
     return CoreCall(graph.name, chip, launchers, len(graph.outputs), hand_back)
 
@@ -121,13 +120,13 @@ def _hand_written(
     kernel: type[Kernel], args: Sequence[Any], kwargs: dict[str, Any], chip: Chip
 ) -> CoreCall:
     check_definition(kernel)
-    signature = Graph(kernel.__name__, tuple(kernel.inputs), attributes_of(kernel), ())
-    arguments = calls.sort_arguments(signature, args, kwargs)
+    signature = signature_of(kernel)
+    arguments = signature.sort(args, kwargs)
     if arguments.out is not None:
         raise ArgumentTypeError(f"{kernel.__name__} takes no out=; use the simulation's output")
     values = signature.bind(arguments.attributes)
-    given = dict(zip(kernel.inputs, arguments.tensors, strict=True))
-    members = {name: _members(name, value, name in kernel.lists) for name, value in given.items()}
+    given = zip(signature.inputs, arguments.tensors, strict=True)
+    members = {parameter.name: signature.members(parameter, value) for parameter, value in given}
     inputs = {
         name: [_native(tensors.as_array(name, member)) for member in group]
         for name, group in members.items()
@@ -172,14 +171,6 @@ def _launchers(
         )
         for start in starts
     ]
-
-
-def _members(name: str, value: Any, is_list: bool) -> Sequence[Any]:
-    if is_list and not isinstance(value, list | tuple):
-        raise ArgumentTypeError(
-            f"{name} is a {type(value).__name__}, but must be a list; pass [{name}]"
-        )
-    return list(value) if is_list else [value]
 
 
 def _native(array: Array) -> Array:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.api import tensors
 from tilewright.api.load import LoadedFile, LoadedOperator
-from tilewright.api.outs import fill
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter
 from tilewright.ascend.load.host import Described, Host, HostCall
 from tilewright.ascend.load.launchers import FileLauncher, NativeLauncher, OperatorLauncher
 from tilewright.ascend.sim.tiling import MAX_CORES
+from tilewright.call import tensors
+from tilewright.call.outs import fill
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, ShapeError
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array, DType

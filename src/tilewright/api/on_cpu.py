@@ -1,68 +1,87 @@
 """Calls on the CPU. One like an earlier call is recognised natively, and reuses its plan."""
 
-import math
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from tilewright.api import tensors
-from tilewright.api.calls import Arguments, Call
+import numpy as np
+
+from tilewright.call.formulas import Call, Formula, Result, arrange
+from tilewright.call.signature import Arguments
 from tilewright.cpu.plan import Member, Plan
 from tilewright.cpu.runtime.native import runtime
 from tilewright.ir.dtypes import Array
-from tilewright.ir.graph import Graph
 from tilewright.schedule.layout import View
 
 _MAX_PLANS = 512  # per operator
 _MAX_KEY_BYTES = 4 << 20  # of all their keys; a plan's size follows its key's
 
 
+class _Planned(NamedTuple):
+    plan: Plan
+    results: list[Result]
+
+
 class CpuCaller:
-    def __init__(self, graph: Graph, over_lists: bool, in_openmp: bool) -> None:
-        self._graph, self._over_lists = graph, over_lists
+    def __init__(self, formula: Formula, in_openmp: bool = False) -> None:
+        self.formula = formula
         self.describe = runtime().describe
         self.run = runtime().run_in_openmp if in_openmp else runtime().run
         self.direct: dict[bytes | None, Plan] = {}  # by the description of a call as it was made
-        self._plans: dict[bytes | None, Plan] = {}  # by that of its arguments, once converted
+        self._plans: dict[bytes | None, _Planned] = {}  # by that of its arguments, once converted
         self._key_bytes = 0
+
+    def call_plainly(self, tensors: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
+        """For a caller that has sorted its arguments, and wants new results."""
+        arrays: list[Array] = []
+        key = self.describe(tensors, attributes, arrays)
+        if (plan := self.direct.get(key)) is None:
+            return self.call(Arguments(tensors, attributes, None), key, arrays)
+        return arrange(plan.graph, self.formula.over_lists, self.run(plan.table, arrays) or [])
 
     def call(self, arguments: Arguments, key: bytes | None, arrays: list[Array]) -> Any:
         """`key` and `arrays` are what `describe` found. If they suffice, `direct` gets the plan."""
-        call = Call.of(self._graph, self._over_lists, arguments)
-        plan, flat = self._plan(call, arguments)
-        if key is not None and _same_objects(arrays, flat):
+        call = Call.of(self.formula, arguments)
+        plan, inputs, outs = self._plan(call, arguments)
+        if key is not None and _same_objects(arrays, inputs + outs):
             self._remember(self.direct, key, plan)
-        results = self.run(plan.table, flat)
+        results = self.run(plan.table, inputs + outs)
         if results is None:
-            self._run_overlapping(call, arguments)
-        if not call.outs:
-            return call.hand_back(results or [])
-        tensors.mark_written(call.given_outs)
-        return arguments.out
+            # A result meets a tensor in a way that no order of work makes safe: use new memory.
+            plan, inputs, _ = self._plan(replace(call, outs={}), arguments)
+            results = self.run(plan.table, inputs) or []
+            call.fill_outs(results)
+        found = call.hand_back(results or outs)
+        return found if arguments.out is None else arguments.out
 
-    def _plan(self, call: Call, arguments: Arguments) -> tuple[Plan, list[Array]]:
-        """The plan for a call, and the flat list of arrays that it runs on."""
-        flat = [array for members in call.inputs + call.outs for array in members]
+    def _plan(self, call: Call, arguments: Arguments) -> tuple[Plan, list[Array], list[Array]]:
+        """The plan for a call, and the flat inputs and outs that it runs on."""
+        inputs = [array for members in call.inputs for array in members]
+        given_outs = [out.arrays for out in call.outs.values()]
         seen: list[Array] = []
-        key = self.describe((call.inputs, call.outs, call.numbers), arguments.attributes, seen)
-        if len(seen) != len(flat):  # an attribute is an array, whose value is not in the key
-            key = None
-        plan = self._plans.get(key)
-        if plan is None:
-            values = self._graph.bind(arguments.attributes)
+        tensors = call.graph.inputs, call.inputs, given_outs, call.numbers
+        key = self.describe(tensors, arguments.attributes, seen)
+        if len(seen) != len(inputs) + sum(map(len, given_outs)):
+            key = None  # an attribute is an array, whose value is not in the key
+        if (planned := self._plans.get(key)) is not None:
+            outs = _all_outs(call, planned.results)
+        else:
+            values = call.graph.bind(arguments.attributes)
+            results = call.check(values)
+            outs = _all_outs(call, results)
             members = [
                 Member(
                     tuple(View.of(arrays[position]) for arrays in call.inputs),
-                    tuple(View.of(arrays[position]) for arrays in call.outs),
-                    dtype,
-                    sum(map(math.prod, shapes)) * dtype.itemsize,
+                    tuple(View.of(arrays[position]) for arrays in outs),
+                    result,
                 )
-                for position, (dtype, shapes) in enumerate(call.check(values))
+                for position, result in enumerate(results)
             ]
-            plan = Plan(self._graph, values, members, writes_outs=bool(call.outs))
+            planned = _Planned(Plan(call.graph, values, members, bool(outs)), results)
             if key is not None:
-                self._remember(self._plans, key, plan)
-        return plan, flat
+                self._remember(self._plans, key, planned)
+        return planned.plan, inputs, [array for members in outs for array in members]
 
-    def _remember(self, plans: dict[bytes | None, Plan], key: bytes, plan: Plan) -> None:
+    def _remember(self, plans: dict[bytes | None, Any], key: bytes, plan: Any) -> None:
         if len(plans) >= _MAX_PLANS or self._key_bytes > _MAX_KEY_BYTES:
             self._plans.clear()
             self.direct.clear()
@@ -70,11 +89,15 @@ class CpuCaller:
         self._key_bytes += len(key) * (key not in plans)
         plans[key] = plan
 
-    def _run_overlapping(self, call: Call, arguments: Arguments) -> None:
-        """`out` meets a tensor in a way that no order of work makes safe: go through new memory."""
-        apart = Call(call.graph, call.over_lists, call.inputs, [], [], call.numbers, False)
-        plan, flat = self._plan(apart, arguments)
-        call.fill_outs(self.run(plan.table, flat) or [])
+
+def _all_outs(call: Call, results: list[Result]) -> list[list[Array]]:
+    """A plan is given the memory of all results or of none, so any that are missing are made."""
+    return [
+        call.outs[index].arrays
+        if index in call.outs
+        else [np.empty(result.shapes[index], result.dtypes[index]) for result in results]
+        for index in range(len(call.graph.outputs) if call.outs else 0)
+    ]
 
 
 def _same_objects(first: list[Array], second: list[Array]) -> bool:

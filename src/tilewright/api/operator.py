@@ -6,15 +6,18 @@ import functools
 import inspect
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, SupportsIndex, overload
 from weakref import WeakValueDictionary
 
-from tilewright.errors import ArgumentTypeError
+from tilewright.call.formulas import Formula
+from tilewright.errors import ArgumentTypeError, ArgumentValueError
+from tilewright.ir.attributes import REQUIRED
+from tilewright.ir.gradient import gradient, incoming_names
 from tilewright.ir.graph import Graph
-from tilewright.lang.gradient import gradient
-from tilewright.lang.trace import Formula, parameters, trace
+from tilewright.lang.source import Source
+from tilewright.lang.trace import Function, source_of
 
 # torch.compile can carry a number through its graph, but not an operator.
 by_token: WeakValueDictionary[int, Operator] = WeakValueDictionary()
@@ -28,16 +31,11 @@ class Operator:
     """
 
     def __init__(
-        self,
-        name: str,
-        signature: inspect.Signature,
-        make_graph: Callable[[], Graph],
-        recipe: tuple[Callable[..., Operator], tuple[Any, ...]],
-        over_lists: bool = False,
+        self, formula: Formula, recipe: tuple[Callable[..., Operator], tuple[Any, ...]]
     ) -> None:
-        self.__name__ = self.__qualname__ = name
-        self.__signature__ = signature
-        self._make_graph, self._recipe, self._over_lists = make_graph, recipe, over_lists
+        self.__name__ = self.__qualname__ = formula.source.name
+        self.__signature__ = _python_signature(formula.source)
+        self._formula, self._recipe, self._over_lists = formula, recipe, formula.over_lists
         self._named_gradient: Operator | None = None
         self._gradient: Operator | None = None
         self._token = next(_tokens)
@@ -45,13 +43,14 @@ class Operator:
 
     @functools.cached_property
     def _graph(self) -> Graph:
-        return self._make_graph()
+        """For describing the operator. A call may have another; see `Formula.graph_for`."""
+        return self._formula.source.sample()
 
     @functools.cached_property
     def _call(self) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
         from tilewright.api.dispatch import Dispatcher  # LLVM loads with the first call
 
-        return Dispatcher(self._graph, self._over_lists).call
+        return Dispatcher(self._formula).call
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
@@ -93,39 +92,61 @@ def _unpickle(module: str, name: str, remake: Callable[[], Operator]) -> Operato
     return found if isinstance(found, Operator) and found._remake is remake else remake()
 
 
-def _signature(tensors: tuple[str, ...], defaults: dict[str, Any]) -> inspect.Signature:
-    keywords, kind = defaults | {"out": None}, inspect.Parameter.KEYWORD_ONLY
+def _python_signature(source: Source) -> inspect.Signature:
+    parameter = inspect.Parameter
+    defaults = dict.fromkeys(source.tensors, REQUIRED) | dict.fromkeys(source.optional)
+    tensors = [
+        parameter(name, parameter.POSITIONAL_OR_KEYWORD, default=d) for name, d in defaults.items()
+    ]
+    keywords = {**source.defaults, "out": None}
     return inspect.Signature(
-        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in tensors]
-        + [inspect.Parameter(name, kind, default=default) for name, default in keywords.items()]
+        tensors
+        + [parameter(name, parameter.KEYWORD_ONLY, default=d) for name, d in keywords.items()]
     )
 
 
 @overload
-def operator(formula: Formula, *, grad: Formula | None = None) -> Operator: ...
+def operator(
+    formula: Function, *, grad: Function | None = None, outputs: Sequence[str] = ()
+) -> Operator: ...
 @overload
-def operator(*, grad: Formula | None = None) -> Callable[[Formula], Operator]: ...
-def operator(formula: Formula | None = None, *, grad: Formula | None = None) -> Any:
+def operator(
+    *, grad: Function | None = None, outputs: Sequence[str] = ()
+) -> Callable[[Function], Operator]: ...
+def operator(
+    formula: Function | None = None, *, grad: Function | None = None, outputs: Sequence[str] = ()
+) -> Any:
     """Make an operator. Positional parameters are tensors, keyword-only ones attributes.
 
     `grad` names its gradient, which is otherwise derived; it is called as `tilewright.grad` says.
+    `outputs` names the results. One with the name of a tensor is written into that tensor.
     """
     if formula is None:
-        return functools.partial(operator, grad=grad)
+        return functools.partial(operator, grad=grad, outputs=outputs)
     if not inspect.isfunction(formula):
         raise ArgumentTypeError(f"formula is {formula!r}; pass a Python function")
-    named = None if grad is None else _plain("grad", grad)
-    made = Operator(
-        formula.__name__,
-        _signature(*parameters(formula)),
-        lambda: trace(formula, formula.__name__, None if named is None else named._graph),
-        (functools.partial(operator, grad=named), (formula,)),
-    )
+    named, names = None if grad is None else _plain("grad", grad), _result_names(outputs)
+    source = source_of(formula, names, None if named is None else named._formula.source)
+    for name in set(names).intersection(source.defaults):
+        raise ArgumentValueError(f"outputs has {name!r}, which is an attribute; use another name")
+    recipe = functools.partial(operator, grad=named, outputs=names), (formula,)
+    made = Operator(Formula.of(source, False, names), recipe)
     made._named_gradient = named
     return functools.update_wrapper(made, formula, updated=())
 
 
-def _plain(name: str, op: Formula) -> Operator:
+def _result_names(outputs: object) -> tuple[str, ...]:
+    names = [outputs] if isinstance(outputs, str) else outputs
+    if not isinstance(names, list | tuple) or not all(
+        isinstance(name, str) and name.isidentifier() for name in names
+    ):
+        raise ArgumentTypeError(f'outputs={outputs!r} is not valid; pass names, as ("y", "rstd")')
+    if len(set(names)) < len(names):
+        raise ArgumentValueError(f"outputs={outputs!r} has a name twice; give each result its own")
+    return tuple(names)
+
+
+def _plain(name: str, op: Function) -> Operator:
     if not isinstance(op, Operator):
         return operator(op)
     if op._over_lists:
@@ -135,13 +156,13 @@ def _plain(name: str, op: Formula) -> Operator:
     return op
 
 
-def foreach(op: Formula) -> Operator:
+def foreach(op: Function) -> Operator:
     """Lift an operator over lists: each tensor parameter becomes a list of tensors."""
     plain = _plain("op", op)
     name = f"foreach_{plain.__name__}"
-    made = Operator(
-        name, plain.__signature__, lambda: replace(plain._graph, name=name), (foreach, (op,)), True
-    )
+    source = plain._formula.source.derive(name, (), lambda graph: replace(graph, name=name))
+    outputs = [output.name for output in plain._formula.signature.outputs]
+    made = Operator(Formula.of(source, True, outputs), (foreach, (op,)))
     made.__doc__, made.__module__ = plain.__doc__, plain.__module__
     return made
 
@@ -150,17 +171,25 @@ def grad(op: Operator) -> Operator:
     """The gradient of `op`, as an operator with the same attributes.
 
     It takes the gradient of each of `op`'s results, then `op`'s tensors. It gives the gradient of
-    each of those tensors, in a tuple if there are several.
+    each of those tensors that is not left out, in a tuple if there are several.
     """
     if not isinstance(op, Operator):
         raise ArgumentTypeError(f"op is {op!r}; pass an operator, such as tilewright.normalize")
     if op._gradient is None:
-        graph = gradient(op._graph, range(len(op._graph.inputs)))
-        named = op._named_gradient
-        if named is not None and named._graph.attributes == graph.attributes:
+        named, incoming = op._named_gradient, incoming_names(op._graph)
+        if named is not None and named._graph.attributes == op._graph.attributes:
             return named
-        signature = _signature(graph.inputs, {a.name: a.default for a in graph.attributes})
-        op._gradient = Operator(graph.name, signature, lambda: graph, (grad, (op,)), op._over_lists)
+
+        def differentiate(graph: Graph) -> Graph:
+            if len(graph.outputs) != len(incoming):
+                raise ArgumentValueError(
+                    f"{graph.name} has {len(graph.outputs)} results in this call, but its gradient "
+                    f"takes {len(incoming)}; make it return equally many in every call"
+                )
+            return gradient(graph, range(len(graph.inputs)), incoming)
+
+        source = op._formula.source.derive(f"{op.__name__}_grad", incoming, differentiate)
+        op._gradient = Operator(Formula.of(source, op._over_lists), (grad, (op,)))
         op._gradient.__doc__ = f"The gradient of {op.__name__}."
     return op._gradient
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tilewright.api import tensors
 from tilewright.api.core_calls import CoreCall, chip_for
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.operands import PIPES
@@ -18,6 +17,7 @@ from tilewright.ascend.sim.launch import Allocation, Launch
 from tilewright.ascend.sim.perfetto import trace_events
 from tilewright.ascend.sim.tiling import Tiling
 from tilewright.ascend.sim.timeline import Span
+from tilewright.call import tensors
 from tilewright.errors import ArgumentTypeError, SanitizerError
 from tilewright.ir.dtypes import parse_dtype
 

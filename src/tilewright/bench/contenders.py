@@ -9,10 +9,10 @@ import numpy as np
 
 from tilewright import lang
 from tilewright.api.operator import Operator, operator
-from tilewright.api.tensors import to_torch
 from tilewright.bench import formulas
 from tilewright.bench.grid import Case
 from tilewright.bench.subjects import find_subject
+from tilewright.call.tensors import to_torch
 from tilewright.cpu.machine import thread_count
 from tilewright.ir.dtypes import Array, parse_dtype
 

@@ -6,11 +6,17 @@ from typing import Any
 
 from tilewright.bench.grid import Case
 from tilewright.bench.subjects import RMS_EPSILON, find_subject
+from tilewright.ir.decompose import decompose
+from tilewright.ir.dtypes import TensorType, float32
 from tilewright.ir.nodes import REDUCTIONS, Op, walk
+from tilewright.ir.results import typed_results
 from tilewright.ir.shapes import resolve_axes
 
 Function = Callable[..., Any]
 _V3_DIMS = {-1: None, 0: 1, 1: 0}
+_NOT_IN_EVERY_LIBRARY = frozenset(
+    {Op.SIGMOID, Op.ROUND_ODD, Op.CLAMP_MIN, Op.CLAMP_MAX, Op.ERFC, Op.VAR, Op.LOGSUMEXP, Op.COUNT}
+)
 _OPERATORS: dict[Op, Function] = {
     Op.NEG: operator.neg,
     Op.ADD: operator.add,
@@ -115,7 +121,10 @@ def _add_bias(norm: Any, p: float, bias: float) -> Any:
 def _translate(case: Case, library: Any, special: dict[Op, Function]) -> Function:
     """The graph as a list of steps, which a tracer sees as straight-line code."""
     graph = find_subject(case.operator)._graph
-    roots = graph.specialise(graph.bind(case.attributes), numbers=True)
+    settings = graph.bind(case.attributes)
+    types = [TensorType(float32, 2)] * len(graph.inputs)
+    roots = typed_results(graph, types, settings, graph.specialise(settings, numbers=True))
+    roots = decompose(roots, lambda node: node.op not in _NOT_IN_EVERY_LIBRARY)
     nodes = walk(roots)
     known = _OPERATORS | special
     known[Op.ROUND_AWAY] = lambda x: library.trunc(x + library.sign(x) * 0.49999997)

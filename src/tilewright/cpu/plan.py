@@ -1,17 +1,19 @@
 """A whole call as flat tables that native code runs. A list of tensors is still one plan."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tilewright.call.formulas import Result
 from tilewright.cpu import machine
 from tilewright.cpu.launches import Launch, Request, Work, plan_work
 from tilewright.cpu.runtime.native import runtime
 from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, Field
 from tilewright.ir.attributes import Value
-from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.dtypes import Array
 from tilewright.ir.graph import Graph
 from tilewright.ir.shapes import MAX_RANK
 from tilewright.schedule.layout import View, ceil_div, round_up
@@ -31,8 +33,12 @@ class Member(NamedTuple):
 
     inputs: tuple[View, ...]
     outs: tuple[View, ...]  # empty if the results are new
-    dtype: DType
-    result_bytes: int
+    result: Result
+
+    @property
+    def result_bytes(self) -> int:
+        pairs = zip(self.result.shapes, self.result.dtypes, strict=True)
+        return sum(math.prod(shape) * dtype.itemsize for shape, dtype in pairs)
 
 
 class Plan:
@@ -51,21 +57,21 @@ class Plan:
         self._kept: list[Any] = []  # everything that the tables point to
         self.table = np.zeros(FIELD_WORDS, np.int64)
         self._inputs, self._outputs = len(graph.inputs), len(graph.outputs)
-        self.writes_outs = writes_outs
+        self.graph, self.writes_outs = graph, writes_outs
         self._count = len(members)
 
         result_bytes = sum(member.result_bytes for member in members)
         large = result_bytes + sum(v.nbytes for m in members for v in m.inputs) > _LARGE_BYTES
         # Only rank-0 members can differ in dtype from the rest; the widest numbers serve all.
-        by_size = sorted({member.dtype for member in members}, key=lambda dtype: dtype.itemsize)
-        formulas = {dtype: specialise(graph, values, dtype) for dtype in by_size}
-        numbers = formulas[by_size[-1]].numbers if members else ()
+        by_size = sorted({member.result[:2] for member in members}, key=lambda r: r[1][0].itemsize)
+        formulas = {types: specialise(graph, values, types) for types, _ in by_size}
+        numbers = formulas[by_size[-1][0]].numbers if members else ()
 
         def work_for(member: Member) -> Work:
-            roots, _, arithmetic = formulas[member.dtype]
+            roots, _, arithmetic = formulas[member.result.tensors]
             tensors = member.inputs, member.outs
             return plan_work(
-                Request(roots, member.dtype, arithmetic, *tensors, large, machine.host())
+                Request(roots, member.result.dtypes[0], arithmetic, *tensors, large, machine.host())
             )
 
         distinct = {member: work_for(member) for member in set(members)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ from tilewright.errors import ArgumentTypeError, ArgumentValueError, FormulaErro
 from tilewright.ir.nodes import ALL_AXES, REDUCTIONS, Axes, Cases, Node, Op, constant, intern
 
 REQUIRED: Any = inspect.Parameter.empty
-Value: TypeAlias = float | int | bool | Axes | None
+Value: TypeAlias = float | int | bool | Axes | str | tuple[Any, ...] | np.dtype[Any] | None
 
 
 class Kind(Enum):
@@ -26,6 +26,7 @@ class Kind(Enum):
     CHOICE = "a choice"
     AXES = "an axis, a list of axes or None"
     UNUSED = "anything"
+    FIXED = "an integer, a string, a list or None"  # Python needed it, so each value has a trace
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,25 @@ class Attribute:
     default: Any = REQUIRED  # as written in the formula's signature
     names: tuple[tuple[str, int], ...] = ()  # of a choice: each name with its code
     codes: tuple[int, ...] | None = None  # of a choice: the codes allowed; None for any
+    keeps_integers: bool = False  # of a number: whether 2 and 2.0 differ, as they do in a formula
+    traced: Value = None  # of a fixed one: the value that this graph is for
 
     @property
     def node(self) -> Node:
         return intern(Op.ATTRIBUTE, value=self.name)
 
     def parse(self, value: Any) -> Value:
-        """`value` as a float, a bool, a choice's code or an `Axes`."""
+        """`value` as a number, a bool, a choice's code or an `Axes`."""
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
         match self.kind:
             case Kind.UNUSED:
                 return None
+            case Kind.FIXED:
+                return frozen(self.name, value)
             case Kind.NUMBER if isinstance(value, numbers.Real) and not isinstance(value, bool):
+                if self.keeps_integers and is_int64(value):
+                    return int(value)  # type: ignore[call-overload,no-any-return]
                 try:
                     return float(value)
                 except OverflowError:
@@ -81,6 +88,21 @@ class Attribute:
         return "one of " + ", ".join(named.get(c, str(c)) for c in codes) if codes else "an integer"
 
 
+def is_int64(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and -(2**63) <= int(value) < 2**63
+
+
+def frozen(name: str, value: Any) -> Value:
+    """A value for which a formula is traced, in a form that can be a key."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return tuple(frozen(name, item) for item in value)
+    if value is None or isinstance(value, int | float | str | np.dtype):
+        return value
+    raise ArgumentTypeError(f"{name}={value!r} is not valid; pass {Kind.FIXED.value}")
+
+
 def parse_axes(value: Any) -> Axes | None:
     """None and an empty list mean every axis. Gives None for what is no set of axes."""
     if isinstance(value, Axes):
@@ -97,7 +119,9 @@ def parse_axes(value: Any) -> Axes | None:
 
 def value_node(value: Value) -> Node:
     """A parsed value as the leaf that takes its attribute's place."""
-    return intern(Op.AXES, value=value) if isinstance(value, Axes) else constant(float(value or 0))
+    if isinstance(value, Axes):
+        return intern(Op.AXES, value=value)
+    return constant(value if isinstance(value, int | float) else 0)
 
 
 def infer_attributes(defaults: Mapping[str, Any], roots: Iterable[Node]) -> tuple[Attribute, ...]:
@@ -136,7 +160,7 @@ def _describe(name: str, default: Any, uses: set[Kind], switches: list[Cases]) -
     if Kind.FLAG in uses or isinstance(default, bool):
         return Attribute(name, Kind.FLAG, default)
     if not switches:
-        return Attribute(name, Kind.NUMBER, default)
+        return Attribute(name, Kind.NUMBER, default, keeps_integers=True)
 
     pairs = {pair for s in switches for pair in zip(s.names, s.codes, strict=True) if pair[0]}
     if not len(pairs) == len(dict(pairs)) == len({code for _, code in pairs}):
@@ -147,3 +171,25 @@ def _describe(name: str, default: Any, uses: set[Kind], switches: list[Cases]) -
     closed = [set(s.codes) for s in switches if not s.has_default]
     codes = tuple(sorted(set.intersection(*closed))) if closed else None
     return Attribute(name, Kind.CHOICE, default, tuple(sorted(pairs, key=lambda p: p[1])), codes)
+
+
+def check_names(operator: str, attributes: Sequence[Attribute], given: Mapping[str, Any]) -> None:
+    """Refuse attributes that are unknown, or missing and without a default."""
+    known = [attribute.name for attribute in attributes]
+    for name in given:
+        if name not in known:
+            fix = f"its attributes are {', '.join(known)}" if known else "it takes none"
+            raise ArgumentTypeError(f"{operator} has no attribute {name!r}; {fix}")
+    for attribute in attributes:
+        if attribute.default is REQUIRED and attribute.name not in given:
+            raise ArgumentTypeError(
+                f"{operator} needs the attribute {attribute.name}; pass {attribute.expects}"
+            )
+
+
+def parse_attributes(
+    operator: str, attributes: Sequence[Attribute], given: Mapping[str, Any]
+) -> dict[str, Value]:
+    """Check a call's attributes, and fill in the defaults."""
+    check_names(operator, attributes, given)
+    return {each.name: each.parse(given.get(each.name, each.default)) for each in attributes}

@@ -7,10 +7,11 @@ from weakref import WeakKeyDictionary
 
 from tilewright.errors import UnsupportedError
 from tilewright.ir.attributes import Value
+from tilewright.ir.dtypes import HALVES, float32
 from tilewright.ir.graph import Graph, Requirement
 from tilewright.ir.nodes import ALL_AXES, REDUCTIONS, Axes, Node, Op, intern, walk
 from tilewright.ir.shapes import Shape, infer_shapes, pad
-from tilewright.ir.simplify import ONE, ZERO, make, rewrite, substitute
+from tilewright.ir.simplify import ONE, ZERO, convert, make, rewrite, substitute
 
 
 def has_fits(roots: Sequence[Node]) -> bool:
@@ -28,6 +29,8 @@ def resolve_fits(roots: Sequence[Node], inputs: Mapping[Any, Shape]) -> tuple[No
     def whole(old: Node) -> Node:
         """The new node, broadcast to the old one's shape."""
         node = new[old]
+        if old.op is Op.CAST:
+            return make(Op.CAST, whole(old.args[0]), value=old.value)
         if not node.uniform and infer_shapes([node], inputs)[node] == shapes[old]:
             return node
         if shapes[old] in models:
@@ -37,6 +40,7 @@ def resolve_fits(roots: Sequence[Node], inputs: Mapping[Any, Shape]) -> tuple[No
                 whole(a) for a in (old.args[1:] if old.op is Op.FIT else old.args) if not a.uniform
             ]
         for part in parts:
+            part = convert(part, float32) if part.dtype in HALVES or part.is_condition else part
             node = make(Op.WHERE, make(Op.EQ, part, part), node, node)
         return node
 

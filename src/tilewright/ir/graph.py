@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError
+from tilewright.errors import ArgumentValueError
 from tilewright.ir import dtypes
-from tilewright.ir.attributes import REQUIRED, Attribute, Kind, Value, value_node
-from tilewright.ir.dtypes import DType
+from tilewright.ir.attributes import Attribute, Kind, Value, parse_attributes, value_node
+from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.nodes import Node, Op, intern, listing, walk
-from tilewright.ir.simplify import assume_whole, is_zero, substitute
+from tilewright.ir.simplify import substitute
+from tilewright.ir.typing import Typing
+
+Site = tuple[str, int]  # a file and a line
 
 
 class Requirement(NamedTuple):
@@ -29,89 +32,73 @@ class RankRequirement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A formula for every value of its attributes, and every shape and dtype."""
+    """A formula for every shape, and for every dtype and attribute that its trace did not read."""
 
     name: str
-    inputs: tuple[str, ...]
+    inputs: tuple[str, ...]  # without the optional tensors that were left out
     attributes: tuple[Attribute, ...]
     outputs: tuple[Node, ...]
     returns_tuple: bool = False
     requirements: tuple[Requirement, ...] = ()
     rank_requirements: tuple[RankRequirement, ...] = ()
     marked: tuple[Node, ...] = ()  # the outputs with their named gradients; see `marks`
-    dtype: DType | None = None  # of the results, where promotion must not decide it
+    dtype: DType | None = None  # of all results, where the type rules must not decide it
+    output_names: tuple[str, ...] = ()  # if the author named them; an input's means in place
+    needs_float: bool = False  # whether a call without a float tensor is refused
+    scalars: frozenset[str] = frozenset()  # the tensors that stand for Python numbers
+    sites: Mapping[Node, Site] = field(default_factory=dict)  # where the author wrote each node
 
     @cached_property
     def input_nodes(self) -> tuple[Node, ...]:
         return tuple(intern(Op.INPUT, value=name) for name in self.inputs)
 
+    @cached_property
+    def in_place(self) -> dict[int, int]:
+        """For each result that is written into an input, the position of that input."""
+        names = enumerate(self.output_names)
+        return {result: self.inputs.index(name) for result, name in names if name in self.inputs}
+
     def __str__(self) -> str:
         return listing(self.outputs)
 
-    def check_names(self, given: Mapping[str, Any]) -> None:
-        """Refuse attributes that are unknown, or missing and without a default."""
-        known = [attribute.name for attribute in self.attributes]
-        for name in given:
-            if name not in known:
-                fix = f"its attributes are {', '.join(known)}" if known else "it takes none"
-                raise ArgumentTypeError(f"{self.name} has no attribute {name!r}; {fix}")
-        for attribute in self.attributes:
-            if attribute.default is REQUIRED and attribute.name not in given:
-                raise ArgumentTypeError(
-                    f"{self.name} needs the attribute {attribute.name}; pass {attribute.expects}"
-                )
-
     def bind(self, given: Mapping[str, Any]) -> dict[str, Value]:
         """Check a call's attributes, and fill in the defaults."""
-        self.check_names(given)
-        values = {a.name: a.parse(given.get(a.name, a.default)) for a in self.attributes}
+        values = parse_attributes(self.name, self.attributes, given)
         for condition, message in self.requirements:
-            if not substitute([condition], self._leaves(values))[0].value:
-                names = [node.value for node in walk([condition]) if node.op is Op.ATTRIBUTE]
-                culprits = ", ".join(f"{name}={values[name]!r}" for name in names)
+            if not value_of(condition, values):
+                culprits = self._culprits(condition, values)
                 raise ArgumentValueError(f"{culprits} is not valid for {self.name}; {message}")
         return values
+
+    def _culprits(self, condition: Node, values: Mapping[str, Value]) -> str:
+        """The attributes behind a failed requirement. If Python decided it, all that it read."""
+        tested = set(walk([condition]))
+        culprits = [each for each in self.attributes if each.node in tested]
+        spelled = []
+        for each in culprits or [each for each in self.attributes if each.kind is Kind.FIXED]:
+            value = values[each.name]
+            is_float = isinstance(each.default, float) and isinstance(value, int)
+            spelled.append(f"{each.name}={value!r}{'.0' * is_float}")
+        return ", ".join(spelled) or "this call"
 
     def specialise(
         self, values: Mapping[str, Value], numbers: bool = False, roots: Sequence[Node] = ()
     ) -> tuple[Node, ...]:
         """The outputs (or `roots`) with choices, flags and axes filled in, and maybe `numbers`."""
-        fixed = {
-            attribute.name: values[attribute.name]
+        leaves = {
+            attribute.node: value_node(values[attribute.name])
             for attribute in self.attributes
             if numbers or attribute.kind is not Kind.NUMBER
         }
-        return substitute(roots or self.outputs, self._leaves(fixed))
+        return substitute(roots or self.outputs, leaves)
 
-    def _leaves(self, values: Mapping[str, Value]) -> dict[Node, Node]:
-        return {a.node: value_node(values[a.name]) for a in self.attributes if a.name in values}
 
-    def result_dtype(self, given: Sequence[DType], ranks: Sequence[int]) -> DType:
-        """The dtype of every output. See `dtypes.promote` for `ranks`."""
-        for name, dtype in zip(self.inputs, given, strict=True):
-            dtypes.check_supported(name, dtype)
-        result = dtypes.promote(given, ranks) if self.dtype is None else self.dtype
-        if result is not None:
-            return result
-        if self.keeps_integers and all(dtypes.native(dtype) == dtypes.int16 for dtype in given):
-            return dtypes.int16
-        found = ", ".join(
-            f"{name} has dtype {d}" for name, d in zip(self.inputs, given, strict=True)
-        )
-        also = ", or int16" if self.keeps_integers else ""
-        raise DTypeError(
-            f"{found}, but {self.name} needs a float input; "
-            f"convert to float16, bfloat16, float32 or float64{also}"
-        )
-
-    @cached_property
-    def keeps_integers(self) -> bool:
-        """Whether integer inputs are only ever copied or zeroed, so that int16 can pass."""
-        pending = list(assume_whole(self.outputs))
-        while pending:
-            node = pending.pop()
-            if node.op is Op.SWITCH:
-                pending.extend(node.args[1:])
-            elif node.op is not Op.INPUT and not is_zero(node):
-                return False
-        return True
+def value_of(node: Node, values: Mapping[str, Value]) -> Any:
+    """What a node that depends on no tensor comes to, as a Python number."""
+    if node.op is Op.CONSTANT:
+        return node.value
+    leaves = {n: value_node(values[n.value]) for n in walk([node]) if n.op is Op.ATTRIBUTE}
+    typing = Typing({"": TensorType(dtypes.float64, 0)}, {})
+    value = typing.value(*substitute([node], leaves))
+    typed = value.to(dtypes.float64 if dtypes.is_float(value.dtype) else value.dtype)
+    return typed.value

@@ -1,77 +1,29 @@
-"""Expression nodes. They are interned, so equal subexpressions are one object."""
+"""Expression nodes. They are interned, so equal subexpressions are one object.
+
+Tracing gives nodes with no dtype. `typing` rebuilds them for a call's dtypes, and from then on
+each value has one, and the operands of an operation agree. Axes, keepdim and the selector of a
+switch are settings, not values, and stay without.
+"""
 
 from __future__ import annotations
 
 import os
 import threading
 from collections.abc import Callable, Iterable
-from enum import Enum, auto
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+import numpy as np
 
-class Op(Enum):
-    # Leaves. `value` holds a name, a float (a bool for a condition), or an `Axes`.
-    INPUT = auto()
-    ATTRIBUTE = auto()
-    CONSTANT = auto()
-    AXES = auto()
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import DType
+from tilewright.ir.ops import Op as Op
+from tilewright.ir.ops import Reduction, Rule
 
-    NEG = auto()
-    ABS = auto()
-    EXP = auto()
-    EXPM1 = auto()
-    LOG = auto()
-    LOG1P = auto()
-    SQRT = auto()
-    TANH = auto()
-    ERF = auto()
-    RINT = auto()
-    FLOOR = auto()
-    CEIL = auto()
-    TRUNC = auto()
-    ROUND_AWAY = auto()
-
-    ADD = auto()
-    SUB = auto()
-    MUL = auto()
-    DIV = auto()
-    POW = auto()
-    MINIMUM = auto()
-    MAXIMUM = auto()
-
-    LT = auto()
-    LE = auto()
-    EQ = auto()
-    AND = auto()
-    OR = auto()
-    NOT = auto()
-    WHERE = auto()
-
-    SWITCH = auto()  # (attribute, one arm per case, [default]); `value` is a `Cases`
-
-    # Reductions take (operand, axes, keepdim); the norms add (p, bias).
-    SUM = auto()
-    MEAN = auto()
-    MAX = auto()
-    MIN = auto()
-    NORM = auto()
-
-    # Only gradients have these; `fitting` removes FIT once shapes are known.
-    FIT = auto()  # (value, model): summed and broadcast to the model's shape
-    UNSQUEEZE = auto()  # (value, model, axes, keepdim): a reduction's axes put back, as length 1
-    MARK = auto()  # a result with its named gradient; only in `Graph.marked`
-
-    # Only `split_norms` makes these. NORM = NORM_SCALE * NORM_SCALED.
-    NORM_SCALE = auto()
-    NORM_SCALED = auto()
-    UNSCALE = auto()  # a division whose divisor is nearly always 1
-
-
-ROUNDINGS = frozenset({Op.RINT, Op.FLOOR, Op.CEIL, Op.TRUNC, Op.ROUND_AWAY})
-CONDITIONS = frozenset({Op.LT, Op.LE, Op.EQ, Op.AND, Op.OR, Op.NOT})
+ROUNDINGS = frozenset(op for op in Op if op.row.rule is Rule.ROUNDING)
+REDUCTIONS = frozenset(op for op in Op if isinstance(op.row, Reduction))
 NORMS = frozenset({Op.NORM, Op.NORM_SCALE, Op.NORM_SCALED})
-REDUCTIONS = NORMS | {Op.SUM, Op.MEAN, Op.MAX, Op.MIN}
+CONVERSIONS = frozenset({Op.CAST, Op.REINTERPRET})
 
 
 class Axes(NamedTuple):
@@ -95,10 +47,11 @@ class Cases(NamedTuple):
 class Node:
     """One immutable operation. Build it with `simplify.make`; compare it with `is`."""
 
-    __slots__ = ("__weakref__", "args", "op", "uniform", "value")
+    __slots__ = ("__weakref__", "args", "dtype", "op", "uniform", "value")
     op: Op
     args: tuple[Node, ...]
     value: Any
+    dtype: DType | None
     uniform: bool  # depends on no tensor, so it is one number for the whole call
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -106,18 +59,25 @@ class Node:
 
     @property
     def is_condition(self) -> bool:
-        return self.op in CONDITIONS or (self.op is Op.CONSTANT and isinstance(self.value, bool))
+        return self.dtype is not None and self.dtype.kind == "b"
 
     @property
     def operands(self) -> tuple[Node, ...]:
-        """The arguments that carry numbers: all but a reduction's axes and keepdim."""
-        return self.args[:1] + self.args[3:] if self.op in REDUCTIONS else self.args
+        """The arguments that are values, and not settings."""
+        return tuple(self.args[place] for place in operand_places(self.op, len(self.args)))
 
     def __repr__(self) -> str:
         return f"<{self.op.name.lower()}{'' if self.value is None else f' {self.value}'}>"
 
 
-_interned: WeakValueDictionary[tuple[Op, tuple[Node, ...], str], Node] = WeakValueDictionary()
+def operand_places(op: Op, count: int) -> list[int]:
+    """Which of an operation's `count` arguments are values."""
+    if op in REDUCTIONS:
+        return [0, *range(3, count)]
+    return [0, 1] if op is Op.UNSQUEEZE else list(range(op is Op.SWITCH, count))
+
+
+_interned: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
 _intern_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from another thread
     os.register_at_fork(
@@ -127,25 +87,41 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from an
     )
 
 
-def intern(op: Op, args: tuple[Node, ...] = (), value: Any = None) -> Node:
-    key = (op, args, repr(value))  # repr tells 0.0 from -0.0 and 1.0 from True
+def intern(
+    op: Op, args: tuple[Node, ...] = (), value: Any = None, dtype: DType | None = None
+) -> Node:
+    """The node as it is given. The dtype of an operation follows from that of its operands."""
+    if args:
+        dtype = _result_dtype(op, args, value)
+    # repr tells 0.0 from -0.0, and 1.0 from 1 and True. NumPy takes None for float64.
+    key = (op, args, repr(value), dtype is None, dtype)
     with _intern_lock:
         node = _interned.get(key)
         if node is None:
             node = _interned[key] = Node()
             uniform = op is not Op.INPUT and all(arg.uniform for arg in args)
-            for field, content in (
-                ("op", op),
-                ("args", args),
-                ("value", value),
-                ("uniform", uniform),
-            ):
+            fields = {"op": op, "args": args, "value": value, "dtype": dtype, "uniform": uniform}
+            for field, content in fields.items():
                 object.__setattr__(node, field, content)
         return node
 
 
-def constant(value: float | bool) -> Node:
-    return intern(Op.CONSTANT, value=value if isinstance(value, bool) else float(value))
+def _result_dtype(op: Op, args: tuple[Node, ...], value: Any) -> DType | None:
+    dtype = args[1 if op in (Op.WHERE, Op.SWITCH) else 0].dtype
+    if dtype is None:
+        return None
+    if op in CONVERSIONS:
+        return dtypes.parse_dtype(value)
+    return dtypes.bool_ if op.row.rule in (Rule.COMPARISON, Rule.PREDICATE) else dtype
+
+
+def constant(value: float, dtype: DType | None = None) -> Node:
+    """An integer wraps into `dtype`. A float keeps all its digits until a target rounds it."""
+    if dtypes.is_float(dtype):
+        value = float(value)
+    elif dtype is not None:
+        value = np.int64(value).astype(dtype).item()
+    return intern(Op.CONSTANT, value=value, dtype=dtype)
 
 
 def walk(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> list[Node]:
@@ -172,5 +148,6 @@ def listing(roots: Iterable[Node]) -> str:
     for node in walk(roots):
         names[node] = f"%{len(names)}"
         parts = [names[arg] for arg in node.args] + [repr(node.value)] * (node.value is not None)
-        lines.append(f"{names[node]} = {node.op.name.lower()} {', '.join(parts)}")
+        typed = "" if node.dtype is None else f": {node.dtype.name}"
+        lines.append(f"{names[node]}{typed} = {node.op.name.lower()} {', '.join(parts)}")
     return "\n".join([*lines, "return " + ", ".join(names[root] for root in roots)])

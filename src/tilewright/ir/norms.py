@@ -1,63 +1,165 @@
-"""The p-norm primitive: the classes of `p`, and its split into a scale and a scaled norm."""
+"""The decomposition of the p-norm into sums and maxima.
+
+It depends on the class of p, and has two forms. The *fast* one sums the powers as they are. The
+*safe* one first divides by the group's extreme magnitude. A target runs the fast form, and redoes
+a tile in the safe one if the *guard* says that a sum has left the range of the first.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from functools import reduce
+from typing import NamedTuple
 
-from tilewright.ir.nodes import Node, Op, intern
-from tilewright.ir.simplify import ONE, make, rewrite
+from tilewright.ir.dtypes import float32, float64
+from tilewright.ir.meanings import INFINITE_P, canonical_p
+from tilewright.ir.nodes import NORMS, Node, Op, constant
+from tilewright.ir.norm_scales import split_norms
+from tilewright.ir.simplify import is_constant, rewrite
+from tilewright.ir.symbols import Symbol, SymbolGroup, node_of
+from tilewright.ir.term import Term
 
-# Ascend's graph operators spell ±inf as the limits of int32.
-INFINITE_P = 2147483647.0
+# A sum above this owes nothing to terms that underflowed.
+_LEAST_SUM = {float32: 2.0**-80, float64: 2.0**-960}
+# Beyond this, exp(log(sum) / p) loses too many digits.
+_LOG_NORM_RANGE = 30.0
 
 
-def canonical_p(p: float) -> float:
-    return math.copysign(math.inf, p) if abs(p) >= INFINITE_P else p
+class Order(Enum):
+    """The classes of p that have their own code. Each value is a label for stage names."""
+
+    ZERO = "P0"
+    ONE = "P1"
+    TWO = "P2"
+    INFINITE = "PInf"
+    OTHER = "PAny"
 
 
-def split_norms(roots: Iterable[Node]) -> tuple[Node, ...]:
-    """Replace each NORM by NORM_SCALE * NORM_SCALED, and divide by the two in turn.
+def order_of(p: float) -> Order:
+    if math.isinf(canonical_p(p)):
+        return Order.INFINITE
+    return {0.0: Order.ZERO, 1.0: Order.ONE, 2.0: Order.TWO}.get(p, Order.OTHER)
 
-    A quotient can fit where the norm does not: normalising [3e38, 3e38] gives 0.707 each. The
-    scale is 1 unless the target had to redo the sum, scaled by the group's extreme magnitude.
-    """
-    parts: dict[Node, tuple[Node, Node]] = {}  # old node -> (scale, scaled)
+
+def order_conditions(node: Node) -> dict[Order, Node]:
+    """As `order_of`, for a p that is known only at run time."""
+    p = Symbol(node)
+    special = {Order.ZERO: p == 0, Order.ONE: p == 1, Order.TWO: p == 2}
+    special[Order.INFINITE] = abs(p) >= INFINITE_P
+    zero, one, two, infinite = special.values()
+    conditions = special | {Order.OTHER: ~(zero | one | two | infinite)}
+    return {order: node_of(holds) for order, holds in conditions.items()}
+
+
+class Forms(NamedTuple):
+    fast: tuple[Node, ...]
+    guard: Node | None = None  # 1 for the groups that need the safe form, else 0
+    safe: tuple[Node, ...] = ()
+
+
+def expand_norms(roots: Sequence[Node], orders: Mapping[Node, Order]) -> Forms:
+    """`orders` has the class of every norm's p. Without a guard, the fast form is always right."""
+    guards: list[Term] = []
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
-        if node.op is Op.NORM:
-            parts[node] = intern(Op.NORM_SCALE, args), intern(Op.NORM_SCALED, args)
-            return make(Op.MUL, *parts[node])
-        known = [parts.get(arg) for arg in node.args]
-        if node.op is Op.DIV and known[1] is not None:
-            scale, scaled = known[1]
-            return make(Op.DIV, make(Op.UNSCALE, args[0], scale), scaled)
-        if any(known):
-            pairs = [pair or (ONE, arg) for pair, arg in zip(known, args, strict=True)]
-            if (split := _through(node.op, args, pairs)) is not None:
-                parts[node] = split
-        return None
+        if node.op is not Op.NORM:
+            return None
+        norm = _Norm(args, orders[node.args[3]])
+        if norm.has_root:
+            guards.append(norm.guard())
+        return node_of(norm.fast())
 
-    return rewrite(roots, rule)
+    fast = rewrite(roots, rule)
+    if not guards:
+        return Forms(fast)
+    guard = reduce(lambda first, second: first | second, guards).where(1, 0)
+    return Forms(fast, node_of(guard), safe_form(roots, orders))
 
 
-def _through(
-    op: Op, args: tuple[Node, ...], pairs: list[tuple[Node, Node]]
-) -> tuple[Node, Node] | None:
-    """Carry (scale, scaled) through the operations that guard a norm with an epsilon."""
+def safe_form(roots: Sequence[Node], orders: Mapping[Node, Order]) -> tuple[Node, ...]:
+    """Right for any values, at the cost of one more reduction."""
 
-    def choose(condition: Node, yes: tuple[Node, Node], no: tuple[Node, Node]) -> tuple[Node, Node]:
-        return make(Op.WHERE, condition, yes[0], no[0]), make(Op.WHERE, condition, yes[1], no[1])
+    def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
+        if node.op not in NORMS:
+            return None
+        norm = _Norm(args, orders[node.args[3]])
+        return node_of(norm.scale() if node.op is Op.NORM_SCALE else norm.scaled())
 
-    if op is Op.WHERE:
-        return choose(args[0], pairs[1], pairs[2])
-    if op is Op.MAXIMUM:
-        # A norm that overflows equals an infinite epsilon, so on a tie the epsilon wins.
-        norm, other = (1, 0) if pairs[0][0] is ONE else (0, 1)
-        is_nan = make(Op.NOT, make(Op.EQ, args[other], args[other]))
-        other_wins = make(Op.OR, make(Op.LE, args[norm], args[other]), is_nan)
-        return choose(other_wins, pairs[other], pairs[norm])
-    if op is Op.ADD:
-        # Never below 1, so that dividing an epsilon by it cannot overflow.
-        common = make(Op.MAXIMUM, make(Op.MAXIMUM, pairs[0][0], pairs[1][0]), ONE)
-        terms = [make(Op.MUL, make(Op.UNSCALE, scale, common), scaled) for scale, scaled in pairs]
-        return common, make(Op.ADD, *terms)
-    return None
+    return rewrite(split_norms(roots), rule)
+
+
+class _Norm:
+    def __init__(self, args: Sequence[Node], order: Order) -> None:
+        operand, axes, keepdim, p, bias = args
+        self.x, self.p, self.bias, self.order = Symbol(operand), Symbol(p), Symbol(bias), order
+        self._group = SymbolGroup(axes, keepdim)
+        self.has_root = order not in (Order.ZERO, Order.INFINITE)
+        self.has_bias = self.has_root and not is_constant(bias, 0)
+        self._one = Symbol(constant(1, operand.dtype))
+        may_be_negative = order in (Order.INFINITE, Order.OTHER)
+        self.sign: Term = (self.p < 0).where(-1, 1) if may_be_negative else self._one
+
+    def fast(self) -> Term:
+        if self.order is Order.ZERO:
+            return self._group.reduce("sum", (self.x == 0).where(0, 1))
+        if self.order is Order.INFINITE:
+            return self._unless_empty(self._signed_extreme() * self.sign)
+        return self._root(self._total())
+
+    def guard(self) -> Term:
+        total, least = self._total(), _LEAST_SUM[self.x.dtype]
+        if self.order is Order.OTHER:
+            widest = math.floor(-math.log(least))
+            return abs(total.log()) > (_LOG_NORM_RANGE * abs(self.p)).minimum(widest)
+        overflows = total == math.inf
+        return overflows | (total < least) if self.order is Order.TWO else overflows
+
+    def scale(self) -> Term:
+        if not self.has_root:
+            return self._one
+        extreme = self._signed_extreme()
+        if self.has_bias:  # it counts as one more element
+            extreme = extreme.maximum(self.sign * self.bias ** (1 / self.p))
+        extreme = extreme * self.sign
+        return ((extreme > 0) & (extreme < math.inf)).where(extreme, 1)
+
+    def scaled(self) -> Term:
+        if not self.has_root:
+            return self.fast()
+        scale = self.scale()
+        total: Term = self._group.reduce("sum", self._scaled_power(scale))
+        if self.has_bias and self.order is Order.OTHER:
+            total = total + (self.bias.log() - self.p * scale.log()).exp()
+        elif self.has_bias:
+            share = self.bias / scale
+            total = total + (share if self.order is Order.ONE else share / scale)
+        return self._root(total)
+
+    def _signed_extreme(self) -> Term:
+        """The largest magnitude, or for a negative p minus the smallest."""
+        return self._group.reduce("max", abs(self.x) * self.sign)
+
+    def _total(self) -> Term:
+        total = self._group.reduce("sum", self._power(self.x))
+        return total + self.bias if self.has_bias else total
+
+    def _power(self, x: Term) -> Term:
+        if self.order is Order.OTHER:
+            return (self.p * abs(x).log()).exp()
+        return abs(x) if self.order is Order.ONE else x * x
+
+    def _scaled_power(self, scale: Term) -> Term:
+        if self.order is not Order.OTHER:
+            return self._power(self.x / scale)
+        # Under a small p, even a ratio beyond the dtype's range counts. Its fourth root is within.
+        ratio = abs(self.x).sqrt().sqrt() / scale.sqrt().sqrt()
+        return (4 * self.p * ratio.log()).exp()
+
+    def _root(self, total: Term) -> Term:
+        if self.order is Order.OTHER:
+            return self._unless_empty((total.log() / self.p).exp())
+        root = total if self.order is Order.ONE else total.sqrt()
+        return self._unless_empty(root) if self.has_bias else root
+
+    def _unless_empty(self, norm: Term) -> Term:
+        return (self._group.reduce("count", self.x) > 0).where(norm, 0)

@@ -1,6 +1,8 @@
 """A graph as text, for PyTorch programs, which outlive the function that was traced.
 
-Only float attributes are left in it. The text is stored in saved programs, so it has a version.
+Only attributes that are numbers are left in it. The text is stored in saved programs, so it has a
+version. Version 2 has more operations, integer constants, and three more fields: "integers" (the
+attributes that are integers), "scalars" and "needs_float" (see `Graph`).
 """
 
 import json
@@ -14,7 +16,7 @@ from tilewright.ir.dtypes import parse_dtype
 from tilewright.ir.graph import Graph, RankRequirement
 from tilewright.ir.nodes import Axes, Node, Op, intern, walk
 
-VERSION = 1
+VERSION = 2
 
 
 def dumps(graph: Graph, values: Mapping[str, Value]) -> str:
@@ -30,6 +32,9 @@ def dumps(graph: Graph, values: Mapping[str, Value]) -> str:
         "name": graph.name,
         "inputs": graph.inputs,
         "numbers": [a.name for a in graph.attributes if a.kind is Kind.NUMBER],
+        "integers": [a.name for a in graph.attributes if a.keeps_integers],
+        "scalars": sorted(graph.scalars),
+        "needs_float": graph.needs_float,
         "dtype": None if graph.dtype is None else graph.dtype.name,
         "nodes": [[n.op.name.lower(), [places[arg] for arg in n.args], n.value] for n in places],
         "outputs": outputs,
@@ -46,7 +51,8 @@ def _split(roots: tuple[Node, ...], count: int) -> tuple[tuple[Node, ...], tuple
 
 def loads(text: str) -> Graph:
     """The graph always returns a tuple."""
-    content: dict[str, Any] = json.loads(text)
+    content: dict[str, Any] = {"integers": [], "scalars": [], "needs_float": False}
+    content |= json.loads(text)
     if content["version"] > VERSION:
         raise FileError(
             f"the formula {content['name']} was saved in format {content['version']}, but this "
@@ -61,10 +67,15 @@ def loads(text: str) -> Graph:
     return Graph(
         content["name"],
         tuple(content["inputs"]),
-        tuple(Attribute(name, Kind.NUMBER) for name in content["numbers"]),
+        tuple(
+            Attribute(name, Kind.NUMBER, keeps_integers=name in content["integers"])
+            for name in content["numbers"]
+        ),
         marks.strip(marked),
         returns_tuple=True,
         rank_requirements=tuple(RankRequirement(nodes[p], tuple(r)) for p, r in content["ranks"]),
         marked=marked,
         dtype=content["dtype"] and parse_dtype(content["dtype"]),
+        needs_float=content["needs_float"],
+        scalars=frozenset(content["scalars"]),
     )

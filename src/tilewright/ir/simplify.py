@@ -1,51 +1,120 @@
-"""Building and rewriting nodes. Identities applied here hold for NaN, infinities and -0 too."""
+"""Building and rewriting nodes, with constants folded and identities applied.
 
-from collections.abc import Callable, Iterable, Mapping
+Only typed nodes are simplified: before typing, even `x * 1.0` may change a dtype. Each identity
+holds for NaN, infinities and -0 too.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tilewright.ir.meaning import MEANING
-from tilewright.ir.nodes import ROUNDINGS, Node, Op, constant, intern, walk
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import (
+    CONVERSIONS,
+    REDUCTIONS,
+    ROUNDINGS,
+    Node,
+    Op,
+    constant,
+    intern,
+    operand_places,
+    walk,
+)
 
-ZERO, ONE = constant(0.0), constant(1.0)
+ZERO, ONE = constant(0.0), constant(1.0)  # untyped; also the two settings of keepdim
 Rule = Callable[[Node, tuple[Node, ...]], Node | None]
 
 
 def make(op: Op, *args: Node, value: Any = None) -> Node:
-    """The node for `op(*args)`, with constants folded."""
-    if op in MEANING and all(arg.op is Op.CONSTANT for arg in args):
-        with np.errstate(all="ignore"):
-            return constant(np.asarray(MEANING[op](*(arg.value for arg in args))).item())
-    if op in (Op.ADD, Op.MUL) and args[0].op is Op.CONSTANT:
+    """The node for `op(*args)`. An untyped constant takes the dtype of the operand beside it."""
+    if op is Op.SWITCH and args[0].op is Op.CONSTANT:
+        if args[0].value in value.codes:
+            return args[1 + int(value.codes.index(args[0].value))]
+        if value.has_default:
+            return args[-1]
+    if op in (Op.ADD, Op.MUL, Op.AND, Op.OR) and args[0].op is Op.CONSTANT:
         args = args[::-1]
-    return _identity(op, args, value) or intern(op, args, value)
+    places = operand_places(op, len(args))[op is Op.WHERE :]
+    dtype = next((args[place].dtype for place in places if args[place].dtype is not None), None)
+    if dtype is None:
+        return intern(op, args, value)
+    args = tuple(_typed(arg, dtype) if at in places else arg for at, arg in enumerate(args))
+    if op.row.meaning and op not in REDUCTIONS and all(arg.op is Op.CONSTANT for arg in args):
+        return _fold(intern(op, args, value))
+    return _identity(op, args, dtype) or intern(op, args, value)
 
 
-def _identity(op: Op, args: tuple[Node, ...], value: Any) -> Node | None:
+def _typed(node: Node, dtype: DType) -> Node:
+    return constant(node.value, dtype) if node.op is Op.CONSTANT and node.dtype is None else node
+
+
+def convert(node: Node, dtype: DType) -> Node:
+    """A typed node as `dtype`. No CAST has a bool or two 16-bit floats on either side."""
+    if node.dtype == dtype:
+        return node
+    if dtypes.float32 not in (node.dtype, dtype) and (
+        node.dtype in dtypes.HALVES or dtype in dtypes.HALVES
+    ):
+        return convert(convert(node, dtypes.float32), dtype)
+    if dtype == dtypes.bool_:
+        return make(Op.NOT, make(Op.EQ, node, ZERO))
+    if node.is_condition:
+        if dtype in dtypes.HALVES:
+            return convert(convert(node, dtypes.float32), dtype)
+        return make(Op.WHERE, node, constant(1, dtype), constant(0, dtype))
+    return make(Op.CAST, node, value=dtype.name)
+
+
+def compute(node: Node, operands: Sequence[Any]) -> Any:
+    """The meaning of a typed elementwise node. Floats are float64, and only conversions round."""
+    meaning = node.op.row.meaning
+    assert meaning is not None
+    if node.op is Op.REINTERPRET:
+        operands = [np.asarray(operands[0], node.args[0].dtype)]
+    with np.errstate(all="ignore"):
+        more = [node.dtype] if node.op in CONVERSIONS else []
+        return widened(meaning(*operands, *more), node.dtype)
+
+
+def widened(value: Any, dtype: DType | None) -> Any:
+    """`value` as `compute` holds one of `dtype`."""
+    return np.asarray(value, np.float64 if dtypes.is_float(dtype) else dtype)
+
+
+def _fold(node: Node) -> Node:
+    operands = [widened(arg.value, arg.dtype) for arg in node.args]
+    return constant(compute(node, operands).item(), node.dtype)
+
+
+def is_constant(node: Node, number: float) -> bool:
+    """-0 is not taken for 0."""
+    return node.op is Op.CONSTANT and repr(float(node.value)) == repr(float(number))
+
+
+def _identity(op: Op, args: tuple[Node, ...], dtype: DType) -> Node | None:
     match op, args:
-        case Op.MUL | Op.DIV | Op.UNSCALE, (x, y) if y is ONE:
+        case Op.MUL | Op.DIV | Op.UNSCALE, (x, y) if is_constant(y, 1):
             return x
-        case Op.SUB, (x, y) if y is ZERO:
+        case Op.SUB, (x, y) if is_constant(y, 0):
+            return x
+        case Op.AND | Op.OR, (x, y) if x.is_condition and is_constant(y, op is Op.AND):
             return x
         case Op.NEG | Op.NOT, (x,) if x.op is op:
             return x.args[0]
-        case Op.NEG, (Node(op=Op.MUL, args=(x, Node(op=Op.CONSTANT, value=factor))),):
-            return make(Op.MUL, x, constant(-factor))
-        case Op.ABS, (Node(op=Op.ABS | Op.NEG, args=(x,)),):
+        case Op.NEG, (Node(op=Op.MUL, args=(x, Node(op=Op.CONSTANT) as factor)),):
+            return make(Op.MUL, x, make(Op.NEG, factor))
+        case Op.ABS, (Node(op=Op.ABS | Op.NEG, args=(x,)),) if dtype.kind != "u":
             return make(Op.ABS, x)
         case _, (x,) if op in ROUNDINGS and x.op in ROUNDINGS:
             return x
         case Op.POW, (x, Node(op=Op.CONSTANT, value=exponent)):
-            return _small_power(x, exponent)
+            return _small_power(x, exponent) if exponent > 0 or dtypes.is_float(dtype) else None
         # An arm may be dropped only if that leaves the broadcast shape as it is.
         case Op.WHERE, (Node(op=Op.CONSTANT, value=holds), yes, no):
             kept, dropped = (yes, no) if holds else (no, yes)
             return kept if dropped.uniform or dropped is kept else None
-        case Op.SWITCH, (Node(op=Op.CONSTANT, value=code), *arms):
-            if code in value.codes:
-                return arms[int(value.codes.index(code))]
-            return arms[-1] if value.has_default else None
     return None
 
 
@@ -84,25 +153,3 @@ def rewrite(roots: Iterable[Node], rule: Rule) -> tuple[Node, ...]:
 
 def substitute(roots: Iterable[Node], replacements: Mapping[Node, Node]) -> tuple[Node, ...]:
     return rewrite(roots, lambda node, _: replacements.get(node))
-
-
-def assume_whole(roots: Iterable[Node]) -> tuple[Node, ...]:
-    """Simplify for inputs that hold integers: rounding one changes nothing.
-
-    A result that is always zero comes back as `x - x` (see `is_zero`), which keeps its shape.
-    """
-
-    def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
-        match node.op, args:
-            case op, (x,) if op in ROUNDINGS and x.op is Op.INPUT:
-                return x
-            case Op.WHERE, (Node(op=Op.EQ, args=(a, b)), x, _) if a is b is x and x.op is Op.INPUT:
-                return x
-        return None
-
-    return rewrite(roots, rule)
-
-
-def is_zero(node: Node) -> bool:
-    """Whether `node` is an input minus itself, which is zero for integers."""
-    return node.op is Op.SUB and node.args[0] is node.args[1] and node.args[0].op is Op.INPUT

@@ -1,20 +1,18 @@
 """What a formula may say about its attributes and ranks: `switch` and `require`."""
 
 from collections.abc import Mapping
-from contextvars import ContextVar
 from enum import IntEnum
 from typing import Any
 
 from tilewright.errors import FormulaError
-from tilewright.ir.graph import RankRequirement, Requirement
+from tilewright.ir.graph import RankRequirement, Requirement, value_of
 from tilewright.ir.marks import strip
-from tilewright.ir.nodes import Cases, Op
+from tilewright.ir.nodes import Cases, Op, walk
 from tilewright.ir.simplify import make
-from tilewright.lang.expr import Expr, as_condition, as_number
+from tilewright.lang import recorder
+from tilewright.lang.expr import Expr, as_number
 from tilewright.lang.reductions import as_axes
 
-# What the formula being traced has required so far.
-collected: ContextVar[list[Requirement | RankRequirement]] = ContextVar("requirements")
 _NO_DEFAULT: Any = object()
 
 
@@ -69,24 +67,27 @@ def _is_axes(arm: object) -> bool:
 
 def require(condition: Expr | bool, message: str) -> None:
     """Refuse calls whose attributes fail `condition`. `message` tells the caller the fix."""
-    node = as_condition(condition)
+    node = as_number(condition)
     if not node.uniform:
         raise FormulaError("lang.require is given a tensor", "test attributes only")
-    if node.op is not Op.CONSTANT:
-        _collect(Requirement(node, message))
-    elif not node.value:
-        raise FormulaError("a requirement can never hold", message)
+    if any(each.op is Op.ATTRIBUTE for each in walk([node])):
+        recorder.current("a requirement").requirements.append(Requirement(node, message))
+    elif not value_of(node, {}):
+        active = recorder.active.get()
+        if active is None or not (active.fixed or active.reads_types or active.facts.absent):
+            raise FormulaError("a requirement can never hold", message)
+        # Python has decided it, from what this call passes. So it is the call that is refused.
+        active.requirements.append(Requirement(node, message))
 
 
 def require_rank(tensor: Expr, *ranks: int) -> None:
     """Refuse calls in which `tensor` has none of these ranks."""
     if not ranks or not all(isinstance(rank, int) for rank in ranks):
         raise FormulaError(f"{ranks} are not ranks", "write lang.require_rank(x, 1, 2)")
-    _collect(RankRequirement(strip([as_number(tensor)])[0], ranks))
+    requirement = RankRequirement(strip([as_number(tensor)])[0], ranks)
+    recorder.current("a requirement").rank_requirements.append(requirement)
 
 
-def _collect(requirement: Requirement | RankRequirement) -> None:
-    requirements = collected.get(None)
-    if requirements is None:
-        raise FormulaError("a requirement stands outside a formula", "move it into the operator")
-    requirements.append(requirement)
+def require_float() -> None:
+    """Refuse calls that have no float tensor, in which the formula's integers would wrap."""
+    recorder.current("a requirement").needs_float = True

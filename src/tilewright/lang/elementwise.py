@@ -1,8 +1,9 @@
 """Elementwise functions. Each broadcasts, and takes Python numbers too."""
 
+from tilewright.errors import DTypeError, FormulaError
+from tilewright.ir import dtypes
 from tilewright.ir.nodes import Op
-from tilewright.ir.simplify import make
-from tilewright.lang.expr import Expr, Operand, apply, as_condition, as_number
+from tilewright.lang.expr import Expr, Operand, apply, as_number, python_value, record
 
 
 def abs(x: Operand) -> Expr:
@@ -45,7 +46,7 @@ def erf(x: Operand) -> Expr:
 
 def sigmoid(x: Operand) -> Expr:
     """1 / (1 + exp(-x)). Results below the normal range may be flushed to zero."""
-    return 1.0 / (1.0 + exp(apply(Op.NEG, x)))
+    return apply(Op.SIGMOID, x)
 
 
 def minimum(a: Operand, b: Operand) -> Expr:
@@ -59,7 +60,7 @@ def maximum(a: Operand, b: Operand) -> Expr:
 
 
 def where(condition: Operand, if_true: Operand, if_false: Operand) -> Expr:
-    return Expr(make(Op.WHERE, as_condition(condition), as_number(if_true), as_number(if_false)))
+    return apply(Op.WHERE, condition, if_true, if_false)
 
 
 def floor(x: Operand) -> Expr:
@@ -89,10 +90,114 @@ def round_away(x: Operand) -> Expr:
 
 def round_odd(x: Operand) -> Expr:
     """Integers stay; any other value goes to the odd one of its two neighbours."""
-    below = floor(x)
-    return where(below == x, x, 2.0 * floor(0.5 * below) + 1.0)
+    return apply(Op.ROUND_ODD, x)
 
 
 def frac(x: Operand) -> Expr:
     """x - trunc(x), which keeps the sign of x."""
     return x - trunc(x)
+
+
+def exp2(x: Operand) -> Expr:
+    return apply(Op.EXP2, x)
+
+
+def log2(x: Operand) -> Expr:
+    return apply(Op.LOG2, x)
+
+
+def erfc(x: Operand) -> Expr:
+    """1 - erf(x), accurate for large x."""
+    return apply(Op.ERFC, x)
+
+
+def sin(x: Operand) -> Expr:
+    return apply(Op.SIN, x)
+
+
+def cos(x: Operand) -> Expr:
+    return apply(Op.COS, x)
+
+
+def tan(x: Operand) -> Expr:
+    return apply(Op.TAN, x)
+
+
+def asin(x: Operand) -> Expr:
+    return apply(Op.ASIN, x)
+
+
+def acos(x: Operand) -> Expr:
+    return apply(Op.ACOS, x)
+
+
+def atan(x: Operand) -> Expr:
+    return apply(Op.ATAN, x)
+
+
+def atan2(y: Operand, x: Operand) -> Expr:
+    """The angle of the point (x, y), from -π to π."""
+    return apply(Op.ATAN2, y, x)
+
+
+def sinh(x: Operand) -> Expr:
+    return apply(Op.SINH, x)
+
+
+def cosh(x: Operand) -> Expr:
+    return apply(Op.COSH, x)
+
+
+def sign(x: Operand) -> Expr:
+    """1, -1 or 0. The sign of NaN is 0."""
+    return apply(Op.SIGN, x)
+
+
+def isnan(x: Operand) -> Expr:
+    return apply(Op.ISNAN, x)
+
+
+def isfinite(x: Operand) -> Expr:
+    return apply(Op.ISFINITE, x)
+
+
+def bitwise_and(a: Operand, b: Operand) -> Expr:
+    return apply(Op.BITWISE_AND, a, b)
+
+
+def bitwise_or(a: Operand, b: Operand) -> Expr:
+    return apply(Op.BITWISE_OR, a, b)
+
+
+def bitwise_not(x: Operand) -> Expr:
+    return apply(Op.BITWISE_NOT, x)
+
+
+def gcd(a: Operand, b: Operand) -> Expr:
+    return apply(Op.GCD, a, b)
+
+
+def clamp(x: Operand, min: Operand | None = None, max: Operand | None = None) -> Expr:
+    """`x` within the bounds that are given. If `min` is above `max`, it is `max`."""
+    if min is None and max is None:
+        raise FormulaError("lang.clamp is given no bound", "pass min, max or both")
+    raised = x if min is None else apply(Op.CLAMP_MIN, x, min)
+    return Expr(as_number(raised)) if max is None else apply(Op.CLAMP_MAX, raised, max)
+
+
+def cast(x: Operand, dtype: object) -> Expr:
+    """`x` in another dtype, given by name or as `y.dtype`.
+
+    An integer wraps. A float is truncated towards zero and saturates, and NaN gives 0.
+    """
+    known = ", ".join(each.name for each in dtypes.FLOATS + dtypes.COMPUTED_INTEGERS)
+    fix = f"pass x.dtype, or one of {known}"
+    if isinstance(dtype, Expr):
+        dtype = python_value(dtype, "lang.cast is given a value for its dtype", fix)
+    try:
+        found = dtypes.as_dtype(dtype)
+    except DTypeError:
+        found = None
+    if found is None or found not in dtypes.FLOATS + dtypes.COMPUTED_INTEGERS:
+        raise FormulaError(f"lang.cast cannot convert to {dtype!r}", fix)
+    return record(Op.CAST, as_number(x), value=found.name)

@@ -2,30 +2,46 @@
 
 from __future__ import annotations
 
+import math
 import numbers
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from tilewright.errors import FormulaError
-from tilewright.ir.nodes import Node, Op, constant
-from tilewright.ir.simplify import ONE, ZERO, make
+from tilewright.ir.attributes import frozen, is_int64
+from tilewright.ir.dtypes import DType
+from tilewright.ir.graph import value_of
+from tilewright.ir.nodes import Node, Op, constant, walk
+from tilewright.ir.simplify import make
+from tilewright.lang import recorder
 
 _USE_SWITCH = "branch on an attribute with lang.switch(attribute, {value: result, ...})"
+_NO_NUMBER = (
+    "Python needs a plain number here, but this value is known only when the operator runs",
+    "use the lang function, such as lang.exp for math.exp and lang.floor for int",
+)
+_NO_ELEMENTS = (
+    "a formula cannot index, loop over or count elements",
+    "use lang.sum, mean, max or min; slice before the call; use tw.foreach for lists",
+)
 
 
 def as_number(value: object) -> Node:
-    """`value` as a node that holds a number. A condition counts as 1 or 0."""
+    """`value` as a node. A Python number keeps its type, which has a say in promotion."""
     if isinstance(value, Expr):
         node = value.node
         if node.op is Op.AXES or (node.op is Op.SWITCH and node.args[1].op is Op.AXES):
             raise FormulaError("axes are used as a number", "pass them as a reduction's dim")
-        return make(Op.WHERE, node, ONE, ZERO) if node.is_condition else node
+        return node
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
+    if isinstance(value, bool):
+        return constant(value)
     if isinstance(value, numbers.Real):
-        return constant(float(value))
+        return constant(operator.index(value) if is_int64(value) else float(value))  # type: ignore[arg-type]
     if hasattr(value, "shape"):
         raise FormulaError(
             "the formula uses an array from outside", "make it a positional parameter"
@@ -34,26 +50,34 @@ def as_number(value: object) -> Node:
     raise FormulaError(f"{value!r} is used where a number is needed", fix)
 
 
-def as_condition(value: object) -> Node:
-    """`value` as a node that holds a condition. A number is true unless it is zero."""
-    if isinstance(value, Expr) and value.node.is_condition:
-        return value.node
-    return make(Op.NOT, make(Op.EQ, as_number(value), ZERO))
+def record(op: Op, *args: Node, value: Any = None) -> Expr:
+    node = make(op, *args, value=value)
+    if (active := recorder.active.get()) is not None:
+        active.note(node)
+    return Expr(node)
 
 
 def apply(op: Op, *operands: object) -> Expr:
-    return Expr(make(op, *map(as_number, operands)))
+    return record(op, *map(as_number, operands))
 
 
-def _logic(op: Op, *operands: object) -> Expr:
-    return Expr(make(op, *map(as_condition, operands)))
+def python_value(expr: Expr, problem: str, fix: str) -> Any:
+    """What `expr` is in the call at hand, unless it depends on a tensor or a float attribute."""
+    if not expr.node.uniform:
+        raise FormulaError(problem, fix)
+    if recorder.active.get() is None and all(n.op is not Op.ATTRIBUTE for n in walk([expr.node])):
+        return value_of(expr.node, {})
+    return recorder.current("an attribute").python_value(expr.node, FormulaError(problem, fix))
 
 
-def _pair(
-    op: Op, build: Callable[..., Expr] = apply
-) -> tuple[Callable[[Expr, Operand], Expr], Callable[[Expr, Operand], Expr]]:
+def _pair(op: Op) -> tuple[Callable[[Expr, Operand], Expr], Callable[[Expr, Operand], Expr]]:
     """An operator method and its reflection."""
-    return lambda self, other: build(op, self, other), lambda self, other: build(op, other, self)
+    return lambda self, other: apply(op, self, other), lambda self, other: apply(op, other, self)
+
+
+def _in_python(function: Callable[..., Any], problem: str, fix: str) -> Callable[..., Any]:
+    """A method that Python needs a real answer from."""
+    return lambda self, *more: function(python_value(self, problem, fix), *more)
 
 
 def _refuse(problem: str, fix: str) -> Callable[..., NoReturn]:
@@ -81,17 +105,31 @@ class Expr:
     __pow__, __rpow__ = _pair(Op.POW)
     __lt__, __gt__ = _pair(Op.LT)
     __le__, __ge__ = _pair(Op.LE)
-    __and__, __rand__ = _pair(Op.AND, _logic)
-    __or__, __ror__ = _pair(Op.OR, _logic)
+    __floordiv__, __rfloordiv__ = _pair(Op.FLOOR_DIVIDE)
+    __mod__, __rmod__ = _pair(Op.REMAINDER)
+    __and__, __rand__ = _pair(Op.AND)
+    __or__, __ror__ = _pair(Op.OR)
+    __xor__, __rxor__ = _pair(Op.XOR)
+    __lshift__, __rlshift__ = _pair(Op.LEFT_SHIFT)
+    __rshift__, __rrshift__ = _pair(Op.RIGHT_SHIFT)
 
-    def __eq__(self, other: object) -> Expr:  # type: ignore[override]
+    @property
+    def dtype(self) -> DType:
+        """A NumPy dtype. A formula that reads one is traced for each combination of dtypes."""
+        return recorder.current("x.dtype").type_of(as_number(self)).dtype
+
+    def __eq__(self, other: object) -> Any:
+        if other is None or isinstance(other, str | list | tuple | np.dtype):
+            problem = f"a value is compared with {other!r}"
+            return python_value(self, problem, _USE_SWITCH) == frozen("the value", other)
         return apply(Op.EQ, self, other)
 
-    def __ne__(self, other: object) -> Expr:  # type: ignore[override]
-        return ~(self == other)
+    def __ne__(self, other: object) -> Any:
+        equal = self == other
+        return ~equal if isinstance(equal, Expr) else not equal
 
     def __invert__(self) -> Expr:
-        return _logic(Op.NOT, self)
+        return apply(Op.NOT, self)
 
     def __neg__(self) -> Expr:
         return apply(Op.NEG, self)
@@ -103,34 +141,38 @@ class Expr:
         return apply(Op.ABS, self)
 
     def __bool__(self) -> bool:
-        if self.node.op is Op.CONSTANT:
-            return bool(self.node.value)
         if self.node.uniform:
-            raise FormulaError(
-                "Python needs the truth of an attribute here, but one trace serves all its values",
-                f"{_USE_SWITCH}, or use lang.where(condition, a, b)",
-            )
+            problem = "Python needs the truth of an attribute here, but one trace serves all floats"
+            return bool(python_value(self, problem, "use lang.where(condition, a, b)"))
         raise FormulaError(
             "Python needs the truth of a tensor here (if, while, and, or, not, min or max)",
             "use lang.where(condition, a, b); combine conditions with &, | and ~; "
             "use lang.minimum and lang.maximum",
         )
 
-    __float__ = __int__ = __index__ = __round__ = __floor__ = __ceil__ = __trunc__ = _refuse(
-        "Python needs a plain number here, but this value is known only when the operator runs",
-        "use the lang function, such as lang.exp for math.exp and lang.floor for int",
-    )
-    __hash__ = _refuse("a traced value is used as a key", _USE_SWITCH)
-    __getitem__ = __setitem__ = __iter__ = __len__ = _refuse(
-        "a formula cannot index, loop over or count elements",
-        "use lang.sum, mean, max or min; slice before the call; use tw.foreach for lists",
-    )
+    __index__ = _in_python(operator.index, *_NO_NUMBER)
+    __int__ = __trunc__ = _in_python(int, *_NO_NUMBER)
+    __float__ = _in_python(float, *_NO_NUMBER)
+    __round__ = _in_python(round, *_NO_NUMBER)
+    __floor__ = _in_python(math.floor, *_NO_NUMBER)
+    __ceil__ = _in_python(math.ceil, *_NO_NUMBER)
+    __hash__ = _in_python(hash, "a traced value is used as a key", _USE_SWITCH)
+    __len__ = _in_python(len, *_NO_ELEMENTS)
+    __getitem__ = _in_python(operator.getitem, *_NO_ELEMENTS)
+    __contains__ = _in_python(operator.contains, *_NO_ELEMENTS)
+    __setitem__ = _refuse(*_NO_ELEMENTS)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from python_value(self, *_NO_ELEMENTS)
+
+    def __getattr__(self, name: str) -> Any:
+        """A string attribute has its methods, as in `mode.lower()`."""
+        if not name.startswith("_") and hasattr(str, name) and self.node.op is Op.ATTRIBUTE:
+            return getattr(python_value(self, f"a number has no .{name}", "pass a string"), name)
+        raise AttributeError(f"a traced value has no .{name}", name=name, obj=self)
+
     __matmul__ = __rmatmul__ = _refuse(
         "a formula cannot multiply matrices", "for a dot product use lang.sum(a * b, dim)"
-    )
-    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse(
-        "// and % are not part of the language",
-        "use lang.floor(a / b) or a - b * lang.floor(a / b)",
     )
     __array__ = __array_function__ = _refuse(
         "a NumPy function is called on a traced value", "use the lang function instead"
@@ -158,6 +200,13 @@ _REFLECTED: dict[np.ufunc, str] = {
     np.multiply: "__rmul__",
     np.divide: "__rtruediv__",
     np.power: "__rpow__",
+    np.floor_divide: "__rfloordiv__",
+    np.remainder: "__rmod__",
+    np.bitwise_and: "__rand__",
+    np.bitwise_or: "__ror__",
+    np.bitwise_xor: "__rxor__",
+    np.left_shift: "__rlshift__",
+    np.right_shift: "__rrshift__",
     np.less: "__gt__",
     np.less_equal: "__ge__",
     np.greater: "__lt__",

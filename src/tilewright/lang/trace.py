@@ -1,30 +1,156 @@
-"""Tracing: run a formula once on stand-ins, and keep the graph."""
+"""Tracing: run a formula on stand-ins, and keep the graph for every call that it serves."""
 
 import inspect
-import linecache
-import sysconfig
-import traceback
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any, NamedTuple
 
-from tilewright.errors import Error, FormulaError
+from tilewright.errors import FormulaError
 from tilewright.ir import marks
-from tilewright.ir.attributes import REQUIRED, Kind, infer_attributes, value_node
-from tilewright.ir.graph import Graph, RankRequirement, Requirement
+from tilewright.ir.attributes import REQUIRED, Attribute, Kind, infer_attributes, value_node
+from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import Node, Op, intern, walk
 from tilewright.ir.simplify import ZERO, make, substitute
-from tilewright.lang import branching
+from tilewright.lang import recorder
 from tilewright.lang.expr import Expr, as_number
-from tilewright.lang.reductions import as_axes
+from tilewright.lang.mistakes import explain, located
+from tilewright.lang.recorder import MAX_NODES, Facts, Recorder
+from tilewright.lang.source import MAX_TRACES, Source, inline
 
-MAX_NODES = 2000  # compile time grows faster than the formula
-Formula = Callable[..., Any]
+Function = Callable[..., Any]
 
 
-def parameters(formula: Formula) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """The names of the tensors, and the attributes with their defaults."""
-    tensors, attributes = [], {}
+def source_of(formula: Function, outputs: tuple[str, ...], gradient: Source | None) -> Source:
+    """`outputs` names the results, if the author has. Nothing is traced yet."""
+    tracer = _Tracer(formula, outputs, gradient)
+    optional = frozenset(tracer.optional)
+    return Source(formula.__name__, tracer.tensors, optional, tracer.defaults, tracer.graph_for)
+
+
+class _Questions(NamedTuple):
+    """What one trace asked of its call."""
+
+    reads_types: bool
+    fixed: tuple[str, ...]
+
+
+class _Tracer:
+    def __init__(
+        self, formula: Function, outputs: tuple[str, ...], gradient: Source | None
+    ) -> None:
+        self._formula, self._outputs, self._gradient = formula, outputs, gradient
+        self.tensors, self.optional, self.defaults = _parameters(formula)
+        self._questions: dict[_Questions, None] = {}
+        self._graphs: dict[Hashable, Graph] = {}
+
+    def graph_for(self, facts: Facts) -> Graph:
+        """Python cannot intercept `is None`, so an attribute that is None is passed as such.
+
+        The exception is axes, for which None means all: one graph must serve every `dim`.
+        """
+        nones = facts.absent.intersection(self.defaults)
+        left_out = facts.absent.intersection(self.optional)
+        try:
+            symbolic = self._cached(facts._replace(absent=left_out))
+        except FormulaError:
+            if not nones:
+                raise
+            return self._cached(facts)
+        nones -= {each.name for each in symbolic.attributes if each.kind is Kind.AXES}
+        if not nones:
+            return symbolic
+        try:
+            literal = self._cached(facts._replace(absent=left_out | nones))
+        except FormulaError:
+            return symbolic  # binding the call will say what to pass instead of None
+        unused = {each.name for each in symbolic.attributes if each.kind is Kind.UNUSED}
+        return symbolic if nones <= unused and literal.marked == symbolic.marked else literal
+
+    def _cached(self, facts: Facts) -> Graph:
+        for questions in tuple(self._questions):
+            if graph := self._graphs.get(self._answers(questions, facts)):
+                return graph
+        record = Recorder(facts)
+        graph = self._trace(record)
+        if len(self._graphs) >= MAX_TRACES:
+            self._graphs.clear()
+        questions = _Questions(record.reads_types, tuple(record.fixed))
+        self._questions[questions] = None
+        return self._graphs.setdefault(self._answers(questions, facts), graph)
+
+    def _answers(self, questions: _Questions, facts: Facts) -> Hashable:
+        types: Hashable = None
+        if questions.reads_types:
+            tensors, floats = facts.types()
+            types = tuple(map(tensors.get, self.tensors)), floats
+        # repr tells 1 from True, and [1] from [1.0].
+        return questions, facts.absent, types, tuple(repr(facts.value(n)) for n in questions.fixed)
+
+    def _trace(self, record: Recorder) -> Graph:
+        def stand_in(op: Op, name: str) -> Expr | None:
+            return None if name in record.facts.absent else Expr(intern(op, value=name))
+
+        tensors = [stand_in(Op.INPUT, name) for name in self.tensors]
+        attributes = {name: stand_in(Op.ATTRIBUTE, name) for name in self.defaults}
+        record.fixed |= dict.fromkeys(record.facts.absent.intersection(attributes))
+        token = recorder.active.set(record)
+        try:
+            result = self._formula(*tensors, **attributes)
+            marked = _results(result, self._outputs)
+            if self._gradient is not None:
+                marked = _with_gradient(marked, self._gradient, tensors, attributes)
+            return self._graph(record, marked, isinstance(result, tuple | list))
+        except FormulaError as error:
+            raise (error if error.file else located(error, self._formula)) from None
+        except Exception as error:
+            raise located(explain(error), self._formula, error) from error
+        finally:
+            recorder.active.reset(token)
+
+    def _graph(self, record: Recorder, marked: tuple[Node, ...], returns_tuple: bool) -> Graph:
+        inputs = tuple(name for name in self.tensors if name not in record.facts.absent)
+        tested = [each[0] for each in (*record.requirements, *record.rank_requirements)]
+        _check_nodes([*marks.strip(marked), *tested], inputs, self.defaults)
+        for name in self.optional.intersection(self._outputs).difference(inputs):
+            raise FormulaError(
+                f"a result is written into {name}, which is left out", f"pass {name}"
+            )
+        attributes = infer_attributes(self.defaults, [*marked, *tested])
+        # An attribute that Python has read is a constant in the rest of the formula too.
+        leaves = {
+            each.node: value_node(each.parse(record.fixed[each.name]))
+            for each in attributes
+            if each.name in record.fixed
+        }
+        marked = substitute(marked, leaves)
+        written = marks.strip(substitute(record.sites, leaves))
+        return Graph(
+            self._formula.__name__,
+            inputs,
+            tuple(
+                Attribute(each.name, Kind.FIXED, each.default, traced=record.fixed[each.name])
+                if each.name in record.fixed
+                else each
+                for each in attributes
+            ),
+            marks.strip(marked),
+            returns_tuple,
+            tuple(_filled(each, leaves) for each in record.requirements),
+            tuple(_filled(each, leaves) for each in record.rank_requirements),
+            marked,
+            output_names=self._outputs,
+            needs_float=record.needs_float,
+            sites=dict(zip(written, record.sites.values(), strict=True)),
+        )
+
+
+def _filled(requirement: Any, leaves: dict[Node, Node]) -> Any:
+    tested, rest = requirement
+    return type(requirement)(*substitute([tested], leaves), rest)
+
+
+def _parameters(formula: Function) -> tuple[tuple[str, ...], set[str], dict[str, Any]]:
+    """The names of the tensors, those that are optional, and the attributes with their defaults."""
+    tensors, optional, attributes = [], set(), {}
     for name, parameter in inspect.signature(formula).parameters.items():
         if name == "out":
             problem = "a parameter is named 'out', which callers use for the result", "rename it"
@@ -33,146 +159,77 @@ def parameters(formula: Formula) -> tuple[tuple[str, ...], dict[str, Any]]:
             continue
         elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             problem = f"the formula takes {parameter}", "name each one; for lists use tw.foreach"
-        elif parameter.default is not REQUIRED:
+        elif parameter.default is REQUIRED or parameter.default is None:
+            tensors.append(name)
+            optional |= {name} if parameter.default is None else set()
+            continue
+        else:
             problem = (
-                f"{name!r} has a default, but positional parameters are tensors",
+                f"{name!r} has a default other than None, but positional parameters are tensors",
                 f"make it an attribute with a star before it: (..., *, {parameter})",
             )
-        else:
-            tensors.append(name)
-            continue
-        raise _located(FormulaError(*problem), formula)
-    if not tensors:
-        raise _located(FormulaError("the formula takes no tensor", "add a parameter"), formula)
-    return tuple(tensors), attributes
+        raise located(FormulaError(*problem), formula)
+    if len(tensors) == len(optional):
+        problem = "the formula takes no tensor that it requires", "add a positional parameter"
+        raise located(FormulaError(*problem), formula)
+    return tuple(tensors), optional, attributes
 
 
-def trace(formula: Formula, name: str, gradient: Graph | None = None) -> Graph:
-    tensors, defaults = parameters(formula)
-    stand_ins = [Expr(intern(Op.INPUT, value=tensor)) for tensor in tensors]
-    symbols = {attribute: Expr(intern(Op.ATTRIBUTE, value=attribute)) for attribute in defaults}
-    required: list[Requirement | RankRequirement] = []
-    token = branching.collected.set(required)
-    try:
-        result = formula(*stand_ins, **symbols)
-        marked = _outputs(result)
-        if gradient is not None:
-            marked = _with_gradient(marked, gradient, stand_ins, symbols)
-        outputs, conditions = marks.strip(marked), [requirement[0] for requirement in required]
-        _check_graph([*outputs, *conditions], {e.node for e in (*stand_ins, *symbols.values())})
-        attributes = infer_attributes(defaults, [*marked, *conditions])
-    except FormulaError as error:
-        raise (error if error.file else _located(error, formula)) from None
-    except Exception as error:
-        raise _located(_explain(error), formula, error) from error
-    finally:
-        branching.collected.reset(token)
-    return Graph(
-        name,
-        tensors,
-        attributes,
-        outputs,
-        returns_tuple=isinstance(result, tuple | list),
-        requirements=tuple(r for r in required if isinstance(r, Requirement)),
-        rank_requirements=tuple(r for r in required if isinstance(r, RankRequirement)),
-        marked=marked,
-    )
-
-
-def _with_gradient(
-    results: tuple[Node, ...], rule: Graph, tensors: list[Expr], symbols: dict[str, Expr]
-) -> tuple[Node, ...]:
-    if (len(rule.inputs), len(rule.outputs)) != (len(results) + len(tensors), len(tensors)):
-        raise FormulaError(
-            f"the gradient {rule.name} takes {len(rule.inputs)} tensors and gives "
-            f"{len(rule.outputs)}",
-            f"make it take {len(results) + len(tensors)} (a gradient for each result, then the "
-            f"formula's tensors) and give {len(tensors)}",
-        )
-    shared = {a.name: symbols[a.name] for a in rule.attributes if a.name in symbols}
-    number, marked = marks.unused_number(rule.marked), []
-    for index, result in enumerate(results):
-        incoming = [make(Op.FIT, ZERO, other) for other in results]
-        incoming[index] = marks.placeholder(number)
-        found = inline(rule, [*map(Expr, incoming), *tensors], shared, None)
-        gradients = [each.node for each in (found if rule.returns_tuple else [found])]
-        marked.append(marks.mark(result, [tensor.node for tensor in tensors], gradients, number))
-    return tuple(marked)
-
-
-def inline(graph: Graph, tensors: Sequence[Any], given: Mapping[str, Any], out: Any) -> Any:
-    """Call an operator from within another formula."""
-    if out is not None:
-        raise FormulaError("out= is used inside a formula", "use the value that the call returns")
-    leaves = dict(zip(graph.input_nodes, map(as_number, tensors), strict=True))
-    graph.check_names(given)
-    for attribute in graph.attributes:
-        value = given.get(attribute.name, attribute.default)
-        if not isinstance(value, Expr):
-            leaves[attribute.node] = value_node(attribute.parse(value))
-        elif attribute.kind is Kind.AXES:
-            leaves[attribute.node] = as_axes(value)
-        elif value.node.op is Op.ATTRIBUTE or (
-            attribute.kind is Kind.NUMBER and value.node.uniform
-        ):
-            leaves[attribute.node] = as_number(value)
-        else:
-            raise FormulaError(
-                f"{graph.name} is given a computed value for {attribute.name}",
-                "pass a plain value or one of the formula's own attributes",
-            )
-    for condition, message in graph.requirements:
-        branching.require(Expr(*substitute([condition], leaves)), message)
-    for tensor, ranks in graph.rank_requirements:
-        branching.require_rank(Expr(*substitute([tensor], leaves)), *ranks)
-    has_tensor = not all(leaves[node].uniform for node in graph.input_nodes)
-    results = tuple(map(Expr, substitute((has_tensor and graph.marked) or graph.outputs, leaves)))
-    return results if graph.returns_tuple else results[0]
-
-
-def _outputs(result: Any) -> tuple[Node, ...]:
-    results = result if isinstance(result, tuple | list) else [result]
+def _results(returned: Any, names: Sequence[str]) -> tuple[Node, ...]:
+    results = returned if isinstance(returned, tuple | list) else [returned]
     if not results or not all(isinstance(r, Expr) and not r.node.uniform for r in results):
         raise FormulaError(
-            f"the formula returns {result!r}, which does not come from its tensors",
+            f"the formula returns {returned!r}, which does not come from its tensors",
             "return an expression of the positional parameters, or a tuple of them",
+        )
+    if names and len(names) != len(results):
+        raise FormulaError(
+            f"the formula returns {len(results)} results, but outputs={tuple(names)} names "
+            f"{len(names)}",
+            "give each result one name",
         )
     return tuple(map(as_number, results))
 
 
-def _check_graph(roots: list[Node], own_leaves: set[Node]) -> None:
+def _with_gradient(
+    results: tuple[Node, ...],
+    rule: Source,
+    tensors: list[Expr | None],
+    attributes: dict[str, Expr | None],
+) -> tuple[Node, ...]:
+    given = [tensor.node for tensor in tensors if tensor is not None]
+    sample = rule.sample()
+    if (len(rule.tensors), len(sample.outputs)) != (len(results) + len(tensors), len(tensors)):
+        raise FormulaError(
+            f"the gradient {rule.name} takes {len(rule.tensors)} tensors and gives "
+            f"{len(sample.outputs)}",
+            f"make it take {len(results) + len(tensors)} (a gradient for each result, then the "
+            f"formula's tensors) and give {len(tensors)}",
+        )
+    shared = {name: attributes[name] for name in rule.defaults if name in attributes}
+    number, marked = marks.unused_number(sample.marked), []
+    for index, result in enumerate(results):
+        incoming = [make(Op.FIT, ZERO, other) for other in results]
+        incoming[index] = marks.placeholder(number)
+        typed_as = dict(zip(incoming, results, strict=True))
+        found = inline(rule, [*map(Expr, incoming), *tensors], shared, typed_as)
+        gradients = [each.node for each in (found if isinstance(found, tuple) else [found])]
+        if len(gradients) != len(given):
+            raise FormulaError(
+                f"the gradient {rule.name} gives {len(gradients)} results for {len(given)} tensors",
+                "give one for each tensor that is not left out",
+            )
+        marked.append(marks.mark(result, given, gradients, number))
+    return tuple(marked)
+
+
+def _check_nodes(roots: list[Node], inputs: Sequence[str], attributes: Collection[str]) -> None:
     nodes = walk(roots)
     if len(nodes) > MAX_NODES:
-        raise FormulaError(
-            f"the formula has {len(nodes)} operations, above the limit of {MAX_NODES}",
-            "split it into several operators",
-        )
+        raise recorder.too_long(len(nodes))
+    own = {Op.INPUT: inputs, Op.ATTRIBUTE: attributes}
     for node in nodes:
-        if node.op in (Op.INPUT, Op.ATTRIBUTE) and node not in own_leaves:
+        if node.op in own and node.value not in own[node.op]:
             raise FormulaError(
                 f"the formula uses {node.value!r} of another formula", "pass it as a parameter"
             )
-
-
-def _explain(error: Exception) -> FormulaError:
-    if isinstance(error, AttributeError) and isinstance(error.obj, Expr):
-        return FormulaError(
-            f"a traced value has no .{error.name}: one trace serves every shape and dtype",
-            "use the lang functions, such as lang.sum(x, dim), and lang.mean to divide by a count",
-        )
-    return FormulaError(
-        str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-    )
-
-
-def _located(error: FormulaError, formula: Formula, cause: Exception | None = None) -> FormulaError:
-    """`error` at the innermost line of the user's code, or else at the formula's definition."""
-    code = getattr(inspect.unwrap(formula), "__code__", None)
-    file, line = (code.co_filename, code.co_firstlineno) if code else ("", 0)
-    own_file = file
-    libraries = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
-    for frame, number in traceback.walk_tb((cause or error).__traceback__):
-        name = frame.f_code.co_filename
-        if name == own_file or not name.startswith(libraries):
-            file, line = name, number
-    return FormulaError(error.problem, error.fix, file, line, linecache.getline(file, line).strip())

@@ -27,7 +27,9 @@ class Nest(NamedTuple):
 def number_inputs(roots: tuple[Node, ...]) -> tuple[tuple[Node, ...], tuple[int, ...]]:
     """The roots with their inputs numbered from 0, and which tensors those are."""
     used = sorted((n for n in walk(roots) if n.op is Op.INPUT), key=lambda node: node.value)
-    renamed = {node: intern(Op.INPUT, value=index) for index, node in enumerate(used)}
+    renamed = {
+        node: intern(Op.INPUT, value=index, dtype=node.dtype) for index, node in enumerate(used)
+    }
     return substitute(roots, renamed), tuple(node.value for node in used)
 
 

@@ -9,8 +9,9 @@ so that the segments come out identical and share one kernel.
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
+from tilewright.ir.dtypes import float32
 from tilewright.ir.nodes import NORMS, REDUCTIONS, Node, Op, intern, walk
-from tilewright.ir.simplify import ONE, ZERO, make
+from tilewright.ir.simplify import ZERO, convert, make
 from tilewright.schedule.passes import COSTLY, source_of
 
 # A graph within these limits stays whole. Sizes count operations, by `_size`.
@@ -50,10 +51,9 @@ def split(results: Mapping[int, Node], temporaries: Iterator[int]) -> list[dict[
 
 def _through_memory(value: Node, tensor: int) -> tuple[Node, Node]:
     """What to store in a temporary, and what then stands for `value`."""
-    loaded = intern(Op.INPUT, value=tensor)
-    if value.is_condition:
-        return make(Op.WHERE, value, ONE, ZERO), make(Op.LT, ZERO, loaded)
-    return value, loaded
+    stored = convert(value, float32) if value.is_condition else value
+    loaded = intern(Op.INPUT, value=tensor, dtype=stored.dtype)
+    return stored, make(Op.LT, ZERO, loaded) if value.is_condition else loaded
 
 
 def _operations(roots: Sequence[Node]) -> list[Node]:

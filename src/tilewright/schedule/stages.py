@@ -109,7 +109,10 @@ class _Cutter(Generic[S, A]):
             for write in stage.writes:
                 self.tensors[write.tensor] = write.shape
                 self._pending.pop(write.tensor, None)
-            leaves = {node: intern(Op.INPUT, value=tensor) for node, tensor in handed_on.items()}
+            leaves = {
+                node: intern(Op.INPUT, value=tensor, dtype=node.dtype)
+                for node, tensor in handed_on.items()
+            }
             rest = substitute(self._pending.values(), leaves)
             self._pending = dict(zip(self._pending, rest, strict=True))
 

@@ -17,7 +17,7 @@ def renumber(roots: Iterable[Node], numbers: Mapping[int, Hashable]) -> tuple[No
 
     def rule(node: Node, _: tuple[Node, ...]) -> Node | None:
         if node.op is Op.INPUT and node.value in numbers:
-            return intern(Op.INPUT, value=numbers[node.value])
+            return intern(Op.INPUT, value=numbers[node.value], dtype=node.dtype)
         return None
 
     return rewrite(roots, rule)

@@ -7,44 +7,51 @@ from typing import Any
 import numpy as np
 import torch
 
-from tilewright.api import tensors
-from tilewright.api.calls import Arguments, Call, arrange
+from tilewright.call import tensors
+from tilewright.call.formulas import Call, Formula, arrange
+from tilewright.call.signature import Arguments
 from tilewright.cpu.runtime.native import runtime
-from tilewright.errors import ArgumentValueError, GradientError
+from tilewright.errors import ArgumentValueError, GradientError, OperandTypeError
 from tilewright.ir import dtypes
-from tilewright.ir.attributes import Kind, Value
-from tilewright.ir.dtypes import DType
+from tilewright.ir.attributes import Attribute, Kind, Value
 from tilewright.ir.graph import Graph
 from tilewright.torch import library, programs
 from tilewright.torch.outs import check_apart
 from tilewright.torch.programs import Program
 
 _MAX_REMEMBERED = 1024
-_Bound = tuple[Program, list[Any]]  # with its float attributes
+_EXACT_IN_A_FLOAT = 2**53
+_Bound = tuple[Program, list[float]]  # with the attributes that stay numbers
 _remembered: dict[tuple[Graph, bytes | None], _Bound] = {}
 
 
-def call(graph: Graph, over_lists: bool, arguments: Arguments) -> Any:
-    inputs, outs = list(arguments.tensors), list[torch.Tensor]()
-    if over_lists or arguments.out is not None or not all(map(torch.is_tensor, inputs)):
-        inputs, outs, (program, numbers) = _convert(graph, over_lists, arguments)
-    else:  # the usual call, which is checked where it runs
-        program, numbers = _recall(graph, arguments.attributes)
+def call(formula: Formula, arguments: Arguments) -> Any:
+    attributes = {name: _plain(value) for name, value in arguments.attributes.items()}
+    arguments = Arguments(_plain(arguments.tensors), attributes, arguments.out)
+    inputs = [tensor for tensor in arguments.tensors if tensor is not None]
+    graph = formula.graph_for(arguments)
+    is_usual = len(inputs) == len(graph.inputs) and all(map(torch.is_tensor, inputs))
+    if not is_usual or formula.over_lists or graph.in_place or arguments.out is not None:
+        return _call_checked(Call.of(formula, arguments, tensors.outline), arguments)
+    try:  # the usual call is checked where it runs
+        return arrange(graph, False, _run(_recall(graph, attributes), inputs))
+    except OperandTypeError:  # a program has no source lines, so let the formula say it
+        Call.of(formula, arguments, tensors.outline).check(graph.bind(attributes))
+        raise
+
+
+def _run(bound: _Bound, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
     if any(map(tensors.has_tangent, inputs)):
         raise GradientError("forward-mode autograd is not supported; use backward(), or detach()")
-    found = library.run(program, inputs, numbers)
-    if not outs:
-        return arrange(graph, over_lists, found)
-    for out, result in zip(outs, found, strict=True):
-        out.copy_(result)
-    return arguments.out
+    program, numbers = bound
+    return library.run(program, inputs, numbers)
 
 
 def _recall(graph: Graph, attributes: dict[str, Any]) -> _Bound:
     arrays: list[Any] = []
     key = graph, runtime().describe((), attributes, arrays)
     if (bound := _remembered.get(key)) is None:
-        bound = _bind(graph, _values(graph, attributes), None)
+        bound = _bind(graph, graph.bind(attributes))
         if len(_remembered) >= _MAX_REMEMBERED:
             _remembered.clear()
         if key[1] is not None and not arrays:
@@ -52,66 +59,95 @@ def _recall(graph: Graph, attributes: dict[str, Any]) -> _Bound:
     return bound
 
 
-def _values(graph: Graph, attributes: dict[str, Any]) -> dict[str, Value]:
-    return graph.bind({name: _plain(value) for name, value in attributes.items()})
-
-
 def _plain(value: Any) -> Any:
     """Under torch.compile a number may be symbolic. Reading it makes the graph depend on it."""
-    if isinstance(value, list | tuple):
+    if type(value) in (list, tuple):
         return type(value)(map(_plain, value))
-    kind = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}.get(type(value))
+    kind = _SYMBOLIC.get(type(value))
     return value if kind is None else kind(value)
 
 
-def _bind(graph: Graph, values: dict[str, Value], dtype: DType | None) -> _Bound:
-    floats = [attribute.name for attribute in graph.attributes if attribute.kind is Kind.NUMBER]
-    fixed = tuple(item for item in values.items() if item[0] not in floats)
-    return _program(graph, fixed, dtype), [values[name] for name in floats]
+_SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+
+
+def _bind(graph: Graph, values: dict[str, Value], scalars: frozenset[str] = frozenset()) -> _Bound:
+    """The custom operator takes floats. All that is not one goes into the program's text."""
+    numbers: dict[str, Any] = {}
+    for attribute in graph.attributes:
+        value = values[attribute.name]
+        is_huge = isinstance(value, int) and abs(value) > _EXACT_IN_A_FLOAT
+        if attribute.kind is Kind.NUMBER and not is_huge:
+            numbers[attribute.name] = value
+    fixed = tuple(item for item in values.items() if item[0] not in numbers)
+    integers = frozenset(name for name, value in numbers.items() if isinstance(value, int))
+    return _program(graph, fixed, integers, scalars), list(map(float, numbers.values()))
 
 
 @lru_cache(maxsize=_MAX_REMEMBERED)
-def _program(graph: Graph, fixed: tuple[tuple[str, Value], ...], dtype: DType | None) -> Program:
-    return programs.from_graph(replace(graph, dtype=dtype), dict(fixed))
-
-
-def _convert(
-    graph: Graph, over_lists: bool, arguments: Arguments
-) -> tuple[list[torch.Tensor], list[torch.Tensor], _Bound]:
-    """For lists, `out`, and inputs that are numbers or NumPy arrays. Gives flat inputs and outs."""
-    arguments = arguments._replace(tensors=_plain(arguments.tensors))
-    values = _values(graph, arguments.attributes)
-    checked = Call.of(graph, over_lists, arguments, tensors.outline)
-    results, outs = checked.check(values), checked.given_outs
-    inputs = [m for given in arguments.tensors for m in (given if over_lists else [given])]
-    if not all(map(torch.is_tensor, outs)):
-        raise ArgumentValueError("out is a NumPy array; for these inputs pass a PyTorch tensor")
-    present = list(filter(torch.is_tensor, inputs + outs))
-    if outs and torch.is_grad_enabled() and any(tensor.requires_grad for tensor in present):
-        raise GradientError(
-            "out= cannot take part in autograd; leave it away, or call under torch.no_grad()"
+def _program(
+    graph: Graph,
+    fixed: tuple[tuple[str, Value], ...],
+    integers: frozenset[str],
+    scalars: frozenset[str],
+) -> Program:
+    values = dict(fixed)
+    attributes = tuple(
+        Attribute(
+            name, Kind.FIXED if name in values else Kind.NUMBER, keeps_integers=name in integers
         )
-    device, dtype = tensors.common_device(present), results[0].dtype
+        for name in (attribute.name for attribute in graph.attributes)
+    )
+    return programs.from_graph(replace(graph, attributes=attributes, scalars=scalars), values)
 
-    def same_result(first: int, second: int) -> bool:
-        """Of one output, at two positions of the lists that hold the same tensors."""
-        count = len(results)
-        pairs = zip(inputs[first % count :: count], inputs[second % count :: count], strict=True)
-        return first // count == second // count and all(a is b for a, b in pairs)
 
-    check_apart(list(zip(checked.out_labels(), outs, strict=True)), same_result)
-    wide = getattr(torch, dtypes.arithmetic_dtype(dtype).name)
+def _call_checked(call: Call, arguments: Arguments) -> Any:
+    """For lists, results that go into given tensors, and numbers or NumPy arrays as inputs."""
+    graph, values = call.graph, call.graph.bind(arguments.attributes)
+    count = len(call.check(values))
+    inputs = [each for given in call.given for each in (given if call.over_lists else [given])]
+    present = [each for each in inputs if torch.is_tensor(each)]
+    _check_written(call, inputs, count)
+    device = tensors.common_device(present + [tensor for _, tensor in call.written])
+    records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in present)
+    overwritten = {id(tensor) for _, tensor in call.written}
 
     def as_tensor(value: Any) -> Any:
         if tensors.is_number(value):
-            return torch.full((), value, dtype=wide, device=device)
-        if torch.is_tensor(value):
-            return value
-        return tensors.to_torch(np.array(value, dtypes.native(value.dtype)))
+            dtype = getattr(torch, dtypes.type_of(value).dtype.name)
+            return torch.full((), value, dtype=dtype, device=device)
+        if not torch.is_tensor(value):
+            return tensors.to_torch(np.array(value, dtypes.native(value.dtype)))
+        # The backward pass needs an input as it was.
+        return value.clone() if records and id(value) in overwritten else value
 
-    # As a tensor, a number would have a say in the result's dtype.
-    return (
-        list(map(as_tensor, inputs)),
-        outs,
-        _bind(graph, values, dtype if checked.numbers else None),
-    )
+    scalars = frozenset(graph.inputs[index] for index in call.numbers)
+    found = _run(_bind(graph, values, scalars), list(map(as_tensor, inputs)))
+    for index, out in call.outs.items():
+        for position, tensor in enumerate(out.members):
+            tensor.copy_(found[index * count + position].detach())
+    return call.arrange(found) if arguments.out is None else arguments.out
+
+
+def _check_written(call: Call, inputs: list[Any], count: int) -> None:
+    written = call.written
+    for name, tensor in written:
+        if not torch.is_tensor(tensor):
+            raise ArgumentValueError(
+                f"{name} is a NumPy array; for these inputs pass a PyTorch tensor"
+            )
+    # A result in place, such as a running mean, may stand beside others that have gradients.
+    watched = [tensor for _, tensor in written] + ([] if call.graph.in_place else inputs)
+    records = torch.is_grad_enabled() and any(getattr(t, "requires_grad", False) for t in watched)
+    if written and records:
+        raise GradientError(
+            "a result in place cannot take part in autograd; call under torch.no_grad()"
+            if call.graph.in_place
+            else "out= cannot take part in autograd; leave it away, or call under torch.no_grad()"
+        )
+
+    def same_result(first: int, second: int) -> bool:
+        """Of one output, at two positions of the lists that hold the same tensors."""
+        pairs = zip(inputs[first % count :: count], inputs[second % count :: count], strict=True)
+        return first // count == second // count and all(a is b for a, b in pairs)
+
+    check_apart(written, same_result)

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tilewright.api import tensors
+from tilewright.call import tensors
 from tilewright.torch import on_gpu, programs, sharded
 from tilewright.torch.programs import Program
 
@@ -39,10 +39,13 @@ def _apply_fake(formula: str, inputs: Sequence[Tensor], numbers: Sequence[float]
     by_position = [
         [
             inputs[0].new_empty_strided(
-                shape, strides, dtype=getattr(torch, result.dtype.name), device=device
+                shape, strides, dtype=getattr(torch, dtype.name), device=device
             )
-            for shape, strides in zip(
-                result.shapes, program.result_strides(members, numbers, result), strict=True
+            for dtype, shape, strides in zip(
+                result.dtypes,
+                result.shapes,
+                program.result_strides(members, numbers, result),
+                strict=True,
             )
         ]
         for result, *members in zip(results, *program.by_parameter(inputs), strict=True)

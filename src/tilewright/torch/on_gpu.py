@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import torch
 
-from tilewright.api import tensors
+from tilewright.call import tensors
 from tilewright.errors import ArgumentValueError, Error
 from tilewright.gpu.execute import execute
 from tilewright.gpu.launches import Work, plan_work
@@ -62,12 +62,14 @@ def _plan(
     ]
     results = program.check(stand_ins, numbers)
     formulas = {
-        dtype: specialise(program.graph, program.values(numbers), dtype)
-        for dtype in sorted({result.dtype for result in results}, key=lambda dtype: dtype.itemsize)
+        types: specialise(program.graph, program.values(numbers), types)
+        for types, _ in sorted({result[:2] for result in results}, key=lambda r: r[1][0].itemsize)
     }
     works = []
-    for (dtype, _), *members in zip(results, *program.by_parameter(stand_ins), strict=True):
-        roots, _, arithmetic = formulas[dtype]
+    for (types, (dtype, *_), _), *members in zip(
+        results, *program.by_parameter(stand_ins), strict=True
+    ):
+        roots, _, arithmetic = formulas[types]
         works.append(plan_work(roots, len(numbers), dtype, arithmetic, tuple(map(_view, members))))
     return works, [*formulas.values()][-1].numbers
 

@@ -1,6 +1,6 @@
 """The check that `out` tensors do not overlap, for memory that is on a device or does not exist.
 
-Each tensor is described to `api.outs` as an array at its address, which is never read.
+Each tensor is described to `call.outs` as an array at its address, which is never read.
 """
 
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from tilewright.api import outs, tensors
+from tilewright.call import outs, tensors
 from tilewright.ir.dtypes import Array
 from tilewright.torch.sharded import is_sharded
 
@@ -19,7 +19,7 @@ _MADE_UP_ADDRESS = 4096  # for a storage without one; NumPy takes 0 to mean "all
 
 
 def check_apart(named: Sequence[tuple[str, Any]], same_result: Callable[[int, int], bool]) -> None:
-    """As `api.outs.check_apart`."""
+    """As `call.outs.check_apart`."""
     local: list[Any] = [out.to_local() if is_sharded(out) else out for _, out in named]
     # Fake tensors have no address, but views of one tensor still share a storage object.
     have_addresses = tensors.is_ordinary(local) and not any(out.is_meta for out in local)

@@ -10,15 +10,18 @@ from typing import Any
 
 import torch
 
-from tilewright.api import tensors
-from tilewright.api.calls import Arguments, Call, Result
-from tilewright.api.dispatch import Dispatcher
+from tilewright.api import dlpack
+from tilewright.api.on_cpu import CpuCaller
+from tilewright.call import tensors
+from tilewright.call.formulas import Call, Formula, Result
+from tilewright.call.signature import Arguments
 from tilewright.cpu.runtime.native import runtime
 from tilewright.ir import serial
 from tilewright.ir.attributes import Value
+from tilewright.ir.gradient import gradient
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import walk
-from tilewright.lang.gradient import gradient
+from tilewright.ir.nodes import Node, walk
+from tilewright.ir.ops import Rule
 from tilewright.schedule.specialise import specialise
 from tilewright.torch import strides
 
@@ -32,16 +35,20 @@ class Program:
 
     def __init__(self, text: str) -> None:
         self.text, self.graph = text, serial.loads(text)
-        self._names = [attribute.name for attribute in self.graph.attributes]
         # A program saved without this key was traced with contiguous results, and relies on them.
         self.keeps_layout = _KEEPS_LAYOUT in json.loads(text)
         self._inputs_behind: dict[tuple[int, ...], frozenset[int]] = {}
         self._gradients: dict[tuple[tuple[int, ...], tuple[int, ...]], Program] = {}
-        self._plain = Dispatcher(self.graph, over_lists=False, in_openmp=True)
-        self._over_lists = Dispatcher(self.graph, over_lists=True, in_openmp=True)
+        self._plain, self._over_lists = (
+            CpuCaller(Formula.of_graph(self.graph, over_lists), in_openmp=True)
+            for over_lists in (False, True)
+        )
 
     def values(self, numbers: Sequence[float]) -> dict[str, Any]:
-        return dict(zip(self._names, numbers, strict=True))
+        return {
+            attribute.name: int(number) if attribute.keeps_integers else float(number)
+            for attribute, number in zip(self.graph.attributes, numbers, strict=True)
+        }
 
     def by_parameter(self, flat: Sequence[torch.Tensor]) -> tuple[list[torch.Tensor], ...]:
         return split(flat, len(self.graph.inputs))
@@ -49,7 +56,7 @@ class Program:
     def check(self, flat: Sequence[torch.Tensor], numbers: Sequence[float]) -> list[Result]:
         """From shapes and dtypes alone, so the tensors may be fake or sharded."""
         arguments = Arguments(self.by_parameter(flat), {}, None)
-        call = Call.of(self.graph, True, arguments, tensors.outline)
+        call = Call.of(self._over_lists.formula, arguments, tensors.outline)
         call.over_lists = len(flat) > len(self.graph.inputs)  # for the wording of errors
         tensors.common_device(flat)
         return call.check(self.values(numbers))
@@ -61,18 +68,18 @@ class Program:
         names = self.graph.inputs
         values = self.values(numbers)
         if len(flat) == len(names):
-            found = self._plain.call(tensors.borrow_all(names, tuple(flat)), values)
+            found = self._plain.call_plainly(dlpack.borrow_all(names, tuple(flat)), values)
         else:
-            lists = self._over_lists.call(
-                tensors.borrow_all(names, self.by_parameter(flat)), values
+            lists = self._over_lists.call_plainly(
+                dlpack.borrow_all(names, self.by_parameter(flat)), values
             )
             found = [array for arrays in lists for array in arrays]
-        return list(tensors.results_to_torch(found))
+        return list(dlpack.results_to_torch(found))
 
     def inputs_behind(self, used: tuple[int, ...]) -> frozenset[int]:
         """The inputs that a gradient can reach from the `used` results."""
         if used not in self._inputs_behind:
-            nodes = set(walk([self.graph.marked[i] for i in used], lambda n: n.is_condition))
+            nodes = set(walk([self.graph.marked[i] for i in used], _is_test))
             found = (index for index, node in enumerate(self.graph.input_nodes) if node in nodes)
             self._inputs_behind[used] = frozenset(found)
         return self._inputs_behind[used]
@@ -97,11 +104,15 @@ class Program:
         """The strides that a run on one set of tensors gives. The sizes may be symbolic."""
         if not self.keeps_layout or all(tensor.is_contiguous() for tensor in members):
             return strides.contiguous(result.shapes)
-        roots = specialise(self.graph, self.values(numbers), result.dtype).roots
+        roots = specialise(self.graph, self.values(numbers), result.tensors).roots
         return strides.as_scheduled(roots, members, result.shapes)
 
 
 load = lru_cache(maxsize=1024)(Program)
+
+
+def _is_test(node: Node) -> bool:
+    return node.op.row.rule in (Rule.COMPARISON, Rule.PREDICATE)
 
 
 def from_graph(graph: Graph, values: Mapping[str, Value]) -> Program:

@@ -40,8 +40,10 @@ def run(
     results = program.check(flat, numbers)
     found = []
     for result, *members in zip(results, *program.by_parameter(flat), strict=True):
-        formula = specialise(program.graph, program.values(numbers), result.dtype)
-        found.append(_Member(program.graph.name, formula, members, run_locally).run(result.dtype))
+        formula = specialise(program.graph, program.values(numbers), result.tensors)
+        found.append(
+            _Member(program.graph.name, formula, members, run_locally).run(result.dtypes[0])
+        )
     return [tensor for output in zip(*found, strict=True) for tensor in output]
 
 
@@ -120,7 +122,7 @@ class _Member:
     ) -> list[Tensor]:
         numbers = self._formula.numbers
         leaves = {
-            n: intern(n.op, value=f"{n.op.name.lower()}{n.value}")
+            n: intern(n.op, value=f"{n.op.name.lower()}{n.value}", dtype=n.dtype)
             for n in walk(roots)
             if n.op in (Op.INPUT, Op.ATTRIBUTE)
         }
@@ -150,7 +152,10 @@ class _Member:
                 shape = len(ready), *reduced_shape(tuple(shard), axes, True)
                 wide = getattr(torch, self._formula.arithmetic.name)
                 partials = local[0].new_full(shape, -math.inf, dtype=wide)
-            leaves = {node: intern(Op.INPUT, value=len(local) + i) for i, node in enumerate(ready)}
+            leaves = {
+                node: intern(Op.INPUT, value=len(local) + i, dtype=node.dtype)
+                for i, node in enumerate(ready)
+            }
             local.extend(self._all_reduce(partials, is_sum, dims))
             roots = substitute(roots, leaves)
         return roots

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from tilewright.api.core_calls import chip_for
-from tilewright.api.tensors import as_array
 from tilewright.ascend.isa.chips import Chip
+from tilewright.call.tensors import as_array
 from tilewright.errors import ArgumentValueError, CheckError
 from tilewright.files.destinations import PAGE, check_outputs
 from tilewright.ir.dtypes import DType, parse_dtype

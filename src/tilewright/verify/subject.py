@@ -10,6 +10,7 @@ import numpy as np
 
 from tilewright.api.load import LoadedOperator
 from tilewright.api.operator import Operator
+from tilewright.ascend.lower.floats import keeps_integers
 from tilewright.ascend.program.definition import attributes_of, check_definition
 from tilewright.ascend.program.tensors import as_dtype
 from tilewright.errors import ArgumentTypeError
@@ -82,7 +83,7 @@ class Subject:
 
 def _formula(op: Operator) -> Subject:
     graph = op._graph
-    kinds = dtypes.FLOATS + (dtypes.int16,) * graph.keeps_integers
+    kinds = dtypes.FLOATS + (dtypes.int16,) * keeps_integers(graph)
     lists = frozenset(graph.inputs if op._over_lists else ())
     columns: dict[DType, Mapping[str, DType]] = {dtype: {} for dtype in kinds}
     return Subject(op, graph.name, graph.inputs, lists, graph.attributes, columns, graph)

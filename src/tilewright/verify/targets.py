@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.api import tensors
 from tilewright.api.core_calls import CoreCall
 from tilewright.api.export import export
 from tilewright.api.load import load
 from tilewright.api.simulate import Simulation, estimate_call, run_call
 from tilewright.ascend.load.child import Failure
 from tilewright.ascend.load.launchers import OperatorLauncher
+from tilewright.call import tensors
 from tilewright.errors import ArgumentValueError, Error, UnsupportedError
 from tilewright.files.cases.model import Unusable
 from tilewright.ir.graph import Graph

@@ -3,6 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from tilewright.ascend.lower.elementwise import Elementwise
+from tilewright.ascend.lower.floats import keeps_integers
 from tilewright.ascend.lower.foreach import Foreach
 from tilewright.ascend.lower.formula import kernel_class
 from tilewright.ascend.lower.reduction import Reduction
@@ -25,7 +26,7 @@ def is_elementwise(graph: Graph) -> bool:
 
 def kernel_dtypes(graph: Graph) -> tuple[DType, ...]:
     floats = dtypes.float16, dtypes.float32, dtypes.bfloat16
-    return (*floats, dtypes.int16) if graph.keeps_integers else floats
+    return (*floats, dtypes.int16) if keeps_integers(graph) else floats
 
 
 def lower(graph: Graph, dtype: DType, chip: Chip, over_lists: bool = False) -> Program:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import BLOCK, MAX_BUFFERS, MAX_QUEUE_BUFFERS
+from tilewright.ascend.lower import floats
 from tilewright.ascend.lower.banks import BANK_GAP, second_set
 from tilewright.ascend.lower.geometry import Geometry, Shapes, geometry_of
 from tilewright.ascend.lower.routine import LANES, Routine
@@ -107,7 +108,7 @@ class FormulaKernel(k.Kernel):
                     allowed = allowed | (host.attribute(attribute.name) == code)
                 host.require(allowed, f"pass {attribute.name} as {attribute.expects}")
         for condition, message in self.graph.requirements:
-            host.require(values.of(condition), message)
+            host.require(values.of(floats.condition(self.graph, condition)), message)
         for tensor, ranks in () if self.over_lists else self.graph.rank_requirements:
             if any(node.op is Op.SWITCH and not node.uniform for node in walk([tensor])):
                 continue  # its shape depends on the variant; the Python call checks it
@@ -267,9 +268,9 @@ class FormulaKernel(k.Kernel):
         self, adders: Mapping[str, Callable[[], None]], short: k.Scalar | None = None
     ) -> None:
         """Lay out these places, and scratch. What no tile needs of that is `short`, or absent."""
-        floats, masks = self.scratch_counts
+        buffers, masks = self.scratch_counts
         places: dict[Hashable, Callable[[], None]] = dict(adders.items())
-        for number in range(floats):
+        for number in range(buffers):
             places[Scratch(False, number)] = partial(self._add_scratch, number, short)
         for place, add in places.items():
             if place not in self.behind_gap:

@@ -16,7 +16,7 @@ from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.steps import Value
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
-from tilewright.ir.simplify import ONE, ZERO, make
+from tilewright.ir.simplify import convert
 
 
 class Total(NamedTuple):
@@ -125,9 +125,7 @@ class Schedule:
                 return routine.add(k.CompareScalar, tile, 0.0, k.CMPMODE.GT, result=Value(True))
             return tile
 
-        numbers = {
-            places[n]: make(Op.WHERE, n, ONE, ZERO) if n.is_condition else n for n in derived
-        }
+        numbers = {places[n]: convert(n, k.float32) if n.is_condition else n for n in derived}
         inputs = tuple(node.value for node in leaves if node.op is Op.INPUT)
         return (
             self._group_routine(label, numbers, k.float32),

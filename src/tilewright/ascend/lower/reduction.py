@@ -11,9 +11,9 @@ from functools import partial
 
 from tilewright import kernel as k
 from tilewright.ascend.lower.elementwise import LEAST_PER_CORE
+from tilewright.ascend.lower.floats import COUNT
 from tilewright.ascend.lower.folds import PARTIALS_PER_TILE, Combine
 from tilewright.ascend.lower.formula import Names
-from tilewright.ascend.lower.norms import COUNT
 from tilewright.ascend.lower.passes import Pass, Schedule
 from tilewright.ascend.lower.routine import LANES, Routine
 from tilewright.ascend.lower.space import COLUMNS, LEAST_COLUMNS, ROWS

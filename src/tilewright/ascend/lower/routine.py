@@ -10,6 +10,7 @@ from tilewright import kernel as k
 from tilewright.ascend.isa.chips import REPEAT
 from tilewright.ascend.isa.costs import VECTOR_START_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
+from tilewright.ascend.lower.floats import is_zero
 from tilewright.ascend.lower.steps import (
     ACCUMULATING,
     Scratch,
@@ -21,7 +22,7 @@ from tilewright.ascend.lower.steps import (
 )
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op, walk
-from tilewright.ir.simplify import ONE, is_zero, make
+from tilewright.ir.simplify import ONE, make
 
 LANES = REPEAT // 4  # of float32; lengths are rounded up to this, because Compare needs it
 

@@ -9,13 +9,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tilewright.ascend.lower.floats import forms_of, typed
 from tilewright.ascend.lower.geometry import Geometry, geometry_of
-from tilewright.ascend.lower.maths import expand_functions
-from tilewright.ascend.lower.norms import Forms, expand_reductions, order_conditions
 from tilewright.errors import UnsupportedError
+from tilewright.ir.dtypes import float32, int16
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import Node, Op, constant, walk
-from tilewright.ir.simplify import assume_whole, make, rewrite
+from tilewright.ir.norms import Forms, order_conditions
+from tilewright.ir.simplify import make, rewrite
 from tilewright.lang import Expr
 
 MAX_VARIANTS = 64
@@ -39,11 +40,11 @@ def camel(name: str) -> str:
 
 def variants(graph: Graph, whole_numbers: bool) -> list[Variant]:
     """With `whole_numbers`, the inputs are integers."""
-    outputs = assume_whole(graph.outputs) if whole_numbers else graph.outputs
-    arms = list(itertools.islice(_arms(graph, "", ALWAYS, outputs), MAX_VARIANTS + 1))
+    arms = list(itertools.islice(_arms(graph, "", ALWAYS, graph.outputs), MAX_VARIANTS + 1))
     _check_count(graph, len(arms))
     merged: dict[tuple[Node, ...], tuple[str, Node]] = {}
-    for label, condition, roots in arms:
+    for label, condition, traced in arms:
+        roots = typed(graph, traced, int16 if whole_numbers else float32)
         if roots in merged:
             label, condition = merged[roots][0], make(Op.OR, merged[roots][1], condition)
         merged[roots] = label, condition
@@ -108,9 +109,9 @@ def _by_order(
     ps = list(dict.fromkeys(node.args[3] for node in walk(roots) if node.op is Op.NORM))
     options = [
         [
-            (order, holds.node)
-            for order, holds in order_conditions(Expr(p)).items()
-            if holds.node is not constant(False)
+            (order, ALWAYS if holds.value is True else holds)
+            for order, holds in order_conditions(p).items()
+            if holds.value is not False
         ]
         for p in ps
     ]
@@ -120,7 +121,5 @@ def _by_order(
         for order, test in combination:
             name, holds = name + order.value * (test is not ALWAYS), _both(holds, test)
         orders = {p: order for p, (order, _) in zip(ps, combination, strict=True)}
-        fast, unsafe, safe = expand_reductions(roots, orders)
-        unsafe = unsafe and expand_functions([unsafe])[0]
-        forms = Forms(expand_functions(fast), unsafe, expand_functions(safe))
+        forms = forms_of(roots, orders)
         yield Variant(name, holds, geometry_of(roots), forms)

@@ -35,6 +35,7 @@ from tilewright.ascend.program.scalars import (
 )
 from tilewright.ascend.program.source import Site, caller, mistake, origin
 from tilewright.ascend.program.tensors import Resource, Tensor, TensorType, as_dtype
+from tilewright.call.signature import Parameter, Signature
 from tilewright.errors import DTypeError, Error, UnsupportedError
 from tilewright.ir import dtypes as types
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind
@@ -175,6 +176,15 @@ def attributes_of(kernel: type[Kernel]) -> tuple[Attribute, ...]:
                 kernel._site,
             )
     return tuple(found)
+
+
+def signature_of(kernel: type[Kernel]) -> Signature:
+    def parameter(name: str) -> Parameter:
+        column = [kernel.fixed_dtypes.get(name, dtype) for dtype in kernel.dtypes]
+        return Parameter(name, name in kernel.lists, dtypes=tuple(map(as_dtype, column)))
+
+    inputs, outputs = (tuple(map(parameter, names)) for names in (kernel.inputs, kernel.outputs))
+    return Signature(kernel.__name__, inputs, outputs, attributes_of(kernel))
 
 
 def build(kernel: type[Kernel], dtype: DType, chip: Chip) -> Program:

@@ -7,8 +7,8 @@ from functools import reduce
 from tilewright.cpu.codegen import maths
 from tilewright.cpu.codegen.values import F32, Value
 from tilewright.cpu.kernel import Kernel, Pattern
-from tilewright.ir.nodes import Node, Op, intern
-from tilewright.ir.simplify import ONE, rewrite
+from tilewright.ir.nodes import Node, Op, constant, intern
+from tilewright.ir.simplify import rewrite
 
 
 class Shortcut:
@@ -30,7 +30,7 @@ class Shortcut:
             if node.op is Op.UNSCALE and node.args[1] in known:
                 self._conditions[node.op, args[1]] = known[args[1]].equals(1.0)
                 return args[0]
-            rebuilt = intern(node.op, args, node.value)
+            rebuilt = intern(node.op, args, node.value, node.dtype)
             self.originals[rebuilt] = node
             return rebuilt
 
@@ -45,7 +45,7 @@ class Shortcut:
     def _invert(self, divisor: Node) -> Node:
         size, tiny = abs(self.known[divisor]), maths.smallest_normal(F32)
         self._conditions[Op.DIV, divisor] = (size >= tiny) & (size <= 1 / tiny)
-        reciprocal = intern(Op.DIV, (ONE, divisor))
+        reciprocal = intern(Op.DIV, (constant(1, divisor.dtype), divisor))
         self.known[reciprocal] = 1.0 / self.known[divisor]
         return reciprocal
 

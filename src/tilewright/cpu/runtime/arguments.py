@@ -1,10 +1,9 @@
-"""Reading a call's arguments without the interpreter. Both functions are METH_FASTCALL."""
+"""Reading a call's arguments without the interpreter. `describe` is METH_FASTCALL."""
 
 from tilewright.cpu.codegen.builder import Module
 from tilewright.cpu.codegen.values import F64, I32, WORD, Value
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import Setting
-from tilewright.ir.shapes import MAX_RANK
 
 _MAX_NESTING = 3  # the arguments, a tuple of `out` lists, one list
 
@@ -13,7 +12,6 @@ def write(module: Module) -> None:
     _write_reserve(Native(module, "reserve", 1))
     _write_encode(Native(module, "encode", 3))
     _write_describe(Native(module, "describe", 3))
-    _write_borrow(Native(module, "borrow", 3))
 
 
 def _key(code: Native) -> Value:
@@ -106,22 +104,3 @@ def _write_describe(code: Native) -> None:
         code.do("PyErr_Clear")
         code.finish(code.own(code.setting(Setting.NONE)))
     code.finish(code.get("PyBytes_FromStringAndSize", key[0], key[1] * WORD))
-
-
-def _write_borrow(code: Native) -> None:
-    """borrow(owner, address, dtype, itemsize, shape, strides): an array over foreign memory.
-
-    The strides count elements. Gives None for a null address, or too high a rank.
-    """
-    owner, address, dtype, itemsize, shape, strides = (code.args[1][index] for index in range(6))
-    rank, size = code.get("PyTuple_Size", shape), code.get("PyLong_AsSsize_t", itemsize)
-    data = code.get("PyLong_AsVoidPtr", address)
-    with code.when(data.equals(0) | (rank > MAX_RANK)):
-        code.finish(code.own(code.setting(Setting.NONE)))
-    extents, steps = code.stack(MAX_RANK), code.stack(MAX_RANK)
-    with code.range(0, rank) as axis:
-        extents[axis] = code.get("PyLong_AsSsize_t", code.get("PyTuple_GetItem", shape, axis))
-        steps[axis] = (
-            code.get("PyLong_AsSsize_t", code.get("PyTuple_GetItem", strides, axis)) * size
-        )
-    code.finish(code.borrowed_array(owner, dtype, rank, extents, steps, data))

@@ -108,7 +108,6 @@ class Runtime:
         self.describe = builtin(Export.DESCRIBE)
         self.run: Run = builtin(Export.RUN)
         self.run_in_openmp: Run = builtin(Export.RUN, bound_to=id(True))
-        self.borrow: Callable[..., Array] = builtin(Export.BORROW)
         self.as_arrays: Callable[[tuple[Any, ...], bool], tuple[Any, ...] | None]
         self.as_arrays = builtin(Export.AS_ARRAYS)
         self.as_tensors: Callable[[Any], Any] = builtin(Export.AS_TENSORS)

@@ -9,7 +9,6 @@ from tilewright.cpu.runtime.tables import Export, Setting
 _FUNCTIONS = {
     Export.DESCRIBE: "describe",
     Export.RUN: "run",
-    Export.BORROW: "borrow",
     Export.AS_ARRAYS: "as_arrays",
     Export.AS_TENSORS: "as_tensors",
     Export.MALLOC: "pool_malloc",

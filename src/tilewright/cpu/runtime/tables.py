@@ -69,7 +69,6 @@ class Export(IntEnum):
     SETTINGS = 0
     DESCRIBE = auto()
     RUN = auto()
-    BORROW = auto()
     AS_ARRAYS = auto()
     AS_TENSORS = auto()
     MALLOC = auto()

@@ -58,8 +58,8 @@ class Case:
     def dtype(self) -> str:
         """Of the result, as a rule."""
         specs = flatten(self.inputs)
-        promoted = dtypes.promote([s.dtype for s in specs], [len(s.shape) for s in specs])
-        return (specs[0].dtype if promoted is None else promoted).name if specs else ""
+        types = [dtypes.TensorType(spec.dtype, len(spec.shape)) for spec in specs]
+        return dtypes.promote(types).name if specs else ""
 
     @property
     def elements(self) -> int:

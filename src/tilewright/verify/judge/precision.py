@@ -16,13 +16,11 @@ import numpy as np
 
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Value
+from tilewright.ir.decompose import decompose
 from tilewright.ir.dtypes import Array, DType
-from tilewright.ir.evaluate import _reduce
-from tilewright.ir.fitting import resolve_fits
+from tilewright.ir.evaluate import evaluate_node, shaped_results, unrounded
 from tilewright.ir.graph import Graph
-from tilewright.ir.meaning import MEANING
-from tilewright.ir.nodes import REDUCTIONS, ROUNDINGS, Node, Op, walk
-from tilewright.ir.shapes import infer_shapes
+from tilewright.ir.nodes import REDUCTIONS, ROUNDINGS, Node, Op, intern, walk
 from tilewright.verify.judge import intervals
 from tilewright.verify.judge.intervals import Interval
 
@@ -32,6 +30,7 @@ _ADDITIONS = frozenset({Op.ADD, Op.SUB})  # rounded correctly, and exact below t
 _ARITHMETIC = _ADDITIONS | {Op.MUL, Op.DIV, Op.SQRT}  # rounded correctly
 _FUNCTIONS = frozenset({Op.EXP, Op.EXPM1, Op.LOG, Op.LOG1P, Op.TANH, Op.ERF, Op.POW})
 _SUMS = frozenset({Op.SUM, Op.MEAN})  # their error grows with the terms, not with the result
+_SPELLED_OUT = frozenset({Op.SIGMOID, Op.VAR, Op.LOGSUMEXP})
 _FUNCTION_ULPS, _SUM_ULPS = 4, 16
 
 
@@ -39,11 +38,11 @@ def only_rounds(graph: Graph) -> bool:
     """Whether the formula rounds, and does nothing else that could leave a choice of result."""
     nodes = walk(graph.outputs)
     inexact = _FUNCTIONS | REDUCTIONS | {Op.DIV, Op.SQRT, Op.MINIMUM, Op.MAXIMUM}
-    products = [node.args[1] for node in nodes if node.op is Op.MUL]
+    products = [node.args for node in nodes if node.op is Op.MUL]
     return (
         any(node.op in ROUNDINGS for node in nodes)
         and not any(node.op in inexact for node in nodes)
-        and all(factor.op is Op.CONSTANT and factor.value in (0.5, 2) for factor in products)
+        and all(any(factor.value in (0.5, 2) for factor in pair) for pair in products)
     )
 
 
@@ -56,11 +55,15 @@ class Evaluation:
         self._working = dtypes.arithmetic_dtype(dtype)
         self._info = np.finfo(self._working)
         self._inputs = dict(zip(graph.inputs, tensors, strict=True))
-        self._shapes = {name: tensor.shape for name, tensor in self._inputs.items()}
         # Attributes stay leaves: folding beta * 2 in float64 would hide its rounding.
-        self._outputs = resolve_fits(graph.specialise(values), self._shapes)
+        self._outputs = decompose(
+            map(unrounded, shaped_results(graph, tensors, values)),
+            lambda node: node.op not in _SPELLED_OUT,
+        )
         with np.errstate(over="ignore"):
-            self._numbers = {n: self._round(v) for n, v in values.items() if isinstance(v, float)}
+            self._numbers = {
+                n: self._round(v) for n, v in values.items() if isinstance(v, int | float)
+            }
         comparisons = [node for node in walk(self._outputs) if node.op in _COMPARISONS]
         self._branches = dict(zip(comparisons, self._run(comparisons, self._rounded), strict=True))
 
@@ -76,7 +79,7 @@ class Evaluation:
             if node.op not in _SUMS:
                 return value
             sizes = np.where(np.isfinite(args[0]), np.abs(args[0]), 0)
-            return np.where(_reduce(Op.SUM, sizes, *args[1:]) > self._info.max, np.nan, value)
+            return np.where(self._sum(node, sizes, args) > self._info.max, np.nan, value)
 
         return [np.asarray(v) for v in self._run(self._outputs, step)]
 
@@ -116,23 +119,17 @@ class Evaluation:
         return np.asarray(value, np.float64).astype(self._working).astype(np.float64)
 
     def _apply(self, node: Node, args: list[Any]) -> Any:
-        if node.op is Op.INPUT:
-            return np.asarray(self._inputs[node.value], np.float64)
-        if node.op is Op.ATTRIBUTE:
-            return self._numbers[node.value]
-        if node.op is Op.UNSQUEEZE:
-            return np.reshape(args[0], infer_shapes([node], self._shapes)[node])
-        if node.op in REDUCTIONS:
-            numbers = map(float, args[2:])
-            return _reduce(node.op, np.asarray(args[0]), args[1], *numbers)
-        return MEANING[node.op](*args) if args else node.value
+        return evaluate_node(node, args, self._inputs | self._numbers)
+
+    def _sum(self, reduction: Node, terms: Any, args: list[Any]) -> Any:
+        return self._apply(intern(Op.SUM, reduction.args), [terms, *args[1:]])
 
     def _exact(self, node: Node, args: list[Any]) -> Any:
         return self._branches[node] if node.op in _COMPARISONS else self._apply(node, args)
 
     def _rounded(self, node: Node, args: list[Any]) -> Any:
         value = self._apply(node, args)
-        if node.is_condition or node.op is Op.AXES:
+        if not dtypes.is_float(node.dtype):
             return value
         if node.op is Op.NORM:  # a quotient by it must be right even where it is out of range
             fraction, exponent = np.frexp(value)
@@ -183,6 +180,6 @@ class Evaluation:
     ) -> Interval:
         low, high = found.low, found.high
         if node.op in _SUMS:  # a partial sum may overflow where the whole does not
-            low = _reduce(Op.SUM, np.asarray(np.minimum(args[0].low, 0)), *values[1:])
-            high = _reduce(Op.SUM, np.asarray(np.maximum(args[0].high, 0)), *values[1:])
+            low = self._sum(node, np.asarray(np.minimum(args[0].low, 0)), values)
+            high = self._sum(node, np.asarray(np.maximum(args[0].high, 0)), values)
         return intervals.overflowed(found, high > self._info.max, low < -self._info.max)

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.api import calls, tensors
 from tilewright.api.operator import Operator
+from tilewright.call import formulas as calls
+from tilewright.call import tensors
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError, ShapeError
 from tilewright.files.cases.model import Unusable
 from tilewright.files.cases.values import narrow
@@ -110,9 +111,9 @@ class Formula(Reference):
         values = graph.bind(pick(self.attributes, attributes))
         count = max((len(each) for each in given if isinstance(each, list)), default=1)
         lists = [each if isinstance(each, list) else [each] * count for each in given]
-        results = calls.Call(graph, False, lists, [], [], (), False).check(values)
+        results = calls.Call(graph, False, tuple(given), lists, {}, (), False).check(values)
         evaluations = [
-            Evaluation(graph, arrays, values, result.dtype)
+            Evaluation(graph, arrays, values, result.dtypes[0])
             for result, *arrays in zip(results, *lists, strict=True)
         ]
 

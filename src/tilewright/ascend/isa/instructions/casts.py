@@ -31,9 +31,8 @@ from tilewright.ascend.isa.instructions.lanes import (
     vector_work,
 )
 from tilewright.ascend.isa.operands import RoundMode
+from tilewright.ir import meanings
 from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
-from tilewright.ir.meaning import MEANING
-from tilewright.ir.nodes import Op
 
 _NONE, _RINT, _FLOOR, _CEIL, _ROUND, _TRUNC, _ODD = RoundMode
 _ROUNDED = (_RINT, _FLOOR, _CEIL, _ROUND, _TRUNC)
@@ -62,7 +61,7 @@ _TO_WHOLE: dict[RoundMode, Callable[..., Any]] = {
     _RINT: np.rint,
     _FLOOR: np.floor,
     _CEIL: np.ceil,
-    _ROUND: MEANING[Op.ROUND_AWAY],
+    _ROUND: meanings.round_away,
     _TRUNC: np.trunc,
 }
 _BY_TABLE: dict[tuple[DType, DType], Callable[[Array], Array]] = {

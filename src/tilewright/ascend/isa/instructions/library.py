@@ -32,9 +32,8 @@ from tilewright.ascend.isa.instructions.base import (
 )
 from tilewright.ascend.isa.instructions.lanes import repeats, vector_work
 from tilewright.ascend.isa.operands import View
+from tilewright.ir import meanings
 from tilewright.ir.dtypes import Array
-from tilewright.ir.meaning import MEANING
-from tilewright.ir.nodes import Op
 
 _reals = {"910B": REALS}
 _CYCLES = (16, 10)  # per repeat of a 2-byte and of a 4-byte type
@@ -100,8 +99,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Ceil": np.ceil,
     "Cos": np.cos,
     "Cosh": np.cosh,
-    "Erf": MEANING[Op.ERF],
-    "Erfc": lambda x: 1 - MEANING[Op.ERF](x),
+    "Erf": meanings.erf,
+    "Erfc": lambda x: 1 - meanings.erf(x),
     "Floor": np.floor,
     "Frac": lambda x: x - np.trunc(x),
     "Gelu": lambda x: x / (1 + np.exp(-1.5957691 * (x + 0.044715 * x**3))),

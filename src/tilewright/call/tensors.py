@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from tilewright.errors import (
     GradientError,
 )
 from tilewright.ir import dtypes
-from tilewright.ir.dtypes import Array, DType
+from tilewright.ir.dtypes import Array, DType, TensorType
 from tilewright.ir.shapes import check_rank
 
 
@@ -54,13 +55,6 @@ def as_array(name: str, value: Any, written: bool = False) -> Array:
 def _torch_dtypes() -> dict[Any, DType]:
     torch = sys.modules["torch"]
     return {getattr(torch, dtype.name): dtype for dtype in dtypes.FLOATS + dtypes.INTEGERS}
-
-
-@cache
-def _runtime() -> Any:
-    from tilewright.cpu.runtime.native import runtime
-
-    return runtime()
 
 
 def _from_torch(name: str, tensor: Any, written: bool) -> Array:
@@ -106,6 +100,13 @@ def refuse_npu(device: Any) -> None:
         )
 
 
+def type_of(name: str, value: Any) -> TensorType:
+    if is_number(value):
+        return dtypes.type_of(value)
+    seen = outline(name, value)
+    return TensorType(dtypes.native(seen.dtype), seen.ndim)
+
+
 def common_device(tensors: Sequence[Any]) -> Any:
     """As in PyTorch, a CPU tensor of rank 0 may join tensors anywhere."""
     devices = dict.fromkeys(t.device for t in tensors if t.ndim or not t.is_cpu)
@@ -137,8 +138,14 @@ def borrowed(name: str, tensor: Any, written: bool = False) -> Array:
     check_rank(name, shape)
     if not address:
         return np.empty(shape, dtype)
-    array: Array = _runtime().borrow(tensor, address, dtype, dtype.itemsize, shape, strides)
-    return array
+    interface = {
+        "version": 3,
+        "data": (address, False),
+        "shape": tuple(shape),
+        "strides": tuple(stride * dtype.itemsize for stride in strides),
+        "typestr": f"|V{dtype.itemsize}",
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor)).view(dtype)
 
 
 def _unknown_pytorch(error: AttributeError) -> Error:
@@ -149,14 +156,14 @@ def _unknown_pytorch(error: AttributeError) -> Error:
     )
 
 
-def _in_forward_mode(torch: Any) -> bool:
+def in_forward_mode(torch: Any) -> bool:
     try:
         return bool(torch.autograd.forward_ad._current_level >= 0)
     except AttributeError as error:
         raise _unknown_pytorch(error) from None
 
 
-def _is_watched(torch: Any) -> bool:
+def is_watched(torch: Any) -> bool:
     """Whether a tracer, a mode or a transform expects to see each operator."""
     c = torch._C
     try:
@@ -173,8 +180,7 @@ def _is_watched(torch: Any) -> bool:
 def has_tangent(tensor: Any) -> bool:
     torch = sys.modules["torch"]
     return (
-        _in_forward_mode(torch)
-        and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+        in_forward_mode(torch) and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
     )
 
 
@@ -182,7 +188,7 @@ def is_ordinary(tensors: Iterable[Any]) -> bool:
     """Whether these PyTorch tensors are of no subclass, and nothing watches the call."""
     torch = sys.modules["torch"]
     kinds = torch.Tensor, torch.nn.Parameter
-    return not _is_watched(torch) and all(type(tensor) in kinds for tensor in tensors)
+    return not is_watched(torch) and all(type(tensor) in kinds for tensor in tensors)
 
 
 def _flatten(values: Any) -> Iterator[Any]:
@@ -199,39 +205,6 @@ def need_pytorch(values: Sequence[Any]) -> bool:
     return not is_ordinary(found) or any(
         not t.is_cpu or (records and t.requires_grad) for t in found
     )
-
-
-@cache
-def _exchange() -> Any:
-    """The runtime, if it can convert this PyTorch's tensors natively."""
-    torch = sys.modules["torch"]
-    return _runtime() if _runtime().find_dlpack(torch.Tensor, torch.nn.Parameter) else None
-
-
-def plain_views(args: tuple[Any, ...]) -> tuple[Any, ...] | None:
-    """The short way for the commonest PyTorch call: arrays over its tensors, if all are plain."""
-    torch = sys.modules.get("torch")
-    if torch is None or _is_watched(torch) or _in_forward_mode(torch):
-        return None
-    views = (exchange := _exchange()) and exchange.as_arrays(args, torch.is_grad_enabled())
-    return views if views and (type(views[0]) is np.ndarray or views[0]) else None
-
-
-def borrow_all(names: Sequence[str], values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Arrays over CPU tensors, or lists of them, whatever autograd thinks."""
-    views = (exchange := _exchange()) and exchange.as_arrays(values, False)
-    return views or tuple(
-        [borrowed(name, t) for t in value] if isinstance(value, list) else borrowed(name, value)
-        for name, value in zip(names, values, strict=True)
-    )
-
-
-def results_to_torch(results: Any) -> Any:
-    """A target's new results, in whatever lists or tuples they come."""
-    if exchange := _exchange():
-        return exchange.as_tensors(results)
-    is_array = type(results) is np.ndarray
-    return to_torch(results) if is_array else type(results)(map(results_to_torch, results))
 
 
 def to_torch(array: Array) -> Any:

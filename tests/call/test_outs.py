@@ -8,7 +8,7 @@ from torch.overrides import BaseTorchFunctionMode
 
 import tilewright as tw
 from tilewright import aclnn
-from tilewright.api import outs
+from tilewright.call import outs
 
 three = tw.operator(lambda x: (x, 2 * x, 3 * x))
 SHARED = r"out\[0\] and out\[2\] share memory"
