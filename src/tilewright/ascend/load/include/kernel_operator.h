@@ -3,6 +3,7 @@
 
 #include "tilewright/kernel/addresses.h"
 #include "tilewright/kernel/entry.h"
+#include "tilewright/kernel/internals.h"
 #include "tilewright/kernel/library.h"
 #include "tilewright/kernel/missing.h"
 #include "tilewright/kernel/operators.h"

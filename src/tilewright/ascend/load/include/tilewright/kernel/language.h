@@ -137,6 +137,8 @@ constexpr int32_t ONE_BYTE_BIT_SIZE = 8;
 constexpr int32_t ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_FLOAT_SIZE = 64;
 constexpr int32_t ONE_BLK_HALF_NUM = 16, ONE_REPEAT_HALF_SIZE = 128;
 constexpr int32_t BLOCK_CUBE = 16;
+constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
+constexpr uint16_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr uint64_t FULL_MASK = ~uint64_t(0);
 constexpr int32_t DEFAULT_BLK_NUM = 8;
 constexpr int32_t DEFAULT_BLK_STRIDE = 1;

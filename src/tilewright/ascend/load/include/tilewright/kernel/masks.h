@@ -29,6 +29,8 @@ struct AscendCUtils {
     template <class T> static void SetMask(uint64_t high, uint64_t low) {
         SetVectorMask<T>(high, low);
     }
+    static constexpr int32_t GetC0Size() { return ONE_BLK_SIZE; }
+    static constexpr int32_t GetC0Count(int32_t typeSize) { return ONE_BLK_SIZE / typeSize; }
     static void ResetMask() { AscendC::ResetMask(); }
 };
 
