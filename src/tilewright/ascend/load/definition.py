@@ -95,7 +95,8 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definiti
     inferring = set()
     for kind, values in messages:
         if kind == "Operator":
-            drafts.append(_Draft(values[0]))
+            # A definition may be constructed more than once.
+            drafts = [*(draft for draft in drafts if draft.name != values[0]), _Draft(values[0])]
         elif kind == "Declare" and drafts:
             role, name, fact, *rest = values
             drafts[-1].declared.setdefault((role, name), {})[fact] = rest

@@ -24,6 +24,8 @@ def host_units(project: Project, flags: Sequence[str], chip: Chip) -> list[Unit]
     """With our "host" runtime they link into a program."""
     sources = _Sources(project, flags, chip)
     units = list(map(sources.unit, sources.first()))
+    # The graph engine's files may hold the only InferDataType. A call can do without it.
+    units += filter(compiles, map(sources.unit, sources.dtype_inference()))
     untried = [path for path in sources.owners if path not in sources.first()]
     while undefined := _demangled(undefined_symbols(units, "host")):
         definers = {
@@ -85,7 +87,7 @@ class _Sources:
 
     def unit(self, path: Path) -> Unit:
         """Its flags are those of its own folder, so that operators share a dependency's build."""
-        owner = self.owners[path]
+        owner = self.owners.get(path, self.project)
         if owner.repository is None:  # a dependency in a checkout that is copied only in part
             owner = self.project
         flags = (*self.flags, *owner.host_flags())
@@ -94,6 +96,12 @@ class _Sources:
 
     def first(self) -> list[Path]:
         return self._first
+
+    def dtype_inference(self) -> list[Path]:
+        if self._matching(self._first, r"InferDataType\s*\("):
+            return []
+        paths = sorted((self.project.folder / "op_graph").glob("*.cpp"))
+        return self._matching(paths, r"\.InferDataType\s*\(")
 
     def _matching(self, paths: Iterable[Path], pattern: str) -> list[Path]:
         return [path for path in paths if re.search(pattern, self.code(path))]

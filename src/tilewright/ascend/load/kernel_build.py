@@ -8,8 +8,9 @@ from pathlib import Path
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load import rewrite, wire
 from tilewright.ascend.load.definition import Definition
-from tilewright.ascend.load.project import SOURCE_SUFFIXES, same_name
+from tilewright.ascend.load.project import same_name
 from tilewright.ascend.load.rewrite import Entry
+from tilewright.ascend.load.tiling_structs import PLACEHOLDER, with_structs
 from tilewright.ascend.load.toolchain import Unit, build_program, including, runtime_unit
 from tilewright.ascend.program.source import Site
 from tilewright.errors import CompileError, TilingError
@@ -50,7 +51,7 @@ def build_operator(
         )
 
     def choose(text: str) -> tuple[str, str, Site]:
-        text = rewrite.without_launches(text)
+        text = rewrite.without_launches(with_structs(text, definition, key))
         declarations = _declarations(rewrite.entries(text), source, definition.name)
         entry = declarations[-1]
         scope = rewrite.scope(text, entry.position)
@@ -75,8 +76,8 @@ def build_operator(
             raise no_kernel(f"TILING_KEY_IS names only {listed}")
         return rewrite.renamed(text, declarations, _OWN_NAME), scope + _OWN_NAME, entry.site
 
-    structs = tiling_structs(definition, key, source.parent)
-    unit = _entry_unit(source, structs, macros, choose, definition.name, chip, flags)
+    variant = _struct_facts(definition)
+    unit = _entry_unit(source, f"{PLACEHOLDER}\n", macros, choose, variant, chip, flags)
     try:
         return build_program([unit._replace(find_header=find_header)], "kernel")
     except CompileError as error:
@@ -107,14 +108,30 @@ def build_file(source: Path, entry: str | None, chip: Chip, flags: Sequence[str]
     return build_program([unit, runtime_unit("acl")], "kernel")
 
 
-def program_unit(source: Path, prelude: str, chip: Chip, flags: Sequence[str]) -> Unit:
-    """A source file of a whole program, which may hold host code, kernels, or both."""
+def program_unit(
+    source: Path,
+    prelude: str,
+    chip: Chip,
+    flags: Sequence[str],
+    definition: Definition | None = None,
+) -> Unit:
+    """A source file of a whole program, which may hold host code, kernels, or both.
+
+    If `prelude` has the PLACEHOLDER, the tiling structs of `definition` go there.
+    """
 
     def finish(expanded: str) -> str:
+        if definition:
+            expanded = with_structs(expanded, definition, None)
         return rewrite.outside_system_headers(expanded, _with_portable_kernels)
 
     text = f"{_defines(chip, {})}{prelude}{including(source)}"
-    return Unit(text, tuple(flags), finish, "whole program")
+    return Unit(text, tuple(flags), finish, f"whole program {_struct_facts(definition)}")
+
+
+def _struct_facts(definition: Definition | None) -> str:
+    """What `with_structs` depends on, for the cache."""
+    return repr(definition and (definition.name, definition.structs, definition.struct_by_key))
 
 
 def _with_portable_kernels(text: str) -> str:
@@ -183,28 +200,3 @@ def _instance(entry: Entry, parameters: str, key: int) -> str:
             f"::tilewright::TypeOfCode<{value}>" if is_type else f"static_cast<{kind}>({value})"
         )
     return f"{entry.name}<{', '.join(arguments)}>"
-
-
-def tiling_structs(definition: Definition, key: int | None, folder: Path) -> str:
-    """The plain structs that stand for tiling data in the macro form, unless the kernel has any."""
-    by_key = definition.struct_by_key
-    if not by_key or _defines_any(folder, list(by_key.values())):
-        return ""
-    lines = []
-    for name, fields in definition.structs.items():
-        members = (f"{f.type} {f.name}{f'[{f.length}]' * bool(f.length)};" for f in fields)
-        lines.append(f"struct {name} {{ {' '.join(members)} }};\n")
-    chosen = by_key.get(key) or by_key.get(None) or next(iter(by_key.values()))
-    if chosen not in definition.structs:
-        lines.append(f"struct {chosen} {{}};\n")
-    return "".join(lines) + f"REGISTER_TILING_DEFAULT({chosen});\n"
-
-
-def _defines_any(folder: Path, structs: Sequence[str]) -> bool:
-    """A kernel that brings its own copy of a struct also registers it."""
-    files = (path for path in folder.rglob("*") if path.suffix in (".h", ".hpp", *SOURCE_SUFFIXES))
-    text = b"\n".join(path.read_bytes() for path in files if path.is_file()).decode(
-        errors="replace"
-    )
-    defined = re.search(rf"\b(struct|class)\s+({'|'.join(structs)})\s*\{{", text)
-    return bool(defined) and "REGISTER_TILING_DEFAULT" in text

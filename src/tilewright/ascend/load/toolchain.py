@@ -132,6 +132,9 @@ def _remedy(unit: Unit, output: str, scratch: Path, remedies: list[str]) -> bool
         return bool(meant)
     error = diagnostics.first_error(output)
     options = [flag for flag, complaint in _REMEDIES.items() if complaint.search(error)]
+    # The toolkit reads ASCENDC_TPL_SEL as text, so it may hold names that nothing defines.
+    if "was not declared" in error and "tilewright::KeyParameter" in output:
+        options.insert(0, "-DTILEWRIGHT_SELECTS_ALL")
     # The device compiler's C++17 has parts of C++20: it finds Add<half>(...) by its arguments'
     # namespace. Rewritten specialisations need C++20 too.
     options += [_CPP20] * bool(unit.rewrite)
@@ -246,6 +249,6 @@ def _compiler_identity() -> object:
 @cache
 def _own_version() -> str:
     """Includes the text of what writes C++, which changes between commits of one version."""
-    names = ("toolchain", "rewrite", "kernel_build", "diagnostics")
+    names = ("toolchain", "rewrite", "kernel_build", "tiling_structs", "diagnostics")
     writers = [Path(__file__).with_name(f"{name}.py") for name in names]
     return " ".join([__version__, *map(digest, writers)])

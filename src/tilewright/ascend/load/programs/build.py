@@ -15,6 +15,7 @@ from tilewright.ascend.load.programs import unit_tests
 from tilewright.ascend.load.programs.aclnn_api import aclnn_api
 from tilewright.ascend.load.programs.operators import Operators
 from tilewright.ascend.load.programs.sources import with_implementations, with_includes
+from tilewright.ascend.load.tiling_structs import PLACEHOLDER
 from tilewright.ascend.load.toolchain import Unit, build_program, including, runtime_unit
 
 _HAS_KERNELS = re.compile(r"<<<|__global__|__aicore__|kernel_operator|tikicpulib")
@@ -65,7 +66,8 @@ class _Plan:
         if _HAS_KERNELS.search(code):
             # The device compiler knows the language's types and qualifiers without any header.
             prelude = f"{self.before_api}#include <kernel_operator.h>\n{self.after_api}"
-            unit = program_unit(source, prelude, self.chip, flags)
+            definition = self.operators.first if PLACEHOLDER in prelude else None
+            unit = program_unit(source, prelude, self.chip, flags, definition)
         else:
             unit = Unit(including(source), flags, precompiled=self.operators.in_checkout)
         return unit._replace(find_header=self._find_header)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load.cmake import read_commands
-from tilewright.ascend.load.kernel_build import tiling_structs
 from tilewright.ascend.load.programs.operators import Operators
 from tilewright.ascend.load.project import Project
+from tilewright.ascend.load.tiling_structs import PLACEHOLDER
 from tilewright.ascend.load.toolchain import INCLUDE_DIR, Unit, compiles, including
 from tilewright.errors import CompileError
 
@@ -58,8 +58,8 @@ def tiling_header(test: Path, project: Project, operators: Operators) -> str:
     candidates.append(category / "foreach_abs/tests/ut/op_kernel/foreach_abs_tiling_def.h")
     if header := next(filter(Path.is_file, candidates), None):
         return including(header)
-    definition = operators.first  # a test that fills a plain struct needs none of the host code
-    return tiling_structs(definition, None, project.folder / "op_kernel") if definition else ""
+    # A test that fills a plain struct needs none of the host code.
+    return f"{PLACEHOLDER}\n" if operators.first else ""
 
 
 def kernel_entry(project: Project, operators: Operators, chip: Chip) -> Path:

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "tilewright/host/definition.h"
+#include "tilewright/host/tiling_data.h"
 
 namespace tilewright {
 
@@ -36,10 +37,12 @@ void ReceiveTensors(Tensors& tensors) {
     }
 }
 
-void ReceiveAttributes(gert::RuntimeAttrs& attributes) {
-    attributes.count = ReceiveWord();
+void ReceiveAttributes(gert::RuntimeAttrs& attributes, const std::vector<void*>& privates) {
+    const size_t declared = ReceiveWord();
+    attributes.count = declared + privates.size();
     attributes.values = new void*[attributes.count];
-    for (size_t index = 0; index < attributes.count; ++index) {
+    std::copy(privates.begin(), privates.end(), attributes.values + declared);
+    for (size_t index = 0; index < declared; ++index) {
         const int64_t length = ReceiveWord();  // of a list; otherwise -1
         void* value = ReceiveBytes();
         attributes.values[index] =
@@ -70,6 +73,7 @@ bool Tile(const HostFunctions& functions) {
     if (!functions.tiling) Missing("an operator without a registered tiling function");
     if (functions.newCompileInfo) call.compileInfo = functions.newCompileInfo();
     if (!Succeeds(functions.parse) || !Succeeds(functions.tiling)) return false;
+    for (const auto& [object, to] : redirected) std::memcpy(to.buffer, object, to.size);
     gert::TilingData& data = call.tilingData;
     const Wire wire;
     wire.Begin("Tiled", Site());
@@ -84,8 +88,8 @@ void Answer(int64_t request) {
     call.type = static_cast<const char*>(ReceiveBytes());
     ReceiveTensors(call.inputs);
     ReceiveTensors(call.outputs);
-    ReceiveAttributes(call.attributes);
     const HostFunctions& functions = FunctionsOf(call.type);
+    ReceiveAttributes(call.attributes, functions.privateAttributes);
     const bool succeeded = request == kInferDataType ? Succeeds(functions.inferDataType)
                            : request == kInferShape  ? Succeeds(functions.inferShape)
                                                      : Tile(functions);

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "host/definition.h"
+#include "host/graph.h"
 #include "host/helpers.h"
 #include "host/library_sizes.h"
 #include "host/logging.h"
 #include "host/secure.h"
 #include "host/tiling_data.h"
 #include "tiling_key.h"
+
+#ifndef __CCE_AICORE__
+using std::map, std::string, std::vector;  // the toolkit's headers let these out, and code counts on it
+#endif

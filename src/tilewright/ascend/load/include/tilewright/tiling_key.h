@@ -120,7 +120,7 @@ constexpr bool IsSelected(KeyParameters parameters, uint64_t key,
 
 // The selection may depend on the kernel's macros, so it is checked in the kernel's build.
 // kernel_build.py knows this failure by the words "no kernel".
-#ifdef TILEWRIGHT_OPERATOR_KERNEL
+#if defined(TILEWRIGHT_OPERATOR_KERNEL) && !defined(TILEWRIGHT_SELECTS_ALL)
 #define ASCENDC_TPL_SEL(...)                                                                      \
     static_assert(                                                                                \
         !::tilewright::IsDeclared(tilewright_key_parameters, TILING_KEY_VAR) ||                   \

@@ -196,6 +196,7 @@ public:
         return static_cast<T*>(Call().compileInfo);
     }
     int32_t GetDeterministic() const { return 0; }
+    int32_t GetDeterministicLevel() const { return 0; }
 
     TilingData* GetRawTilingData() const { return &Call().tilingData; }
     template <class T> T* GetTilingData() const {
@@ -207,6 +208,13 @@ public:
         if (count > std::size(Call().workspaces)) return nullptr;
         return Call().workspaceCount = count, Call().workspaces;
     }
+
+    size_t GetWorkspaceNum() const { return 1; }
+
+    // Every input is contiguous.
+    bool InputIsView(size_t) const { return false; }
+    const Stride* GetInputStride(size_t) const { return nullptr; }
+    int64_t GetInputOffset(size_t) const { return 0; }
 
     uint64_t GetTilingKey() const { return Call().key; }
     uint32_t GetBlockDim() const { return Call().cores; }
@@ -221,6 +229,7 @@ public:
         return Call().scheduleMode = mode, ge::GRAPH_SUCCESS;
     }
     uint32_t GetScheduleMode() const { return Call().scheduleMode; }
+    ge::graphStatus SetDynUBufSize(uint32_t) { return ge::GRAPH_SUCCESS; }
     ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }
 };
 

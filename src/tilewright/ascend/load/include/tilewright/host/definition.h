@@ -14,6 +14,7 @@ struct HostFunctions {
     ge::graphStatus (*parse)(gert::TilingParseContext*);
     ge::graphStatus (*tiling)(gert::TilingContext*);
     void* (*newCompileInfo)();
+    std::vector<void*> privateAttributes;  // they follow the definition's, with these values
 };
 
 // These lists are filled by static initialisers, so they must need none themselves.
@@ -48,8 +49,22 @@ public:
         functions_.newCompileInfo = []() -> void* { return new Info(); };
         return functions_.parse = f, *this;
     }
+    Registration& InferOutDataTypeSameWithFirstInput() {
+        return InferDataType([](gert::InferDataTypeContext* context) {
+            for (size_t output = 0; output < context->GetComputeNodeOutputNum(); ++output)
+                context->SetOutputDataType(output, context->GetInputDataType(0));
+            return ge::GRAPH_SUCCESS;
+        });
+    }
+    template <class T> Registration& PrivateAttr(const char*, T value) {
+        using Stored = std::conditional_t<std::is_floating_point_v<T>, float, int64_t>;
+        if constexpr (std::is_pointer_v<T>) functions_.privateAttributes.push_back(strdup(value));
+        else functions_.privateAttributes.push_back(new Stored(value));
+        return *this;
+    }
     // Every shape is known here, and small inputs always come with their values.
     template <class Function> Registration& InferShapeRange(Function) { return *this; }
+    template <class Function> Registration& GenSimplifiedKey(Function) { return *this; }
     Registration& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
     Registration& TilingInputsDataDependency(std::initializer_list<int32_t>) { return *this; }
 
@@ -210,11 +225,27 @@ public:
         return TilingParse<std::array<int64_t, 512>>(f), *this;  // room for any compile info
     }
     TILEWRIGHT_BUILD_SETTING(SetCheckSupport)
+    TILEWRIGHT_BUILD_SETTING(GetCheckSupport)
+    TILEWRIGHT_BUILD_SETTING(GetOpSelectFormat)
     TILEWRIGHT_BUILD_SETTING(SetOpSpecInfo)
     TILEWRIGHT_BUILD_SETTING(SetOpSupportInfo)
     TILEWRIGHT_BUILD_SETTING(SetParamGeneralize)
     TILEWRIGHT_BUILD_SETTING(SetOpSelectFormat)
 };
+
+// An implementation on the AI CPU or on the host, which is not run here.
+struct OpAICPUDef {
+    TILEWRIGHT_BUILD_SETTING(ComputeCost)
+    TILEWRIGHT_BUILD_SETTING(Engine)
+    TILEWRIGHT_BUILD_SETTING(ExtendCfgInfo)
+    TILEWRIGHT_BUILD_SETTING(FlagAsync)
+    TILEWRIGHT_BUILD_SETTING(FlagPartial)
+    TILEWRIGHT_BUILD_SETTING(FunctionName)
+    TILEWRIGHT_BUILD_SETTING(KernelSo)
+    TILEWRIGHT_BUILD_SETTING(OpKernelLib)
+    TILEWRIGHT_BUILD_SETTING(UserDefined)
+};
+using OpHostCPUDef = OpAICPUDef;
 
 class OpDef {
 public:
@@ -226,6 +257,8 @@ public:
     OpParamDef& Output(const char* name) { return *new OpParamDef("output", name); }
     OpAttrDef& Attr(const char* name) { return *new OpAttrDef(name); }
     OpAICoreDef& AICore() { return core_; }
+    OpAICPUDef& AICPU() { return cpu_; }
+    OpHostCPUDef& HostCPU() { return cpu_; }
     OpDef& SetInferShape(decltype(tilewright::HostFunctions::inferShape) f) {
         return registration_.InferShape(f), *this;
     }
@@ -240,6 +273,7 @@ public:
 private:
     tilewright::Registration registration_;
     OpAICoreDef core_;
+    OpAICPUDef cpu_;
 };
 
 }  // namespace ops

@@ -96,6 +96,67 @@ ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
     return InferShape4Broadcast(context, 1);
 }
 
+// Reduces the listed axes, which may count from the end. An empty list stands for all.
+template <class T>
+ge::graphStatus ReduceDims(const gert::Shape& shape, const T* axes, int32_t count, bool keeps,
+                           gert::Shape& result) {
+    const int64_t rank = shape.GetDimNum();
+    std::set<int64_t> reduced;
+    for (const T* axis = axes; axis < axes + count; ++axis) {
+        const int64_t limit = std::max<int64_t>(rank, 1);
+        if (*axis < -limit || *axis >= limit) return ge::GRAPH_FAILED;
+        reduced.insert(*axis < 0 ? *axis + rank : *axis);
+    }
+    gert::Shape rest;
+    for (int64_t axis = 0; axis < rank; ++axis) {
+        if (count > 0 && !reduced.count(axis)) rest.AppendDim(shape[axis]);
+        else if (keeps) rest.AppendDim(1);
+    }
+    return result = rest, ge::GRAPH_SUCCESS;
+}
+template <class T>
+ge::graphStatus ReduceDimsWithKeepDims(const gert::Shape* shape, const T* axes, int32_t count,
+                                       gert::Shape* result) {
+    return ReduceDims(*shape, axes, count, true, *result);
+}
+template <class T>
+ge::graphStatus ReduceDimsWithoutKeepDims(const gert::Shape* shape, const T* axes, int32_t count,
+                                          gert::Shape* result) {
+    return ReduceDims(*shape, axes, count, false, *result);
+}
+
+// The values of an integer input, by its position in the definition.
+template <class Context> bool GetConstIntToShape(Context* context, size_t input, gert::Shape& values) {
+    const gert::Tensor* tensor = context->GetRequiredInputTensor(input);
+    if (!tensor || !tensor->GetAddr() || tensor->GetShapeSize() > gert::Shape::kMaxDimNum) return false;
+    const int type = tensor->GetDataType();
+    const bool isWide = type == C_DT_INT64 || type == C_DT_UINT64;
+    if (!isWide && type != C_DT_INT32 && type != C_DT_UINT32) return false;
+    values.SetScalar();
+    for (int64_t n = 0; n < tensor->GetShapeSize(); ++n) {
+        if (isWide) values.AppendDim(tensor->GetData<int64_t>()[n]);
+        else if (type == C_DT_INT32) values.AppendDim(tensor->GetData<int32_t>()[n]);
+        else values.AppendDim(tensor->GetData<uint32_t>()[n]);
+    }
+    return true;
+}
+template <class Context, class T> bool GetConstInt(Context* context, size_t input, T& value) {
+    gert::Shape values;
+    if (!Base::GetConstIntToShape(context, input, values) || values.IsScalar()) return false;
+    return value = values[0], true;
+}
+
+// What tiling that serves the 950 as well notes about the chip, before it looks at which it is.
+struct BroadcastCompileInfo {
+    bool isAscendC = false;
+    uint64_t coreNum = 0, ubSize = 0;
+};
+struct ElewiseCompileInfo : BroadcastCompileInfo {};
+struct ReduceOpCompileInfo {
+    uint64_t vectorCoreNum = 0, ubSize = 0, cacheLineSize = 0, ubBlockSize = 0, vRegSize = 0;
+};
+template <class = void> uint32_t GetSimtMaxThreadNum(AnyContext) { return 0; }
+
 }  // namespace Ops::Base
 
 namespace tilewright::tiling_helpers {

@@ -24,6 +24,11 @@ inline errno_t strcpy_s(char* dst, size_t capacity, const char* src) {
     return memcpy_s(dst, capacity, src, src ? std::strlen(src) + 1 : 0);
 }
 
+inline errno_t strcat_s(char* dst, size_t capacity, const char* src) {
+    const size_t used = dst ? strnlen(dst, capacity) : capacity;
+    return used < capacity ? strcpy_s(dst + used, capacity - used, src) : ERANGE;
+}
+
 template <class... Args> int sprintf_s(char* dst, size_t capacity, const char* format, Args... args) {
     const int length = std::snprintf(dst, capacity, format, args...);
     return size_t(length) < capacity ? length : -1;

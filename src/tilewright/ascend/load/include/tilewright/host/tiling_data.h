@@ -7,7 +7,24 @@
 
 namespace tilewright {
 
+struct Redirection {
+    void* buffer;
+    size_t size;
+};
+inline auto& redirected = *new std::map<const void*, Redirection>;  // outlives static tiling data
+
 template <class Data> struct TilingDef {
+#ifndef __CCE_AICORE__
+    // From here on the data belongs in `buffer`. It is copied there when the object's life ends,
+    // or the tiling function does.
+    void SetDataPtr(void* buffer) { redirected[this] = {buffer, sizeof(Data)}; }
+    ~TilingDef() {
+        const auto found = redirected.find(this);
+        if (found == redirected.end() || found->second.size != sizeof(Data)) return;
+        SaveToBuffer(found->second.buffer, sizeof(Data));
+        redirected.erase(found);
+    }
+#endif
     size_t GetDataSize() const { return sizeof(Data); }
     void SaveToBuffer(void* buffer, size_t capacity) const {
         if (sizeof(Data) <= capacity)

@@ -27,6 +27,8 @@ constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
 
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xff; }
 
+inline const char* GetFormatName(Format format) { return format == C_FORMAT_ND ? "ND" : "not ND"; }
+
 inline int GetSizeByDataType(DataType type) {
     switch (type) {
         case DT_INT8:
@@ -146,9 +148,15 @@ public:
     const Shape& GetShape() const { return shape_; }
     Shape& MutableOriginShape() { return shape_; }
     Shape& MutableStorageShape() { return shape_; }
+    bool operator==(const StorageShape& other) const { return shape_ == other.shape_; }
+    bool operator!=(const StorageShape& other) const { return shape_ != other.shape_; }
 
 private:
     Shape shape_;
+};
+
+struct Stride : Shape {
+    int64_t GetStride(size_t axis) const { return GetDim(axis); }
 };
 
 template <class T> class Range {

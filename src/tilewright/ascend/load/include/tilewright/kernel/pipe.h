@@ -44,7 +44,7 @@ public:
         return true;
     }
 
-    template <class T> LocalTensor<T> DeQue(TILEWRIGHT_SITE) { return DeQue<kFrom, kTo, T>(site); }
+    template <class T = uint8_t> LocalTensor<T> DeQue(TILEWRIGHT_SITE) { return DeQue<kFrom, kTo, T>(site); }
     template <class T> void DeQue(LocalTensor<T>& tensor, TILEWRIGHT_SITE) {
         tensor = DeQue<T>(site);
     }
