@@ -86,8 +86,3 @@ def test_second_order_simulates():
     run = tw.simulate(tw.grad(tw.grad(formulas.softmax)), -X, DY, X)
     for result, wanted in zip(run.output, by_pytorch(first, -X, DY, X), strict=True):
         assert_accurate(result, wanted, 2e-5)
-
-
-def test_the_simulator_refuses_to_sum_back_a_broadcast():
-    with pytest.raises(tw.Error, match="broadcast"):
-        tw.simulate(tw.grad(formulas.layer_norm), DY, X, X[0], X[0])

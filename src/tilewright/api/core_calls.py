@@ -15,7 +15,7 @@ from tilewright.ascend import lower as lowering
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
 from tilewright.ascend.load.launchers import NativeLauncher
 from tilewright.ascend.program.definition import build, check_definition, signature_of
-from tilewright.ascend.program.program import LIST_LIMIT, Program
+from tilewright.ascend.program.program import Program
 from tilewright.ascend.sim.launch import Launcher
 from tilewright.call import formulas as calls
 from tilewright.call import tensors
@@ -23,8 +23,7 @@ from tilewright.errors import ArgumentTypeError, DTypeError, ShapeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Kind, Value
 from tilewright.ir.dtypes import Array
-from tilewright.ir.fitting import for_any_shape, incoming_shapes, keepdim_attributes
-from tilewright.ir.shapes import check_rank, output_shapes
+from tilewright.ir.shapes import check_rank
 from tilewright.kernel import Chip, Kernel
 
 
@@ -65,8 +64,6 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
     values = graph.bind(arguments.attributes)
     results = call.check(values)
     values |= {a.name: float(values[a.name]) for a in graph.attributes if a.kind is Kind.NUMBER}  # type: ignore[arg-type]
-    if for_any_shape(graph) is not graph:
-        values = _with_axes_kept(call, values, results)
     launchers: list[Launcher] = []
     if results:
         dtype = results[0].dtypes[0]
@@ -77,18 +74,18 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
             ]
             for index, arrays in enumerate(call.inputs)
         ]
-        together = (
-            op._over_lists
-            and lowering.is_elementwise(graph)
-            and all(
+        together = op._over_lists and (
+            not lowering.is_elementwise(graph)
+            or all(
                 {*result.shapes, *(array.shape for array in members)} == {members[0].shape}
                 for result, *members in zip(results, *inputs, strict=True)
             )
         )
-        program = lowering.lower(graph, dtype, chip, over_lists=together)
+        types = [dtypes.TensorType(dtype, 2)] * len(inputs)
+        program = lowering.lower(graph, types, chip, over_lists=together)
         for name, arrays in zip(graph.inputs, inputs, strict=True):
             _check_dtype(graph.name, name, arrays, dtype)
-        launchers = _launchers(program, inputs, values, LIST_LIMIT if together else 1)
+        launchers = _launchers(program, inputs, values, program.list_limit if together else 1)
 
     def hand_back(outputs: list[list[Array]]) -> Any:
         flat = [array for members in outputs for array in members]
@@ -96,24 +93,6 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
         return call.hand_back(flat)
 
     return CoreCall(graph.name, chip, launchers, len(graph.outputs), hand_back)
-
-
-def _with_axes_kept(
-    call: calls.Call, values: dict[str, Value], results: Sequence[calls.Result]
-) -> dict[str, Value]:
-    """Reshape a gradient's inputs as its kernel takes them; see `fitting.for_any_shape`."""
-    graph, kept = call.graph, values | dict.fromkeys(keepdim_attributes(call.graph), True)
-    for position, result in enumerate(results):
-        shapes = [arrays[position].shape for arrays in call.inputs]
-        wanted = incoming_shapes(graph, values, kept, shapes)
-        if tuple(output_shapes(for_any_shape(graph), kept, wanted)) != result.shapes:
-            raise ShapeError(
-                f"the AI Core kernel of {graph.name} cannot sum a gradient back to a broadcast "
-                f"tensor, and the shapes are {shapes}; broadcast them first, and sum the results"
-            )
-        for arrays, shape in zip(call.inputs, wanted, strict=True):
-            arrays[position] = arrays[position].reshape(shape)
-    return kept
 
 
 def _hand_written(
@@ -149,7 +128,7 @@ def _hand_written(
         return tuple(found) if len(found) > 1 else found[0]
 
     if all(output.is_list for output in program.outputs):
-        launchers = _launchers(program, list(inputs.values()), values, LIST_LIMIT)
+        launchers = _launchers(program, list(inputs.values()), values, program.list_limit)
     else:
         launchers = [Launcher(program, list(inputs.values()), values)]
     return CoreCall(program.name, chip, launchers, len(program.outputs), hand_back)

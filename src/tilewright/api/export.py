@@ -18,7 +18,7 @@ from tilewright.ascend.program.definition import build, check_definition
 from tilewright.ascend.program.program import Program
 from tilewright.ascend.program.tensors import as_dtype
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, ExportError
-from tilewright.ir.dtypes import DType, bfloat16
+from tilewright.ir.dtypes import DType, TensorType, bfloat16
 from tilewright.kernel import Kernel
 
 
@@ -68,13 +68,9 @@ def export_changes(
 
 def _generated(op: Operator, chip: Chip) -> list[Program]:
     graph = op._graph
-    if op._over_lists and not lowering.is_elementwise(graph):
-        raise ExportError(
-            f"{graph.name} reduces, so the AI Core runs it once for each tensor of its lists; "
-            "export the plain operator, and call that for each tensor"
-        )
     dtypes = _on_chip(list(lowering.kernel_dtypes(graph)), chip)
-    return [lowering.lower(graph, dtype, chip, op._over_lists) for dtype in dtypes]
+    columns = ([TensorType(dtype, 2)] * len(graph.inputs) for dtype in dtypes)
+    return [lowering.lower(graph, column, chip, op._over_lists) for column in columns]
 
 
 def _hand_written(kernel: type[Kernel], chip: Chip) -> list[Program]:

@@ -61,10 +61,17 @@ def reduced_shape(shape: Shape, axes: Sequence[int], keepdim: bool) -> Shape:
     return tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdim or i not in axes)
 
 
-def infer_shapes(roots: Iterable[Node], inputs: Mapping[Any, Shape]) -> dict[Node, Shape]:
-    """The shape of every node, in dependency order. Axes and keepdim must be filled in."""
-    shapes: dict[Node, Shape] = {}
-    for node in walk(roots):
+def infer_shapes(
+    roots: Iterable[Node], inputs: Mapping[Any, Shape], known: dict[Node, Shape] | None = None
+) -> dict[Node, Shape]:
+    """The shape of every node, in dependency order. Axes and keepdim must be filled in.
+
+    Given the shapes that are `known` already, it adds the new ones to those.
+    """
+    shapes = {} if known is None else known
+    for node in walk(roots, shapes.__contains__):
+        if node in shapes:
+            continue
         if node.op is Op.INPUT:
             shapes[node] = inputs[node.value]
         elif node.op in REDUCTIONS:

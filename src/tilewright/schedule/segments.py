@@ -60,14 +60,16 @@ def _operations(roots: Sequence[Node]) -> list[Node]:
     """The nodes that a segment computes, in order. The others cost nothing to repeat."""
     together: dict[Node, list[Node]] = {}
     for node in walk(roots):
-        if not node.uniform and node.op is not Op.INPUT:
+        source = node.args[0] if node.op is Op.CAST else node
+        if not node.uniform and source.op is not Op.INPUT:
             # The two halves of a norm come from one reduction, and are kept side by side.
             together.setdefault(source_of(node), []).append(node)
     return [node for nodes in together.values() for node in nodes]
 
 
 def _size(node: Node) -> int:
-    return _COSTLY_SIZE if node.op in COSTLY else 1
+    """Casts count for nothing, so that a formula is split alike for every dtype of floats."""
+    return _COSTLY_SIZE if node.op in COSTLY else int(node.op is not Op.CAST)
 
 
 def _depth(order: Sequence[Node]) -> int:

@@ -76,7 +76,8 @@ def cut_by(
     ]
     if len(stages) == 1:
         return stages
-    kinds = {t: shape for t, shape in cutter.tensors.items() if t >= first_temporary}
+    writes = (write for stage in stages for write in stage.writes)
+    kinds = {w.tensor: (w.shape, w.root.dtype) for w in writes if w.tensor >= first_temporary}
     numbers = recycle([stage.roots for stage in stages], kinds, first_temporary)
     return [_renumbered(stage, numbers) for stage in stages]
 

@@ -50,7 +50,6 @@ def test_the_kernels_name_follows_from_the_type_by_either_rule(name, expected):
         (formula(parameters="x, *, EOF=1.0"), "may be a macro"),
         (formula(parameters="x, X"), "'x' and 'X', which CANN's build cannot tell apart"),
         (formula(parameters="x, *, mode='fast'"), "mode is never used"),
-        (tw.foreach(tw.normalize), "export the plain operator"),
     ],
 )
 def test_what_cannot_be_exported_is_refused_and_nothing_is_written(op, message, tmp_path):

@@ -102,8 +102,8 @@ def test_axes_of_size_one_count_when_they_are_dropped():
     x = normal((4, 1, 3))
     for found in simulate(op, x, keep=True):
         np.testing.assert_array_equal(found, x.max(2, keepdims=True))
-    with pytest.raises(TilingError, match="the same axes"):
-        tw.simulate(op, x, keep=False)
+    for found, axes in zip(simulate(op, x, keep=False), [2, (1, 2)], strict=True):
+        np.testing.assert_array_equal(found, x.max(axes), strict=True)
 
 
 def test_an_input_may_share_its_name_with_a_part_of_the_kernel():
@@ -146,42 +146,32 @@ def test_scratch_is_reused_so_tiles_are_larger_than_the_reference_designs():
     assert ours.tiling.tileLength > 3 * theirs.tiling.tileDataNum
 
 
-@pytest.mark.parametrize(
-    ("formula", "message"),
-    [
-        (lambda x: lang.sum(x, 0, True) + lang.sum(x, 1, True), "the same axes"),
-        (lambda x: lang.sum(lang.sum(x, 0, True), 1, True), "the same axes"),
-        (lambda x: lang.sum(lang.sum(x, 0), 0), "the same axes"),
-        (lambda x: x - lang.sum(x, 1), "needs keepdim=True"),
-    ],
-)
-def test_formulas_outside_the_patterns_are_refused(formula, message):
-    with pytest.raises(TilingError, match=message):
-        tw.simulate(tw.operator(formula), normal((4, 4)))
+@pytest.mark.parametrize("count", [6, 32])
+@pytest.mark.parametrize("dtype", NARROW[:2])
+def test_more_tensors_than_the_queues_have_event_ids(count, dtype):
+    def operator(formula):
+        names = ", ".join(f"x{n}" for n in range(count))
+        return tw.operator(eval(f"lambda {names}: formula({names})", {"formula": formula}))
+
+    tensors = [normal((50, 90)[n % 2 :], dtype, seed=n) for n in range(count)]
+    total = sum(map(wide, tensors))
+    shifted = operator(lambda *xs: tuple(x + xs[0] for x in xs))
+    for found, x in zip(simulate(shifted, *tensors), tensors, strict=True):
+        assert_accurate(found, wide(x) + wide(tensors[0]))
+    centred = operator(lambda *xs: (lang.max(sum(xs), 0), sum(xs) - lang.max(sum(xs), 0)))
+    top, rest = simulate(centred, *tensors)
+    assert_accurate(top, total.max(0), 1e-4)
+    assert_accurate(rest, total - total.max(0), 1e-4)
 
 
-def test_up_to_eight_inputs_are_taken():
-    def total(a, b, c, d, e, f):
-        return a + b + c + d + e + f
-
-    tensors = [normal((500, 90), seed=seed) for seed in range(6)]
-    expected = sum(map(wide, tensors))
-    assert_accurate(simulate(tw.operator(total), *tensors, chip=SMALL), expected, 1e-5)
-    rows = tw.operator(lambda a, b, c, d, e, f: lang.max(total(a, b, c, d, e, f), 1))
-    assert_accurate(simulate(rows, *tensors, chip=SMALL), expected.max(1))
-    nine = tw.operator(lambda a, b, c, d, e, f, g, h, i: total(a, b, c, d, e, f) + g + h + i)
-    with pytest.raises(UnsupportedError, match="has 9 inputs"):
-        tw.simulate(nine, *[normal(4)] * 9)
-
-
-def test_too_many_live_values_are_refused():
+@pytest.mark.parametrize("count", [70, 400])
+def test_more_live_values_than_a_kernel_has_buffers(count):
     def formula(x):
-        terms = [lang.exp(x + n) for n in range(1, 70)]
+        terms = [x + n for n in range(1, count)]
         total = sum(terms)
         return sum(term / total for term in terms)
 
-    with pytest.raises(UnsupportedError, match="64 buffers"):
-        tw.simulate(tw.operator(formula), normal(4))
+    assert_accurate(simulate(tw.operator(formula), abs(normal(300))), np.ones(300))
 
 
 def test_too_many_variants_are_refused():

@@ -20,7 +20,7 @@ from tilewright.ascend.program.program import (
     expressions,
     statements,
 )
-from tilewright.ascend.program.scalars import Scalar, Variable
+from tilewright.ascend.program.scalars import Scalar, Variable, as_scalar
 
 _REGISTERED = Selector("if", "dtype == ge::DT_{0.code}", "dtype != ge::DT_{0.code}", "elementBytes")
 _DIRECT = Selector(
@@ -110,8 +110,11 @@ class _HostFunction(Function):
     def _set_shape(self, statement: SetShape) -> None:
         output, rank = self._tensors[statement.output], self.scalar(statement.rank)
         dims = self.name(statement.dims)
-        if not output.is_list:
-            self.emit("SetShape({0}, {1}, {2});", output.shape, rank, dims)
+        if not output.is_list or statement.member is not None:
+            shape = self._shape(
+                statement.output, as_scalar(0) if statement.member is None else statement.member
+            )
+            self.emit("SetShape({0}, {1}, {2});", shape, rank, dims)
             return
         with self.scope():
             member = self.new_name("shape")

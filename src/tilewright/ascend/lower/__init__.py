@@ -1,27 +1,33 @@
-"""From a formula to a tile program. The pattern is read off the graph."""
+"""From a formula to a tile program.
 
+`variants` splits the formula by its switches, and `plans` has the schedule cut each variant into
+stages. Each kind of stage has a file (`map_stage`, `reduce_stage`, `slice_stage`), and is made of
+shared parts: a split among cores and a tile walk (`runs`, `rectangles`), `buffers`, and a `body`.
+`host_tiling` emits the host code, and `kernel` puts it all together.
+"""
+
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-from tilewright.ascend.lower.elementwise import Elementwise
+from tilewright.ascend.lower.design import Design
 from tilewright.ascend.lower.floats import keeps_integers
-from tilewright.ascend.lower.foreach import Foreach
-from tilewright.ascend.lower.formula import kernel_class
-from tilewright.ascend.lower.reduction import Reduction
+from tilewright.ascend.lower.kernel import FormulaKernel
+from tilewright.ascend.lower.variants import camel
 from tilewright.ascend.program.definition import build
 from tilewright.ascend.program.program import Program
 from tilewright.errors import DTypeError
 from tilewright.ir import dtypes
-from tilewright.ir.dtypes import DType
-from tilewright.ir.fitting import for_any_shape
+from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import REDUCTIONS, walk
 from tilewright.kernel import Chip, Kernel
 
-_kernels: WeakKeyDictionary[Graph, dict[bool, type[Kernel]]] = WeakKeyDictionary()
+_kernels: WeakKeyDictionary[Graph, dict[object, type[Kernel]]] = WeakKeyDictionary()
 
 
 def is_elementwise(graph: Graph) -> bool:
-    return not any(node.op in REDUCTIONS for node in walk(for_any_shape(graph).outputs))
+    """Over lists, such a formula needs each tensor in the shape of its partners."""
+    return not any(node.op in REDUCTIONS for node in walk(graph.outputs))
 
 
 def kernel_dtypes(graph: Graph) -> tuple[DType, ...]:
@@ -29,17 +35,47 @@ def kernel_dtypes(graph: Graph) -> tuple[DType, ...]:
     return (*floats, dtypes.int16) if keeps_integers(graph) else floats
 
 
-def lower(graph: Graph, dtype: DType, chip: Chip, over_lists: bool = False) -> Program:
-    """The program for any shapes and attributes. Only an elementwise one can be `over_lists`."""
-    graph = for_any_shape(graph)
-    known = kernel_dtypes(graph)
-    if dtype not in known:
-        raise DTypeError(
-            f"{graph.name} has no AI Core kernel for {dtype}; "
-            f"convert to {' or '.join(map(str, known))}"
+def lower(
+    graph: Graph,
+    tensors: Sequence[TensorType],
+    chip: Chip,
+    over_lists: bool = False,
+    one_shape: bool = False,
+) -> Program:
+    """The program for inputs of these dtypes, and any shapes and attributes.
+
+    With `one_shape` it takes only inputs that all have the same shape, and so has less code.
+    """
+    kernels, key = _kernels.setdefault(graph, {}), (tuple(tensors), over_lists, one_shape)
+    if key not in kernels:
+        known = kernel_dtypes(graph)
+        for dtype, _ in tensors:
+            if dtype not in known:
+                raise DTypeError(
+                    f"{graph.name} has no AI Core kernel for {dtype}; "
+                    f"convert to {' or '.join(map(str, known))}"
+                )
+        # A flat run through lists cannot broadcast.
+        design = Design.of(
+            graph, tensors, over_lists, one_shape or (over_lists and is_elementwise(graph))
         )
-    kernels = _kernels.setdefault(graph, {})
-    if over_lists not in kernels:
-        pattern = Foreach if over_lists else Elementwise if is_elementwise(graph) else Reduction
-        kernels[over_lists] = kernel_class(pattern, graph, known)
-    return build(kernels[over_lists], dtype, chip)
+        kernels[key] = _kernel_class(design, tensors)
+    return build(kernels[key], tensors[0].dtype, chip)
+
+
+def _kernel_class(design: Design, tensors: Sequence[TensorType]) -> type[Kernel]:
+    graph, outputs = design.graph, design.planner.outputs
+    names = (*graph.inputs, *outputs)
+    own = (*(tensor.dtype for tensor in tensors), *design.result_dtypes)
+    members = {
+        "__doc__": str(graph),
+        "design": design,
+        "inputs": graph.inputs,
+        "outputs": outputs,
+        "lists": names if design.over_lists else (),
+        "list_limit": design.member_limit,
+        "attributes": {attribute.name: attribute for attribute in graph.attributes},
+        "dtypes": own[:1],
+        "fixed_dtypes": dict(zip(names, own, strict=True)),
+    }
+    return type(camel(graph.name), (FormulaKernel,), members)

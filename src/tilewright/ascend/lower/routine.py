@@ -20,7 +20,6 @@ from tilewright.ascend.lower.steps import (
     last_uses,
     skip_spreads,
 )
-from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op, walk
 from tilewright.ir.simplify import ONE, make
 
@@ -74,15 +73,15 @@ class Routine:
                 self._values[node] = self._select(node)
         return self._tensor(root)
 
-    def store(self, root: Node, key: Hashable, dtype: DType) -> None:
+    def store(self, root: Node, key: Hashable) -> None:
         """Compute `root` into the given tensor `key`."""
         target = Value(place=key, reusable=False)
-        if dtype == k.int16 and is_zero(root):
+        if root.dtype == k.int16 and is_zero(root):
             self.add(k.Duplicate, 0, result=target)
-        elif dtype == k.int16:
+        elif root.dtype == k.int16:
             self.add(k.Adds, self.compute(root), 0, result=target)
-        elif dtype != k.float32:
-            self.add(k.Cast, self.compute(root), k.RoundMode.CAST_RINT, result=target)
+        elif root.op is Op.CAST and root.dtype != k.float32:
+            self.add(k.Cast, self.compute(root.args[0]), k.RoundMode.CAST_RINT, result=target)
         elif (value := self.compute(root)).place is None:
             value.place, value.reusable = key, False
         else:
@@ -103,6 +102,8 @@ class Routine:
         op, args, tensor = node.op, node.args, self._tensor
         if op in _UNARY:
             return self.add(_UNARY[op], tensor(args[0]))
+        if op is Op.CAST:
+            return self.add(k.Cast, tensor(args[0]), k.RoundMode.CAST_NONE)
         if op in _ROUNDINGS:
             return self.add(k.Cast, tensor(args[0]), _ROUNDINGS[op])
         if op in _LOGIC:
@@ -189,7 +190,7 @@ class Routine:
 
     def emit(
         self,
-        kernel: k.Kernel,
+        actions: object,
         tensors: Mapping[Hashable, k.Tensor],
         scalar: Callable[[Node], k.Number],
         length: k.Number,
@@ -205,7 +206,7 @@ class Routine:
                 for x in ((result, *operands[action in ACCUMULATING :]) if result else operands)
             ]
             if isinstance(action, str):
-                getattr(kernel, action)(*args)
+                getattr(actions, action)(*args)
             elif action in _LOGIC.values():
                 action(*(mask.ReinterpretCast(k.uint16) for mask in args), length // 16)  # type: ignore[union-attr]
             else:

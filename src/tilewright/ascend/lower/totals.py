@@ -1,115 +1,174 @@
-"""Stages on a group's values: adding tiles to them, merging them across cores, and using them."""
+"""A group's totals: adding tiles to them, merging them across cores, and using them on tiles."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from typing import Any
 
 from tilewright import kernel as k
-from tilewright.ascend.lower.folds import FLOATS_PER_BLOCK, Combine, FoldingKernel
-from tilewright.ascend.lower.passes import Total
+from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.folds import FLOATS_PER_BLOCK, Combine, Folds
+from tilewright.ascend.lower.rectangle_tiling import COLUMNS, ROWS
+from tilewright.ascend.lower.rectangles import Rectangles, copy
 from tilewright.ascend.lower.routine import LANES
-from tilewright.ascend.lower.space import COLUMNS, ROWS
 from tilewright.ascend.lower.steps import Pairing
+from tilewright.ascend.program.definition import kernel_function
 
 
-class TotalsKernel(FoldingKernel):
-    # Of the group in hand: its rows of values, and their elements in whole repeats.
-    groupRows: k.Scalar
-    groupCount: k.Scalar
+def size_exchange(tiling: Any, cores: k.Scalar, totals: k.Number) -> k.Scalar:
+    """In Tiling: lay out the workspace through which cores merge totals, and give its bytes."""
+    k.comment("Cores exchange totals through the workspace: a few apiece, or many by atomics.")
+    own = k.let("own", k.choose(tiling.isReduced[ROWS], 1, tiling.tileRows) * tiling.groupPitch)
+    tiling.gathers = (own <= LANES) & (cores * own <= tiling.tileLength)
+    tiling.slotLength = k.choose(tiling.gathers, cores * own, tiling.groupLength)
+    # There are two sets of slots, which groups take turns with.
+    return k.choose(tiling.splitsSteps, 2 * totals * 4 * tiling.slotLength, 0)
 
-    def size_slots(self, cores: k.Scalar) -> None:
-        k.comment("Cores exchange totals through the workspace: a few apiece, or many by atomics.")
-        tiling = self.tiling
-        own = k.let("own", k.choose(tiling.isReduced[ROWS], 1, tiling.tileRows) * tiling.groupPitch)
-        tiling.gathers = (own <= LANES) & (cores * own <= tiling.tileLength)
-        tiling.slotLength = k.choose(tiling.gathers, cores * own, tiling.groupLength)
 
-    def fold(self, spare: k.Tensor, tile: k.Tensor, total: Total) -> None:
-        """Reduce a tile into the group's total. `spare` is overwritten, and may be the tile."""
-        combine, target = total.combine, self.buffer(f"total{total.number}")
-        if spare is tile:
-            self.Fold(combine, target, tile, spare)
+@dataclass(frozen=True)
+class Totals:
+    core: Core
+
+    @property
+    def group_rows(self) -> k.Scalar:
+        """How many rows of values the group in hand has."""
+        rows: k.Scalar = self.core.members.groupRows
+        return rows
+
+    @property
+    def group_count(self) -> k.Scalar:
+        """The elements in those rows, rounded up to whole repeats."""
+        count: k.Scalar = self.core.members.groupCount
+        return count
+
+    def measure_group(self) -> None:
+        """After Locate."""
+        tiling, members = self.core.stage, self.core.members
+        members.groupRows = k.choose(tiling.isReduced[ROWS], 1, members.rows)
+        members.groupCount = k.align_up(members.groupRows * tiling.groupPitch, LANES)
+
+    def fold(
+        self, combine: Combine, total: k.Tensor, tile: k.Tensor, spare: k.Tensor, slot: int | None
+    ) -> None:
+        """Reduce a tile into the group's total. `spare` is overwritten, and may be the tile.
+
+        With a `slot`, the tile may be broadcast along reduced extents, where it must count once.
+        """
+        tiling, walk = self.core.stage, Rectangles(self.core)
+        if slot is None:
+            self._fold(combine, total, tile, spare, walk.rows, walk.columns)
             return
-        with k.when(self.rows > self.groupRows):
-            k.Muls(spare, tile, 1.0, self.tile_length())
-            self.Fold(combine, target, spare, spare)
-        with k.otherwise():
-            self.Fold(combine, target, tile, spare)
+        row_stride, column_stride = walk.strides(slot)
+        with k.when(walk.located(slot, "IsCounted")):
+            rows = k.let("rows", k.choose(tiling.isReduced[ROWS] & (row_stride == 0), 1, walk.rows))
+            columns = k.let("columns", k.choose(column_stride == 0, 1, walk.columns))
+            self._fold(combine, total, tile, spare, rows, columns)
 
-    def Fold(self, combine: Combine, total: k.Tensor, tile: k.Tensor, spare: k.Tensor) -> None:
+    def _fold(
+        self, combine: Combine, total: k.Tensor, tile: k.Tensor, spare: k.Tensor, *size: k.Scalar
+    ) -> None:
+        if spare is tile:
+            self.Fold(combine, total, tile, spare, *size)
+            return
+        with k.when(size[0] > self.group_rows):
+            copy(spare, tile, Rectangles(self.core).tile_length())
+            self.Fold(combine, total, spare, spare, *size)
+        with k.otherwise():
+            self.Fold(combine, total, tile, spare, *size)
+
+    @kernel_function
+    def Fold(
+        self,
+        combine: Combine,
+        total: k.Tensor,
+        tile: k.Tensor,
+        spare: k.Tensor,
+        rows: k.Scalar,
+        columns: k.Scalar,
+    ) -> None:
         """Combine a tile with the group's total. If its rows are reduced, the tile is used up."""
-        with k.when(self.tiling.isReduced[ROWS]):
-            self.ReduceColumns(combine, tile, self.rows, self.tiling.pitch)
-        with k.when(self.tiling.isReduced[COLUMNS]):
-            self.ReduceRows(combine, tile, self.groupRows, self.columns, self.tiling.pitch)
-            self.RepeatInBlocks(spare, self.groupRows)
-            combine.pairwise(total, total, spare, self.groupCount)
+        tiling, folds = self.core.stage, Folds(self.core)
+        with k.when(tiling.isReduced[ROWS]):
+            folds.ReduceColumns(combine, tile, rows, tiling.pitch)
+        with k.when(tiling.isReduced[COLUMNS]):
+            folds.ReduceRows(combine, tile, self.group_rows, columns, tiling.pitch)
+            folds.RepeatInBlocks(spare, self.group_rows)
+            combine.pairwise(total, total, spare, self.group_count)
         with k.otherwise():
-            combine.pairwise(total, total, tile, self.groupCount)
+            combine.pairwise(total, total, tile, self.group_count)
 
-    def Carry(self, total: k.Tensor, carry: k.Tensor) -> None:
+    @kernel_function
+    def Carry(self, total: k.Tensor, carry: k.Tensor, grown: k.Tensor, finite: k.Tensor) -> None:
         """Kahan's summation: move `total` into `carry`, but for what rounding would lose."""
-        count, finite = self.groupCount, self.buffer("carryMask", k.uint8)
-        grown = self.buffer("scratch0")
+        count = self.group_count
         k.Add(grown, carry, total, count)
         k.Sub(carry, grown, carry, count)
         k.Sub(total, total, carry, count)
-        k.Muls(carry, grown, 1.0, count)
+        copy(carry, grown, count)
         k.Abs(grown, total, count)  # an infinite sum must not turn into NaN through its remainder
         k.CompareScalar(finite, grown, math.inf, k.CMPMODE.LT, count)
         k.Select(total, finite, total, 0.0, k.SELMODE.VSEL_TENSOR_SCALAR_MODE, count)
 
-    def Merge(self, combine: Combine, total: k.Tensor, slot: k.Tensor) -> None:
-        """Combine all cores' totals."""
+    @kernel_function
+    def Merge(self, combine: Combine, total: k.Tensor, slot: k.Tensor, gathered: k.Tensor) -> None:
+        """Combine all cores' totals. A core with no part in the stage only takes the result."""
+        core, tiling = self.core, self.core.stage
         k.PipeBarrier(k.Pipe.ALL)
-        with k.when(self.tiling.gathers):
+        with k.when(tiling.gathers):
             k.comment("Each core reads and combines them all, which takes just one SyncAll.")
-            own = k.let("own", self.groupRows * self.tiling.groupPitch)
-            gathered = self.buffer("scratch0")
-            k.DataCopy(slot[k.GetBlockIdx() * own], total, own)
+            own = k.let("own", self.group_rows * tiling.groupPitch)
+            with k.when(core.is_active):
+                k.DataCopy(slot[core.index * own], total, own)
             k.SyncAll()
-            k.DataCopy(gathered, slot, k.GetBlockNum() * own)
+            k.DataCopy(gathered, slot, core.count * own)
             k.PipeBarrier(k.Pipe.ALL)
-            self.ReduceColumns(combine, gathered, k.GetBlockNum(), own)
-            k.Muls(total, gathered, 1.0, own)
+            Folds(core).ReduceColumns(combine, gathered, core.count, own)
+            copy(total, gathered, own)
         with k.otherwise():
             k.comment("Core 0's own total is the slot's start value.")
-            with k.when(k.GetBlockIdx() == 0):
-                k.DataCopy(slot, total, self.groupCount)
+            with k.when(core.index == 0):
+                k.DataCopy(slot, total, self.group_count)
             k.SyncAll()
-            with k.when(k.GetBlockIdx() != 0):
-                combine.atomic(k.float32)
-                k.DataCopy(slot, total, self.groupCount)
+            with k.when((core.index != 0) & core.is_active):
+                combine.atomic(total.dtype)
+                k.DataCopy(slot, total, self.group_count)
                 k.SetAtomicNone()
             k.SyncAll()
-            k.DataCopy(total, slot, self.groupCount)
+            k.DataCopy(total, slot, self.group_count)
             k.PipeBarrier(k.Pipe.ALL)
 
+    @kernel_function
     def FindLargest(self, values: k.Tensor) -> None:
         """Of a group's values, which are used up, into the first of rowValues."""
-        pitch = self.tiling.groupPitch
-        self.ReduceColumns(Combine.MAX, values, self.groupRows, pitch)
-        columns = k.choose(self.tiling.isReduced[COLUMNS], 1, self.columns)
-        self.ReduceRows(Combine.MAX, values, 1, columns, pitch)
+        tiling, folds = self.core.stage, Folds(self.core)
+        folds.ReduceColumns(Combine.MAX, values, self.group_rows, tiling.groupPitch)
+        columns = k.choose(tiling.isReduced[COLUMNS], 1, Rectangles(self.core).columns)
+        folds.ReduceRows(Combine.MAX, values, 1, columns, tiling.groupPitch)
 
+    @kernel_function
     def Spread(self, tile: k.Tensor, values: k.Tensor) -> None:
         """Broadcast a group's values over a tile."""
-        with k.when(self.tiling.isReduced[COLUMNS]):
-            self.SpreadColumns(tile, values, self.groupRows)
+        tiling, walk = self.core.stage, Rectangles(self.core)
+        with k.when(tiling.isReduced[COLUMNS]):
+            Folds(self.core).SpreadColumns(tile, values, self.group_rows)
         with k.otherwise():
-            k.Muls(tile, values, 1.0, self.groupRows * self.tiling.pitch)
-        self.SpreadRows(tile, self.groupRows)
+            copy(tile, values, self.group_rows * tiling.pitch)
+        walk.SpreadRows(tile, self.group_rows, walk.rows, tiling.pitch)
 
+    @kernel_function
     def Apply(self, result: k.Tensor, tile: k.Tensor, values: k.Tensor, pairing: Pairing) -> None:
         """One instruction between a tile and a group's values, which its strides broadcast."""
-        step = k.let("step", k.choose(self.tiling.isReduced[COLUMNS], 0, 1))
-        pitch = k.let("pitch", k.choose(self.tiling.isReduced[ROWS], 0, self.tiling.groupPitch))
+        tiling, walk = self.core.stage, Rectangles(self.core)
+        step = k.let("step", k.choose(tiling.isReduced[COLUMNS], 0, 1))
+        pitch = k.let("pitch", k.choose(tiling.isReduced[ROWS], 0, tiling.groupPitch))
         order = 1 if pairing.tile_first else -1
-        is_one_block = self.columns <= FLOATS_PER_BLOCK
-        with k.when((pitch == self.tiling.pitch) & ((step == 1) | is_one_block)):
-            pairing.instruction(result, *(tile, values)[::order], self.tile_length())
+        is_one_block = walk.columns <= FLOATS_PER_BLOCK
+        with k.when((pitch == tiling.pitch) & ((step == 1) | is_one_block)):
+            pairing.instruction(result, *(tile, values)[::order], walk.tile_length())
         with k.otherwise():
-            for at, values_at, lanes, times, *strides in self.sweeps(self.rows, pitch, step):
+            stripes = Folds(self.core).stripes(walk.rows, pitch, step)
+            for at, values_at, lanes, times, *strides in stripes:
                 blocks, repeats = (1, *(1, step)[::order]), (strides[0], *strides[::order])
                 sources = (tile[at], values[values_at])[::order]
                 pairing.instruction(result[at], *sources, k.Repeat(lanes, times, blocks, repeats))

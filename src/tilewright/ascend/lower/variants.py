@@ -6,16 +6,15 @@ The host picks one, and the kernel branches on it once, outside its loops.
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from tilewright.ascend.lower.floats import forms_of, typed
-from tilewright.ascend.lower.geometry import Geometry, geometry_of
+from tilewright.ascend.lower.floats import primitives, typed
 from tilewright.errors import UnsupportedError
-from tilewright.ir.dtypes import float32, int16
+from tilewright.ir.dtypes import TensorType
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import Node, Op, constant, walk
-from tilewright.ir.norms import Forms, order_conditions
+from tilewright.ir.norms import Forms, Order, expand_norms, order_conditions
 from tilewright.ir.simplify import make, rewrite
 from tilewright.lang import Expr
 
@@ -30,21 +29,25 @@ _Arm = tuple[str, Node, tuple[Node, ...]]  # a label, the condition for it, and 
 class Variant:
     label: str
     condition: Node  # on attributes; exactly one variant's holds
-    geometry: Geometry
-    forms: Forms
+    roots: tuple[Node, ...]  # primitives, and norms, which each stage expands for itself
+    orders: Mapping[Node, Order]  # the class of each norm's p
+
+    def forms(self, roots: Sequence[Node]) -> Forms:
+        """Of some of its roots, or of a stage's."""
+        fast, guard, safe = expand_norms(roots, self.orders)
+        return Forms(primitives(fast), guard and primitives([guard])[0], primitives(safe))
 
 
 def camel(name: str) -> str:
     return "".join(part[:1].upper() + part[1:] for part in name.split("_"))
 
 
-def variants(graph: Graph, whole_numbers: bool) -> list[Variant]:
-    """With `whole_numbers`, the inputs are integers."""
+def variants(graph: Graph, tensors: Sequence[TensorType]) -> list[Variant]:
     arms = list(itertools.islice(_arms(graph, "", ALWAYS, graph.outputs), MAX_VARIANTS + 1))
     _check_count(graph, len(arms))
     merged: dict[tuple[Node, ...], tuple[str, Node]] = {}
     for label, condition, traced in arms:
-        roots = typed(graph, traced, int16 if whole_numbers else float32)
+        roots = primitives(typed(graph, traced, tensors))
         if roots in merged:
             label, condition = merged[roots][0], make(Op.OR, merged[roots][1], condition)
         merged[roots] = label, condition
@@ -121,5 +124,4 @@ def _by_order(
         for order, test in combination:
             name, holds = name + order.value * (test is not ALWAYS), _both(holds, test)
         orders = {p: order for p, (order, _) in zip(ps, combination, strict=True)}
-        forms = forms_of(roots, orders)
-        yield Variant(name, holds, geometry_of(roots), forms)
+        yield Variant(name, holds, roots, orders)

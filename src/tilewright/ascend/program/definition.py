@@ -15,6 +15,7 @@ from tilewright.ascend.program import flow
 from tilewright.ascend.program.builder import Builder, building, current
 from tilewright.ascend.program.host import Host, TilingData
 from tilewright.ascend.program.program import (
+    LIST_LIMIT,
     Argument,
     Assign,
     Block,
@@ -55,6 +56,7 @@ class Kernel:
     inputs: Sequence[str] = ()
     outputs: Sequence[str] = ()
     lists: Sequence[str] = ()  # the inputs and outputs that are lists of tensors
+    list_limit = LIST_LIMIT  # of their tensors in one launch
     attributes: Mapping[str, Any] = {}  # each with its default, or with its type if it has none
     dtypes: Sequence[DType] = (types.float16, types.float32)
     fixed_dtypes: Mapping[str, DType] = {}  # the tensors that do not have the kernel's dtype
@@ -73,7 +75,7 @@ class Kernel:
         cls._site, cls._programs = caller(), {}
         for name, method in list(vars(cls).items()):
             if name[0].isupper() and name not in _HOST_METHODS and inspect.isfunction(method):
-                setattr(cls, name, _as_stage(method))
+                setattr(cls, name, kernel_function(method))
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Numbers and tensors become member variables; queues and buffers take their name."""
@@ -110,15 +112,23 @@ def _assign_member(builder: Builder, name: str, value: Any) -> Scalar | Tensor:
     return _read(member)
 
 
-def _as_stage(method: Callable[..., None]) -> Callable[..., None]:
+def kernel_function(method: Callable[..., None]) -> Callable[..., None]:
+    """Make a method a stage: it is traced once, and stays a function of the kernel class.
+
+    It may belong to any object. Objects that are equal share it, and their `label` is added to
+    its name.
+    """
     signature = inspect.signature(method)
 
     @functools.wraps(method)
-    def invoke(self: Kernel, *args: Any, **kwargs: Any) -> None:
+    def invoke(self: object, *args: Any, **kwargs: Any) -> None:
         current().require_side(f"the stage {method.__name__}", on_host=False)
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
         given = dict(list(bound.arguments.items())[1:])
+        for name, parameter in signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                given |= given.pop(name)
         stage, passed = _stage(self, method, given)
         current().emit(Invoke(stage, passed), passed)
 
@@ -126,7 +136,7 @@ def _as_stage(method: Callable[..., None]) -> Callable[..., None]:
 
 
 def _stage(
-    kernel: Kernel, method: Callable[..., object], given: dict[str, Any]
+    owner: object, method: Callable[..., object], given: dict[str, Any]
 ) -> tuple[Stage, tuple[Any, ...]]:
     """The stage for these arguments, and those of them that are passed at run time.
 
@@ -140,15 +150,22 @@ def _stage(
         if isinstance(value, Tensor) or (is_number(value) and not hasattr(value, "name"))
     }
     fixed = {name: value for name, value in given.items() if name not in passed}
-    key = (method, *map(_type_of, passed.values()), *fixed.values())
+    key = (
+        method,
+        id(owner) if isinstance(owner, Kernel) else owner,
+        *passed,
+        *map(_type_of, passed.values()),
+        *fixed.values(),
+    )
     if key not in builder.stages:
-        stem = method.__name__ + "".join(getattr(value, "label", "") for value in fixed.values())
+        labelled = [*fixed.values()] if isinstance(owner, Kernel) else [owner, *fixed.values()]
+        stem = method.__name__ + "".join(getattr(value, "label", "") for value in labelled)
         taken = {stage.name for stage in builder.stages.values()}
         name = next(n for i in range(len(taken) + 1) if (n := f"{stem}{i or ''}") not in taken)
         parameters = tuple(Variable(n, Scope.PARAMETER, _type_of(v)) for n, v in passed.items())
         stage = builder.stages[key] = Stage(name, inspect.getdoc(method) or "", parameters)
         with builder.function(stage.body, *parameters):
-            result = method(kernel, **fixed, **{p.name: _read(p) for p in parameters})
+            result = method(owner, **fixed, **{p.name: _read(p) for p in parameters})
         if result is not None:
             raise mistake(
                 f"the stage {name} returns a value",
@@ -270,6 +287,7 @@ def _trace(kernel: type[Kernel], dtype: DType, chip: Chip) -> Program:
         tuple(builder.members.values()),
         tuple(builder.resources),
         {stage.name: stage for stage in builder.stages.values()},
+        kernel.list_limit,
     )
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from tilewright.ascend.program.builder import current
 from tilewright.ascend.program.program import Assign, Block, Comment, If, Loop, While
@@ -60,6 +60,15 @@ def else_when(condition: Number) -> Iterator[None]:
 def otherwise() -> Iterator[None]:
     with current().inside(_open_else(current().block)):
         yield
+
+
+def branch(number: int, conditions: Sequence[Number]) -> AbstractContextManager[None]:
+    """Arm `number` of an if, else-if chain. The arm after the last condition is the else."""
+    if not conditions:
+        return nullcontext()
+    if number == len(conditions):
+        return otherwise()
+    return (else_when if number else when)(conditions[number])
 
 
 def _open_else(block: Block) -> Block:

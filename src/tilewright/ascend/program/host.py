@@ -76,11 +76,14 @@ class Host:
         statement = Require(convert(condition, bool), message)
         current().emit(statement, statement.condition)
 
-    def set_shape(self, output: str, rank: Number, dims: flow.Array) -> None:
-        """In InferShape: `output` has the shape of the last `rank` elements of `dims`."""
+    def set_shape(
+        self, output: str, rank: Number, dims: flow.Array, member: Number | None = None
+    ) -> None:
+        """In InferShape: `output`, or its `member`, has the last `rank` of `dims` as its shape."""
         name = _known("tensor", output, self._arguments)
-        statement = SetShape(name, convert(rank, int), dims.variable)
-        current().emit(statement, statement.rank, statement.dims)
+        index = None if member is None else convert(member, int)
+        statement = SetShape(name, convert(rank, int), dims.variable, index)
+        current().emit(statement, statement.rank, statement.dims, index)
 
     def launch(self, cores: Number, *, key: Number = 0, workspace_bytes: Number = 0) -> None:
         """In Tiling: the number of cores, the tiling key and the size of the workspace."""

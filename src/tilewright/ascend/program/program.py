@@ -85,6 +85,7 @@ class SetShape(NamedTuple):
     output: str
     rank: Scalar
     dims: Variable
+    member: Scalar | None = None  # of a list; without one, all its members get the shape
 
 
 class Launch(NamedTuple):
@@ -134,6 +135,7 @@ class Program:
     members: tuple[Variable, ...]
     resources: tuple[Resource, ...]  # the pipe, queues and buffers
     stages: Mapping[str, Stage]  # a core runs Init(*inputs, *outputs, workspace), then Process()
+    list_limit: int = LIST_LIMIT
 
     @cached_property
     def syncs_cores(self) -> bool:

@@ -143,10 +143,11 @@ class HostPlatform:
             call = ", ".join(filter(None, [shapes, *given])) or "this call"
             raise TilingError(f"{self.program.name} refuses {call}: {message}")
 
-    def set_shape(self, output: str, rank: int, dims: Table) -> None:
+    def set_shape(self, output: str, member: int | None, rank: int, dims: Table) -> None:
         shape = tuple(dims.get(axis) for axis in range(len(dims) - rank, len(dims)))
         self.require(min(shape, default=0) >= 0, f"InferShape gives {output} the shape {shape}")
-        self.shapes[output] = Table(output, [shape] * len(self.shapes[output]))
+        for index in range(len(self.shapes[output])) if member is None else [member]:
+            self.shapes[output].put(index, shape)
 
     def launch(self, cores: int, key: int, workspace_bytes: int) -> None:
         self._launch = cores, key, workspace_bytes

@@ -201,8 +201,10 @@ class _Source:
                 return [*lines, "else:", *self.block(otherwise)]
             case Require(condition, message):
                 return [f"platform.require({self.values([condition, message])})"]
-            case SetShape(output, rank, dims):
-                return [f"platform.set_shape({self.values([output, rank])}{self.place(dims)})"]
+            case SetShape(output, rank, dims, member):
+                return [
+                    f"platform.set_shape({self.values([output, member, rank])}{self.place(dims)})"
+                ]
             case Comment():
                 return []
             case Launch():

@@ -170,7 +170,8 @@ class _DataCopyPad(_Copy):
         if width == layout.length or dst.space is Space.GM or not layout.runs * layout.length:
             self.move(memory, dst, src, layout)
         else:
-            is_column = layout.runs > 1 and layout.length == dst.dtype.itemsize
+            is_strided = layout.runs > 1 or layout.dst_pitch > width
+            is_column = is_strided and layout.length == dst.dtype.itemsize
             spreads = is_column and not (padding.isPad or left + right)
             self._load_padded(memory, dst, src, layout, left, width, filler, spreads)
 

@@ -12,65 +12,69 @@ from tilewright import kernel as k
 from tilewright.ascend.isa.chips import BLOCK, GRANULE
 from tilewright.ascend.isa.instructions.copies import MAX_GAP
 from tilewright.ascend.isa.instructions.lanes import MAX_REPEATS
+from tilewright.ascend.lower.core import Core, Slot
+from tilewright.ascend.lower.costs import MIN_ELEMENTS_PER_CORE, UB_TOO_SMALL, Costs, choose_cores
 from tilewright.ascend.lower.routine import LANES
 from tilewright.ascend.program.flow import Var
+from tilewright.ascend.program.records import Records
 from tilewright.ir.shapes import MAX_RANK
 
 COLUMNS, ROWS = 0, 1
 MAX_ROWS = 248  # a repeat count has 8 bits, and Brcb takes rows in eights
-_LONGEST_TILE = MAX_REPEATS * LANES  # elements; one instruction's repeats can cover it
-_WORTHY_TILE = 2048  # elements; a smaller tile is mostly overhead
-_WORTHY_SPLIT = 16384  # elements of one core's work that outweigh merging across cores
+LONGEST_RECTANGLE = MAX_REPEATS * LANES  # elements; one instruction's repeats can cover it
+MIN_EFFICIENT_TILE = 2048  # elements; a smaller tile is mostly overhead
+_MIN_SPLIT_WORK = 16384  # elements of one core's work that outweigh merging across cores
 USUAL_ROWS = 32  # of a tile that cannot hold whole columns
-LEAST_COLUMNS = 32  # cores share out columns in multiples of this: a small GM request of floats
 LONG_ROW = 512  # longer rows are padded to whole repeats
+_ROOMY_BYTES = 1 << 17  # a smaller UB is not worth rounding buffers up to whole turns of its banks
 
 
-class Footprint(NamedTuple):
+class _Footprint(NamedTuple):
     """What UB must hold."""
 
-    tile_bits: k.Scalar  # per element of a tile
-    group_bits: k.Scalar  # per element of a group's values
-    block_length: k.Scalar  # elements of the tensors' dtype in a block
+    tile_bits: k.Number  # per element of a tile
+    group_bits: k.Number  # per element of a group's values
+    block_length: k.Scalar  # rows are padded to a multiple of so many elements
     grain: k.Scalar  # buffers hold a multiple of so many elements
     least_columns: k.Number  # in a core's share
 
 
-def declare(tiling: Any, tensors: Sequence[str]) -> None:
-    tiling.extentNum = 0
-    tiling.array("extents", MAX_RANK, 1)
-    tiling.array("isReduced", MAX_RANK, False)
-    for name in tensors:
-        tiling.array(f"{name}Strides", MAX_RANK, 0)
+def declare(records: Records, slots: Sequence[Slot], most_extents: int) -> None:
+    records.add_array("extents", most_extents, 1)
+    records.add_array("isReduced", most_extents, False)
+    for slot in slots:
+        records.add_array(f"{slot.name}Strides", most_extents, 0)
+    records.add_array("tileNums", most_extents, 1)
 
 
-def strides(tiling: Any, name: str) -> k.Array:
-    found: k.Array = getattr(tiling, f"{name}Strides")
+def strides_of(tiling: Any, slot: Slot) -> k.Array:
+    found: k.Array = getattr(tiling, f"{slot.name}Strides")
     return found
 
 
 def merge_axes(
-    tiling: Any, space: k.Array, reduced: k.Array, tensors: Mapping[str, k.Array]
+    tiling: Any, space: k.Array, reduced: k.Array, tensors: Mapping[Slot, k.Array]
 ) -> None:
     k.comment("Axes merge if both are reduced or both kept, and each tensor has both or neither.")
-    passed = {name: k.var(f"{name}Stride", 1) for name in tensors}
+    passed = {slot: k.var(f"{slot.name}Stride", 1) for slot in tensors}
+    tiling.extentNum = 0
     for inner in k.range(MAX_RANK, name="inner"):
         axis = k.let("axis", MAX_RANK - 1 - inner)
         with k.when(space[axis] != 1):
             last = k.let("last", tiling.extentNum - 1)
             merges = (last >= 0) & (tiling.isReduced[last] == reduced[axis])
-            for name, sizes in tensors.items():
-                merges = merges & ((strides(tiling, name)[last] == 0) == (sizes[axis] == 1))
+            for slot, sizes in tensors.items():
+                merges = merges & ((strides_of(tiling, slot)[last] == 0) == (sizes[axis] == 1))
             with k.when(~merges):
                 tiling.isReduced[last + 1] = reduced[axis]
-                for name, sizes in tensors.items():
-                    strides(tiling, name)[last + 1] = k.choose(sizes[axis] == 1, 0, passed[name])
+                for slot, sizes in tensors.items():
+                    strides_of(tiling, slot)[last + 1] = k.choose(sizes[axis] == 1, 0, passed[slot])
                 tiling.extentNum = last + 2
             tiling.extents[tiling.extentNum - 1] = (
                 tiling.extents[tiling.extentNum - 1] * space[axis]
             )
-            for name, sizes in tensors.items():
-                passed[name].set(passed[name] * k.max(sizes[axis], 1))
+            for slot, sizes in tensors.items():
+                passed[slot].set(passed[slot] * k.max(sizes[axis], 1))
 
 
 def count_elements(tiling: Any) -> tuple[k.Scalar, k.Scalar]:
@@ -84,24 +88,56 @@ def count_elements(tiling: Any) -> tuple[k.Scalar, k.Scalar]:
     return kept, reduced
 
 
-def choose_rows(tiling: Any, tensors: Sequence[str]) -> None:
+def cut(
+    host: k.Host, core: Core, tiling: Any, costs: Costs, counts: tuple[k.Scalar, k.Scalar]
+) -> k.Scalar:
+    """Share out the tiles and size them, for so many kept and reduced elements. Gives the cores."""
+    kept, reduced = counts
+    elements = k.let("elements", kept * reduced)
+    row_cycles = elements // k.max(tiling.extents[COLUMNS], 1) * costs.cyclesPerRow
+    most = k.ceil_div(kept, MIN_ELEMENTS_PER_CORE)  # an empty reduction still writes its results
+    wanted = choose_cores(host, core.chip, costs, elements, most, row_cycles)
+    usable = k.let("usableBytes", host.ub_bytes - costs.spareBytes)
+    unit = k.var("blockLength", core.block_length)
+    k.comment("The row buffers take a value and blocks for each row, in a sixteenth of UB.")
+    per_row = k.let("rowBytes", row_bytes(core, unit))
+    rows = k.let("rowRoom", k.align_down(k.min(MAX_ROWS, usable // (16 * per_row)), 8))
+    long_rows = k.choose(tiling.isReduced[COLUMNS], tiling.extents[COLUMNS], 0)
+    tiling.rowCapacity = k.max(k.choose(long_rows > LONG_ROW, k.min(rows, USUAL_ROWS), rows), 8)
+    k.comment("The bits that remain, less what rounding up to repeats or to 8 rows can take.")
+    grain = k.let("grain", k.choose(usable >= _ROOMY_BYTES, 2 * LANES, LANES))
+    bits = costs.tileBits + costs.groupBits
+    rounding = k.let("rounding", bits * (k.max(LANES, 7 * unit) + (grain - LANES)))
+    capacity = k.let("capacity", 8 * (usable - tiling.rowCapacity * per_row) - rounding)
+    host.require(capacity // bits >= LANES, UB_TOO_SMALL)
+    _choose_rows(tiling, core.slots)
+    footprint = _Footprint(costs.tileBits, costs.groupBits, unit, grain, costs.leastColumns)
+    return _cut_tiles(tiling, core.slots, footprint, capacity, counts, wanted, core.has_sync_all)
+
+
+def row_bytes(core: Core, block_length: k.Number) -> k.Number:
+    """What `Folds.add_buffers` takes for each row of a tile."""
+    return 4 + (4 if core.has_brcb else 8) * block_length
+
+
+def _choose_rows(tiling: Any, slots: Sequence[Slot]) -> None:
     k.comment("A tile's columns run along extent 0, and its rows along extent 1.")
     k.comment("If those two make a poor tile, take the rows from the longest other one.")
     extents, longest = tiling.extents, k.var("longest", ROWS)
     for extent in k.range(ROWS + 1, tiling.extentNum, name="extent"):
         with k.when(extents[extent] > extents[longest]):
             longest.set(extent)
-    with k.when(extents[COLUMNS] * extents[ROWS] < _WORTHY_TILE):
-        for table in (extents, tiling.isReduced, *(strides(tiling, name) for name in tensors)):
+    with k.when(extents[COLUMNS] * extents[ROWS] < MIN_EFFICIENT_TILE):
+        for table in (extents, tiling.isReduced, *(strides_of(tiling, slot) for slot in slots)):
             held = k.let("held", table[ROWS])
             table[ROWS] = table[longest]
             table[longest] = held
 
 
-def cut_tiles(
+def _cut_tiles(
     tiling: Any,
-    tensors: Sequence[str],
-    footprint: Footprint,
+    slots: Sequence[Slot],
+    footprint: _Footprint,
     capacity: k.Scalar,
     counts: tuple[k.Scalar, k.Scalar],
     wanted_cores: k.Scalar,
@@ -117,7 +153,7 @@ def cut_tiles(
     columns_reduced = k.let("columnsReduced", tiling.isReduced[COLUMNS])
     rows_reduced = k.let("rowsReduced", tiling.isReduced[ROWS])
     apiece = k.let("apiece", k.choose(columns_reduced, 1, k.min(all_columns, LANES)))
-    splits = (3 * k.ceil_div(kept, apiece) <= wanted_cores) & (reduced * apiece >= _WORTHY_SPLIT)
+    splits = (3 * k.ceil_div(kept, apiece) <= wanted_cores) & (reduced * apiece >= _MIN_SPLIT_WORK)
     tiling.splitsSteps = splits & can_merge
     portion = k.let(
         "portion", k.ceil_div(k.choose(tiling.splitsSteps, reduced, kept), wanted_cores)
@@ -129,7 +165,7 @@ def cut_tiles(
         group = k.let(f"{name}GroupBits", group_bits * k.choose(columns_reduced, unit, pitch))
         row = k.let(f"{name}RowBits", tile_bits * pitch)
         room = k.choose(rows_reduced, (capacity - group) // row, capacity // (row + group))
-        most = k.min(tiling.rowCapacity, _LONGEST_TILE // pitch)
+        most = k.min(tiling.rowCapacity, LONGEST_RECTANGLE // pitch)
         return k.let(f"{name}Rows", k.max(1, k.min(k.let(f"{name}Room", room), most)))
 
     k.comment("Columns come first, but leave room for the rows that a core must walk anyway.")
@@ -142,7 +178,7 @@ def cut_tiles(
         (capacity - group * unit) // (tile_bits * least_rows),
         capacity // (tile_bits * least_rows + group),
     )
-    widest = k.let("widest", k.min(widest, _LONGEST_TILE))
+    widest = k.let("widest", k.min(widest, LONGEST_RECTANGLE))
     request = k.let("request", unit * (GRANULE // BLOCK))
     k.comment("Wide tiles start on the boundaries of GM requests.")
     multiple = k.choose(widest >= 8 * request, request, LANES)
@@ -166,14 +202,13 @@ def cut_tiles(
     with k.when(shares_rows):
         mine = k.ceil_div(portion, k.choose(shares_columns, all_columns, 1))
         rows.set(_even_part(k.let("rowPortion", k.min(mine, all_rows)), rows))
-    for name in tensors:
-        with k.when(strides(tiling, name)[ROWS] > MAX_GAP // 4):
+    for slot in slots:
+        with k.when(strides_of(tiling, slot)[ROWS] > MAX_GAP // 8):
             rows.set(1)
     tiling.tileRows = rows
 
     k.comment("Count the tiles, and size the buffers.")
     groups, steps = k.var("groups", 1), k.var("steps", 1)
-    tiling.array("tileNums", MAX_RANK, 1)
     for extent in k.range(tiling.extentNum, name="extent"):
         tiling.tileNums[extent] = k.max(1, k.ceil_div(tiling.extents[extent], span(tiling, extent)))
         with k.when(tiling.isReduced[extent]):
@@ -207,7 +242,7 @@ def _balance(columns: Var, portion: k.Scalar, request: k.Scalar) -> None:
     k.comment("A somewhat narrower tile may leave the busiest core less to do.")
 
     def cost(width: k.Scalar) -> k.Scalar:
-        return k.ceil_div(portion, width) * (width + _WORTHY_TILE // 2)
+        return k.ceil_div(portion, width) * (width + MIN_EFFICIENT_TILE // 2)
 
     widest = k.let("widestEven", columns)
     for fewer in k.range(1, 8, name="fewer"):

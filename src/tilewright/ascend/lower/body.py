@@ -1,0 +1,83 @@
+"""A stage's body: its routines, the scratch that they need, and running them on tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+
+from tilewright import kernel as k
+from tilewright.ascend.lower.banks import second_set
+from tilewright.ascend.lower.buffers import Buffer, Layout, Queue
+from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.routine import Routine
+from tilewright.ascend.lower.steps import Scratch, Value
+from tilewright.ir.nodes import Node, Op
+
+
+def new_routine(
+    label: str, is_leaf: Callable[[Node], bool], leaf: Callable[[Routine, Node], Value]
+) -> Routine:
+    """A FIT only broadcasts, and every value of a routine fills its tile already."""
+
+    def value_of(routine: Routine, node: Node) -> Value:
+        return routine.compute(node.args[0]) if node.op is Op.FIT else leaf(routine, node)
+
+    return Routine(label, lambda node: node.op is Op.FIT or is_leaf(node), value_of)
+
+
+def scratch_buffer(place: Scratch) -> Buffer:
+    return (
+        Buffer(f"mask{place.number}", 1) if place.is_mask else Buffer(f"scratch{place.number}", 32)
+    )
+
+
+def arrange(
+    core: Core,
+    tiles: Mapping[Hashable, Buffer | Queue],
+    rest: Sequence[Buffer | Queue],
+    tile_routines: Sequence[Routine],
+    group_routines: Sequence[Routine] = (),
+) -> Layout:
+    """`tiles` has the places that the routines read side by side. Their scratch is added."""
+    scratch = {place: scratch_buffer(place) for place in _scratch_of(tile_routines)}
+    for place in _scratch_of(group_routines):
+        scratch.setdefault(place, scratch_buffer(place)._replace(per_group=True))
+    masks = [scratch.pop(place) for place in list(scratch) if place.is_mask]
+    places: dict[Hashable, Buffer | Queue] = {**tiles}
+    places.update(scratch.items())
+    behind = second_set(pair for routine in tile_routines for pair in routine.source_pairs)
+    first = dict.fromkeys(item for place, item in places.items() if place not in behind)
+    second = dict.fromkeys(item for item in places.values() if item not in first)
+    return Layout(core, tuple(first), tuple(second), (*masks, *rest))
+
+
+def _scratch_of(routines: Iterable[Routine]) -> list[Scratch]:
+    places = (place for routine in routines for place in routine.places)
+    return sorted({place for place in places if isinstance(place, Scratch)})
+
+
+def run(
+    routine: Routine,
+    layout: Layout,
+    given: Mapping[Hashable, k.Tensor],
+    length: k.Number,
+    actions: object = None,
+) -> None:
+    """Places that are not `given` are scratch, or the names of buffers.
+
+    A step that is no instruction calls the method of `actions` that it names.
+    """
+    core, tensors = layout.core, dict(given)
+    for place in routine.places:
+        if isinstance(place, Scratch):
+            dtype = k.uint8 if place.is_mask else k.float32
+            tensors[place] = layout.get(scratch_buffer(place).name, dtype)
+        elif place not in tensors:
+            tensors[place] = layout.get(str(place))
+
+    def scalar(node: Node) -> k.Number:
+        if node.op is Op.CONSTANT:
+            return float(node.value)
+        field: k.Scalar = getattr(core.call, core.uniform_fields[node])
+        return field
+
+    routine.emit(actions, tensors, scalar, length)

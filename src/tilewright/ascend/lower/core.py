@@ -1,0 +1,83 @@
+"""What the parts of one generated kernel share: its members, its tiling data and its cores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tilewright import kernel as k
+from tilewright.ascend.isa.chips import BLOCK
+from tilewright.ascend.lower.work import Operand, SliceWork, Work
+from tilewright.ascend.program.tensors import Resource
+from tilewright.ir.nodes import Node
+
+
+class Slot(NamedTuple):
+    """The strides and the offset that the operands of one shape share, in each stage."""
+
+    name: str
+    is_written: bool
+    is_summed: bool  # whether it is the shape of a sum's operand that may lack a reduced axis
+
+
+class Core:
+    def __init__(self, kernel: k.Kernel, works: Sequence[Work | SliceWork]) -> None:
+        self.members: Any = kernel  # assigning to it declares a member of the kernel class
+        self.chip = kernel.chip
+        self.slots = _slots(works)
+        narrowest = min(each.dtype.itemsize for work in works for each in work.reads + work.writes)
+        # Rows in UB start on a block in every dtype if they are padded to so many elements.
+        self.block_length = BLOCK // min(narrowest, 4)
+        self.uniform_fields: dict[Node, str] = {}
+        # The tiling data of the stage in hand, and of the call or the list's member in hand.
+        self.stage: Any = kernel.tiling
+        self.call: Any = kernel.tiling
+        # Which of the stage's cores this is, and how many it has. A launch may have more.
+        self.index, self.count = k.GetBlockIdx(), k.GetBlockNum()
+        self.is_active: k.Number = True
+
+    @property
+    def has_sync_all(self) -> bool:
+        return self.chip.architecture in k.SyncAll.dtypes
+
+    @property
+    def has_brcb(self) -> bool:
+        return self.chip.architecture in k.Brcb.dtypes
+
+    def gm(self, operand: Operand) -> k.Tensor:
+        tensor: k.Tensor = getattr(self.members, f"{operand.tensor}Gm")
+        return tensor
+
+    def resource(self, name: str, create: Callable[[], Resource]) -> Any:
+        """The queue or buffer of this name. Stages that follow each other share them."""
+        if not hasattr(self.members, name):
+            setattr(self.members, name, create())
+        return getattr(self.members, name)
+
+    def share(self, total: k.Number) -> tuple[k.Scalar, k.Scalar]:
+        """This core's part of `total` things, from the first up to the second number."""
+        small = k.let("smallShare", total // self.count)
+        big_cores = k.let("bigCores", total % self.count)
+        first = k.let("first", self.index * small + k.min(self.index, big_cores))
+        end = first + small + k.choose(self.index < big_cores, 1, 0)
+        return first, k.choose(self.is_active, end, first)
+
+
+def _slots(works: Sequence[Work | SliceWork]) -> list[Slot]:
+    """A slot is named after its first operand, if that is the same in every stage."""
+    names: dict[int, set[str]] = {}
+    written: set[int] = set()
+    summed: set[int] = set()
+    for work in works:
+        firsts = {each.slot: each.name for each in reversed(work.reads + work.writes)}
+        for slot, name in firsts.items():
+            names.setdefault(slot, set()).add(name)
+        written.update(each.slot for each in work.writes)
+        summed.update(slot for _, slot in getattr(work, "partial", ()))
+    slots: list[Slot] = []
+    for number in range(1 + max([*names, *summed])):
+        name, *others = names.get(number) or {""}
+        if others or not name or any(name == slot.name for slot in slots):
+            name = f"shape{number}"
+        slots.append(Slot(name, number in written, number in summed))
+    return slots

@@ -1,0 +1,126 @@
+"""Everything about one program that is settled before any code is emitted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tilewright.ascend.lower.plans import Plan, Planner
+from tilewright.ascend.lower.variants import Variant, variants
+from tilewright.ascend.lower.work import SliceWork, Space, Work
+from tilewright.ascend.program.flow import MAX_ARRAY
+from tilewright.ascend.program.program import LIST_LIMIT
+from tilewright.call.formulas import result_names
+from tilewright.errors import UnsupportedError
+from tilewright.ir.dtypes import DType, TensorType
+from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import ALL_AXES
+from tilewright.ir.results import dtypes_of
+from tilewright.ir.shapes import MAX_RANK
+from tilewright.schedule.stages import Kind
+from tilewright.schedule.symbolic import ShapeTable
+
+_TILING_BYTES = 56 << 10  # for the records; the whole of the tiling data may take 64 KiB
+_RECORD_WORDS = 20  # the fields of a record that are not arrays
+_MEMBER_WORDS = 4  # likewise for a list's member
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    graph: Graph
+    planner: Planner
+    plans: Mapping[Variant, list[Plan]]
+    over_lists: bool
+    one_shape: bool  # whether all inputs must have the shape of the first
+
+    @staticmethod
+    def of(
+        graph: Graph, tensors: Sequence[TensorType], over_lists: bool, one_shape: bool
+    ) -> Design:
+        table = ShapeTable()
+        inputs = {
+            name: table.given(graph.inputs[0] if one_shape else name) for name in graph.inputs
+        }
+        # A result in place is an output of its own, which may be the input's memory.
+        outputs = tuple(name + "_" * (name in inputs) for name in result_names(graph))
+        in_place = {outputs[result]: graph.inputs[at] for result, at in graph.in_place.items()}
+        planner = Planner(table, inputs, outputs, in_place)
+        plans = {each: planner.plans(each, not over_lists) for each in variants(graph, tensors)}
+        design = Design(graph, planner, plans, over_lists, one_shape)
+        while not design.member_limit and any(map(_has_spare, plans.values())):
+            # Serve the usual shapes at least, without the plans that are for the others.
+            plans = {each: own[: len(own) - _has_spare(own)] for each, own in plans.items()}
+            design = Design(graph, planner, plans, over_lists, one_shape)
+        if not design.member_limit:
+            raise UnsupportedError(
+                f"{graph.name} has {design.record_count} stages that differ in their work or their "
+                "shapes, more than an AI Core kernel's tiling data can describe; split it into "
+                "several operators"
+            )
+        return design
+
+    @property
+    def result_dtypes(self) -> tuple[DType, ...]:
+        first, *others = (dtypes_of(variant.roots) for variant in self.plans)
+        if any(each != first for each in others):
+            raise UnsupportedError(
+                f"the results of {self.graph.name} change their dtype with a switch, which one AI "
+                "Core kernel cannot do; end each arm in lang.cast to one dtype"
+            )
+        return first
+
+    @property
+    def every_plan(self) -> Iterator[Plan]:
+        return (plan for plans in self.plans.values() for plan in plans)
+
+    @cached_property
+    def works(self) -> list[Work | SliceWork]:
+        return list(dict.fromkeys(each.work for plan in self.every_plan for each in plan.records))
+
+    @cached_property
+    def spaces(self) -> list[Space]:
+        return [record.space for plan in self.every_plan for record in plan.records]
+
+    @cached_property
+    def record_count(self) -> int:
+        """For one call, or one member of a list. Only one plan is tiled, so plans share them."""
+        return max(len(plan.records) for plan in self.every_plan)
+
+    @cached_property
+    def temporary_count(self) -> int:
+        return max(len(plan.temporaries) for plan in self.every_plan)
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether every call is one map over tensors of one shape."""
+        if self.record_count > 1 or any(len(plans) > 1 for plans in self.plans.values()):
+            return False
+        return all(space.kind is Kind.MAP and len(space.slots) == 1 for space in self.spaces)
+
+    @cached_property
+    def most_extents(self) -> int:
+        """Where one shape is reduced whole, its axes merge into one extent. Tiles ask for two."""
+        for space in self.spaces:
+            is_whole = space.reductions and all(a.value == ALL_AXES for _, a in space.reductions)
+            if not is_whole or len(space.slots) > 2 or space.slots[:1] != space.widest:
+                return MAX_RANK
+        return 2
+
+    @cached_property
+    def member_limit(self) -> int:
+        """How many members of a list the tiling data has room for. 0 if not even one call fits."""
+        if self.is_flat:
+            return LIST_LIMIT
+        arrays = 2 + max(len(space.slots) for space in self.spaces)
+        words = self.record_count * (arrays * self.most_extents + _RECORD_WORDS)
+        words += self.temporary_count + _MEMBER_WORDS * self.over_lists
+        longest = max(self.record_count * self.most_extents, self.temporary_count)
+        return min(
+            LIST_LIMIT if self.over_lists else 1, _TILING_BYTES // (8 * words), MAX_ARRAY // longest
+        )
+
+
+def _has_spare(plans: Sequence[Plan]) -> bool:
+    """Whether a plan in stages is left without the last."""
+    return sum(plan.records[0].space.kind is not None for plan in plans) > 1

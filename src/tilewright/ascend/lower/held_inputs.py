@@ -1,0 +1,68 @@
+"""The input tiles of a reducing stage, which may stay in UB for several sweeps.
+
+A 16-bit float is cast on arrival, into a buffer of its own, and its queue is free at once. Any
+other tile is read where it was loaded, so the kernel holds its queue's buffer in a member.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from tilewright import kernel as k
+from tilewright.ascend.lower.buffers import Buffer, Layout, Queue, Transfer
+from tilewright.ascend.lower.rectangles import Rectangles
+from tilewright.ascend.lower.work import Operand
+from tilewright.ascend.program.definition import kernel_function
+
+
+def wide_buffer(operand: Operand) -> Buffer:
+    return Buffer(f"{operand.name}Tile", 32)
+
+
+@dataclass(frozen=True)
+class HeldInputs:
+    transfer: Transfer
+    widened: tuple[Operand, ...]
+    layout: Layout
+    label: str = field(default="", compare=False)
+
+    def _is_held(self, queue: Queue) -> bool:
+        return any(
+            each in self.transfer.operands and each not in self.widened for each in queue.operands
+        )
+
+    def _held(self) -> dict[Queue, k.Tensor]:
+        members = self.layout.core.members
+        held = filter(self._is_held, self.transfer.queues)
+        return {queue: getattr(members, f"{queue.name}Tile") for queue in held}
+
+    @kernel_function
+    def Receive(self) -> None:
+        """Make whole rectangles of the loaded tiles."""
+        core, transfer = self.layout.core, self.transfer
+        walk = Rectangles(core)
+        for queue in transfer.queues:
+            buffer = transfer.queue(queue).DeQue(queue.dtype)
+            for operand, tile in transfer.tiles(queue, buffer).items():
+                if not operand.is_whole:
+                    walk.expand(tile, *walk.strides(operand.slot))
+                if operand in self.widened:
+                    wide = self.layout.get(wide_buffer(operand).name)
+                    k.Cast(wide, tile, k.RoundMode.CAST_NONE, walk.tile_length())
+            if self._is_held(queue):
+                setattr(core.members, f"{queue.name}Tile", buffer)
+            else:
+                transfer.free({queue: buffer})
+
+    def tiles(self, wanted: Collection[Operand]) -> dict[Operand, k.Tensor]:
+        held = self.transfer.all_tiles(self._held())
+        return {
+            each: self.layout.get(wide_buffer(each).name) if each in self.widened else held[each]
+            for each in wanted
+        }
+
+    def release(self, is_done: k.Scalar) -> None:
+        if held := self._held():
+            with k.when(is_done):
+                self.transfer.free(held)

@@ -1,0 +1,108 @@
+"""Host code about a call's attributes: checking them, choosing the variant, and passing scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tilewright import kernel as k
+from tilewright.ascend.lower import floats
+from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.costs import Costs
+from tilewright.ascend.lower.design import Design
+from tilewright.ascend.lower.host_shapes import HostShapes, any_of
+from tilewright.ascend.lower.uniforms import HostValues
+from tilewright.ascend.lower.variants import Variant
+from tilewright.ascend.program.records import is_taken
+from tilewright.ascend.program.scalars import convert
+from tilewright.ir.nodes import Node, Op, walk
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+def check_attributes(host: k.Host, design: Design) -> None:
+    for attribute in design.graph.attributes:
+        if attribute.codes is not None:
+            allowed = any_of(host.attribute(attribute.name) == code for code in attribute.codes)
+            host.require(allowed, f"pass {attribute.name} as {attribute.expects}")
+    for condition, message in design.graph.requirements:
+        host.require(HostValues(host).of(floats.condition(design.graph, condition)), message)
+
+
+def infer_shapes(host: k.Host, design: Design, member: k.Number | None = None) -> None:
+    planner, shapes = design.planner, HostShapes(host, 0 if member is None else member)
+    first, *others = planner.inputs
+    for name in others if design.one_shape else ():
+        shapes.require_equal(shapes.of(planner.inputs[first]), name, first)
+    for tensor, ranks in design.graph.rank_requirements:
+        if any(node.op is Op.SWITCH and not node.uniform for node in walk([tensor])):
+            continue  # its shape depends on the variant; the Python call checks it
+        rank = shapes.of(planner.table.infer([tensor], planner.inputs)[tensor]).rank
+        allowed = any_of(rank == option for option in ranks)
+        host.require(allowed, f"pass a tensor of rank {' or '.join(map(str, ranks))}")
+    results = {variant: planner.result_shapes(variant) for variant in design.plans}
+    for own, _ in each_group(host, results):
+        inner = shapes.nested()
+        for name, shape in zip(planner.outputs, own, strict=True):
+            dims = inner.of(shape)
+            if name in planner.in_place:
+                inner.require_equal(dims, planner.in_place[name], "its result")
+            host.set_shape(name, *dims, member=member)
+
+
+def each_group(host: k.Host, keys: Mapping[Variant, _Key]) -> Iterator[tuple[_Key, list[Variant]]]:
+    """A branch of host code for each key, with the variants that have it."""
+    groups: dict[_Key, list[Variant]] = {}
+    for variant, key in keys.items():
+        groups.setdefault(key, []).append(variant)
+    if len(groups) == 1:
+        yield from groups.items()
+        return
+    for key, members in groups.items():
+        with k.when(any_of(HostValues(host).of(variant.condition) for variant in members)):
+            yield key, members
+
+
+def choose_variant(
+    host: k.Host, tiling: Any, variants: Sequence[Variant]
+) -> dict[Variant, k.Number]:
+    """Gives each variant with the condition that it was chosen."""
+    if len(variants) == 1:
+        return {variants[0]: True}
+    k.comment(f"Choose the kernel's variant. The first is {variants[0].label}.")
+    tiling.variant = 0
+    for number, variant in enumerate(variants[1:], 1):
+        with k.when(HostValues(host).of(variant.condition)):
+            k.comment(variant.label)
+            tiling.variant = number
+    return {variant: tiling.variant == number for number, variant in enumerate(variants)}
+
+
+def choose_costs(options: Iterable[tuple[Any, Costs]]) -> Costs:
+    """Variables that hold the costs whose condition holds."""
+    conditions: dict[Costs, list[k.Scalar]] = {}
+    for condition, costs in options:
+        conditions.setdefault(costs, []).append(condition)
+    first, *others = conditions
+    variables = [k.var(name, value) for name, value in zip(Costs._fields, first, strict=True)]
+    for costs in others:
+        with k.when(any_of(conditions[costs])):
+            for variable, value, default in zip(variables, costs, first, strict=True):
+                if value != default:
+                    variable.set(value)
+    return Costs(*variables)
+
+
+def pass_uniforms(
+    host: k.Host, core: Core, record: Any, nodes: Iterable[Node], known: Mapping[Node, k.Scalar]
+) -> None:
+    """Put the scalars that the routines need into the tiling data."""
+    for number, node in enumerate(dict.fromkeys(nodes)):
+        if not number:
+            k.comment("The parts of the formula that depend on no tensor.")
+        is_plain = node.op is Op.ATTRIBUTE and str(node.value).isidentifier()
+        name = node.value if is_plain else f"scalar{number}"
+        while is_taken(name):
+            name += "Value"
+        setattr(record, name, convert(HostValues(host, dict(known)).of(node), float))
+        core.uniform_fields[node] = name

@@ -1,0 +1,262 @@
+"""A reducing stage: reductions over one set of axes, and the elementwise work around them.
+
+A core takes one group of tiles at a time through the stage's sweeps. If its part of the group is a
+single tile, that tile is *resident*: it is loaded once and stays in UB for all of them. If groups
+are few and long, the cores share out each one's tiles instead, and merge their totals.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from tilewright import kernel as k
+from tilewright.ascend.lower import body
+from tilewright.ascend.lower.buffers import Buffer, Layout, Queue, buffer, queues_for
+from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.costs import Costs
+from tilewright.ascend.lower.folds import PARTIAL_BITS, Folds
+from tilewright.ascend.lower.held_inputs import HeldInputs, wide_buffer
+from tilewright.ascend.lower.rectangles import Rectangles
+from tilewright.ascend.lower.routine import Routine
+from tilewright.ascend.lower.sweeps import Sweep, Sweeps, Total, widened
+from tilewright.ascend.lower.totals import Totals
+from tilewright.ascend.lower.variants import camel
+from tilewright.ascend.lower.work import Operand, Work
+from tilewright.ascend.program.definition import kernel_function
+
+_PLAIN_STEPS = 16  # a longer sum is compensated after each batch of so many
+_FOLD_CYCLES = 2  # per repeat, roughly, beyond the one that every step counts
+_LIGHT_CYCLES = 6  # per repeat; two thirds of the cores can then keep up with GM
+_ROW_CYCLES = 12  # for each row, however short
+_SMALL_REQUEST = 128  # bytes
+
+
+class ReduceStage:
+    def __init__(self, core: Core, work: Work, label: str, part_label: str = "") -> None:
+        self.core, self.work, self.label, self._part_label = core, work, label, part_label
+        self._walk, self._totals = Rectangles(core), Totals(core)
+        fast, guard, safe = work.forms
+        self._fast = Sweeps(label, work, fast, guard)
+        self._safe = Sweeps(f"{label}Scaled", work, safe) if guard else None
+        self._forms = [form for form in (self._fast, self._safe) if form]
+        tile_routines = [sweep.routine for form in self._forms for sweep in form.every_sweep]
+        group_routines = [routine for form in self._forms for routine in form.group_routines]
+        self.routines = tile_routines + group_routines
+        self.layout = self._arrange(tile_routines, group_routines)
+        self._all_inputs = self._inputs(work.reads)
+        self._body = _Body(self._all_inputs)
+
+    def _arrange(self, tile_routines: list[Routine], group_routines: list[Routine]) -> Layout:
+        inputs, outputs = queues_for(self.work.reads, False), queues_for(self.work.writes, True)
+        tiles: dict[Hashable, Buffer | Queue] = {}
+        tiles.update((each, queue) for queue in inputs + outputs for each in queue.operands)
+        tiles.update((each, wide_buffer(each)) for each in widened(self.work))
+        totals = [total for form in self._forms for total in form.totals.values()]
+        names = [total.buffer for total in totals] + [
+            total.carry for total in totals if total.carry
+        ]
+        names += [f"value{n}" for n in range(max(form.value_count for form in self._forms))]
+        rest: list[Buffer | Queue] = [queue for queue in inputs if queue not in tiles.values()]
+        rest += [Buffer(name, 32, per_group=True) for name in dict.fromkeys(names)]
+        rest.append(Buffer("carryMask", 1, per_group=True))
+        return body.arrange(self.core, tiles, rest, tile_routines, group_routines)
+
+    def _inputs(self, operands: Sequence[Operand]) -> HeldInputs:
+        label = self._part_label
+        if len(operands) < len(self.work.reads):
+            label += "".join(camel(each.name) for each in operands[:3]) or "Nothing"
+        transfer = self.layout.transfer(operands, label)
+        return HeldInputs(transfer, tuple(widened(self.work)), self.layout, label)
+
+    @property
+    def _total_count(self) -> int:
+        """The fast and the safe form each have their own slots in the workspace."""
+        return sum(len(form.totals) for form in self._forms)
+
+    @property
+    def costs(self) -> Costs:
+        sweeps = self._fast.every_sweep
+        cycles = 1 + sum(sweep.routine.cycles_per_repeat + _FOLD_CYCLES for sweep in sweeps)
+        size = next((operand.dtype.itemsize for operand in self.work.reads), 4)
+        return Costs(
+            isMap=False,
+            tileBits=self.layout.bits(per_group=False) + PARTIAL_BITS,
+            spareBytes=self.layout.spare_bytes,
+            cyclesPerRepeat=cycles,
+            loadBytes=size,
+            groupBits=self.layout.bits(per_group=True),
+            cyclesPerRow=_ROW_CYCLES,
+            # Where loads take longer than arithmetic, a core's columns fill GM requests.
+            leastColumns=_SMALL_REQUEST // (min(size, 4) if cycles <= _LIGHT_CYCLES else 4),
+            totalNum=self._total_count,
+        )
+
+    def add_buffers(self) -> None:
+        self.layout.lay_out()
+        Folds(self.core).add_buffers()
+
+    def run(self) -> None:
+        members = self.core.members
+        _Steps(self.core).ShareOut()
+        for group in k.range(members.firstGroup, members.endGroup, name="group"):
+            self.BeginGroup(group)
+            self._reduce(self._fast, group, 0)
+            if self._safe is None:
+                self._finish(self._fast, group)
+            else:
+                k.comment("If a sum has left the safe range of float, redo the group, scaled.")
+                self._body.Prepare(self._fast.check)
+                self._totals.FindLargest(self.layout.get("value0"))
+                with k.when(buffer(self.core, "rowValues").GetValue(0) > 0):
+                    self._reduce(self._safe, group, len(self._fast.totals))
+                    self._finish(self._safe, group)
+                with k.otherwise():
+                    self._finish(self._fast, group)
+            self._all_inputs.release(members.isResident)
+
+    @kernel_function
+    def BeginGroup(self, group: k.Scalar) -> None:
+        """A resident tile is loaded a group ahead, so that the load overlaps the arithmetic."""
+        members, transfer = self.core.members, self._all_inputs.transfer
+        with k.when(members.isResident):
+            lead = min((queue.depth for queue in transfer.queues), default=1) - 1
+            start = k.choose(group == members.firstGroup, group, group + lead)
+            for ahead in k.range(start, k.min(group + (lead + 1), members.endGroup), name="ahead"):
+                self._walk.Locate(ahead, members.firstStep)
+                self._walk.CopyInRows(transfer)
+        self._walk.Locate(group, members.firstStep)
+        self._totals.measure_group()
+        with k.when(members.isResident):
+            self._all_inputs.Receive()
+
+    def _reduce(self, form: Sweeps, group: k.Scalar, first_slot: int) -> None:
+        for sweep in form.reducing:
+            wanted = " and ".join(f"a {total.combine.name.lower()}" for total in sweep.totals)
+            k.comment(f"One sweep over the group's tiles, for {wanted}.")
+            for total in sweep.totals:
+                identity = total.combine.identity
+                k.Duplicate(self.layout.get(total.buffer), identity, self._totals.group_count)
+            self._sweep(sweep, group)
+            if self.core.has_sync_all:
+                with k.when(self.core.stage.splitsSteps):
+                    if self._can_load_ahead and sweep is not form.every_sweep[-1]:
+                        self._load_ahead(group)
+                    for total in sweep.totals:
+                        self._merge(total, group, first_slot + total.number)
+
+    @property
+    def _can_load_ahead(self) -> bool:
+        """Whether every sweep reads every input, so that any may load for the next."""
+        sweeps = (sweep for form in self._forms for sweep in form.every_sweep)
+        return all(sweep.inputs == self.work.reads for sweep in sweeps)
+
+    def _load_ahead(self, group: k.Scalar) -> None:
+        k.comment("Start on the next sweep's first tile, which arrives while the cores merge.")
+        members = self.core.members
+        with k.when(~members.isResident & self.core.is_active):
+            self._walk.Locate(group, members.firstStep)
+            self._walk.CopyInRows(self._all_inputs.transfer)
+            members.isAhead = True
+
+    def _merge(self, total: Total, group: k.Scalar, number: int) -> None:
+        # Groups take turns with two sets of slots, as a core may still be reading the last.
+        slot = group % 2 * self._total_count + number
+        shared = self.core.members.slots[slot * self.core.stage.slotLength]
+        own, spare = self.layout.get(total.buffer), self.layout.get("scratch0")
+        self._totals.Merge(total.combine, own, shared, spare)
+
+    def _finish(self, form: Sweeps, group: k.Scalar) -> None:
+        k.comment("Write the group's results.")
+        members = self.core.members
+        if form.group_outputs:
+            with k.when(self.core.is_active):
+                with k.when(~members.isResident):
+                    self._walk.Locate(group, members.firstStep)
+                self._body.Compute(form.finish_groups, self._totals.group_count)
+                outputs = self.layout.transfer(form.group_outputs, f"{self._part_label}Groups")
+                self._walk.CopyOutRows(outputs, self.core.stage.groupPitch)
+        if form.finish_tiles.outputs:
+            self._sweep(form.finish_tiles, group)
+
+    def _sweep(self, sweep: Sweep, group: k.Scalar) -> None:
+        """Over this core's tiles of the group. Long sums go in batches, and are compensated."""
+        members, get, count = self.core.members, self.layout.get, self._totals.group_count
+        if sweep.prepare.steps:
+            self._body.Prepare(sweep.prepare)
+        sums = [(total.buffer, total.carry) for total in sweep.totals if total.carry]
+        if not sums:
+            self._steps(sweep, group, members.firstStep, members.endStep)
+            return
+        batches = k.let("batches", k.ceil_div(members.endStep - members.firstStep, _PLAIN_STEPS))
+        with k.when(batches > 1):
+            for _, carry in sums:
+                k.Duplicate(get(carry), 0.0, count)
+        for batch in k.range(batches, name="batch"):
+            first = k.let("first", members.firstStep + batch * _PLAIN_STEPS)
+            self._steps(sweep, group, first, k.min(first + _PLAIN_STEPS, members.endStep))
+            with k.when(batches > 1):
+                for total, carry in sums:
+                    spares = get("scratch0"), get("carryMask", k.uint8)
+                    self._totals.Carry(get(total), get(carry), *spares)
+        with k.when(batches > 1):
+            for total, carry in sums:
+                k.Add(get(total), get(total), get(carry), count)
+
+    def _steps(self, sweep: Sweep, group: k.Scalar, first: k.Number, end: k.Number) -> None:
+        members, inputs = self.core.members, self._inputs(sweep.inputs)
+        for step in k.range(first, end, name="step"):
+            with k.when(~members.isResident):
+                self._walk.Locate(group, step)
+                with k.when(~members.isAhead):
+                    self._walk.CopyInRows(inputs.transfer)
+                members.isAhead = False
+                inputs.Receive()
+            self._body.Compute(sweep.routine, self._walk.tile_length())
+            inputs.release(~members.isResident)
+            if sweep.outputs:
+                outputs = self.layout.transfer(sweep.outputs, self._part_label)
+                self._walk.CopyOutRows(outputs, self.core.stage.pitch)
+
+
+@dataclass(frozen=True)
+class _Steps:
+    core: Core
+
+    @kernel_function
+    def ShareOut(self) -> None:
+        """Find this core's groups, and its steps within each."""
+        core, members, tiling = self.core, self.core.members, self.core.stage
+        members.firstGroup, members.endGroup = core.share(tiling.groupNum)
+        members.firstStep, members.endStep = 0, tiling.stepNum
+        with k.when(tiling.splitsSteps):
+            members.firstGroup, members.endGroup = 0, tiling.groupNum
+            members.firstStep, members.endStep = core.share(tiling.stepNum)
+        members.isResident = members.endStep - members.firstStep == 1
+        members.isAhead = False  # whether the next sweep's first tile is on its way
+
+
+class _Body:
+    """Runs a stage's routines, and carries out their steps that are no single instruction."""
+
+    def __init__(self, inputs: HeldInputs) -> None:
+        self._inputs, self._layout = inputs, inputs.layout
+        self._totals = Totals(inputs.layout.core)
+        self.Spread, self.Apply = self._totals.Spread, self._totals.Apply
+
+    @kernel_function
+    def Prepare(self, routine: Routine) -> None:
+        body.run(routine, self._layout, {}, self._totals.group_count)
+
+    @kernel_function
+    def Compute(self, routine: Routine, length: k.Scalar) -> None:
+        operands = [place for place in routine.places if isinstance(place, Operand)]
+        reads = [each for each in operands if each in self._inputs.transfer.operands]
+        outputs = self._layout.transfer([each for each in operands if each not in reads])
+        buffers = outputs.allocate()
+        tiles = self._inputs.tiles(reads) | outputs.all_tiles(buffers)
+        body.run(routine, self._layout, dict(tiles.items()), length, self)
+        outputs.enqueue(buffers)
+
+    def fold(self, spare: k.Tensor, tile: k.Tensor, total: Total) -> None:
+        self._totals.fold(total.combine, self._layout.get(total.buffer), tile, spare, total.slot)
