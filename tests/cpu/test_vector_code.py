@@ -34,11 +34,11 @@ def everything(x, *, p=2.5):
 @pytest.mark.parametrize("op", [everything, tw.lp_norm_v3], ids=lambda op: op.__name__)
 @pytest.mark.parametrize("target", TARGETS)
 def test_vector_instructions_and_no_calls(target, op, dtype):
-    roots, _, arithmetic = specialise(
+    roots, _ = specialise(
         op._graph, op._graph.bind({"p": 2.5}), [TensorType(dtype, 2)] * len(op._graph.inputs)
     )
     inputs = (View.of(np.empty((64, 300), dtype)),)
-    request = launches.Request(roots, dtype, arithmetic, inputs, (), False, machine.host())
+    request = launches.WorkRequest(roots, inputs, (), False, machine.host())
     other, multiply_add = TARGETS[target]
     text = jit.assembly(
         kernel.source(launches.plan_work(request).launches[0].kernel, other, "k"), other

@@ -31,14 +31,12 @@ class Compiler:
     def compile(self, *args, **options):
         signature, constants, hints = {}, {}, {}
         for index, (parameter, value) in enumerate(zip(self.function.params, args, strict=True)):
-            if parameter.is_constexpr or (type(value) is int and value == 1):
+            is_fixed = not parameter.do_not_specialize
+            if parameter.is_constexpr or (is_fixed and type(value) is int and value == 1):
                 signature[parameter.name], constants[parameter.name] = "constexpr", value
                 continue
             signature[parameter.name] = parameter.annotation_type or mangle_type(value)
-            if (
-                type(value) is not float
-                and (value.data_ptr() if torch.is_tensor(value) else value) % 16 == 0
-            ):
+            if is_fixed and (value.data_ptr() if torch.is_tensor(value) else value) % 16 == 0:
                 hints[index,] = [["tt.divisibility", 16]]
         source = ASTSource(self.function, signature, constants, hints)
         texts.append(triton.compile(source, GPUTarget("cuda", 90, 32), options).asm["ptx"])
@@ -51,6 +49,20 @@ def everything(x):
     return lang.where(
         ~(x < 0) | (x <= 1), smooth + lang.expm1(x), lang.minimum(whole, lang.sqrt(x))
     )
+
+
+@tw.operator
+def integers(a, b, small, mask, x, *, seed=1):
+    words = (a // b + a % b + lang.gcd(a, b)) ^ (a << b) ^ (a >> b) ^ seed
+    narrow = lang.gcd(small, 6) + abs(-small) // 3
+    periodic = lang.tan(x) + x % 2.5 + lang.exp2(lang.cast(x, "bfloat16"))
+    return lang.cast(words, "int64"), lang.cast(narrow + periodic, "int8"), lang.isnan(x) | mask
+
+
+@tw.operator
+def monoids(a, small):
+    x = lang.cast(a, "float32")
+    return lang.sum(a), lang.prod(a), lang.max(small), lang.min(small), lang.prod(x), lang.var(x)
 
 
 def facts(op, *inputs, **attributes):
@@ -67,7 +79,10 @@ def facts(op, *inputs, **attributes):
 execute.function = Compiler
 library._run_on_device = lambda *call: on_gpu.run_on(torch.device("cpu"), *call)
 x, odd = torch.empty(1024, 1024), torch.empty(100_003)
+words, small = odd.long(), odd.to(torch.uint8)
 report = {
+    "integers": facts(integers, words, words.int(), small, odd.bool(), odd),
+    "monoids": facts(monoids, words, small),
     "softplus": facts(tw.softplus_v2_grad, odd.bfloat16(), odd.bfloat16()),
     "everything": facts(everything, odd),
     "float64": facts(tw.lp_norm, odd.double()[:900], p=2.5),

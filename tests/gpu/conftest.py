@@ -17,6 +17,9 @@ LIBDEVICE = {
     name: getattr(np, name)
     for name in ("exp", "expm1", "log", "log1p", "tanh", "rint", "floor", "ceil", "trunc")
 } | {
+    "sin": np.sin,
+    "cos": np.cos,
+    "fmod": np.fmod,
     "pow": np.float_power,
     "erf": np.vectorize(math.erf, otypes=[float]),
     "round": lambda x: np.copysign(np.floor(abs(x) + 0.5), x),  # exact for float32 in float64

@@ -3,9 +3,9 @@
     kernel(parameters, operands, begin, end, numbers, scratch)
 
 `operands` holds the address of each input, then each output, then the state that the tasks of a
-split reduction share. `numbers` holds the float attributes as float64. `parameters` holds the
-words of `Header`, then for each loop its extent and each operand's stride in bytes: first the
-kept loops, innermost first, then the reduced ones.
+split reduction share. `numbers` holds each attribute as float64 and, if it is an integer, as
+int64 too. `parameters` holds the words of `Header`, then for each loop its extent and each
+operand's stride in bytes: first the kept loops, innermost first, then the reduced ones.
 """
 
 from collections.abc import Callable
@@ -22,6 +22,7 @@ from tilewright.schedule.passes import worth_carrying
 
 # Rows of per-group state are padded to this many groups, so they are used without masks.
 STATE_PADDING = 16
+NUMBER_WORDS = 2  # per attribute
 
 
 class Access(Enum):
@@ -57,17 +58,16 @@ class Operand(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kernel:
+class CpuKernel:
     roots: tuple[Node, ...]  # an input's value is its operand index; an attribute's, its number's
     inputs: tuple[Operand, ...]
     outputs: tuple[Operand, ...]
-    arithmetic: DType
     pattern: Pattern
     kept_loops: int
     reduced_loops: int
     prefetches: bool
-    streams: bool  # whether results bypass the cache
-    mixes: bool  # whether only half of them do; see `Machine.mixes_stores`
+    streams: bool  # whether results are stored past the cache (non-temporal stores)
+    mixes: bool  # whether only half of each run is; see `Machine.mixes_stores`
     overlaps: bool  # whether a tile's last sweep shares its loop with the next tile's first
     contracts: bool  # whether a * b + c may be one instruction
     carries: bool  # whether costly values wait in scratch memory for a later sweep
@@ -96,7 +96,7 @@ class Kernel:
             for o in self.operands
         ]
         return (
-            f"{self.pattern.value} in {self.arithmetic}, {self.kept_loops} kept and "
+            f"{self.pattern.value}, {self.kept_loops} kept and "
             f"{self.reduced_loops} reduced loops, prefetches={self.prefetches}, "
             f"streams={self.streams}, mixes={self.mixes}, contracts={self.contracts}, "
             f"overlaps={self.overlaps}, carries={self.carries}\n"
@@ -104,15 +104,15 @@ class Kernel:
         )
 
 
-def source(kernel: Kernel, machine: Machine, name: str) -> str:
+def source(kernel: CpuKernel, machine: Machine, name: str) -> str:
     """The kernel's LLVM IR. The generators are imported only when the cache has no answer."""
     from tilewright.cpu.codegen import elementwise, reduction
 
-    write: Callable[[Kernel, Machine, str], str]
+    write: Callable[[CpuKernel, Machine, str], str]
     write = elementwise.write if kernel.pattern is Pattern.ELEMENTWISE else reduction.write
     return write(kernel, machine, name)
 
 
 @cache
-def address(kernel: Kernel, machine: Machine) -> int:
+def address(kernel: CpuKernel, machine: Machine) -> int:
     return jit.load(str(kernel), lambda name: source(kernel, machine, name), machine)

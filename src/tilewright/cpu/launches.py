@@ -7,10 +7,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tilewright.cpu import kernel as kernels
-from tilewright.cpu.kernel import STATE_PADDING, Access, Header, Kernel, Operand, Pattern
+from tilewright.cpu.kernel import STATE_PADDING, Access, CpuKernel, Header, Operand, Pattern
 from tilewright.cpu.machine import Machine
+from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import NORMS, Node, Op, walk
+from tilewright.ir.results import dtypes_of
 from tilewright.schedule import stages
 from tilewright.schedule.layout import Loop, View, ceil_div, round_up
 from tilewright.schedule.loops import nest
@@ -29,15 +31,16 @@ _MIN_STREAMED_RUN = 256
 _MAX_CARRIED = 4
 # Ctrl-C is noticed between calls of a kernel, so one call does a bounded amount of work.
 _SLICE_OPERATIONS = 1 << 26  # mostly 10 ms, and a tenth of a second for the dearest operations
-_LIBM_COST = 32  # in operations: float64 pow and erf go to libm one element at a time
+_LOOP_COST = 32  # in operations: of one that takes a loop, or goes to libm lane by lane
+_MAY_LOOP = frozenset({Op.SIN, Op.COS, Op.FMOD, Op.QUOTIENT, Op.GCD})
 _MIN_SLICE_ROWS = 1024  # shorter chunks would have running values as large as their input
 _MAX_SHARED_BYTES = 256 << 20  # of running values; past this, chunks grow after all
 
 
-class Launch(NamedTuple):
+class CpuLaunch(NamedTuple):
     """Calls of one kernel that may run in parallel: `units` of `unit_work` elements each."""
 
-    kernel: Kernel
+    kernel: CpuKernel
     address: int
     parameters: "array[int]"
     tensors: tuple[int, ...]  # the kernel's operands; see `stages.Write.tensor`
@@ -52,16 +55,14 @@ class Launch(NamedTuple):
         return self.parameters.buffer_info()[0]
 
 
-class Work(NamedTuple):
-    launches: tuple[Launch, ...]  # in order: each needs the one before to have ended
+class CpuWork(NamedTuple):
+    launches: tuple[CpuLaunch, ...]  # in order: each needs the one before to have ended
     tensors: tuple[View, ...]  # inputs, results, temporaries
     in_place: frozenset[int]  # results that may be an input of the same layout
 
 
-class Request(NamedTuple):
+class WorkRequest(NamedTuple):
     roots: tuple[Node, ...]
-    dtype: DType
-    arithmetic: DType
     inputs: tuple[View, ...]
     outs: tuple[View, ...]  # empty if the results are new
     large: bool  # whether the whole call overflows the last-level cache
@@ -69,22 +70,21 @@ class Request(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def plan_work(request: Request) -> Work:
+def plan_work(request: WorkRequest) -> CpuWork:
     tensors = dict(enumerate(request.inputs + request.outs))
     cut = stages.cut(request.roots, [view.shape for view in request.inputs])
     launches = [
         each for stage in cut for each in _plan_stage(request, stage, tensors, len(cut) == 1)
     ]
     in_place = frozenset(w.tensor for w in cut[0].writes if len(cut) == 1 and not w.per_group)
-    return Work(tuple(launches), tuple(tensors[i] for i in range(len(tensors))), in_place)
+    return CpuWork(tuple(launches), tuple(tensors[i] for i in range(len(tensors))), in_place)
 
 
 def _plan_stage(
-    request: Request, stage: stages.KnownStage, tensors: dict[int, View], alone: bool
-) -> list[Launch]:
+    request: WorkRequest, stage: stages.KnownStage, tensors: dict[int, View], alone: bool
+) -> list[CpuLaunch]:
     """Adds the layouts of the stage's new results to `tensors`."""
-    results = range(len(request.inputs), len(request.inputs) + len(request.roots))
-    if (found := nest(stage, tensors, results, request.dtype, request.arithmetic)) is None:
+    if (found := nest(stage, tensors)) is None:
         return []
     roots, used, kept, reduced, by_rows = found
     pattern = Pattern.ROWS if by_rows else Pattern.COLUMNS if reduced else Pattern.ELEMENTWISE
@@ -94,16 +94,12 @@ def _plan_stage(
         _operand(tensors[tensor].dtype, loop.extent, loop.strides[index])
         for index, (tensor, loop) in enumerate(zip(used, along, strict=True))
     )
-    full = [tensors[w.tensor] for w in stage.writes if not w.per_group and w.tensor in results]
-    # Streaming needs every result to reach a cache line's start at the same element.
-    in_step = all(view.aligned for view in full) and (len(full) == 1 or not request.outs)
-    streams = request.large and bool(full) and in_step and lanes.extent >= _MIN_STREAMED_RUN
+    streams = lanes.extent >= _MIN_STREAMED_RUN and _may_stream(request, stage, tensors)
     stays_cached = by_rows and math.prod(loop.extent for loop in reduced) < _CACHED_ROW
-    kernel = Kernel(
+    kernel = CpuKernel(
         roots,
         operands[: len(reads)],
         operands[len(reads) :],
-        request.arithmetic,
         pattern,
         len(kept),
         len(reduced),
@@ -118,7 +114,7 @@ def _plan_stage(
     )
     loops = [word for loop in kept + reduced for word in (loop.extent, *loop.strides)]
     parameters = array("q", [0] * len(Header) + loops)
-    launch = Launch(
+    launch = CpuLaunch(
         kernel,
         kernels.address(kernel, request.machine),
         parameters,
@@ -130,10 +126,24 @@ def _plan_stage(
     return [launch] if pattern is Pattern.ELEMENTWISE else _tile(launch, kept, reduced)
 
 
-def _slice_work(kernel: Kernel) -> int:
+def _may_stream(request: WorkRequest, stage: stages.KnownStage, tensors: dict[int, View]) -> bool:
+    """Streaming stores need all that a stage writes to start a cache line at the same element."""
+    written = [write.tensor for write in stage.writes if not write.per_group]
+    views = [tensors[tensor] for tensor in written]
+    layouts = {tuple((n, step // view.dtype.itemsize) for n, step in view.steps) for view in views}
+    in_step = len(written) == 1 or (len(layouts) == 1 and not request.outs)
+    has_result = any(tensor < len(request.inputs) + len(request.roots) for tensor in written)
+    return request.large and has_result and in_step and all(view.aligned for view in views)
+
+
+def _cost(node: Node) -> int:
+    in_libm = node.op in (Op.POW, Op.ERF, *NORMS) and node.dtype == dtypes.float64
+    return _LOOP_COST if in_libm or node.op in _MAY_LOOP else 1
+
+
+def _slice_work(kernel: CpuKernel) -> int:
     """A power of two, and never so small that a row which stays in cache would be split."""
-    libm = (Op.POW, Op.ERF, *NORMS) if kernel.arithmetic.itemsize == 8 else ()
-    cost = sum(_LIBM_COST if node.op in libm else 1 for node in walk(kernel.roots))
+    cost = sum(map(_cost, walk(kernel.roots)))
     return max(_SLICE_OPERATIONS >> (cost - 1).bit_length(), 2 * _CACHED_ROW)
 
 
@@ -144,7 +154,7 @@ def _operand(dtype: DType, extent: int, stride: int) -> Operand:
 
 
 def _within_slice(
-    launch: Launch, tile: int, chunk: int, group_size: int, bytes_per_chunk: int
+    launch: CpuLaunch, tile: int, chunk: int, group_size: int, bytes_per_chunk: int
 ) -> tuple[int, int]:
     """Shorten the chunks as far as memory for their running values allows, then narrow the tile."""
     affordable = ceil_div(group_size, max(_MAX_SHARED_BYTES // bytes_per_chunk, 1))
@@ -152,7 +162,7 @@ def _within_slice(
     return min(tile, round_up(ceil_div(launch.slice_work, chunk), 64)), chunk
 
 
-def _tile(launch: Launch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list[Launch]:
+def _tile(launch: CpuLaunch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list[CpuLaunch]:
     """Share out a reduction: whole tiles if there are enough, or else chunks, step by step."""
     passes = schedule(launch.kernel.roots)
     group_size, line = math.prod(loop.extent for loop in reduced), kept[0].extent
@@ -180,12 +190,11 @@ def _tile(launch: Launch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list
     carried = len(launch.kernel.carried_rows)
     assert chunks == 1 or not (carried or launch.kernel.overlaps)
     # A last vector may start at any element, and is moved without a mask.
-    carried_bytes = (round_up(group_size, STATE_PADDING) + STATE_PADDING) * (
-        launch.kernel.arithmetic.itemsize
-    )
+    widest = max((dtype.itemsize for dtype in dtypes_of(launch.kernel.carried_rows)), default=0)
+    carried_bytes = (round_up(group_size, STATE_PADDING) + STATE_PADDING) * widest
     last_sweep = 2 * len(passes.reductions)
 
-    def steps(first: int, last: int, tasks_per_tile: int, work: int) -> Launch:
+    def steps(first: int, last: int, tasks_per_tile: int, work: int) -> CpuLaunch:
         parameters = launch.parameters[:]
         for word, value in {
             Header.TILE: tile,

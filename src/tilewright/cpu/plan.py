@@ -9,15 +9,15 @@ import numpy as np
 
 from tilewright.call.formulas import Result
 from tilewright.cpu import machine
-from tilewright.cpu.launches import Launch, Request, Work, plan_work
+from tilewright.cpu.launches import CpuLaunch, CpuWork, WorkRequest, plan_work
 from tilewright.cpu.runtime.native import runtime
-from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, Field
+from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, PlanField
 from tilewright.ir.attributes import Value
 from tilewright.ir.dtypes import Array
 from tilewright.ir.graph import Graph
 from tilewright.ir.shapes import MAX_RANK
 from tilewright.schedule.layout import View, ceil_div, round_up
-from tilewright.schedule.specialise import specialise
+from tilewright.schedule.specialise import numbers_of, specialise
 
 _LARGE_BYTES = 24 << 20  # past this, a call works from memory rather than from cache
 _POOLED_BYTES = 16 << 10  # below this, NumPy's own allocator is as quick
@@ -25,7 +25,7 @@ _ELEMENTS_PER_THREAD = 32768
 _MIN_TASK_ELEMENTS = 16384
 _TASKS_PER_THREAD = 64  # each start costs a little; so does the wait for the last one
 _MAX_TASKS = 512
-_LONG_SLICES = 2  # a call with more looks for signals as it goes; see `Launch.slice_work`
+_LONG_SLICES = 2  # a call with more looks for signals as it goes; see `CpuLaunch.slice_work`
 
 
 class Member(NamedTuple):
@@ -39,6 +39,12 @@ class Member(NamedTuple):
     def result_bytes(self) -> int:
         pairs = zip(self.result.shapes, self.result.dtypes, strict=True)
         return sum(math.prod(shape) * dtype.itemsize for shape, dtype in pairs)
+
+
+def _number_words(numbers: Mapping[str, float]) -> Array:
+    """Each attribute as a kernel reads it: as float64, and if it is an integer as int64 too."""
+    rows = [(n, n if isinstance(n, int) else 0) for n in numbers.values()]
+    return np.array(rows, [("float", np.float64), ("integer", np.int64)])
 
 
 class Plan:
@@ -62,44 +68,41 @@ class Plan:
 
         result_bytes = sum(member.result_bytes for member in members)
         large = result_bytes + sum(v.nbytes for m in members for v in m.inputs) > _LARGE_BYTES
-        # Only rank-0 members can differ in dtype from the rest; the widest numbers serve all.
-        by_size = sorted({member.result[:2] for member in members}, key=lambda r: r[1][0].itemsize)
-        formulas = {types: specialise(graph, values, types) for types, _ in by_size}
-        numbers = formulas[by_size[-1][0]].numbers if members else ()
+        # Members of rank 0 may have other dtypes than the rest.
+        typings = {member.result.tensors for member in members}
+        roots = {types: specialise(graph, values, types).roots for types in typings}
 
-        def work_for(member: Member) -> Work:
-            roots, _, arithmetic = formulas[member.result.tensors]
-            tensors = member.inputs, member.outs
-            return plan_work(
-                Request(roots, member.result.dtypes[0], arithmetic, *tensors, large, machine.host())
-            )
+        def work_for(member: Member) -> CpuWork:
+            typed = roots[member.result.tensors]
+            return plan_work(WorkRequest(typed, member.inputs, member.outs, large, machine.host()))
 
         distinct = {member: work_for(member) for member in set(members)}
         works = [distinct[member] for member in members]
         self._kept.append(distinct)
-        self.table[Field.NUMBERS] = self._address(np.array(numbers, np.float64))
-        self.table[Field.POOLED] = result_bytes >= _POOLED_BYTES and not writes_outs
+        self.table[PlanField.NUMBERS] = self._address(_number_words(numbers_of(graph, values)))
+        # Only the pool aligns results to a cache line, which a large call's streaming needs.
+        self.table[PlanField.POOLED] = (large or result_bytes >= _POOLED_BYTES) and not writes_outs
         if writes_outs:
-            self._put(Field.SPANS, list(self._spans(works)))
+            self._put(PlanField.SPANS, list(self._spans(works)))
         else:
-            self._put(Field.RESULTS, list(self._results(works)))
+            self._put(PlanField.RESULTS, list(self._results(works)))
         self._put_jobs(works)
 
     def _address(self, array: Array) -> int:
         self._kept.append(array)
         return int(array.__array_interface__["data"][0])
 
-    def _put(self, field: Field, rows: Sequence[Sequence[int]]) -> None:
+    def _put(self, field: PlanField, rows: Sequence[Sequence[int]]) -> None:
         self.table[field : field + 2] = self._address(np.array(rows, np.int64)), len(rows)
 
-    def _results(self, works: Sequence[Work]) -> Iterator[tuple[int, ...]]:
+    def _results(self, works: Sequence[CpuWork]) -> Iterator[tuple[int, ...]]:
         for tensor in range(self._inputs, self._inputs + self._outputs):
             for work in works:
                 dtype, shape, strides, _ = work.tensors[tensor]
                 spare = (0,) * (MAX_RANK - len(shape))
                 yield id(dtype), len(shape), *shape, *spare, *strides, *spare
 
-    def _spans(self, works: Sequence[Work]) -> Iterator[tuple[int, ...]]:
+    def _spans(self, works: Sequence[CpuWork]) -> Iterator[tuple[int, ...]]:
         """Arrays of one class may be the very same memory: each element is read, then written."""
         classes: dict[object, int] = {}
         for tensor in range(self._inputs + self._outputs):
@@ -110,7 +113,7 @@ class Plan:
                 key = position, (view.dtype.itemsize, view.steps) if safe else tensor
                 yield *view.bounds, classes.setdefault(key, len(classes)), written
 
-    def _put_jobs(self, works: Sequence[Work]) -> None:
+    def _put_jobs(self, works: Sequence[CpuWork]) -> None:
         """Job k is launch k of every member."""
         arrays = self._inputs + self._outputs
         workspace = arrays * self._count  # its place among the addresses, after the arrays
@@ -133,22 +136,22 @@ class Plan:
                 operands += [*(places[tensor] for tensor in launch.tensors), shared]
             placed.append(firsts)
         jobs = [self._job([entry for entry in job if entry]) for job in zip_longest(*placed)]
-        self._put(Field.OPERANDS, operands)
-        self._put(Field.JOBS, jobs)
+        self._put(PlanField.OPERANDS, operands)
+        self._put(PlanField.JOBS, jobs)
         elements = sum(launch.units * launch.unit_work for w in works for launch in w.launches)
-        self.table[Field.RELEASES_GIL] = elements >= _MIN_TASK_ELEMENTS
+        self.table[PlanField.RELEASES_GIL] = elements >= _MIN_TASK_ELEMENTS
         slices = (
             launch.units * launch.unit_work / launch.slice_work
             for work in works
             for launch in work.launches
         )
-        self.table[Field.IS_LONG] = sum(slices) > _LONG_SLICES
+        self.table[PlanField.IS_LONG] = sum(slices) > _LONG_SLICES
         scratch = (launch.scratch_bytes for work in works for launch in work.launches)
-        self.table[Field.SCRATCH_BYTES] = round_up(max(scratch, default=0), ALIGNMENT)
-        self.table[Field.WORKSPACE_BYTES] = used_bytes
-        self.table[Field.THREADS] = max((job[0] for job in jobs), default=1)
+        self.table[PlanField.SCRATCH_BYTES] = round_up(max(scratch, default=0), ALIGNMENT)
+        self.table[PlanField.WORKSPACE_BYTES] = used_bytes
+        self.table[PlanField.THREADS] = max((job[0] for job in jobs), default=1)
 
-    def _job(self, launches: Sequence[tuple[Launch, int]]) -> tuple[int, int, int, int]:
+    def _job(self, launches: Sequence[tuple[CpuLaunch, int]]) -> tuple[int, int, int, int]:
         """Cut large launches and batch small ones into tasks of about equal work."""
         total = sum(launch.units * launch.unit_work for launch, _ in launches)
         tasks = min(_TASKS_PER_THREAD * runtime().threads, _MAX_TASKS)

@@ -1,4 +1,4 @@
-"""Triton functions that generated kernels call. Per-group values are float64, of shape [G, 1]."""
+"""Triton functions that generated kernels call. A fold goes from shape [G, N] to [G, 1]."""
 
 import triton
 import triton.language as tl
@@ -30,6 +30,30 @@ def power(x, y):
 
 
 @triton.jit
+def fmod(x, y):
+    x, y = tl.broadcast(x, y)
+    return libdevice.fmod(x, y)
+
+
+@triton.jit
+def gcd(a, b, UNSIGNED: tl.constexpr):
+    """Euclid's algorithm on the magnitudes. All lanes step until the last has finished."""
+    a = a + tl.zeros((1,), a.dtype)  # a number has no axis to reduce over
+    larger, rest = tl.broadcast(tl.abs(a).to(UNSIGNED), tl.abs(b).to(UNSIGNED))
+    while tl.max((rest != 0).to(tl.int32)) > 0:
+        divisor = tl.where(rest == 0, 1, rest).to(UNSIGNED)
+        larger, rest = tl.where(rest == 0, larger, rest), larger % divisor
+    return larger.to(a.dtype)
+
+
+@triton.jit
+def to_integer(x, lowest, past_highest, highest):
+    """Truncated and saturated, with 0 for NaN. The first two bounds are floats like `x`."""
+    inside = tl.where(x < past_highest, tl.where(x < lowest, lowest, x), 0.0)
+    return tl.where(x >= past_highest, highest, inside.to(highest.dtype))
+
+
+@triton.jit
 def maximum(a, b):
     return tl.where((a > b) | (a != a), a, b)
 
@@ -45,72 +69,51 @@ def add(a, b):
 
 
 @triton.jit
+def mul(a, b):
+    return a * b
+
+
+@triton.jit
 def fold_add(x):
-    return tl.sum(x, 1, keep_dims=True).to(tl.float64)
+    return tl.sum(x, 1, keep_dims=True)
+
+
+@triton.jit
+def fold_mul(x):
+    return tl.reduce(x, 1, mul, keep_dims=True)
 
 
 @triton.jit
 def fold_maximum(x):
     """`tl.max` passes over NaN, so any NaN is added in afterwards."""
-    top = tl.max(tl.where(x != x, -float("inf"), x), 1, keep_dims=True).to(tl.float64)
-    nans = fold_add(tl.where(x != x, x, 0.0))
-    return tl.where(nans != nans, nans, top)
+    if x.dtype.is_floating():
+        top = tl.max(tl.where(x != x, -float("inf"), x), 1, keep_dims=True)
+        nans = fold_add(tl.where(x != x, x, 0.0))
+        return tl.where(nans != nans, nans, top)
+    else:
+        return tl.max(x, 1, keep_dims=True)
 
 
 @triton.jit
 def fold_minimum(x):
-    return fold_maximum(x * -1.0) * -1.0
-
-
-@triton.jit
-def norm_term(size, p):
-    """size ** p, where the commonest p needs no logarithm."""
-    if p == 3.0:
-        term = size * size * size
+    if x.dtype.is_floating():
+        return fold_maximum(x * -1.0) * -1.0
     else:
-        term = power(size, p)
-    return term
+        return tl.min(x, 1, keep_dims=True)
 
 
 @triton.jit
-def is_unsafe(total):
-    """Whether a float32 sum overflowed, or may have lost terms to underflow."""
-    return (total < 2.0**-80) | (total == float("inf"))
-
-
-@triton.jit
-def usable_scale(extreme, wanted):
-    size = tl.abs(extreme)
-    return tl.where(wanted & (size > 0.0) & (size < float("inf")), size, 1.0)
-
-
-@triton.jit
-def merge_scaled(scales, totals, p):
-    """One scale and total from those of each chunk."""
-    counts = totals > 0.0
-    leading = fold_maximum(
-        tl.where(counts, tl.where(p < 0.0, scales * -1.0, scales), -float("inf"))
-    )
-    scale = usable_scale(leading, leading == leading)
-    return scale, fold_add(tl.where(counts, totals * power(scales / scale, p), totals))
-
-
-@triton.jit
-def split_norm(scale, root, ARITHMETIC: tl.constexpr):
-    """scale * root as two factors that fit the arithmetic type; the first is 1 if it can be."""
-    norm = scale * root
-    special = (root == 0.0) | (root == float("inf")) | (root != root)
-    if tl.float32 == ARITHMETIC:
-        scale = tl.minimum(tl.maximum(norm, 2.0**-126), 2.0**126)
-        fits, root = special | (scale == norm), norm / scale
+def to_word(total):
+    """Partial results of every dtype wait in one int64 tensor. A float64 goes by its bits."""
+    if total.dtype.is_floating():
+        return total.to(tl.int64, bitcast=True)
     else:
-        fits = special | ((norm >= 2.0**-1022) & (norm < float("inf")))
-    return tl.where(fits, 1.0, scale).to(ARITHMETIC), tl.where(fits, norm, root).to(ARITHMETIC)
+        return total.to(tl.int64)
 
 
 @triton.jit
-def scale_beside_bias(extreme, wanted, bias, p):
-    """The scale for a retry. It stays 1 where the bias would overflow once scaled."""
-    scale = usable_scale(extreme, wanted)
-    share = bias.to(tl.float64) / power(scale, p.to(tl.float64))
-    return tl.where(share > 2.0**100, 1.0, scale)
+def from_word(word, DTYPE: tl.constexpr):
+    if tl.float64 == DTYPE:
+        return word.to(DTYPE, bitcast=True)
+    else:
+        return word.to(DTYPE)

@@ -1,5 +1,6 @@
 """Launching planned work on the current stream. Nothing here waits for the device."""
 
+import ctypes
 import hashlib
 import linecache
 import os
@@ -14,18 +15,20 @@ import numpy as np
 import torch
 
 from tilewright.gpu import elementwise, reduction
-from tilewright.gpu.kernel import Batch, Kernel
-from tilewright.gpu.launches import Launch, Work
+from tilewright.gpu.kernel import Batch, TritonKernel
+from tilewright.gpu.launches import GpuLaunch, GpuWork
+from tilewright.ir import dtypes
+from tilewright.ir.nodes import Node
 
 # Fusing would round x * s differently for its two users in x * s - max(x * s), and with
 # flushing, libdevice would take ceil(1e-45) for 0.
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": False, "enable_reflect_ftz": False}
 
-_Ready = tuple[Launch, list[torch.Tensor]]
+_Ready = tuple[GpuLaunch, list[torch.Tensor]]
 
 
 @cache
-def function(kernel: Kernel, batch: Batch | None) -> Any:
+def function(kernel: TritonKernel, batch: Batch | None) -> Any:
     """The Triton function. Triton reads its source back, so that goes into the line cache."""
     text = (reduction if kernel.reduced_loops else elementwise).write(kernel, batch)
     if os.environ.get("TILEWRIGHT_PRINT_CODE"):
@@ -38,32 +41,38 @@ def function(kernel: Kernel, batch: Batch | None) -> Any:
 
 
 def execute(
-    members: Sequence[tuple[Work, Sequence[torch.Tensor]]],
+    members: Sequence[tuple[GpuWork, Sequence[torch.Tensor]]],
     numbers: Sequence[float],
     device: torch.device,
 ) -> list[dict[int, torch.Tensor]]:
     """Gives each member's tensors by number. Members that need the same kernel share a launch."""
     everything, queues = [], []
     for work, inputs in members:
-        tensors = {
-            i: t.view(torch.uint8) if t.dtype is torch.bool else t for i, t in enumerate(inputs)
-        }
+        tensors = dict(enumerate(inputs))
         for number, (dtype, shape, strides, _) in work.new.items():
             steps = [stride // dtype.itemsize for stride in strides]
             tensors[number] = torch.empty_strided(
                 shape, steps, dtype=getattr(torch, dtype.name), device=device
             )
         everything.append(tensors)
-        queues.append([(launch, [tensors[i] for i in launch.tensors]) for launch in work.launches])
+        raw = {i: t.view(torch.uint8) if t.dtype is torch.bool else t for i, t in tensors.items()}
+        queues.append([(launch, [raw[i] for i in launch.tensors]) for launch in work.launches])
     for turn in zip_longest(*queues):
-        alike: dict[tuple[Kernel, tuple[int, ...]], list[_Ready]] = defaultdict(list)
+        alike: dict[tuple[TritonKernel, tuple[int, ...]], list[_Ready]] = defaultdict(list)
         for launch, operands in filter(None, turn):
             alike[launch.kernel, launch.blocks].append((launch, operands))
         for (kernel, blocks), group in alike.items():
             batch, arguments = _arguments(group, device)
             grid = (sum(launch.programs for launch, _ in group),)
-            function(kernel, batch)[grid](*arguments, *numbers, *blocks, **OPTIONS)
+            attributes = [_rounded(numbers[node.value], node) for node in kernel.numbers]
+            function(kernel, batch)[grid](*arguments, *attributes, *blocks, **OPTIONS)
     return everything
+
+
+def _rounded(number: float, attribute: Node) -> float:
+    if attribute.dtype == dtypes.float32:
+        return ctypes.c_float(number).value
+    return float(number) if attribute.dtype == dtypes.float64 else number
 
 
 def _arguments(group: Sequence[_Ready], device: torch.device) -> tuple[Batch | None, list[Any]]:

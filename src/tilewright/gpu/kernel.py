@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tilewright.ir.dtypes import DType
-from tilewright.ir.nodes import Node
+from tilewright.ir.nodes import Node, Op, walk
 
 
 @dataclass(frozen=True)
-class Kernel:
+class TritonKernel:
     roots: tuple[Node, ...]  # an input's value is its operand index; an attribute's, its number's
     dtypes: tuple[DType, ...]  # of the inputs, then of the outputs
-    arithmetic: DType
-    numbers: int
     kept_loops: int
     reduced_loops: int  # 0 if it is elementwise
     step: int | None  # which launch of a split reduction this is; None if one does it all
@@ -24,6 +22,11 @@ class Kernel:
             *(f"tensor{i}" for i in range(len(self.dtypes))),
             *["partials"] * (self.step is not None),
         )
+
+    @cached_property
+    def numbers(self) -> tuple[Node, ...]:
+        """The attributes that it takes. One that is used in two dtypes is passed in both."""
+        return tuple(node for node in walk(self.roots) if node.op is Op.ATTRIBUTE)
 
     @cached_property
     def sizes(self) -> tuple[str, ...]:

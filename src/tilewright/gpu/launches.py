@@ -5,15 +5,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from tilewright.gpu.kernel import Kernel
-from tilewright.gpu.reduction import partial_words
+from tilewright.gpu.forms import forms_of
+from tilewright.gpu.kernel import TritonKernel
 from tilewright.ir import dtypes
-from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node
 from tilewright.schedule import layout
 from tilewright.schedule.layout import View, ceil_div, round_up
 from tilewright.schedule.loops import Nest, nest
-from tilewright.schedule.passes import schedule
 from tilewright.schedule.stages import cut
 
 NARROW_LIMIT = 2**31 - 2**20  # offsets past this get 64 bits; the margin is for masked lanes
@@ -23,35 +21,31 @@ _ENOUGH_PROGRAMS = 1024  # several for each multiprocessor of a large GPU
 _MIN_CHUNK_STEPS = 4
 
 
-class Launch(NamedTuple):
-    kernel: Kernel
+class GpuLaunch(NamedTuple):
+    kernel: TritonKernel
     blocks: tuple[int, ...]  # the compile-time block sizes
     tensors: tuple[int, ...]  # for `kernel.pointers`
     sizes: tuple[int, ...]  # for `kernel.sizes`
     programs: int
 
 
-class Work(NamedTuple):
-    launches: tuple[Launch, ...]
+class GpuWork(NamedTuple):
+    launches: tuple[GpuLaunch, ...]
     new: dict[int, View]  # the tensors to allocate; partial results have negative numbers
 
 
 @lru_cache(maxsize=4096)
-def plan_work(
-    roots: tuple[Node, ...], numbers: int, dtype: DType, arithmetic: DType, inputs: tuple[View, ...]
-) -> Work:
+def plan_work(roots: tuple[Node, ...], inputs: tuple[View, ...]) -> GpuWork:
     tensors = dict(enumerate(inputs))
-    results, launches = range(len(inputs), len(inputs) + len(roots)), []
+    launches = []
     for stage in cut(roots, [view.shape for view in inputs]):
-        if (loops := nest(stage, tensors, results, dtype, arithmetic)) is None:
+        if (loops := nest(stage, tensors)) is None:
             continue
         views = [tensors[tensor] for tensor in loops.operands]
         reach = max(math.prod(stage.shape), *(v.bounds[1] // v.dtype.itemsize for v in views))
-        kernel = Kernel(
+        kernel = TritonKernel(
             loops.roots,
             tuple(view.dtype for view in views),
-            arithmetic,
-            numbers,
             len(loops.kept),
             len(loops.reduced),
             step=None,
@@ -66,11 +60,11 @@ def plan_work(
             )
         )
         groups = math.prod(loop.extent for loop in loops.kept)
-        whole = Launch(
+        whole = GpuLaunch(
             kernel, (_BLOCK,), loops.operands, (groups, *strides), ceil_div(groups, _BLOCK)
         )
         launches += _tile(whole, loops, tensors) if loops.reduced else [whole]
-    return Work(
+    return GpuWork(
         tuple(launches), {i: view for i, view in tensors.items() if i not in range(len(inputs))}
     )
 
@@ -79,7 +73,7 @@ def _power_of_two(size: int) -> int:
     return 1 << (max(size, 1) - 1).bit_length()
 
 
-def _tile(whole: Launch, loops: Nest, tensors: dict[int, View]) -> list[Launch]:
+def _tile(whole: GpuLaunch, loops: Nest, tensors: dict[int, View]) -> list[GpuLaunch]:
     groups, *strides = whole.sizes
     length = math.prod(loop.extent for loop in loops.reduced)
     # Neighbouring threads must read neighbouring memory: along a row, or across columns.
@@ -101,18 +95,15 @@ def _tile(whole: Launch, loops: Nest, tensors: dict[int, View]) -> list[Launch]:
             )
         ]
 
-    chunks, passes, partials = ceil_div(length, chunk), schedule(loops.roots), -1 - len(tensors)
-    tensors[partials] = layout.dense(
-        dtypes.float64, (partial_words(whole.kernel) * groups * chunks,)
-    )
-    only_groups = all(root in passes.ready_after for root in loops.roots)
+    chunks, forms, partials = ceil_div(length, chunk), forms_of(loops.roots), -1 - len(tensors)
+    tensors[partials] = layout.dense(dtypes.int64, (forms.slot_count * groups * chunks,))
     launches = []
-    for step in range(len(passes.reductions) + 1):
-        tasks = 1 if only_groups and step == len(passes.reductions) else chunks
+    for step in range(forms.last_step + 1):
+        tasks = 1 if all(forms.is_per_group) and step == forms.last_step else chunks
         sizes = groups, length, chunk, chunks, tasks, *strides
         blocks = tile, width, _power_of_two(chunks)
         launches.append(
-            Launch(
+            GpuLaunch(
                 replace(whole.kernel, step=step),
                 blocks,
                 (*whole.tensors, partials),

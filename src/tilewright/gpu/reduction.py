@@ -2,90 +2,112 @@
 
 With enough groups, one launch does every pass. Otherwise each group is cut into chunks: launch k
 leaves the partial results of pass k in memory, and each later launch merges them for itself.
+
+Norms run in their fast form. Where its guard fails, a program goes on through the passes of the
+safe form. If groups are cut into chunks, those are further launches, which mostly end at once.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from tilewright.gpu.kernel import Batch, Kernel
-from tilewright.gpu.writer import Writer
+from tilewright.gpu.forms import Form, forms_of
+from tilewright.gpu.kernel import Batch, TritonKernel
+from tilewright.gpu.writer import Writer, literal, triton_type
 from tilewright.ir import dtypes
-from tilewright.ir.nodes import REDUCTIONS, Node, Op
-from tilewright.schedule.passes import schedule, source_of
-from tilewright.schedule.specialise import SPECIAL_P
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Node, Op
 
-_STEPS_PER_BLOCK = 32  # these are added in float32, and the blocks in float64
-_IDENTITY = {"add": "0.0", "maximum": "-float('inf')", "minimum": "float('inf')"}
-_COMBINE = {Op.MAX: "maximum", Op.MIN: "minimum", math.inf: "maximum", -math.inf: "minimum"}
-Terms = Callable[[Sequence[str]], list[str]]  # from offsets
-Partial = tuple[str, str]  # a norm's scale (or 1), and the running value
+_STEPS_PER_BLOCK = 32  # floats are combined in their own dtype within a block, then in float64
 
 
-def partial_words(kernel: Kernel) -> int:
-    """How many float64 values a split reduction keeps per group and chunk."""
-    return 2 * sum(map(len, schedule(kernel.roots).reductions))
+class _Accumulator(NamedTuple):
+    """A reduction's monoid in Triton. `device` has `combine`, and `fold_` + `combine`."""
+
+    combine: str
+    identity: float
+    block: DType
+    total: DType
+
+    @staticmethod
+    def of(node: Node) -> "_Accumulator":
+        monoid, dtype = (Op.SUM if node.op is Op.MEAN else node.op).row.monoid, node.dtype
+        assert monoid is not None
+        assert dtype is not None
+        total = dtypes.float64 if dtypes.is_float(dtype) else dtype
+        # A block's product could leave the range of float32 where the group's does not.
+        block = total if node.op is Op.PROD else dtype
+        return _Accumulator(monoid.combine, monoid.identity(dtype), block, total)
+
+    def fresh(self, width: str, dtype: DType) -> str:
+        return f"tl.broadcast_to({literal(self.identity, dtype)}, (GROUPS, {width}))"
+
+    def fold(self, lanes: str) -> str:
+        return f"device.fold_{self.combine}({lanes}).to({triton_type(self.total)})"
 
 
-def _order(node: Node) -> float | None:
-    """A norm's p, if it is one with code of its own."""
-    p = node.args[3] if node.op is Op.NORM else node
-    return float(p.value) if p.op is Op.CONSTANT and p.value in SPECIAL_P else None
+def write(kernel: TritonKernel, batch: Batch | None) -> str:
+    return _ReductionWriter(kernel, batch).write()
 
 
-def _combine(node: Node) -> str:
-    return _COMBINE.get(_order(node) or node.op, "add")
-
-
-def _has_root(node: Node) -> bool:
-    return node.op is Op.NORM and _order(node) not in (0, math.inf, -math.inf)
-
-
-def write(kernel: Kernel, batch: Batch | None) -> str:
-    return _Reduction(kernel, batch).write()
-
-
-class _Reduction:
-    def __init__(self, kernel: Kernel, batch: Batch | None) -> None:
-        self.kernel, self.passes = kernel, schedule(kernel.roots)
-        self.code = code = Writer(kernel, batch, ["GROUPS", "WIDTH", "CHUNKS"])
+class _ReductionWriter:
+    def __init__(self, kernel: TritonKernel, batch: Batch | None) -> None:
+        self.kernel, self.forms = kernel, forms_of(kernel.roots)
+        self.code = code = Writer(kernel, batch, ["GROUPS", "WIDTH", "CHUNKS"], self.forms.nodes)
         code.line("group = program // tasks * GROUPS + tl.arange(0, GROUPS)[:, None]")
         code.line("begin = program % tasks * chunk")
         code.line("end = tl.minimum(begin + chunk, length)")
-        code.line("ones = tl.full((GROUPS, 1), 1.0, tl.float64)")
+        code.line("count = tl.full((GROUPS, 1), 1.0, tl.float64) * length")
         self.origins = [code.name(at) for at in code.offsets("group", "kept", kernel.kept_loops)]
-        self.slots = [node for reductions in self.passes.reductions for node in reductions]
 
     def write(self) -> str:
-        code, step = self.code, self.kernel.step
-        for number, reductions in enumerate(self.passes.reductions):
-            if step is not None and number < step:
-                partials = [self._merge(node) for node in reductions]
-            else:
-                partials = self._reduce(reductions)
-            if number == step:
-                for node, partial in zip(reductions, partials, strict=True):
-                    for half, value in enumerate(partial):
-                        at = self._partial_at(node, half, "program % tasks")
-                        code.line(f"tl.store({at}, {value}, mask=group < groups)")
-                return str(code)
-            for node, partial in zip(reductions, partials, strict=True):
-                self._finish(node, *partial)
-            ready = [n for n in self.passes.stored if self.passes.ready_after[n] == number + 1]
-            code.known.update(zip(ready, code.compute(ready), strict=True))
-
-        per_group = [root in self.passes.ready_after for root in self.kernel.roots]
-        code.store(
-            [i for i, is_group in enumerate(per_group) if is_group],
-            self.origins,
-            "group < tl.where(begin == 0, groups, 0)",
-        )
-        if not all(per_group):
-            with self._steps("begin", "end") as offsets:
-                code.store(
-                    [i for i, is_group in enumerate(per_group) if not is_group], offsets, "inside"
-                )
+        code, (fast, guard, safe, _) = self.code, self.forms
+        uniform = dict(code.known)
+        if not self._run_passes(fast):
+            return str(code)
+        if guard is None or safe is None:
+            self._store(fast)
+            return str(code)
+        fails = code.name(f"tl.max(tl.where(group < groups, {code.compute([guard])[0]}, 0.0))")
+        if self.kernel.step in (None, safe.first_step):
+            with code.block(f"if {fails} == 0.0"):
+                self._store(fast)
+        code.known = uniform
+        with code.block(f"if {fails} > 0.0"):
+            if self._run_passes(safe):
+                self._store(safe)
         return str(code)
+
+    def _run_passes(self, form: Form) -> bool:
+        """False if this launch ends in one of them, having stored its partial results."""
+        code, step, passes = self.code, self.kernel.step, form.passes
+        for number, reductions in enumerate(passes.reductions):
+            swept = [node for node in reductions if node.op is not Op.COUNT]
+            if step is not None and form.first_step + number < step:
+                totals = [self._merge(form, node) for node in swept]
+            else:
+                totals = self._sweep(swept) if swept else []
+            found = dict(zip(swept, totals, strict=True))
+            if form.first_step + number == step:
+                for node, total in found.items():
+                    at = self._partial_at(form, node, "program % tasks")
+                    code.line(f"tl.store({at}, device.to_word({total}), mask=group < groups)")
+                return False
+            for node in reductions:
+                result = f"({found[node]} / count)" if node.op is Op.MEAN else found.get(node)
+                code.known[node] = code.name(f"{result or 'count'}.to({triton_type(node.dtype)})")
+            ready = [node for node in passes.stored if passes.ready_after[node] == number + 1]
+            code.known.update(zip(ready, code.compute(ready), strict=True))
+        return True
+
+    def _store(self, form: Form) -> None:
+        roots, is_per_group = dict(enumerate(form.roots)), self.forms.is_per_group
+        of_groups = {output: root for output, root in roots.items() if is_per_group[output]}
+        of_elements = {output: root for output, root in roots.items() if not is_per_group[output]}
+        self.code.store(of_groups, self.origins, "group < tl.where(begin == 0, groups, 0)")
+        if of_elements:
+            with self._steps("begin", "end") as offsets:
+                self.code.store(of_elements, offsets, "inside")
 
     @contextmanager
     def _steps(self, begin: str, end: str) -> Iterator[list[str]]:
@@ -99,112 +121,31 @@ class _Reduction:
                 f"{origin} + {offset}" for origin, offset in zip(self.origins, along, strict=True)
             ]
 
-    def _sweep(self, combines: Sequence[str], terms: Terms) -> list[str]:
+    def _sweep(self, reductions: Sequence[Node]) -> list[str]:
+        """Each reduction's total over this program's chunk."""
         code, span = self.code, f"WIDTH * {_STEPS_PER_BLOCK}"
-        totals = [code.name(f"tl.full((GROUPS, 1), {_IDENTITY[c]}, tl.float64)") for c in combines]
+        monoids = list(map(_Accumulator.of, reductions))
+        totals = [code.name(monoid.fresh("1", monoid.total)) for monoid in monoids]
         with code.block(f"for first in range(begin, end, {span})"):
-            running = [
-                code.name(f"tl.full((GROUPS, WIDTH), {_IDENTITY[c]}, {code.arithmetic})")
-                for c in combines
-            ]
+            running = [code.name(monoid.fresh("WIDTH", monoid.block)) for monoid in monoids]
             with self._steps("first", f"tl.minimum(first + {span}, end)") as offsets:
-                for combine, lanes, term in zip(combines, running, terms(offsets), strict=True):
-                    code.line(
-                        f"{lanes} = tl.where(inside, device.{combine}({lanes}, {term}), {lanes})"
-                    )
-            for combine, total, lanes in zip(combines, totals, running, strict=True):
-                code.line(f"{total} = device.{combine}({total}, device.fold_{combine}({lanes}))")
+                terms = code.compute([node.args[0] for node in reductions], offsets, "inside")
+                for monoid, lanes, term in zip(monoids, running, terms, strict=True):
+                    combined = f"device.{monoid.combine}({lanes}, {term})"
+                    code.line(f"{lanes} = tl.where(inside, {combined}, {lanes})")
+            for monoid, total, lanes in zip(monoids, totals, running, strict=True):
+                code.line(f"{total} = device.{monoid.combine}({total}, {monoid.fold(lanes)})")
         return totals
 
-    def _term(self, node: Node, x: str) -> str:
-        if node.op is not Op.NORM:
-            return x
-        if _order(node) is None:
-            return f"device.norm_term(tl.abs({x}), {self.code.known[node.args[3]]})"
-        forms: dict[float | None, str] = {
-            0: f"({x} != 0.0).to({self.code.arithmetic})",
-            2: f"{x} * {x}",
-        }
-        return forms.get(_order(node), f"tl.abs({x})")
+    def _partial_at(self, form: Form, node: Node, chunk: str) -> str:
+        return f"partials + ({form.slots[node]} * groups + group) * chunks + {chunk}"
 
-    def _reduce(self, reductions: Sequence[Node]) -> list[Partial]:
-        def terms(offsets: Sequence[str]) -> list[str]:
-            values = self.code.compute([node.args[0] for node in reductions], offsets, "inside")
-            return list(map(self._term, reductions, values))
-
-        totals = self._sweep(list(map(_combine, reductions)), terms)
-        return [
-            (self._rescale(node, total) if _has_root(node) else "ones", total)
-            for node, total in zip(reductions, totals, strict=True)
-        ]
-
-    def _rescale(self, node: Node, total: str) -> str:
-        """Redo sums that left the safe range, divided by their extreme. Gives that scale."""
-        code = self.code
-        p, bias = (code.known[arg] for arg in node.args[3:])
-        scale = code.name("ones")
-        # float64 has no wider type to take the root in, so it is always scaled.
-        test = f"device.is_unsafe({total} + {bias})"
-        unsafe = code.name(
-            f"(group < groups) & {test}"
-            if self.kernel.arithmetic == dtypes.float32
-            else "group < groups"
-        )
-
-        def operand(offsets: Sequence[str]) -> str:
-            return code.compute(node.args[:1], offsets, "inside")[0]
-
-        def signed_size(offsets: Sequence[str]) -> list[str]:
-            return [f"tl.abs({operand(offsets)}) * tl.where({p} < 0.0, -1.0, 1.0)"]
-
-        def scaled_term(offsets: Sequence[str]) -> list[str]:
-            quotient = code.name(
-                f"device.divide({operand(offsets)}, {scale}.to({code.arithmetic}))"
-            )
-            return [self._term(node, quotient)]
-
-        with code.block(f"if tl.max({unsafe}.to(tl.int32)) > 0"):
-            (extreme,) = self._sweep(["maximum"], signed_size)
-            code.line(f"{scale} = device.scale_beside_bias({extreme}, {unsafe}, {bias}, {p})")
-            code.line(f"{total} = {self._sweep(['add'], scaled_term)[0]}")
-        return scale
-
-    def _partial_at(self, node: Node, half: int, chunk: str) -> str:
-        return (
-            f"partials + ({2 * self.slots.index(node) + half} * groups + group) * chunks + {chunk}"
-        )
-
-    def _merge(self, node: Node) -> Partial:
-        code, combine = self.code, _combine(node)
+    def _merge(self, form: Form, node: Node) -> str:
+        """The total of the partial results that an earlier launch has left."""
+        code, monoid = self.code, _Accumulator.of(node)
         chunk = code.name("tl.arange(0, CHUNKS)[None, :]")
         mask = code.name(f"(group < groups) & ({chunk} < chunks)")
-        totals = code.name(
-            f"tl.load({self._partial_at(node, 1, chunk)}, mask={mask}, other={_IDENTITY[combine]})"
-        )
-        if not _has_root(node):
-            return "ones", code.name(f"device.fold_{combine}({totals})")
-        scales = code.name(f"tl.load({self._partial_at(node, 0, chunk)}, mask={mask}, other=1.0)")
-        merged = code.name(
-            f"device.merge_scaled({scales}, {totals}, {code.known[node.args[3]]}.to(tl.float64))"
-        )
-        return code.name(f"{merged}[0]"), code.name(f"{merged}[1]")
-
-    def _finish(self, node: Node, scale: str, total: str) -> None:
-        code = self.code
-        if node.op is not Op.NORM:
-            result = f"({total} / length)" if node.op is Op.MEAN else total
-            code.known[node] = code.name(f"{result}.to({code.arithmetic})")
-            return
-        if _has_root(node):
-            p, bias = (f"{code.known[arg]}.to(tl.float64)" for arg in node.args[3:])
-            total = code.name(
-                f"{total} + tl.where({bias} == 0.0, 0.0, {bias} / device.power({scale}, {p}))"
-            )
-            roots: dict[float | None, str] = {1: total, 2: f"tl.sqrt({total})"}
-            total = roots.get(_order(node), f"device.power({total}, 1.0 / {p})")
-        halves = code.name(
-            f"device.split_norm({scale}, tl.where(length > 0, {total}, 0.0), {code.arithmetic})"
-        )
-        for half in self.passes.stored:
-            if half.op in REDUCTIONS and source_of(half) is node:
-                code.known[half] = code.name(f"{halves}[{int(half.op is Op.NORM_SCALED)}]")
+        words = code.name(f"tl.load({self._partial_at(form, node, chunk)}, mask={mask})")
+        totals = f"device.from_word({words}, {triton_type(monoid.total)})"
+        identity = literal(monoid.identity, monoid.total)
+        return code.name(monoid.fold(f"tl.where({mask}, {totals}, {identity})"))

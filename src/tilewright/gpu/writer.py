@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from tilewright.gpu.kernel import Batch, Kernel
+from tilewright.gpu.kernel import Batch, TritonKernel
+from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op, walk
 
@@ -25,13 +26,15 @@ _FUNCTIONS = (
     Op.LOG1P,
     Op.TANH,
     Op.ERF,
+    Op.SIN,
+    Op.COS,
     Op.RINT,
     Op.FLOOR,
     Op.CEIL,
     Op.TRUNC,
 )
 _SPELLINGS = {op: f"libdevice.{op.name.lower()}({{}})" for op in _FUNCTIONS} | {
-    Op.NEG: "{} * -1.0",  # Triton's minus is 0 - x, which loses the sign of a zero
+    Op.NEG: "-{}",
     Op.ABS: "tl.abs({})",
     Op.SQRT: "device.sqrt({})",
     Op.ROUND_AWAY: "libdevice.round({})",
@@ -40,6 +43,8 @@ _SPELLINGS = {op: f"libdevice.{op.name.lower()}({{}})" for op in _FUNCTIONS} | {
     Op.MUL: "{} * {}",
     Op.DIV: "device.divide({}, {})",
     Op.UNSCALE: "device.divide({}, {})",
+    Op.FMOD: "device.fmod({}, {})",
+    Op.QUOTIENT: "{} // {}",  # Triton truncates
     Op.POW: "device.power({}, {})",
     Op.MINIMUM: "device.minimum({}, {})",
     Op.MAXIMUM: "device.maximum({}, {})",
@@ -48,39 +53,66 @@ _SPELLINGS = {op: f"libdevice.{op.name.lower()}({{}})" for op in _FUNCTIONS} | {
     Op.EQ: "{} == {}",
     Op.AND: "{} & {}",
     Op.OR: "{} | {}",
+    Op.XOR: "{} ^ {}",
+    Op.SHL: "{} << {}",
+    Op.SHR: "{} >> {}",
     Op.NOT: "~{}",
     Op.WHERE: "tl.where({}, {}, {})",
 }
 
 
-def triton_type(dtype: DType) -> str:
+def triton_type(dtype: DType | None) -> str:
+    """A bool is stored as a byte."""
+    assert dtype is not None
     return "tl.uint8" if dtype.kind == "b" else f"tl.{dtype.name}"
 
 
+def literal(number: float, dtype: DType) -> str:
+    """A constant of exactly this dtype. A float goes by its bits, so that -0.0 and NaN survive."""
+    if not dtypes.is_float(dtype):
+        kind = "tl.int1" if dtype == dtypes.bool_ else triton_type(dtype)
+        return f"tl.full((), {int(number)}, {kind})"
+    with np.errstate(over="ignore"):
+        bits = np.array(number, dtype).view(f"i{dtype.itemsize}")
+    return f"{literal(bits.item(), bits.dtype)}.to({triton_type(dtype)}, bitcast=True)"
+
+
+def _parameter(attribute: Node) -> str:
+    return f"number{attribute.value}_{attribute.dtype}"
+
+
 class Writer:
-    def __init__(self, kernel: Kernel, batch: Batch | None, blocks: Sequence[str]) -> None:
-        self.kernel, self.arithmetic = kernel, triton_type(kernel.arithmetic)
+    def __init__(
+        self,
+        kernel: TritonKernel,
+        batch: Batch | None,
+        blocks: Sequence[str],
+        roots: Sequence[Node],
+    ) -> None:
+        """`roots` are all that the kernel will compute. `blocks` are its compile-time sizes."""
+        self.kernel = kernel
         self.index_type = "tl.int64" if kernel.wide else "tl.int32"
         self.known: dict[Node, str] = {}  # names that stay valid to the end of the kernel
         self._lines, self._depth, self._names = [_HEADER], 0, itertools.count()
         from_table = () if batch is None else kernel.pointers + batch.varying
         parameters = ["table", "owners"] * (batch is not None)
         parameters += [name for name in kernel.pointers + kernel.sizes if name not in from_table]
-        parameters += [f"number{i}: {self.arithmetic}" for i in range(kernel.numbers)]
+        parameters += [f"{_parameter(node)}: {triton_type(node.dtype)}" for node in kernel.numbers]
         parameters += [f"{block}: tl.constexpr" for block in blocks]
-        self.line("@triton.jit")
+        # Triton would compile anew for an integer that is 1, or a multiple of 16.
+        self.line(f"@triton.jit(do_not_specialize={list(map(_parameter, kernel.numbers))})")
         self.line(f"def kernel({', '.join(parameters)}):")
         self._depth = 1
         self.line(f"program = tl.program_id(0).to({self.index_type})")
         if batch is not None:
             self._read_row(from_table, batch.aligned)
-        uniform = [n for n in walk(kernel.roots) if n.uniform and n.op is not Op.AXES]
+        uniform = [n for n in walk(roots) if n.uniform and n.dtype is not None]
         self.known.update(zip(uniform, self.compute(uniform), strict=True))
 
     def _read_row(self, names: Sequence[str], aligned: bool) -> None:
         self.line(f"row = table + tl.load(owners + program) * {1 + len(names)}")
         self.line(f"program -= tl.load(row).to({self.index_type})")
-        kinds = [*map(triton_type, self.kernel.dtypes), "tl.float64"]
+        kinds = [*map(triton_type, self.kernel.dtypes), "tl.int64"]
         for index, name in enumerate(names):
             kind = (
                 f"tl.pointer_type({kinds[index]})"
@@ -134,29 +166,44 @@ class Writer:
     def _spell(
         self, node: Node, names: Mapping[Node, str], offsets: Sequence[str], mask: str
     ) -> str:
-        if node.op is Op.INPUT:
-            load = f"tl.load(tensor{node.value} + ({offsets[node.value]}), mask={mask})"
-            return f"{load}.to({self.arithmetic})"
-        if node.op is Op.ATTRIBUTE:
-            return f"tl.full((), number{node.value}, {self.arithmetic})"
-        if node.uniform and node.op in (Op.LT, Op.LE, Op.EQ):
-            # Triton's interpreter mistypes a scalar comparison once it is broadcast.
-            first, second = (names[arg] for arg in node.args)
-            return _SPELLINGS[node.op].format(f"tl.broadcast_to({first}, (1,))", second)
-        if node.op is not Op.CONSTANT:
-            return _SPELLINGS[node.op].format(*(names[arg] for arg in node.args))
-        if node.is_condition:
-            return f"tl.full((), {int(node.value)}, tl.int1)"
-        size = self.kernel.arithmetic.itemsize  # by its bits, so that -0.0 and NaN survive
-        with np.errstate(over="ignore"):
-            bits = np.array(node.value, self.kernel.arithmetic).view(f"i{size}")
-        integer = f"tl.full((), {bits}, tl.int{8 * size})"
-        return f"{integer}.to({self.arithmetic}, bitcast=True)  # {node.value}"
+        args, dtype = [names[arg] for arg in node.args], node.dtype
+        assert dtype is not None
+        match node.op:
+            case Op.INPUT:
+                load = f"tl.load(tensor{node.value} + ({offsets[node.value]}), mask={mask})"
+                return f"{load} != 0" if node.is_condition else load
+            case Op.ATTRIBUTE:
+                return f"tl.full((), {_parameter(node)}, {triton_type(dtype)})"
+            case Op.CONSTANT:
+                return f"{literal(node.value, dtype)}  # {node.value}"
+            case Op.CAST:
+                return _cast(args[0], node.args[0].dtype, dtype)
+            case Op.REINTERPRET:
+                return f"{args[0]}.to({triton_type(dtype)}, bitcast=True)"
+            case Op.NEG if dtypes.is_float(dtype):
+                return f"{args[0]} * -1.0"  # Triton's minus is 0 - x, which loses a zero's sign
+            case Op.GCD:
+                return f"device.gcd({args[0]}, {args[1]}, tl.uint{8 * dtype.itemsize})"
+            case Op.LT | Op.LE | Op.EQ if node.uniform:
+                # Triton's interpreter mistypes a scalar comparison once it is broadcast.
+                args[0] = f"tl.broadcast_to({args[0]}, (1,))"
+        return _SPELLINGS[node.op].format(*args)
 
-    def store(self, outputs: Sequence[int], offsets: Sequence[str], mask: str) -> None:
+    def store(self, roots: Mapping[int, Node], offsets: Sequence[str], mask: str) -> None:
+        """`roots` go by output."""
         first = len(self.kernel.dtypes) - len(self.kernel.roots)
-        values = self.compute([self.kernel.roots[output] for output in outputs], offsets, mask)
-        for output, value in zip(outputs, values, strict=True):
+        values = self.compute(list(roots.values()), offsets, mask)
+        for (output, root), value in zip(roots.items(), values, strict=True):
             operand = first + output
-            narrowed = f"{value}.to({triton_type(self.kernel.dtypes[operand])})"
-            self.line(f"tl.store(tensor{operand} + ({offsets[operand]}), {narrowed}, mask={mask})")
+            stored = f"{value}.to(tl.uint8)" if root.is_condition else value
+            self.line(f"tl.store(tensor{operand} + ({offsets[operand]}), {stored}, mask={mask})")
+
+
+def _cast(value: str, source: DType | None, target: DType) -> str:
+    """As `meanings.cast`."""
+    assert source is not None
+    if dtypes.is_float(target) or not dtypes.is_float(source):
+        return f"{value}.to({triton_type(target)})"
+    low, high = dtypes.limits(target)
+    bounds = literal(float(low), source), literal(high + 1.0, source), literal(high, target)
+    return f"device.to_integer({value}, {', '.join(bounds)})"

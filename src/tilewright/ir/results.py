@@ -28,6 +28,8 @@ def typed_results(
     attributes stay symbolic, and `values` only tells whether each is an integer or a float.
     """
     roots = roots or graph.outputs
+    if roots[0].dtype is not None:  # a stage of a sharded call, which was typed with the whole
+        return tuple(roots)
     tensors = [
         tensor._replace(rank=NUMBER_RANK) if name in graph.scalars else tensor
         for name, tensor in zip(graph.inputs, tensors, strict=True)

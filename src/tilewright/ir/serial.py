@@ -2,7 +2,8 @@
 
 Only attributes that are numbers are left in it. The text is stored in saved programs, so it has a
 version. Version 2 has more operations, integer constants, and three more fields: "integers" (the
-attributes that are integers), "scalars" and "needs_float" (see `Graph`).
+attributes that are integers), "scalars" and "needs_float" (see `Graph`). In a graph that is typed
+already, as a stage of a sharded call is, each node also has its dtype.
 """
 
 import json
@@ -36,13 +37,18 @@ def dumps(graph: Graph, values: Mapping[str, Value]) -> str:
         "scalars": sorted(graph.scalars),
         "needs_float": graph.needs_float,
         "dtype": None if graph.dtype is None else graph.dtype.name,
-        "nodes": [[n.op.name.lower(), [places[arg] for arg in n.args], n.value] for n in places],
+        "nodes": [_entry(node, places) for node in places],
         "outputs": outputs,
         "ranks": [
             [p, r.ranks] for p, r in zip(ranked_places, graph.rank_requirements, strict=True)
         ],
     }
     return json.dumps(content, separators=(",", ":"))
+
+
+def _entry(node: Node, places: Mapping[Node, int]) -> list[Any]:
+    typed = [] if node.dtype is None else [node.dtype.name]
+    return [node.op.name.lower(), [places[arg] for arg in node.args], node.value, *typed]
 
 
 def _split(roots: tuple[Node, ...], count: int) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
@@ -59,10 +65,11 @@ def loads(text: str) -> Graph:
             f"Tilewright reads up to {VERSION}; upgrade it"
         )
     nodes: list[Node] = []
-    for name, args, value in content["nodes"]:
+    for name, args, value, *typed in content["nodes"]:
         op = Op[name.upper()]
         value = Axes(tuple(value[0]), value[1]) if op is Op.AXES else value
-        nodes.append(intern(op, tuple(nodes[place] for place in args), value))
+        dtype = parse_dtype(typed[0]) if typed else None
+        nodes.append(intern(op, tuple(nodes[place] for place in args), value, dtype))
     marked = tuple(nodes[place] for place in content["outputs"])
     return Graph(
         content["name"],

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tilewright.errors import ShapeError
-from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op, intern, walk
 from tilewright.ir.simplify import substitute
 from tilewright.schedule import layout
@@ -33,9 +32,7 @@ def number_inputs(roots: tuple[Node, ...]) -> tuple[tuple[Node, ...], tuple[int,
     return substitute(roots, renamed), tuple(node.value for node in used)
 
 
-def nest(
-    stage: KnownStage, tensors: dict[int, View], results: range, dtype: DType, arithmetic: DType
-) -> Nest | None:
+def nest(stage: KnownStage, tensors: dict[int, View]) -> Nest | None:
     """None if there is nothing to write. Adds the layouts of new tensors to `tensors`."""
     shape, axes = stage.shape, stage.axes or ()
     if math.prod(shape) > 1 << _MAX_SIZE_BITS:
@@ -50,10 +47,8 @@ def nest(
     order = layout.axis_order(shape, [tensors[tensor].strides for tensor in given] + strides)
     for write in stage.writes:
         full = write.shape == shape and not write.per_group
-        new = layout.dense(
-            dtype if write.tensor in results else arithmetic, write.shape, order * full
-        )
-        tensors.setdefault(write.tensor, new)
+        assert write.root.dtype is not None
+        tensors.setdefault(write.tensor, layout.dense(write.root.dtype, write.shape, order * full))
     if not any(math.prod(write.shape) for write in stage.writes):
         return None
     for write in stage.writes:

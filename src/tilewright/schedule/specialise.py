@@ -1,70 +1,94 @@
-"""A call's typed graph as the CPU and the GPU compile it, with its settings fixed."""
+"""A call's typed graph as the CPU and the GPU compile it.
+
+Choices, flags and axes are filled in, and so is a norm's `p` if its class has code of its own.
+Other numbers stay run-time values, so a new value never compiles a new kernel. Composites are
+decomposed, except for the few that both targets implement themselves.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.errors import DTypeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Kind, Value
 from tilewright.ir.decompose import decompose
-from tilewright.ir.dtypes import DType, TensorType
+from tilewright.ir.dtypes import TensorType
 from tilewright.ir.graph import Graph
 from tilewright.ir.meanings import canonical_p
-from tilewright.ir.nodes import Node, Op, constant, intern, walk
+from tilewright.ir.nodes import NORMS, Node, Op, constant, intern, walk
 from tilewright.ir.norm_scales import split_norms
-from tilewright.ir.results import dtypes_of, specialised_results
+from tilewright.ir.norms import Order, order_of
+from tilewright.ir.results import specialised_results
 from tilewright.ir.simplify import rewrite, substitute
 
-SPECIAL_P = (0.0, 1.0, 2.0, math.inf, -math.inf)
 # The root multiplies the error of a norm's terms by 1/p, so below this float32 is too coarse.
 _TINY_P = 1 / 32
-_KEPT = frozenset({Op.EXPM1, Op.LOG1P, Op.TANH, Op.ERF, Op.POW, Op.MEAN, Op.UNSCALE})
+
+_OVERRIDDEN = frozenset(
+    {
+        *(Op.EXPM1, Op.LOG1P, Op.TANH, Op.ERF, Op.POW),  # these decompose in float32 only
+        *(Op.SIN, Op.COS),  # and these for small arguments only
+        *(Op.COUNT, Op.MEAN),  # a kernel is told the size of its groups
+        *(Op.XOR, Op.UNSCALE),  # one instruction, and mostly none
+    }
+)
 
 
 class Specialised(NamedTuple):
-    roots: tuple[Node, ...]  # inputs and attributes are numbered, not named
-    numbers: tuple[float, ...]
-    arithmetic: DType
+    roots: tuple[Node, ...]  # an input's value is its position; an attribute's, that in `numbers`
+    numbers: tuple[float, ...]  # those that are integers stay Python ints
 
 
 def specialise(
     graph: Graph, values: Mapping[str, Value], tensors: Sequence[TensorType]
 ) -> Specialised:
-    """Float attributes stay run-time numbers; only the class of a norm's `p` is compiled in."""
+    numbers = numbers_of(graph, values)
     roots = specialised_results(graph, tensors, values)
-    dtype, *others = dict.fromkeys(dtypes_of(roots))
-    copies = all(root.op is Op.INPUT or root.args == (root.args[0],) * 2 for root in roots)
-    if others or not (dtypes.is_float(dtype) or (dtype == dtypes.int16 and copies)):
-        raise DTypeError(f"{graph.name} needs a float input, and results of one dtype")
-    arithmetic = dtypes.arithmetic_dtype(dtype)
-    floats = [attribute.name for attribute in graph.attributes if attribute.kind is Kind.NUMBER]
-    with np.errstate(over="ignore"):
-        rounded = np.array([values[name] for name in floats], arithmetic).tolist()
-    numbers = tuple(math.nan if math.isnan(n) else n for n in rounded)  # without a payload
-    given = dict(zip(floats, numbers, strict=True))
-
-    def exponents() -> dict[Node, float]:
-        found = [node.args[3] for node in walk(roots) if node.op is Op.NORM]
-        attributes = (node for node in walk(found) if node.op is Op.ATTRIBUTE)
-        leaves = {node: constant(given[node.value], node.dtype) for node in attributes}
-        return {node: p.value for node, p in zip(found, substitute(found, leaves), strict=True)}
-
-    if any(0 < abs(p) < _TINY_P for p in exponents().values()):
-        arithmetic = dtypes.float64
-    if dtypes.is_float(dtype):  # these targets load every tensor as a float
-        alike = [tensor._replace(dtype=arithmetic) for tensor in tensors]
-        roots = specialised_results(graph, alike, {**values, **given}, arithmetic)
-    classes = tuple(
+    exponents = _exponents(roots, numbers)
+    if any(0 < abs(p) < _TINY_P for p in exponents.values()):
+        roots = specialised_results(graph, tensors, values, dtypes.float64)
+        exponents = _exponents(roots, numbers)
+    special = tuple(
         (node, canonical_p(p), canonical_p(p) == p)
-        for node, p in exponents().items()
-        if canonical_p(p) in SPECIAL_P
+        for node, p in exponents.items()
+        if order_of(p) is not Order.OTHER
     )
-    lowered = _lower(roots, graph.inputs, tuple(floats), classes, arithmetic)
-    return Specialised(lowered, numbers, arithmetic)
+    lowered = _lower(roots, graph.inputs, tuple(numbers), special)
+    return Specialised(lowered, tuple(numbers.values()))
+
+
+def numbers_of(graph: Graph, values: Mapping[str, Value]) -> dict[str, float]:
+    """The attributes that stay run-time values. A NaN loses its payload."""
+    given: dict[str, Any] = {
+        a.name: values[a.name] for a in graph.attributes if a.kind is Kind.NUMBER
+    }
+    return {name: math.nan if math.isnan(number) else number for name, number in given.items()}
+
+
+def is_overridden(node: Node) -> bool:
+    """Whether the CPU and the GPU implement this composite, and so need no decomposition."""
+    return node.op in _OVERRIDDEN and (node.op is not Op.POW or dtypes.is_float(node.dtype))
+
+
+def norm_orders(roots: Sequence[Node]) -> dict[Node, Order]:
+    """The class of each norm's `p` in specialised roots, where every special one is a constant."""
+    exponents = (node.args[3] for node in walk(roots) if node.op in NORMS)
+    return {p: order_of(p.value) if p.op is Op.CONSTANT else Order.OTHER for p in exponents}
+
+
+def _exponents(roots: Sequence[Node], numbers: Mapping[str, float]) -> dict[Node, float]:
+    """The value of each norm's `p`, with the attributes rounded as a kernel will round them."""
+    found = [node.args[3] for node in walk(roots) if node.op is Op.NORM]
+    with np.errstate(over="ignore"):
+        leaves = {
+            node: constant(np.array(numbers[node.value], node.dtype).item(), node.dtype)
+            for node in walk(found)
+            if node.op is Op.ATTRIBUTE
+        }
+    return {node: p.value for node, p in zip(found, substitute(found, leaves), strict=True)}
 
 
 @lru_cache(maxsize=256)
@@ -72,12 +96,12 @@ def _lower(
     roots: tuple[Node, ...],
     inputs: tuple[str, ...],
     attributes: tuple[str, ...],
-    classes: tuple[tuple[Node, float, bool], ...],
-    arithmetic: DType,
+    special: tuple[tuple[Node, float, bool], ...],
 ) -> tuple[Node, ...]:
+    """`special` has each `p` to compile in, its class's value, and whether it is exactly that."""
     names = {Op.INPUT: inputs, Op.ATTRIBUTE: attributes}
-    fixed = {node: constant(p, node.dtype) for node, p, _ in classes}
-    exact = {node for node, _, is_exact in classes if is_exact}
+    fixed = {node: constant(p, node.dtype) for node, p, _ in special}
+    exact = {node for node, _, is_exact in special if is_exact}
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
         if node.op is Op.NORM and node.args[3] in fixed:
@@ -85,7 +109,7 @@ def _lower(
         if node in exact:  # a gradient branches on p; but a huge p is infinite only to the norm
             return fixed[node]
         if node.op in names:
-            return intern(node.op, value=names[node.op].index(node.value), dtype=arithmetic)
-        return args[0] if node.op is Op.CAST else None
+            return intern(node.op, value=names[node.op].index(node.value), dtype=node.dtype)
+        return None
 
-    return decompose(split_norms(rewrite(roots, rule)), lambda node: node.op in _KEPT)
+    return decompose(split_norms(rewrite(roots, rule)), is_overridden)

@@ -15,12 +15,12 @@ from tilewright.errors import ArgumentValueError, GradientError, OperandTypeErro
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Attribute, Kind, Value
 from tilewright.ir.graph import Graph
+from tilewright.schedule.specialise import numbers_of
 from tilewright.torch import library, programs
 from tilewright.torch.outs import check_apart
 from tilewright.torch.programs import Program
 
 _MAX_REMEMBERED = 1024
-_EXACT_IN_A_FLOAT = 2**53
 _Bound = tuple[Program, list[float]]  # with the attributes that stay numbers
 _remembered: dict[tuple[Graph, bytes | None], _Bound] = {}
 
@@ -71,16 +71,11 @@ _SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
 def _bind(graph: Graph, values: dict[str, Value], scalars: frozenset[str] = frozenset()) -> _Bound:
-    """The custom operator takes floats. All that is not one goes into the program's text."""
-    numbers: dict[str, Any] = {}
-    for attribute in graph.attributes:
-        value = values[attribute.name]
-        is_huge = isinstance(value, int) and abs(value) > _EXACT_IN_A_FLOAT
-        if attribute.kind is Kind.NUMBER and not is_huge:
-            numbers[attribute.name] = value
+    """Choices, flags and axes go into the program's text."""
+    numbers = numbers_of(graph, values)
     fixed = tuple(item for item in values.items() if item[0] not in numbers)
     integers = frozenset(name for name, value in numbers.items() if isinstance(value, int))
-    return _program(graph, fixed, integers, scalars), list(map(float, numbers.values()))
+    return _program(graph, fixed, integers, scalars), programs.as_floats(numbers.values())
 
 
 @lru_cache(maxsize=_MAX_REMEMBERED)

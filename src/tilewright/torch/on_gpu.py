@@ -12,10 +12,10 @@ import torch
 from tilewright.call import tensors
 from tilewright.errors import ArgumentValueError, Error
 from tilewright.gpu.execute import execute
-from tilewright.gpu.launches import Work, plan_work
+from tilewright.gpu.launches import GpuWork, plan_work
 from tilewright.ir.dtypes import DType
 from tilewright.schedule.layout import View
-from tilewright.schedule.specialise import specialise
+from tilewright.schedule.specialise import numbers_of, specialise
 from tilewright.torch.programs import Program
 
 _Layout = tuple[torch.dtype, torch.Size, tuple[int, ...]]
@@ -41,10 +41,10 @@ def run_on(
         for t in flat
     ]
     layouts = tuple((tensor.dtype, tensor.shape, tensor.stride()) for tensor in flat)
-    works, rounded = _plan(program, layouts, tuple(map(float.hex, numbers)))
+    works, attributes = _plan(program, layouts, tuple(map(float.hex, numbers)))
     members = list(zip(works, zip(*program.by_parameter(flat), strict=True), strict=True))
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-        found = execute(members, rounded, device)
+        found = execute(members, attributes, device)
     first = len(program.graph.inputs)
     return [each[first + output] for output in range(len(program.graph.outputs)) for each in found]
 
@@ -52,7 +52,7 @@ def run_on(
 @lru_cache(maxsize=512)
 def _plan(
     program: Program, layouts: tuple[_Layout, ...], spelled: tuple[str, ...]
-) -> tuple[list[Work], tuple[float, ...]]:
+) -> tuple[list[GpuWork], tuple[float, ...]]:
     """The numbers come as text, in which 0.0 and -0.0 differ."""
     if find_spec("triton") is None:
         raise Error('CUDA tensors need Triton; in a clone, run pip install ".[gpu]"')
@@ -61,17 +61,14 @@ def _plan(
         torch.empty_strided(shape, strides, dtype=d, device="meta") for d, shape, strides in layouts
     ]
     results = program.check(stand_ins, numbers)
-    formulas = {
-        types: specialise(program.graph, program.values(numbers), types)
-        for types, _ in sorted({result[:2] for result in results}, key=lambda r: r[1][0].itemsize)
-    }
-    works = []
-    for (types, (dtype, *_), _), *members in zip(
-        results, *program.by_parameter(stand_ins), strict=True
-    ):
-        roots, _, arithmetic = formulas[types]
-        works.append(plan_work(roots, len(numbers), dtype, arithmetic, tuple(map(_view, members))))
-    return works, [*formulas.values()][-1].numbers
+    values = program.values(numbers)
+    typings = {result.tensors for result in results}
+    roots = {types: specialise(program.graph, values, types).roots for types in typings}
+    works = [
+        plan_work(roots[result.tensors], tuple(map(_view, members)))
+        for result, *members in zip(results, *program.by_parameter(stand_ins), strict=True)
+    ]
+    return works, tuple(numbers_of(program.graph, values).values())
 
 
 def _view(tensor: torch.Tensor) -> View:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -45,9 +45,12 @@ class Program:
         )
 
     def values(self, numbers: Sequence[float]) -> dict[str, Any]:
+        """The attributes by name, from what `as_floats` made of them."""
+        attributes = self.graph.attributes
+        remainders = iter(numbers[len(attributes) :])
         return {
-            attribute.name: int(number) if attribute.keeps_integers else float(number)
-            for attribute, number in zip(self.graph.attributes, numbers, strict=True)
+            each.name: int(number) + int(next(remainders)) if each.keeps_integers else float(number)
+            for each, number in zip(attributes, numbers, strict=False)
         }
 
     def by_parameter(self, flat: Sequence[torch.Tensor]) -> tuple[list[torch.Tensor], ...]:
@@ -119,6 +122,12 @@ def from_graph(graph: Graph, values: Mapping[str, Value]) -> Program:
     """`values` fills in the choices, flags and axes."""
     content = json.loads(serial.dumps(graph, values)) | {_KEEPS_LAYOUT: True}
     return load(json.dumps(content, separators=(",", ":")))
+
+
+def as_floats(numbers: Collection[float]) -> list[float]:
+    """The custom operator takes only floats: the numbers, then what each integer lost as one."""
+    remainders = (number - int(float(number)) for number in numbers if isinstance(number, int))
+    return list(map(float, (*numbers, *remainders)))
 
 
 def split(flat: Sequence[Any], parts: int) -> tuple[list[Any], ...]:

@@ -1,7 +1,8 @@
 """Operators on DTensors. The sharding rules are read off each stage of the graph.
 
 A stage is split as its largest sharded operand is. Where that is along a reduced axis, each
-reduction is done on the local shard, and only its per-group results are all-reduced.
+reduction is done on the local shard, and only its per-group results are all-reduced. A norm there
+always takes its safe form, so that no rank has to ask the others for a retry.
 """
 
 import math
@@ -14,19 +15,21 @@ from torch import Tensor
 
 from tilewright.errors import ArgumentTypeError
 from tilewright.ir.attributes import Attribute, Kind
-from tilewright.ir.dtypes import DType
+from tilewright.ir.decompose import decompose
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import NORMS, REDUCTIONS, Axes, Node, Op, intern, walk
+from tilewright.ir.nodes import REDUCTIONS, Axes, Node, Op, intern, walk
+from tilewright.ir.norms import safe_form
 from tilewright.ir.shapes import Shape, reduced_shape
 from tilewright.ir.simplify import ONE, make, rewrite, substitute
-from tilewright.lang import Expr, where
 from tilewright.schedule.loops import number_inputs
-from tilewright.schedule.specialise import Specialised, specialise
+from tilewright.schedule.specialise import Specialised, is_overridden, norm_orders, specialise
 from tilewright.schedule.stages import KnownStage, cut
 from tilewright.torch import programs
 from tilewright.torch.programs import Program
 
 RunLocally = Callable[[Program, Sequence[Tensor], Sequence[float]], list[Tensor]]
+
+_COLLECTIVES = {Op.SUM: "sum", Op.PROD: "product", Op.MAX: "max", Op.MIN: "min"}
 
 
 def is_sharded(value: object) -> bool:
@@ -41,9 +44,7 @@ def run(
     found = []
     for result, *members in zip(results, *program.by_parameter(flat), strict=True):
         formula = specialise(program.graph, program.values(numbers), result.tensors)
-        found.append(
-            _Member(program.graph.name, formula, members, run_locally).run(result.dtypes[0])
-        )
+        found.append(_Member(program.graph.name, formula, members, run_locally).run())
     return [tensor for output in zip(*found, strict=True) for tensor in output]
 
 
@@ -68,14 +69,13 @@ class _Member:
                 )
             self._tensors[index] = tensor
 
-    def run(self, dtype: DType) -> list[Tensor]:
+    def run(self) -> list[Tensor]:
         results = range(len(self._tensors), len(self._tensors) + len(self._formula.roots))
         for stage in cut(self._formula.roots, [tuple(t.shape) for t in self._tensors.values()]):
-            mixed = any(write.tensor not in results for write in stage.writes)
-            self._run_stage(stage, self._formula.arithmetic if mixed else dtype)
-        return [self._tensors[tensor].to(getattr(torch, dtype.name)) for tensor in results]
+            self._run_stage(stage)
+        return [self._tensors[tensor] for tensor in results]
 
-    def _run_stage(self, stage: KnownStage, dtype: DType) -> None:
+    def _run_stage(self, stage: KnownStage) -> None:
         from torch.distributed.tensor import DTensor
 
         roots, reads = number_inputs(tuple(write.root for write in stage.writes))
@@ -99,7 +99,7 @@ class _Member:
         across = [dim for dim, (axis, _) in enumerate(split) if axis in (stage.axes or ())]
         if across:
             roots = self._reduce_across(stage, roots, local, across)
-        for write, result in zip(stage.writes, self._locally(roots, local, dtype), strict=True):
+        for write, result in zip(stage.writes, self._locally(roots, local), strict=True):
             whole = (
                 reduced_shape(stage.shape, stage.axes or (), True)
                 if write.per_group
@@ -117,9 +117,8 @@ class _Member:
                 stride=torch.empty(write.shape, device="meta").stride(),
             )
 
-    def _locally(
-        self, roots: Sequence[Node], local: Sequence[Tensor], dtype: DType
-    ) -> list[Tensor]:
+    def _locally(self, roots: Sequence[Node], local: Sequence[Tensor]) -> list[Tensor]:
+        """Run typed roots on this rank's shards, as a program, so that torch.compile can see it."""
         numbers = self._formula.numbers
         leaves = {
             n: intern(n.op, value=f"{n.op.name.lower()}{n.value}", dtype=n.dtype)
@@ -129,52 +128,70 @@ class _Member:
         graph = Graph(
             self._name,
             tuple(f"input{index}" for index in range(len(local))),
-            tuple(Attribute(f"attribute{index}", Kind.NUMBER) for index in range(len(numbers))),
+            tuple(
+                Attribute(f"attribute{index}", Kind.NUMBER, keeps_integers=isinstance(number, int))
+                for index, number in enumerate(numbers)
+            ),
             substitute(roots, leaves),
-            dtype=dtype,
         )
-        return self._run_locally(programs.from_graph(graph, {}), local, numbers)
+        return self._run_locally(programs.from_graph(graph, {}), local, programs.as_floats(numbers))
 
     def _reduce_across(
         self, stage: KnownStage, roots: tuple[Node, ...], local: list[Tensor], dims: list[int]
     ) -> tuple[Node, ...]:
         """Replace each reduction by a new operand, appended to `local`, that holds its result."""
         axes = stage.axes or ()
-        roots = _as_sums_and_maxima(roots, math.prod(stage.shape[axis] for axis in axes))
+        roots = safe_form(roots, norm_orders(roots))
+        roots = decompose(roots, lambda node: node.op is not Op.MEAN and is_overridden(node))
         shard = torch.broadcast_shapes(*(tensor.shape for tensor in local))
-        while found := [node for node in walk(roots) if node.op in REDUCTIONS]:
-            ready = [n for n in found if not set(walk(n.args[:1])) & set(found)]
-            ready = [node for node in ready if node.op is ready[0].op]
-            is_sum = ready[0].op is Op.SUM
-            if is_sum or all(shard[axis] for axis in axes):
-                partials = torch.stack(self._locally(ready, local, self._formula.arithmetic))
+
+        def filled(like: Sequence[Node], number: float) -> Tensor:
+            shape = len(like), *reduced_shape(tuple(shard), axes, True)
+            dtype = getattr(torch, str(like[0].dtype))
+            return torch.full(shape, number, dtype=dtype, device=local[0].device)
+
+        while ready := _next_reductions(roots):
+            op, dtype = ready[0].op, ready[0].dtype
+            assert dtype is not None
+            if op.row.monoid is None:  # a count
+                totals = filled(ready, math.prod(stage.shape[axis] for axis in axes))
+            elif all(shard[axis] for axis in axes):
+                totals = self._all_reduce(torch.stack(self._locally(ready, local)), op, dims)
             else:
-                shape = len(ready), *reduced_shape(tuple(shard), axes, True)
-                wide = getattr(torch, self._formula.arithmetic.name)
-                partials = local[0].new_full(shape, -math.inf, dtype=wide)
+                totals = self._all_reduce(filled(ready, op.row.monoid.identity(dtype)), op, dims)
             leaves = {
-                node: intern(Op.INPUT, value=len(local) + i, dtype=node.dtype)
-                for i, node in enumerate(ready)
+                node: intern(Op.INPUT, value=place, dtype=dtype)
+                for place, node in enumerate(ready, len(local))
             }
-            local.extend(self._all_reduce(partials, is_sum, dims))
+            local.extend(totals)
             roots = substitute(roots, leaves)
         return roots
 
-    def _all_reduce(self, partials: Tensor, is_sum: bool, dims: list[int]) -> Tensor:
+    def _all_reduce(self, partials: Tensor, op: Op, dims: list[int]) -> Tensor:
         from torch.distributed import _functional_collectives as collectives
 
-        # No backend promises that a maximum keeps NaN, so a flag travels beside each.
-        if not is_sum:
-            flags = partials.isnan()
-            partials = torch.stack(
-                [partials.masked_fill(flags, -math.inf), flags.to(partials.dtype)]
-            )
-        for dim in dims:
-            pending = collectives.all_reduce(
-                partials, "sum" if is_sum else "max", (self._mesh, dim)
-            )
-            partials = collectives.wait_tensor(pending)
-        return partials if is_sum else partials[0].masked_fill(partials[1] > 0, math.nan)
+        def across_ranks(values: Tensor) -> Tensor:
+            for dim in dims:
+                pending = collectives.all_reduce(values, _COLLECTIVES[op], (self._mesh, dim))
+                values = collectives.wait_tensor(pending)
+            return values
+
+        if partials.dtype is torch.int16:  # which neither gloo nor NCCL takes
+            return across_ranks(partials.int()).short()
+        if op in (Op.SUM, Op.PROD) or not partials.is_floating_point():
+            return across_ranks(partials)
+        # No backend promises that an extreme keeps NaN, so a flag travels beside each.
+        is_nan, winning = partials.isnan(), 1 if op is Op.MAX else -1
+        flags = winning * is_nan.to(partials.dtype)
+        both = across_ranks(torch.stack([partials.masked_fill(is_nan, 0), flags]))
+        return both[0].masked_fill(both[1] != 0, math.nan)
+
+
+def _next_reductions(roots: Sequence[Node]) -> list[Node]:
+    """Reductions that wait for no other, and can share a collective."""
+    found = [node for node in walk(roots) if node.op in REDUCTIONS]
+    ready = [node for node in found if set(walk(node.args[:1])).isdisjoint(found)]
+    return [node for node in ready if (node.op, node.dtype) == (ready[0].op, ready[0].dtype)]
 
 
 def _long_axes(shape: Shape) -> list[int]:
@@ -218,39 +235,3 @@ def _placements(splits: Sequence[_Split], axes: dict[int, int]) -> list[Any]:
         return Shard(axes[axis])
 
     return [placement(*split) for split in splits]
-
-
-def _as_sums_and_maxima(roots: Sequence[Node], count: int) -> tuple[Node, ...]:
-    """The two reductions whose partial results combine by the same operation."""
-
-    def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
-        if node.op not in REDUCTIONS:
-            return None
-
-        def reduce(op: Op, terms: Expr) -> Expr:
-            return Expr(make(op, terms.node, args[1], ONE))
-
-        x = Expr(args[0])
-        if node.op in NORMS:
-            scale, scaled = _norm(reduce, abs(x), Expr(args[3]), Expr(args[4]))
-            return (scale if node.op is Op.NORM_SCALE else scaled * (count > 0)).node
-        if node.op is Op.MEAN:
-            return (reduce(Op.SUM, x) / count).node
-        return (-reduce(Op.MAX, -x)).node if node.op is Op.MIN else None
-
-    return rewrite(roots, rule)
-
-
-def _norm(reduce: Callable[[Op, Expr], Expr], size: Expr, p: Expr, bias: Expr) -> tuple[Expr, Expr]:
-    """Always scaled by the extreme, so that no rank has to ask for a retry."""
-    known = p.node.value if p.node.op is Op.CONSTANT else math.nan
-    sign = where(p < 0, -1.0, 1.0)
-    extreme = sign * reduce(Op.MAX, sign * size)
-    if known == 0 or math.isinf(known):
-        scaled = extreme if known else reduce(Op.SUM, where(size == 0, 0.0, 1.0))
-        return where(scaled == scaled, 1.0, 1.0), scaled
-    floor = where(bias > 0, bias ** (1 / p), extreme)  # the bias counts as one more element
-    extreme = where(sign * floor > sign * extreme, floor, extreme)
-    scale = where((extreme > 0) & (extreme < math.inf), extreme, 1.0)
-    share = where(bias == 0, 0.0, bias / scale**p)
-    return scale, (reduce(Op.SUM, (size / scale) ** p) + share) ** (1 / p)

@@ -31,7 +31,7 @@ def as_scheduled(
     views = dict(enumerate(_stand_ins(inputs)))
     results = range(len(inputs), len(inputs) + len(roots))
     for stage in cut(roots, [view.shape for view in views.values()]):
-        nest(stage, views, results, _BYTE, _BYTE)
+        nest(stage, views)
     orders = (axis_order(views[index].shape, [views[index].strides]) for index in results)
     return [dense(_BYTE, shape, order).strides for shape, order in zip(shapes, orders, strict=True)]
 

@@ -37,7 +37,7 @@ class Module:
 
     def __init__(self, entry: str) -> None:
         self.entry = entry
-        self.functions: dict[str, Function] = {}
+        self.functions: dict[str, LlvmFunction] = {}
         self.symbols: dict[str, str] = {}  # statics, and a declaration of each callee
 
     def __str__(self) -> str:
@@ -46,7 +46,7 @@ class Module:
 
 
 class Variable:
-    def __init__(self, code: Function, initial: Value) -> None:
+    def __init__(self, code: LlvmFunction, initial: Value) -> None:
         self._code, self._type = code, initial.type
         self._slot = code.allocate(initial.type)
         self.set(initial)
@@ -62,7 +62,7 @@ class Variable:
         self.set(self.get() + amount)
 
 
-class Function:
+class LlvmFunction:
     """A function being written. It takes `arity` words and returns one."""
 
     def __init__(self, module: Module, name: str, arity: int) -> None:

@@ -1,5 +1,12 @@
-"""Between stored dtypes and the arithmetic type, in registers."""
+"""Dtypes in memory and in registers, and the casts between them.
 
+Every dtype travels to and from memory as integers of its size. In registers a bool is one bit, and
+a 16-bit float stays an integer, since nothing computes in it.
+"""
+
+import numpy as np
+
+from tilewright.cpu.codegen import integers
 from tilewright.cpu.codegen.values import (
     BF16,
     BIT,
@@ -13,75 +20,98 @@ from tilewright.cpu.codegen.values import (
     integer,
     vector,
 )
+from tilewright.cpu.kernel import Access, CpuKernel, Operand, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Op, walk
 
 _F32_INFINITY, _F32_NAN = 0x7F800000, 0x7FC00000
 _UPPER_HALF = -(1 << 16)
 _SUBNORMAL_CLASSES = 0x90  # for llvm.is.fpclass
 _THIRD_CHOOSES = 0xE4  # the truth table of `a if c else b`
+_PLAIN_BFLOAT = Operand(dtypes.bfloat16, Access.CONTIGUOUS)
+_NOT_INTEGERS = {dtypes.bool_: BIT, dtypes.float32: F32, dtypes.float64: F64}
 
 
 def stored_type(dtype: DType) -> Type:
-    """Every dtype travels to and from memory as integers of its size."""
     return integer(8 * dtype.itemsize)
 
 
-def _converts_half(machine: Machine) -> bool:
-    return machine.is_arm or machine.has("f16c")
+def register_type(dtype: DType | None) -> Type:
+    assert dtype is not None
+    return _NOT_INTEGERS.get(dtype) or stored_type(dtype)
 
 
-def converts_bfloat(machine: Machine) -> bool:
-    return machine.has_avx512 and machine.has("avx512bf16")
+def in_register(number: float, dtype: DType) -> float:
+    """A constant as its `register_type` holds it."""
+    return np.array(number, dtype).view(np.int16).item() if dtype in dtypes.HALVES else number
 
 
-def widen(raw: Value, dtype: DType, arithmetic: Type, machine: Machine) -> Value:
+def from_memory(raw: Value, dtype: DType) -> Value:
     if not dtype.isnative:
         raw, dtype = raw.intrinsic("bswap"), dtypes.native(dtype)
-    if dtype == dtypes.bfloat16:
-        value = (raw.cast(I32, signed=False) << 16).view(F32)
-    elif dtype == dtypes.float16:
-        value = raw.view(F16).cast(F32) if _converts_half(machine) else _half_to_single(raw)
-    elif dtype in dtypes.FLOATS:
-        value = raw.view(F32 if dtype == dtypes.float32 else F64)
-    elif dtype.kind == "b":
-        return raw.differs(0).cast(arithmetic, signed=False)
-    else:
-        return raw.cast(arithmetic, signed=dtype.kind == "i")
-    return value.cast(arithmetic)
+    return raw.differs(0) if dtype == dtypes.bool_ else raw.view(register_type(dtype))
 
 
-def narrow(value: Value, dtype: DType, machine: Machine, short_nans: bool) -> Value:
-    """Round to nearest even. `short_nans`: every NaN is the default one, or came from bfloat16."""
-    if not dtype.isnative:
-        return narrow(value, dtypes.native(dtype), machine, short_nans).intrinsic("bswap")
-    if dtype == dtypes.float64:
-        return value.bits()
-    if dtype == dtypes.int16:
-        return value.cast(I16)
-    value = value.cast(F32)
-    if dtype == dtypes.bfloat16:
-        if not converts_bfloat(machine):
-            return _single_to_bfloat(value, short_nans)
+def to_memory(value: Value, dtype: DType) -> Value:
+    raw = value.cast(stored_type(dtype), signed=False) if value.element == BIT else value.bits()
+    return raw if dtype.isnative else raw.intrinsic("bswap")
+
+
+class Converter:
+    """The CAST nodes of one kernel.
+
+    If all of its tensors are contiguous bfloat16, whole vectors are widened without a shuffle: the
+    even elements come first and then the odd ones, until narrowing puts them back in order.
+    """
+
+    def __init__(self, kernel: CpuKernel, machine: Machine) -> None:
+        self._machine = machine
+        self._has_half = machine.is_arm or machine.has("f16c")
+        self._has_bfloat = machine.has_avx512 and machine.has("avx512bf16")
+        moving = {*(o for o in kernel.inputs if o.access is not Access.BROADCAST), *kernel.outputs}
+        has_lane_state = kernel.pattern is Pattern.COLUMNS or kernel.carries
+        self._pairs = moving == {_PLAIN_BFLOAT} and not (has_lane_state or self._has_bfloat)
+        # Whether every NaN is the default one or came from bfloat16, so that its low bits are 0.
+        self._short_nans = all(o.dtype == dtypes.bfloat16 for o in kernel.inputs) and not any(
+            node.op is Op.REINTERPRET for node in walk(kernel.roots)
+        )
+
+    def cast(self, value: Value, source: DType, target: DType, is_whole: bool) -> Value:
+        """As `meanings.cast`. A 16-bit float has float32 on the other side."""
+        in_pairs = self._pairs and is_whole
+        if source == dtypes.float16:
+            return value.view(F16).cast(F32) if self._has_half else _half_to_single(value)
+        if target == dtypes.float16:
+            return value.cast(F16).bits() if self._has_half else _single_to_half(value)
+        if source == dtypes.bfloat16:
+            return _widen_pairs(value) if in_pairs else (value.cast(I32, False) << 16).view(F32)
+        if target == dtypes.bfloat16 and in_pairs:
+            return _narrow_pairs(value, self._short_nans, self._machine)
+        if target == dtypes.bfloat16:
+            return self._to_bfloat(value)
+        if dtypes.is_float(source) and not dtypes.is_float(target):
+            return integers.from_float(value, target)
+        return value.cast(register_type(target), signed=source.kind != "u")
+
+    def _to_bfloat(self, value: Value) -> Value:
+        if not self._has_bfloat or value.lanes < self._machine.lanes:
+            return _single_to_bfloat(value, self._short_nans)
         return value.code.either(  # the instruction flushes subnormals, so those go round it
             _has_subnormal(value),
-            lambda: _single_to_bfloat(value, short_nans),
+            lambda: _single_to_bfloat(value, self._short_nans),
             lambda: _single_to_bfloat_avx512(value),
             likely=False,
         )
-    if dtype == dtypes.float16:
-        return value.cast(F16).bits() if _converts_half(machine) else _single_to_half(value)
-    return value.bits()
 
 
-def widen_pairs(raw: Value) -> Value:
-    """bfloat16 with no shuffling: the even elements come first, then the odd ones."""
+def _widen_pairs(raw: Value) -> Value:
     pairs = raw.view(I32)
     return (pairs << 16).join(pairs & _UPPER_HALF).view(F32)
 
 
-def narrow_pairs(value: Value, short_nans: bool, machine: Machine) -> Value:
+def _narrow_pairs(value: Value, short_nans: bool, machine: Machine) -> Value:
     """Packs first, so that each instruction of the rounding serves two vectors."""
     bits = value.bits() if short_nans else value.is_nan().select(_F32_NAN, value.bits())
     even, odd = bits.halves()

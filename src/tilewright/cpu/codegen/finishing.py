@@ -3,63 +3,89 @@
 import math
 from collections.abc import Sequence
 
-from tilewright.cpu.codegen import sweep
+from tilewright.cpu.codegen import maths, sweep
 from tilewright.cpu.codegen.access import Lanes
+from tilewright.cpu.codegen.convert import register_type
+from tilewright.cpu.codegen.nodes import dtype_of
 from tilewright.cpu.codegen.norm import Norm
-from tilewright.cpu.codegen.sweep import Cursor, Monoid, Sweep
+from tilewright.cpu.codegen.sweep import Accumulator, Cursor, Sweep
 from tilewright.cpu.codegen.tile import Tile
 from tilewright.cpu.codegen.values import BIT, F64, Value
 from tilewright.cpu.kernel import Header
+from tilewright.ir import dtypes
 from tilewright.ir.nodes import REDUCTIONS, Node, Op
 from tilewright.schedule.passes import source_of
 
-_MONOIDS = {Op.SUM: sweep.SUM, Op.MEAN: sweep.SUM, Op.MAX: sweep.MAX, Op.MIN: sweep.MIN}
+
+def swept(reductions: Sequence[Node]) -> list[Node]:
+    """Those that need a running value. A count does not: it is the size of the group."""
+    return [node for node in reductions if node.op is not Op.COUNT]
 
 
 class Finisher:
     def __init__(self, tile: Tile) -> None:
         self._tile, self._frame, self._code = tile, tile.frame, tile.code
         self._norms = {
-            node: Norm(node, tile.frame.formula, tile.frame.arithmetic)
+            node: Norm(node, tile.frame.emitter)
             for reductions in tile.passes.reductions
             for node in reductions
             if node.op is Op.NORM
         }
 
-    def monoid(self, node: Node) -> Monoid:
-        return self._norms[node].monoid if node.op is Op.NORM else _MONOIDS[node.op]
+    def monoid(self, node: Node) -> Accumulator:
+        if node.op is Op.NORM:
+            return self._norms[node].monoid
+        monoid, dtype = (Op.SUM if node.op is Op.MEAN else node.op).row.monoid, dtype_of(node)
+        assert monoid is not None
+        combine = self._frame.emitter.instruction(Op[monoid.combine.upper()], dtype)
+        # A block's product could leave the range of float32 where the group's does not.
+        widens = node.op is Op.PROD and dtypes.is_float(dtype)
+        return Accumulator(monoid.identity(dtype), combine, F64 if widens else register_type(dtype))
 
     def term(self, node: Node, operand: Value) -> Value:
         """What one element adds to a reduction's running value."""
-        return self._norms[node].term(operand) if node.op is Op.NORM else operand
+        if node.op is Op.NORM:
+            return self._norms[node].term(operand)
+        return operand.cast(self.monoid(node).element)
 
     def finish(self, reductions: Sequence[Node], passes_done: int) -> None:
-        for number, node in enumerate(reductions):
+        for number, node in enumerate(swept(reductions)):
             row = self._tile.partial_row(number)
             self._merge_chunks(number, self.monoid(node))
             if node.op is Op.NORM:
                 self._finish_norm(node, row)
             else:
                 self._finish_plain(node, row)
+        for node in reductions:
+            if node.op is Op.COUNT:
+                self._finish_count(node)
         self._tile.each_vector_of_groups(lambda at: self._derive(at, passes_done))
 
-    def _merge_chunks(self, number: int, monoid: Monoid) -> None:
+    def _merge_chunks(self, number: int, monoid: Accumulator) -> None:
         with self._code.range(1, self._tile.settings[Header.CHUNKS]) as chunk:
             rows = self._tile.partial_row(number), self._tile.partial_row(number, chunk)
-            self._tile.each_vector_of_groups(
-                lambda at: at.put(rows[0], monoid.combine(*(at.per_group(r, F64) for r in rows)))
-            )
+
+            def merge(at: Cursor) -> None:
+                at.put(rows[0], monoid.combine(*(at.per_group(row, monoid.total) for row in rows)))
+
+            self._tile.each_vector_of_groups(merge)
 
     def _keep(self, node: Node, at: Cursor, value: Value) -> None:
         # Spare lanes get 1, so that they never look like a scale that needs dividing by.
-        value = value.cast(self._frame.arithmetic, signed=False)
+        value = value.cast(register_type(node.dtype))
         at.put(self._tile.stored_row(node), at.lanes.mask().select(value, 1.0))
+
+    def _group_size(self, at: Cursor) -> Value:
+        return self._frame.group_size.cast(F64).splat(at.lanes.width)
+
+    def _finish_count(self, node: Node) -> None:
+        self._tile.each_vector_of_groups(lambda at: self._keep(node, at, self._group_size(at)))
 
     def _finish_plain(self, node: Node, row: Value) -> None:
         def finish(at: Cursor) -> None:
-            total = at.per_group(row, F64)
+            total = at.per_group(row, self.monoid(node).total)
             if node.op is Op.MEAN:
-                total /= self._frame.group_size.cast(F64).splat(at.lanes.width)
+                total /= self._group_size(at)
             self._keep(node, at, total)
 
         self._tile.each_vector_of_groups(finish)
@@ -119,11 +145,12 @@ class Finisher:
             (x,) = self._tile.compute([norm.operand], at)
             return [norm.term(x / at.per_group(scales, F64).cast(x.element))]
 
-        work = Sweep([sweep.MAX], [scales], extreme, rare=True)
+        largest = Accumulator(-math.inf, maths.maximum, norm.element)
+        work = Sweep([largest], [scales], extreme, rare=True)
         sweep.sweep(self._frame, work, self._tile.origin, self._tile.groups, whole)
         self._tile.each_vector_of_groups(choose_scale)
         with code.when(changed.get()):
-            work = Sweep([sweep.SUM], [sums], scaled_term, rare=True)
+            work = Sweep([norm.monoid], [sums], scaled_term, rare=True)
             sweep.sweep(self._frame, work, self._tile.origin, self._tile.groups, whole)
         return changed.get()
 

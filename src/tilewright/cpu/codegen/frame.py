@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from tilewright.cpu.codegen import convert
 from tilewright.cpu.codegen.access import CACHE_LINE, Lanes, Run
-from tilewright.cpu.codegen.builder import Function, Module
-from tilewright.cpu.codegen.formula import Formula
-from tilewright.cpu.codegen.values import F32, F64, I32, VOID, Value
-from tilewright.cpu.kernel import Access, Header, Kernel, Operand, Pattern
+from tilewright.cpu.codegen.builder import LlvmFunction, Module
+from tilewright.cpu.codegen.nodes import NodeEmitter
+from tilewright.cpu.codegen.values import I32, VOID, Value
+from tilewright.cpu.kernel import Access, CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine
-from tilewright.ir import dtypes
 from tilewright.ir.nodes import Node, Op
 
 REGISTERS = 4  # vectors in flight at once, which hides the latency of each one's chain
@@ -23,7 +22,9 @@ Addresses = list[Value]  # one per operand
 Known = Callable[[Node, Lanes], Value | None]
 
 
-class Loop(NamedTuple):
+class RuntimeLoop(NamedTuple):
+    """A `layout.Loop` whose numbers are read from the kernel's parameters."""
+
     extent: Value
     strides: list[Value]
 
@@ -31,31 +32,17 @@ class Loop(NamedTuple):
         return [at + steps * stride for at, stride in zip(addresses, self.strides, strict=True)]
 
 
-def locate(addresses: Addresses, loops: Sequence[Loop], index: Value) -> Addresses:
+def locate(addresses: Addresses, loops: Sequence[RuntimeLoop], index: Value) -> Addresses:
     """Where a flat index over `loops` lies."""
     for loop in loops[:-1]:
         addresses, index = loop.advance(addresses, index % loop.extent), index // loop.extent
     return loops[-1].advance(addresses, index) if loops else addresses
 
 
-_PLAIN_BFLOAT = Operand(dtypes.bfloat16, Access.CONTIGUOUS)
-
-
-def _may_pair(kernel: Kernel, machine: Machine) -> bool:
-    """Whether whole vectors may have their lanes in the order of `convert.widen_pairs`."""
-    moving = {*(o for o in kernel.inputs if o.access is not Access.BROADCAST), *kernel.outputs}
-    has_lane_state = kernel.pattern is Pattern.COLUMNS or kernel.carries
-    return (
-        moving == {_PLAIN_BFLOAT}
-        and kernel.arithmetic == dtypes.float32
-        and not (has_lane_state or convert.converts_bfloat(machine))
-    )
-
-
 class Frame:
-    def __init__(self, kernel: Kernel, machine: Machine, name: str) -> None:
+    def __init__(self, kernel: CpuKernel, machine: Machine, name: str) -> None:
         self.kernel, self.machine = kernel, machine
-        self.code = Function(Module(name), name, 6)
+        self.code = LlvmFunction(Module(name), name, 6)
         self.parameters, operands, self.begin, self.end, numbers, self.scratch = self.code.args
         count = len(kernel.operands)
         self.addresses = [operands[index] for index in range(count)]
@@ -64,12 +51,10 @@ class Frame:
         for index in range(kernel.kept_loops + kernel.reduced_loops):
             first = len(Header) + index * (count + 1)
             extent, *strides = (self.parameters[first + word] for word in range(count + 1))
-            loops.append(Loop(extent, strides))
+            loops.append(RuntimeLoop(extent, strides))
         self.kept, self.reduced = loops[: kernel.kept_loops], loops[kernel.kept_loops :]
         self.lane_loop = self.reduced[0] if kernel.pattern is Pattern.ROWS else self.kept[0]
-        self.arithmetic = F64 if kernel.arithmetic == dtypes.float64 else F32
-        self.formula = Formula(kernel, numbers, self.arithmetic, machine)
-        self._pairs = _may_pair(kernel, machine)
+        self.emitter = NodeEmitter(kernel, numbers, machine)
         self.group_size = reduce(lambda n, loop: n * loop.extent, self.reduced, self.code.word(1))
 
     def finish(self) -> str:
@@ -78,7 +63,7 @@ class Frame:
 
     @contextmanager
     def runs(
-        self, addresses: Addresses, loops: Sequence[Loop], begin: Value, end: Value
+        self, addresses: Addresses, loops: Sequence[RuntimeLoop], begin: Value, end: Value
     ) -> Iterator[tuple[Addresses, Value]]:
         """Each unbroken stretch of the innermost loop in a flat range: its start and length."""
         inner, *outer = loops
@@ -115,7 +100,7 @@ class Frame:
         with self.code.range(rest, end, width) as start:
             body(Lanes(start, width, (end - start).at_most(width)))
 
-    def _run(self, index: int, addresses: Addresses, loop: Loop) -> Run:
+    def _run(self, index: int, addresses: Addresses, loop: RuntimeLoop) -> Run:
         dtype, access = self.kernel.operands[index]
         return Run(addresses[index], convert.stored_type(dtype), access, loop.strides[index])
 
@@ -128,12 +113,9 @@ class Frame:
             raw = self._run(node.value, addresses, self.lane_loop).load(
                 lanes, self.machine.has_avx512
             )
-            operand = self.kernel.inputs[node.value]
-            if self._pairs and lanes.filled is None and operand == _PLAIN_BFLOAT:
-                return convert.widen_pairs(raw)
-            return convert.widen(raw, operand.dtype, self.arithmetic, self.machine)
+            return convert.from_memory(raw, self.kernel.inputs[node.value].dtype)
 
-        return self.formula.compute(roots, lanes.width, leaf)
+        return self.emitter.compute(roots, lanes.width, leaf, is_whole=lanes.filled is None)
 
     @property
     def read_ahead(self) -> list[int]:
@@ -150,6 +132,7 @@ class Frame:
             self.ask_for(index, addresses[index] + ahead[index], lanes)
 
     def ask_for(self, operand: int, address: Value, lanes: Lanes) -> None:
+        """Prefetch the cache lines of one whole vector of an operand."""
         dtype, access = self.kernel.operands[operand]
         if access is Access.CONTIGUOUS and lanes.filled is None:
             writes, every_level, data = int(operand >= len(self.kernel.inputs)), 3, 1
@@ -159,13 +142,9 @@ class Frame:
                 self.code.call("llvm.prefetch.p0", VOID, at, *how)
 
     def store(
-        self, output: int, value: Value, addresses: Addresses, lanes: Lanes, loop: Loop
+        self, output: int, value: Value, addresses: Addresses, lanes: Lanes, loop: RuntimeLoop
     ) -> None:
-        short_nans = all(operand.dtype == dtypes.bfloat16 for operand in self.kernel.inputs)
-        if self._pairs and lanes.filled is None:
-            raw = convert.narrow_pairs(value, short_nans, self.machine)
-        else:
-            raw = convert.narrow(value, self.kernel.outputs[output].dtype, self.machine, short_nans)
+        raw = convert.to_memory(value, self.kernel.outputs[output].dtype)
         run = self._run(len(self.kernel.inputs) + output, addresses, loop)
         run.store(raw, lanes, self.machine.has_avx512, self.kernel.streams)
 

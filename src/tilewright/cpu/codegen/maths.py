@@ -1,4 +1,4 @@
-"""Vector exp, log, pow, tanh and erf for float32 and float64, without calls into libm.
+"""Vector exp, log, pow, tanh, erf and fmod, for float32 and float64.
 
 The float32 coefficients are minimax fits; the float64 ones are the Taylor series.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilewright.cpu.codegen.scalar import libm
 from tilewright.cpu.codegen.values import F32, F64, I8, I16, I32, Type, Value, bits_of
 from tilewright.cpu.machine import Machine
 
@@ -64,6 +65,17 @@ def maximum(a: Value, b: Value) -> Value:
 
 def minimum(a: Value, b: Value) -> Value:
     return a.is_nan().select(a, b.at_most(a))
+
+
+def fmod(a: Value, b: Value) -> Value:
+    """Exact. One fused multiply-add gives it, unless the quotient has more digits than fit."""
+    size, step = abs(a), abs(b)
+    steps = (size / step).intrinsic("trunc")
+    rest = (-steps).intrinsic("fma", step, size)
+    rest = (rest < 0.0).select(rest + step, rest)  # the division rounded up to a whole number
+    near = (size < step).select(size, rest).intrinsic("copysign", a)
+    is_far = steps >= 2.0 ** _FORMATS[a.element].fraction_bits
+    return a.code.either(is_far.any(), lambda: libm("fmod", a, b), lambda: near, likely=False)
 
 
 def smallest_normal(element: Type) -> float:
@@ -191,11 +203,7 @@ class Maths:
 
     def erf(self, x: Value) -> Value:
         if x.element == F64:
-            result = x
-            for index in range(x.lanes):
-                lane = x.code.call("erf", F64, x.lane(index))
-                result = result.with_lane(index, lane)
-            return result
+            return libm("erf", x)
         size = abs(x).at_most(4.0)
         far = 1.0 - self.exp(_polynomial(size, _ERF_FAR), LN2)
         return (size < 1.0).select(x * _polynomial(x * x, _ERF_NEAR), far.intrinsic("copysign", x))

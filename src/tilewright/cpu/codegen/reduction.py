@@ -1,4 +1,4 @@
-"""The reduction kernel. See `planning.passes` for its passes.
+"""The reduction kernel. See `schedule.passes` for its passes.
 
 Its steps are: sweep and finish for each pass, then the last sweep. A task either does them all
 for one tile of groups, while the tile is in cache, or does one step for one chunk of a tile.
@@ -10,20 +10,20 @@ from functools import partial
 
 from tilewright.cpu.codegen import sweep
 from tilewright.cpu.codegen.access import Lanes
-from tilewright.cpu.codegen.finishing import Finisher
+from tilewright.cpu.codegen.finishing import Finisher, swept
 from tilewright.cpu.codegen.frame import Addresses, Frame
 from tilewright.cpu.codegen.shortcut import Shortcut
 from tilewright.cpu.codegen.sweep import Cursor, RowSweep, Sweep
 from tilewright.cpu.codegen.tile import Tile
 from tilewright.cpu.codegen.values import BIT, Value
 from tilewright.cpu.codegen.writing import RunWriter
-from tilewright.cpu.kernel import Header, Kernel, Pattern
+from tilewright.cpu.kernel import CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir.nodes import Node
 from tilewright.schedule.passes import Passes, schedule
 
 
-def write(kernel: Kernel, machine: Machine, name: str) -> str:
+def write(kernel: CpuKernel, machine: Machine, name: str) -> str:
     frame = Frame(kernel, machine, name)
     (_overlapped if kernel.overlaps else _step_by_step)(frame, schedule(kernel.roots))
     return frame.finish()
@@ -42,7 +42,8 @@ def _step_by_step(frame: Frame, passes: Passes) -> None:
         for number, reductions in enumerate(passes.reductions):
             with step(2 * number):
                 work = _sweep_of(tile, finisher, number, frame.read_ahead)
-                sweep.sweep(frame, work, tile.origin, tile.groups, tile.span)
+                if work.monoids:
+                    sweep.sweep(frame, work, tile.origin, tile.groups, tile.span)
             with step(2 * number + 1):
                 finisher.finish(reductions, number + 1)
         if _element_roots(tile):
@@ -84,7 +85,7 @@ def _overlapped(frame: Frame, passes: Passes) -> None:
 
 
 def _sweep_of(tile: Tile, finisher: Finisher, number: int, ahead: Sequence[Value | int]) -> Sweep:
-    reductions = tile.passes.reductions[number]
+    reductions = swept(tile.passes.reductions[number])
     carried = [node for node, first in tile.carried.items() if first == number]
 
     def terms(at: Cursor) -> list[Value]:
@@ -123,7 +124,7 @@ def _write_columns(tile: Tile) -> None:
         shortcut = Shortcut(frame.kernel, roots, values, ())
         if (holds := shortcut.holds()) is not None:
             unusual.set(unusual.get() | (~holds & lanes.mask()).any())
-    frame.formula.round_alike(shortcut.originals)
+    frame.emitter.round_alike(shortcut.originals)
     with (
         frame.runs(tile.origin, frame.reduced, *tile.span) as (at, length),
         code.range(0, length) as line,
@@ -145,7 +146,7 @@ class _RowResults:
         values = tile.compute(stored, Cursor([], Lanes(group, 1), group))
         scalars = {node: value.lane(0) for node, value in zip(stored, values, strict=True)}
         self._shortcut = Shortcut(tile.frame.kernel, self._roots, scalars, tile.carried)
-        tile.frame.formula.round_alike(self._shortcut.originals)
+        tile.frame.emitter.round_alike(self._shortcut.originals)
 
     def _known(self, node: Node, lanes: Lanes) -> Value | None:
         value = self._shortcut.known.get(node)

@@ -1,4 +1,8 @@
-"""A cheaper last sweep for the usual group: no scale to divide by, and a harmless divisor."""
+"""A cheaper last sweep for the usual group.
+
+A norm's scale is nearly always 1, so the division by it is left out. And a 16-bit result that is
+divided by a per-group value is multiplied by its reciprocal, if that is a normal number.
+"""
 
 import operator
 from collections.abc import Collection, Mapping
@@ -6,7 +10,8 @@ from functools import reduce
 
 from tilewright.cpu.codegen import maths
 from tilewright.cpu.codegen.values import F32, Value
-from tilewright.cpu.kernel import Kernel, Pattern
+from tilewright.cpu.kernel import CpuKernel, Pattern
+from tilewright.ir import dtypes
 from tilewright.ir.nodes import Node, Op, constant, intern
 from tilewright.ir.simplify import rewrite
 
@@ -16,7 +21,7 @@ class Shortcut:
 
     def __init__(
         self,
-        kernel: Kernel,
+        kernel: CpuKernel,
         roots: Mapping[int, Node],
         known: Mapping[Node, Value],
         carried: Collection[Node],
@@ -36,11 +41,16 @@ class Shortcut:
 
         self.roots = dict(zip(roots, rewrite(roots.values(), without_scale), strict=True))
         for output, root in self.roots.items():
-            # Rounding twice costs a float32 ulp, which is a sliver of a 16-bit one.
-            is_narrow = kernel.outputs[output].dtype.itemsize == 2
-            divides = root.op is Op.DIV and root.args[1] in known
-            if is_narrow and divides and kernel.pattern is Pattern.ROWS:
-                self.roots[output] = intern(Op.MUL, (root.args[0], self._invert(root.args[1])))
+            match root:
+                # Rounding twice costs a float32 ulp, which is a sliver of a 16-bit one.
+                case Node(op=Op.CAST, args=(Node(op=Op.DIV, args=(x, divisor)) as quotient,)) if (
+                    root.dtype in dtypes.HALVES
+                    and kernel.pattern is Pattern.ROWS
+                    and divisor in known
+                    and quotient not in carried
+                ):
+                    product = intern(Op.MUL, (x, self._invert(divisor)))
+                    self.roots[output] = intern(Op.CAST, (product,), root.value)
 
     def _invert(self, divisor: Node) -> Node:
         size, tiny = abs(self.known[divisor]), maths.smallest_normal(F32)

@@ -1,35 +1,33 @@
 """Sweeping a tile of groups into running values, by rows or by columns.
 
-Short blocks are added in the arithmetic type and the blocks in float64, so a long sum does not
-drift. The order depends on the layout alone, never on addresses or on threads.
+Floats are combined in short blocks in their own type, and the blocks in float64, so a long sum does
+not drift. The order depends on the layout alone, never on addresses or on threads.
 """
 
-import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tilewright.cpu.codegen import maths
 from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.builder import Variable
 from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame
-from tilewright.cpu.codegen.values import BIT, F64, WORD, Type, Value, bits_of, vector
+from tilewright.cpu.codegen.values import BIT, F64, FLOAT_BITS, I8, Type, Value, bits_of, vector
 from tilewright.cpu.kernel import Pattern
 
 _ROW_BLOCK_STEPS = 32
 _COLUMN_BLOCK_ROWS = 8
 
 
-class Monoid(NamedTuple):
+class Accumulator(NamedTuple):
+    """A reduction's monoid as vector code."""
+
     identity: float
     combine: Callable[[Value, Value], Value]
+    element: Type  # of the terms, and of the running value within a block
 
-
-SUM = Monoid(0.0, operator.add)
-MAX = Monoid(-math.inf, maths.maximum)
-MIN = Monoid(math.inf, maths.minimum)
-# Without a sign bit, floats order as their bits do, and NaN comes last.
-MAX_MAGNITUDE = Monoid(0.0, lambda a, b: a.bits().intrinsic("smax", b.bits()).view(a.element))
+    @property
+    def total(self) -> Type:
+        """The type in which blocks are combined."""
+        return F64 if self.element in FLOAT_BITS else self.element
 
 
 class Cursor(NamedTuple):
@@ -41,18 +39,22 @@ class Cursor(NamedTuple):
 
     def per_group(self, row: Value, element: Type) -> Value:
         """From a row of the tile's state, the value that belongs to each lane's group."""
+        if element == BIT:
+            return self.per_group(row, I8).differs(0)
         size = bits_of(element) // 8
         if self.group is not None:
             return row.load(element, self.group * size).splat(self.lanes.width)
         return row.load(vector(element, self.lanes.width), self.lanes.start * size)
 
     def put(self, row: Value, value: Value) -> None:
+        if value.element == BIT:
+            value = value.cast(I8, signed=False)
         row.store(value, self.lanes.start * (bits_of(value.element) // 8))
 
 
 class Sweep(NamedTuple):
-    monoids: Sequence[Monoid]
-    rows: Sequence[Value]  # where each running value goes, as float64 per group
+    monoids: Sequence[Accumulator]
+    rows: Sequence[Value]  # where each running value goes: one `total` per group
     terms: Callable[[Cursor], list[Value]]
     ahead: Sequence[Value | int] = ()  # by rows: how many bytes on to prefetch each operand
     rare: bool = False  # then compile time matters more than speed
@@ -72,8 +74,12 @@ def sweep(
         row.keep()
 
 
-def _fresh(frame: Frame, work: Sweep, kind: Type) -> list[Variable]:
-    return [frame.code.variable(frame.code.constant(m.identity, kind)) for m in work.monoids]
+def _fresh(frame: Frame, work: Sweep, lanes: int) -> list[Variable]:
+    """The running values of a new block."""
+    code = frame.code
+    return [
+        code.variable(code.constant(m.identity, vector(m.element, lanes))) for m in work.monoids
+    ]
 
 
 def _absorb(work: Sweep, running: Sequence[Variable], values: Sequence[Value]) -> None:
@@ -100,7 +106,9 @@ class RowSweep:
         """Of a group that does not exist nothing is read, but the loops still run."""
         self._frame, self._work, self._group = frame, work, group
         self._exists = frame.code.constant(1, BIT) if exists is None else exists
-        self._totals = _fresh(frame, work, F64)
+        self._totals = [
+            frame.code.variable(frame.code.constant(m.identity, m.total)) for m in work.monoids
+        ]
 
     def absorb(
         self, at: Addresses, length: Value, beside: Callable[[Value], None] | None = None
@@ -112,7 +120,7 @@ class RowSweep:
         with code.range(0, length, wide * _ROW_BLOCK_STEPS) as first:
             last = (first + wide * _ROW_BLOCK_STEPS).at_most(length)
             rest = first + ((last - first) & -wide)
-            running = _fresh(frame, work, vector(frame.arithmetic, wide))
+            running = _fresh(frame, work, wide)
             with code.range(first, rest, wide) as start:
                 if work.ahead:
                     frame.prefetch(at, Lanes(start, wide), work.ahead)
@@ -129,12 +137,14 @@ class RowSweep:
                 _absorb(work, running, [lanes.mask().select(t, m.identity) for t, m in terms])
 
             frame.vectors(rest, self._exists.select(last, rest), 0, absorb_partial)
-            sums = [value.lane(0).cast(F64) for value in _fold(work, running, 1)]
-            _absorb(work, self._totals, sums)
+            blocks = zip(_fold(work, running, 1), work.monoids, strict=True)
+            _absorb(work, self._totals, [block.lane(0).cast(m.total) for block, m in blocks])
 
     def keep(self) -> None:
+        """Store the group's totals in the tile's state."""
+        at = Cursor([], Lanes(self._group, 1), None)
         for row, total in zip(self._work.rows, self._totals, strict=True):
-            row.store(total.get(), self._group * WORD)
+            at.put(row, total.get())
 
 
 def _by_columns(
@@ -144,20 +154,22 @@ def _by_columns(
     next_block = [stride * _COLUMN_BLOCK_ROWS for stride in frame.reduced[0].strides]
     with code.range(0, groups, width) as start:  # rows of state are padded to whole vectors
         for monoid, row in zip(work.monoids, work.rows, strict=True):
-            row.store(code.constant(monoid.identity, vector(F64, width)), start * WORD)
+            identities = code.constant(monoid.identity, vector(monoid.total, width))
+            Cursor([], Lanes(start, width), None).put(row, identities)
     with (
         frame.runs(origin, frame.reduced, *span) as (at, length),
         code.range(0, length, _COLUMN_BLOCK_ROWS) as first,
     ):
 
         def absorb_block(lanes: Lanes) -> None:
-            running = _fresh(frame, work, vector(frame.arithmetic, lanes.width))
+            running = _fresh(frame, work, lanes.width)
             with code.range(first, (first + _COLUMN_BLOCK_ROWS).at_most(length)) as line:
                 cursor = Cursor(frame.reduced[0].advance(at, line), lanes, None)
                 frame.prefetch(cursor.addresses, lanes, next_block)
                 _absorb(work, running, work.terms(cursor))
+            state = Cursor([], lanes, None)
             for monoid, row, variable in zip(work.monoids, work.rows, running, strict=True):
-                total = row.load(vector(F64, lanes.width), lanes.start * WORD)
-                row.store(monoid.combine(total, variable.get().cast(F64)), lanes.start * WORD)
+                total = state.per_group(row, monoid.total)
+                state.put(row, monoid.combine(total, variable.get().cast(monoid.total)))
 
         frame.vectors(0, groups, 0 if work.rare else REGISTERS, absorb_block)

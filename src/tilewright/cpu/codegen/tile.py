@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from tilewright.cpu.codegen.access import Lanes
+from tilewright.cpu.codegen.convert import register_type
 from tilewright.cpu.codegen.frame import Frame, Known, locate
 from tilewright.cpu.codegen.sweep import Cursor
 from tilewright.cpu.codegen.values import WORD, Value
@@ -50,21 +51,25 @@ class Tile:
         return after_state + row * self.settings[Header.CARRIED_BYTES]
 
     def known(self, group: Value | None, before_pass: float = math.inf) -> Known:
+        """Loads the per-group values that are stored, of those ready before `before_pass`."""
+
         def load(node: Node, lanes: Lanes) -> Value | None:
             if node not in self.passes.stored or self.passes.ready_after[node] >= before_pass:
                 return None
-            value = Cursor([], lanes, group).per_group(self.stored_row(node), self.frame.arithmetic)
-            return value.differs(0.0) if node.is_condition else value
+            row = self.stored_row(node)
+            return Cursor([], lanes, group).per_group(row, register_type(node.dtype))
 
         return load
 
     def known_in_sweep(self, number: int, group: Value | None) -> Known:
-        per_group, element = self.known(group), self.frame.arithmetic
+        """As `known`, and the per-element values that earlier sweeps have carried."""
+        per_group = self.known(group)
 
         def load(node: Node, lanes: Lanes) -> Value | None:
             if self.carried.get(node, number) >= number:
                 return per_group(node, lanes)
-            return Cursor([], lanes, None).per_group(self.carried_row(node, group), element)
+            row = self.carried_row(node, group)
+            return Cursor([], lanes, None).per_group(row, register_type(node.dtype))
 
         return load
 

@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
-    from tilewright.cpu.codegen.builder import Function
+    from tilewright.cpu.codegen.builder import LlvmFunction
 
 Type: TypeAlias = str  # as LLVM spells it
 Method: TypeAlias = Callable[["Value", "Value | float"], "Value"]
@@ -67,7 +67,7 @@ def _comparison(on_integers: str, on_floats: str) -> Method:
 class Value:
     """A scalar or a vector. Python numbers beside one take its type."""
 
-    def __init__(self, code: Function, kind: Type, name: str) -> None:
+    def __init__(self, code: LlvmFunction, kind: Type, name: str) -> None:
         self.code, self.type, self.name = code, kind, name
         self.lanes, self.element = lanes_and_element(kind)
         self.is_float = self.element in FLOAT_BITS
@@ -89,6 +89,7 @@ class Value:
     __lt__, __le__ = _comparison("slt", "olt"), _comparison("sle", "ole")
     __gt__, __ge__ = _comparison("sgt", "ogt"), _comparison("sge", "oge")
     equals, above_unsigned = _comparison("eq", "oeq"), _comparison("ugt", "")
+    shift_right_unsigned = _binary("lshr")[0]
 
     def differs(self, other: Value | float) -> Value:
         return ~self.equals(other)
@@ -103,7 +104,7 @@ class Value:
         return self.intrinsic("fabs")
 
     def __bool__(self) -> bool:
-        raise TypeError("a generated value is not known yet; use Function.when or Value.select")
+        raise TypeError("a generated value is not known yet; use LlvmFunction.when or Value.select")
 
     def like(self, other: Value | float) -> Value:
         return other if isinstance(other, Value) else self.code.constant(other, self.type)

@@ -28,8 +28,9 @@ class RunWriter:
         kernel = frame.kernel
         self._head = frame.code.word(0)
         if kernel.streams:
-            first = len(kernel.inputs) + min(roots)
-            size = kernel.operands[first].dtype.itemsize
+            # Where the narrowest result starts a cache line, so do the others.
+            size, output = min((kernel.outputs[output].dtype.itemsize, output) for output in roots)
+            first = len(kernel.inputs) + output
             self._head = ((-addresses[first] & (CACHE_LINE - 1)) // size).at_most(length)
         self._wide = REGISTERS * frame.machine.lanes
         self._step = self._wide * (2 if kernel.mixes else 1)

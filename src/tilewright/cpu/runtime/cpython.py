@@ -1,13 +1,13 @@
 """What generated code needs to know about CPython and NumPy objects."""
 
-from tilewright.cpu.codegen.builder import Function
+from tilewright.cpu.codegen.builder import LlvmFunction
 from tilewright.cpu.codegen.values import I32, I64, VOID, WORD, Value
 from tilewright.cpu.runtime.tables import Setting
 
 _HEADER = object.__basicsize__  # the type is its last word
 
 
-class Native(Function):
+class Native(LlvmFunction):
     """A function of the runtime."""
 
     def setting(self, which: Setting) -> Value:

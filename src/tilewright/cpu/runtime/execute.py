@@ -4,7 +4,7 @@ from tilewright.cpu.codegen.builder import Module
 from tilewright.cpu.codegen.values import WORD, Value
 from tilewright.cpu.runtime import tables, threads
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
-from tilewright.cpu.runtime.tables import ALIGNMENT, Field, Setting
+from tilewright.cpu.runtime.tables import ALIGNMENT, PlanField, Setting
 from tilewright.ir.shapes import MAX_RANK
 
 
@@ -15,21 +15,21 @@ def write(module: Module) -> None:
     _write_run(Native(module, "run", 3))
 
 
-def _row(table: Value, field: Field, words: int, index: Value) -> Value:
+def _row(table: Value, field: PlanField, words: int, index: Value) -> Value:
     return table[field] + index * (words * WORD)
 
 
 def _write_results(code: Native) -> None:
     """new_results(table): a list of new arrays, or 0 with an exception set."""
     (table,) = code.args
-    count, set_handler = table[Field.RESULTS + 1], code.setting(Setting.SET_HANDLER)
+    count, set_handler = table[PlanField.RESULTS + 1], code.setting(Setting.SET_HANDLER)
     results = code.variable(code.get("PyList_New", count))
     code.leave_if(results.get().equals(0))
     previous = code.variable(0)
-    with code.when(table[Field.POOLED].differs(0)):
+    with code.when(table[PlanField.POOLED].differs(0)):
         previous.set(code.get(set_handler, code.setting(Setting.POOL_HANDLER)))
     with code.range(0, count) as index, code.when(results.get().differs(0)):
-        row = _row(table, Field.RESULTS, tables.RESULT_WORDS, index)
+        row = _row(table, PlanField.RESULTS, tables.RESULT_WORDS, index)
         array = code.new_array(row[0], row[1], row + 2 * WORD, row + (2 + MAX_RANK) * WORD, 0, 0)
         code.fails("PyList_SetItem", results.get(), index, array)
         with code.when(array.equals(0)):
@@ -52,8 +52,8 @@ def _write_overlaps(code: Native) -> None:
     table, addresses, room = code.args
     size = tables.SPAN_WORDS * WORD
     end = code.variable(room)
-    with code.range(0, table[Field.SPANS + 1]) as index:
-        row, span = _row(table, Field.SPANS, tables.SPAN_WORDS, index), end.get()
+    with code.range(0, table[PlanField.SPANS + 1]) as index:
+        row, span = _row(table, PlanField.SPANS, tables.SPAN_WORDS, index), end.get()
         with code.when(row[1] > row[0]):
             span[0], span[1] = addresses[index] + row[0], addresses[index] + row[1]
             span[2], span[3] = row[2], row[3]
@@ -86,17 +86,23 @@ def _write_run(code: Native) -> None:
     METH_FASTCALL. Bound to any object, it uses OpenMP's threads.
     """
     table, arrays = ArrayFields(code.args[1][0]).data(), code.args[1][1]
-    given, fresh = code.get("PyList_Size", arrays), table[Field.RESULTS + 1]
+    given, fresh = code.get("PyList_Size", arrays), table[PlanField.RESULTS + 1]
     results = code.get("new_results", table)
     code.leave_if(results.equals(0))
 
     call = code.stack(threads.CALL_WORDS)
     call[threads.IN_OPENMP] = code.args[0]
-    call[threads.THREADS] = table[Field.THREADS].at_most(code.setting(Setting.THREADS))
+    call[threads.THREADS] = table[PlanField.THREADS].at_most(code.setting(Setting.THREADS))
     words = (
-        given + fresh + 1 + table[Field.OPERANDS + 1] + table[Field.SPANS + 1] * tables.SPAN_WORDS
+        given
+        + fresh
+        + 1
+        + table[PlanField.OPERANDS + 1]
+        + table[PlanField.SPANS + 1] * tables.SPAN_WORDS
     )
-    memory = table[Field.WORKSPACE_BYTES] + call[threads.THREADS] * table[Field.SCRATCH_BYTES]
+    memory = (
+        table[PlanField.WORKSPACE_BYTES] + call[threads.THREADS] * table[PlanField.SCRATCH_BYTES]
+    )
     addresses = code.get("pool_malloc", 0, words * WORD + ALIGNMENT + memory)
     with code.when(addresses.equals(0)):
         code.drop(results)
@@ -107,30 +113,31 @@ def _write_run(code: Native) -> None:
         with code.range(0, count) as index:
             addresses[first + index] = ArrayFields(code.get("PyList_GetItem", source, index)).data()
     addresses[given + fresh] = workspace
-    with code.range(0, table[Field.OPERANDS + 1]) as index:
-        row = _row(table, Field.OPERANDS, tables.OPERAND_WORDS, index)
+    with code.range(0, table[PlanField.OPERANDS + 1]) as index:
+        row = _row(table, PlanField.OPERANDS, tables.OPERAND_WORDS, index)
         operands[index] = addresses[row[0]] + row[1]
 
-    with code.when(table[Field.SPANS + 1] > 0):  # noqa: SIM117
+    with code.when(table[PlanField.SPANS + 1] > 0):  # noqa: SIM117
         with code.when(
-            code.get("overlaps", table, addresses, operands + table[Field.OPERANDS + 1] * WORD) > 0
+            code.get("overlaps", table, addresses, operands + table[PlanField.OPERANDS + 1] * WORD)
+            > 0
         ):
             code.get("pool_free", 0, addresses, 0)
             code.drop(results)
             code.finish(code.own(code.setting(Setting.NONE)))
 
-    call[threads.OPERANDS], call[threads.NUMBERS] = operands, table[Field.NUMBERS]
-    call[threads.SCRATCH] = workspace + table[Field.WORKSPACE_BYTES]
-    call[threads.SCRATCH_BYTES] = table[Field.SCRATCH_BYTES]
+    call[threads.OPERANDS], call[threads.NUMBERS] = operands, table[PlanField.NUMBERS]
+    call[threads.SCRATCH] = workspace + table[PlanField.WORKSPACE_BYTES]
+    call[threads.SCRATCH_BYTES] = table[PlanField.SCRATCH_BYTES]
     thread_state = code.variable(0)
-    with code.when(table[Field.RELEASES_GIL] > 0):
+    with code.when(table[PlanField.RELEASES_GIL] > 0):
         thread_state.set(code.get("PyEval_SaveThread"))
     call[threads.THREAD_STATE] = call[threads.LAST_LOOK] = call[threads.STOPPED] = code.word(0)
-    with code.when(table[Field.IS_LONG] > 0):
+    with code.when(table[PlanField.IS_LONG] > 0):
         on_main = code.get("PyThread_get_thread_ident").equals(code.setting(Setting.MAIN_THREAD))
         call[threads.THREAD_STATE] = on_main.select(thread_state.get(), 0)
-    with code.range(0, table[Field.JOBS + 1]) as index:
-        call[threads.JOB] = _row(table, Field.JOBS, tables.JOB_WORDS, index)
+    with code.range(0, table[PlanField.JOBS + 1]) as index:
+        call[threads.JOB] = _row(table, PlanField.JOBS, tables.JOB_WORDS, index)
         code.get("do_job", call)
     with code.when(thread_state.get().differs(0)):
         code.do("PyEval_RestoreThread", thread_state.get())

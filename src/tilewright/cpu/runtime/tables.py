@@ -7,7 +7,7 @@ from tilewright.ir.shapes import MAX_RANK
 ALIGNMENT = 128  # two cache lines, which processors fetch in pairs
 
 
-class Field(IntEnum):
+class PlanField(IntEnum):
     """A plan's table. The first four are each an address, followed by a count of rows."""
 
     RESULTS = 0  # rows: dtype object, rank, MAX_RANK extents, MAX_RANK strides
@@ -23,7 +23,7 @@ class Field(IntEnum):
     IS_LONG = 14  # implies RELEASES_GIL
 
 
-FIELD_WORDS = max(Field) + 1
+FIELD_WORDS = max(PlanField) + 1
 RESULT_WORDS = 2 + 2 * MAX_RANK
 SPAN_WORDS = 4
 OPERAND_WORDS = 2

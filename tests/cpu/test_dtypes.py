@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+import tilewright as tw
+from tests.dtype_checks import DTypeChecks, any_integers, assert_equal, quantise
+from tests.support import assert_accurate, normal, wide
+from tilewright import lang
+from tilewright.cpu import kernel, plan
+
+
+@pytest.fixture
+def run():
+    return lambda op, *arrays, **attributes: op(*arrays, **attributes)
+
+
+class TestOnCpu(DTypeChecks):
+    pass
+
+
+def test_a_new_integer_attribute_compiles_nothing():
+    op, x = tw.operator(lambda x, *, n: x * n % 1000), np.int64([1, 2, 3])
+    op(x, n=5)
+    kernels = kernel.address.cache_info().currsize
+    for n in 0, 1, 16, 2**60 + 1:
+        assert_equal([op(x, n=n)], [x * n % 1000])
+    assert kernel.address.cache_info().currsize == kernels
+
+
+def test_strided_and_byte_swapped_integers():
+    a, b = any_integers("int32", (40, 66)), any_integers("int16", (66, 80), seed=1)
+    swapped, mask = a.astype(">i4"), (b > 0)[:, ::2].T
+    op = tw.operator(lambda a, b, mask: lang.where(mask, a, b))
+    assert_equal([op(swapped, b[:, ::2].T, mask)], [np.where(mask, a, b[:, ::2].T)])
+
+
+def test_results_of_different_widths_are_streamed_together(monkeypatch):
+    monkeypatch.setattr(plan, "_LARGE_BYTES", 0)
+    x = normal((7, 1001))
+    op = tw.operator(lambda x, y: (lang.cast(x + y, "float64"), x * 2, lang.cast(x, "int8")))
+    assert_equal(op(x, x[0]), [wide(x + x[0]), x * 2, x.astype(np.int8)])
+    codes, scale, _ = quantise(x)
+    assert_equal([codes], [np.rint(x / scale).clip(-128, 127).astype(np.int8)])
+
+
+def test_a_carried_integer_never_traps_in_the_tail():
+    @tw.operator
+    def op(x):
+        whole = lang.cast(lang.exp(x), "int64")
+        return lang.cast(lang.sum(2**60 // whole, -1, True) // whole, "int64")
+
+    x = np.log(np.arange(1.5, 4 * 37 + 1).reshape(4, 37) + 9)
+    whole = np.arange(1, 4 * 37 + 1).reshape(4, 37) + 9
+    assert_equal([op(x)], [(2**60 // whole).sum(-1, keepdims=True) // whole])
+
+
+def test_results_in_place_beside_a_new_one():
+    @tw.operator(outputs=("x", "steps", "total"))
+    def op(x, steps):
+        return x - lang.mean(x, -1, True), steps + 1, lang.sum(x, -1)
+
+    x, steps = normal((5, 77)), np.full((5, 77), 2**40)
+    before = wide(x)
+    for _ in range(3):
+        found = op(x, steps)
+    assert found[0] is x
+    assert found[1] is steps
+    assert_equal([steps], [np.full((5, 77), 2**40 + 3)])
+    assert_accurate(x, before - before.mean(-1, keepdims=True), absolute=1e-6)
+
+
+def test_32_tensors():
+    names = ", ".join(f"x{i}" for i in range(32))
+    op = tw.operator(eval(f"lambda {names}: sum(({names}))"))
+    dtypes = np.int8, np.uint8, np.int16, np.int64
+    tensors = [np.full(70, i, dtypes[i % 4]) for i in range(32)]
+    assert_equal([op(*tensors)], [np.full(70, 31 * 16)])
