@@ -26,7 +26,7 @@ def run(case, **limits):
     [
         ("null_pointer", "crash", "SIGSEGV"),
         ("trap", "crash", "calls Trap"),
-        ("raw_past_the_end", "crash", "SIGSEGV"),
+        ("raw_past_the_end", "overrun", "a raw pointer writes bytes 524288"),
         ("wait_without_set", "deadlock", "MTE2_V 0 is not set"),
         ("empty_queue", "deadlock", "queue is empty"),
         ("skipped_sync", "deadlock", "core 1 has returned"),
@@ -38,6 +38,7 @@ def run(case, **limits):
         ("get_value_far_away", "overrun", "of argument 1, which has 512 bytes"),
         ("tile_past_the_end", "overrun", "bytes 512 to 767 of argument 1"),
         ("shared_line", "false-sharing", "cache line"),
+        ("raw_write", "false-sharing", "cache line"),
         ("illegal_cast", "bad-argument", "float32 to float32 with CAST_NONE"),
         ("wide_mask", "bad-argument", "one repeat has 64 lanes"),
         ("far_too_many_bytes", "ub-exhausted", "other needs 2097152 bytes"),
@@ -84,12 +85,6 @@ def test_memory_is_limited():
     assert [f.kind for f in run("too_much_memory", memory_bytes=64 << 20).findings] == ["crash"]
 
 
-def test_a_raw_pointer_works_and_is_said_to_be_unchecked():
-    result = run("raw_write")
-    assert result.output[:3].tolist() == [5, 5, 1]
-    assert [(f.kind, f.severity) for f in result.findings] == [("unchecked", "warning")]
-
-
 def test_what_a_kernel_prints_goes_to_stderr(capfd):
     run("prints")
     printed = capfd.readouterr()
@@ -100,7 +95,7 @@ def test_what_a_kernel_prints_goes_to_stderr(capfd):
 
 @pytest.mark.parametrize(
     ("case", "what"),
-    [("lacked_api", "Scatter"), ("raw_ub", "raw pointers"), ("two_cores_a_block", "MIX_AIC_1_2")],
+    [("lacked_api", "Scatter"), ("two_cores_a_block", "MIX_AIC_1_2")],
 )
 def test_reaching_an_api_that_we_lack_is_named_as_ours(case, what):
     with pytest.raises(MissingApiError, match=rf"faults.cpp:{line_of(case)}: .*{what}.*ours"):

@@ -1,26 +1,39 @@
-"""GM as native code sees it: one shared file, in which each tensor has an address.
+"""GM and UB as native code sees them: one shared file, in which each tensor has an address.
 
 The file is large and sparse, so that tensors can be added while the child runs. An address is
-never used twice: a pointer to a tensor that was removed points to nothing.
+never used twice: a pointer to a tensor that was removed points to nothing. The file holds
+
+- GM, and then a UB for each running core;
+- the shadow of all that, which says which bits are unwritten;
+- for each cache line of GM, its `flag_writers`;
+- for each granule of GM, the number of the tensor whose surroundings it is in.
 """
 
 from __future__ import annotations
 
-import bisect
 import ctypes
 import mmap
 import os
 import weakref
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from tilewright.ascend.isa.chips import CACHE_LINE
+from tilewright.ascend.load import wire
 from tilewright.ascend.sim.global_memory import GlobalTensor
+from tilewright.ascend.sim.regions import POISON
 from tilewright.errors import UnsupportedError
 from tilewright.ir.dtypes import Array
 
-_GAP = 1 << 20  # at least so many bytes around each tensor belong to no other
-_SIZE = 128 << 30
+_GAP = 1 << 20  # at least so many bytes around each tensor belong to no other; also the granule
+UB_STRIDE = 32 << 20  # a power of two, above the size of any UB
+_UB_START = 96 << 30
+_SIZE = _UB_START + 1024 * UB_STRIDE
+_FLAG_WRITERS = 2 * _SIZE
+_NUMBERS = _FLAG_WRITERS + _UB_START // CACHE_LINE * 2
+_NUMBER_BYTES = _UB_START // _GAP * 4
 
 _libc = ctypes.CDLL(None)
 _libc.mmap.restype = ctypes.c_ssize_t
@@ -44,6 +57,12 @@ def _mapped(file: int, offset: int, size: int) -> Array:
     return np.frombuffer(memoryview(memory), np.uint8, size)
 
 
+class SharedUb(NamedTuple):
+    offset: int
+    data: Array
+    unwritten: Array
+
+
 class AddressSpace:
     """A context manager. It moves the data of `tensors` into the file."""
 
@@ -51,11 +70,13 @@ class AddressSpace:
         self.base = 0  # where the child has mapped it
         self.size = _SIZE
         self.offsets: dict[GlobalTensor, int] = {}
-        self._borders: list[int] = []  # where each tensor's surroundings begin
-        self._owners: list[GlobalTensor | None] = []
+        self.owners: list[GlobalTensor | None] = [None]  # by number
         self._used = _GAP
         self.file = os.memfd_create("tilewright-gm")
-        os.ftruncate(self.file, self.size)
+        os.ftruncate(self.file, _NUMBERS + _NUMBER_BYTES)
+        self._numbers = _mapped(self.file, _NUMBERS, _NUMBER_BYTES).view(np.uint32)
+        self._ub_count = 0
+        self._idle_ubs: list[SharedUb] = []
         for tensor in tensors:
             self.add(tensor)
 
@@ -65,33 +86,55 @@ class AddressSpace:
     def __exit__(self, *_: object) -> None:
         os.close(self.file)
 
+    def layout(self, is_closed_to_host: bool) -> bytes:
+        """As MapMemory in runtime/kernel.cpp reads it."""
+        return wire.words(self.file, _SIZE, _UB_START, UB_STRIDE, _GAP, is_closed_to_host)
+
     def add(self, tensor: GlobalTensor) -> None:
-        surroundings = 2 * (_GAP + whole_pages(tensor.data.size))
-        if self._used + surroundings > self.size:
+        size = tensor.data.size
+        granules = 2 + 2 * -(-size // _GAP)
+        if self._used + granules * _GAP >= _UB_START:  # the last granule lies before a UB
             raise UnsupportedError(
-                f"{tensor.name} is allocation {len(self._owners) + 1:,} of this run, which has "
+                f"{tensor.name} is allocation {len(self.owners):,} of this run, which has "
                 "used up the simulated addresses; allocate once, outside the loop"
             )
         offset = self.offsets[tensor] = self._used + _GAP
-        self._borders.append(self._used)
-        self._owners.append(tensor)
-        self._used += surroundings
-        shared = _mapped(self.file, offset, tensor.data.size)
-        shared[:] = tensor.data
-        tensor.data = shared
+        self._numbers[self._used // _GAP :][:granules] = len(self.owners)
+        self.owners.append(tensor)
+        self._used += granules * _GAP
+        data, unwritten = (_mapped(self.file, start + offset, size) for start in (0, _SIZE))
+        data[:] = tensor.data
+        if tensor.is_pristine:  # the file's zeros say "written", and take no memory
+            unwritten[tensor.size :] = POISON
+        else:
+            unwritten[:] = tensor.unwritten
+        tensor.data, tensor.unwritten = data, unwritten
+        start = _FLAG_WRITERS + offset // CACHE_LINE * 2
+        lead, length = start % mmap.PAGESIZE, size // CACHE_LINE * 2
+        tensor.flag_writers = _mapped(self.file, start - lead, lead + length)[lead:].view(np.uint16)
 
     def remove(self, tensor: GlobalTensor) -> None:
-        offset = self.offsets.pop(tensor)
-        self._owners[bisect.bisect(self._borders, offset) - 1] = None
-        start, size = ctypes.c_void_p(tensor.data.ctypes.data), whole_pages(tensor.data.size)
-        _libc.madvise(start, ctypes.c_size_t(size), mmap.MADV_REMOVE)  # gives the pages back
+        self.owners[self._numbers[self.offsets.pop(tensor) // _GAP]] = None
+        for memory in tensor.data, tensor.unwritten:
+            start, size = ctypes.c_void_p(memory.ctypes.data), whole_pages(memory.size)
+            _libc.madvise(start, ctypes.c_size_t(size), mmap.MADV_REMOVE)  # gives the pages back
+
+    def take_ub(self) -> SharedUb:
+        if self._idle_ubs:
+            return self._idle_ubs.pop()
+        offset = _UB_START + self._ub_count * UB_STRIDE
+        self._ub_count += 1
+        return SharedUb(offset, *(_mapped(self.file, at + offset, UB_STRIDE) for at in (0, _SIZE)))
+
+    def give_back(self, ub: SharedUb) -> None:
+        self._idle_ubs.append(ub)
 
     def address(self, tensor: GlobalTensor) -> int:
         return self.base + self.offsets[tensor]
 
     def find(self, address: int) -> tuple[GlobalTensor, int] | None:
         """The tensor in whose surroundings `address` lies, and the distance from its start."""
-        index = bisect.bisect(self._borders, address - self.base) - 1
-        if index < 0 or address - self.base >= self._used or not (tensor := self._owners[index]):
-            return None
-        return tensor, address - self.address(tensor)
+        offset = address - self.base
+        if 0 <= offset < self._used and (tensor := self.owners[self._numbers[offset // _GAP]]):
+            return tensor, offset - self.offsets[tensor]
+        return None

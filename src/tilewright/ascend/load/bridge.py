@@ -13,7 +13,6 @@ from tilewright.ascend.isa.chips import REPEAT, find_chip, whole_blocks
 from tilewright.ascend.isa.instructions import TABLE, Instruction
 from tilewright.ascend.isa.instructions.base import Refusal
 from tilewright.ascend.isa.instructions.casts import Cast, convert
-from tilewright.ascend.isa.instructions.scalar_access import GetValue, SetValue
 from tilewright.ascend.isa.operands import (
     DataCopyExtParams,
     HardEvent,
@@ -24,7 +23,8 @@ from tilewright.ascend.isa.operands import (
     View,
 )
 from tilewright.ascend.load import operands, wire
-from tilewright.ascend.load.address_space import AddressSpace
+from tilewright.ascend.load.address_space import UB_STRIDE, AddressSpace
+from tilewright.ascend.load.places import BY_ADDRESS, Places
 from tilewright.ascend.load.repeat_forms import table_calls
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer, Pool, Queue, Scratch, State
@@ -32,7 +32,6 @@ from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.datapath import CheckedDatapath
 from tilewright.ir.dtypes import DType
 
-_NO_BUFFER, _ALL_OF_UB, _BY_ADDRESS = -1, -2, -3  # tilewright::Place
 _TOKENS_REMEMBERED = 4096
 _UB_SLACK = 256 << 10
 _NAMED_ARGUMENT = re.compile(r"Init(?:Buffer|BufPool)\s*\(\s*(?:this->)?([^,()]+),")
@@ -42,12 +41,10 @@ class Bridge:
     """Most calls are rows of the instruction table. Those with a method here need more."""
 
     def __init__(self, core: Core, space: AddressSpace) -> None:
-        self.core, self.space = core, space
-        self.took_ub_address = False
+        assert isinstance(core.datapath, CheckedDatapath)
+        self.core, self.datapath, self.places = core, core.datapath, Places(core, space)
         self._known: dict[bytes, Any] = {}
         self._resources: dict[int, Scratch | Pool] = {}
-        self._buffers: dict[int, Buffer] = {}
-        self._numbers: dict[Buffer, int] = {}
         self._pipes: list[Pool] = []
         self._pipe: Pool | None = None  # the one that has laid out UB
         self._is_overbooked = False
@@ -58,14 +55,12 @@ class Bridge:
             "InitBufPool": self._init_pool,
             "PopStackBuffer": self._free_end,
             "BorrowScratch": self._borrow,
-            "GetValue": self._get_value,
-            "SetValue": lambda *args: core.execute(SetValue, core.site, *args),
             "Cast": self._cast,
             "GatherMask": lambda *args: wire.words(self._call("GatherMask", *args)),
             "MrgSort": lambda *args: wire.words(*self._call("MrgSort", *args)),
             "HasIdleBuffer": lambda q: wire.words(any(b.state is State.FREE for b in q.buffers)),
             "GetSystemCycle": lambda: wire.words(len(core.log)),
-            "GetPhyAddr": lambda: setattr(self, "took_ub_address", True),
+            "GetPhyAddr": self.places.expose,
             "MaskLeftCounting": lambda: core.report_mode("SetMaskCount", "SetMaskNorm", core.site),
             "InitGlobalMemory": self._fill_global,
             "ScalarCast": _cast_scalar,
@@ -104,14 +99,17 @@ class Bridge:
             return wire.plain(token)
         tag, values = wire.split(token)
         value: Any
-        if tag == b"Local" and values[0] == _BY_ADDRESS:  # its owner can change, so is not kept
-            return View(
-                Space.UB, self._buffer_at(values[1]), values[1], operands.dtype_of(values[2])
-            )
+        if tag == b"Local" and values[0] == BY_ADDRESS:  # its owner can change, so is not kept
+            address, dtype = values[1] % UB_STRIDE, operands.dtype_of(values[2])
+            return View(Space.UB, self.places.buffer_at(address), address, dtype)
         if tag == b"Local":
-            value = View(Space.UB, self._buffer(values[0]), values[1], operands.dtype_of(values[2]))
+            buffer = self.places.buffer(values[0])
+            value = View(Space.UB, buffer, values[1], operands.dtype_of(values[2]))
         elif tag == b"Global":
-            value = self._global(*values)
+            origin, offset, code = values
+            value = View(
+                Space.GM, *self.places.in_gm(origin, origin + offset), operands.dtype_of(code)
+            )
         elif tag == b"Resource":
             value = self._resource(*values)
         else:
@@ -121,32 +119,6 @@ class Bridge:
         self._known[token] = value
         return value
 
-    def _buffer(self, number: int) -> Buffer:
-        if number == _NO_BUFFER:
-            self.core.halt(
-                "unallocated",
-                "a LocalTensor is used that was never given memory",
-                "take it from AllocTensor, DeQue or Get first",
-            )
-        if number == _ALL_OF_UB and number not in self._buffers:
-            self._buffers[number] = self.core.unmanaged("UB", 0, self.core.chip.ub_bytes)
-        return self._buffers[number]
-
-    def _buffer_at(self, address: int) -> Buffer:
-        live = (buffer for buffer in self.core.buffers if buffer.state is not State.RESET)
-        return next((b for b in live if b.start <= address < b.end), self._buffer(_ALL_OF_UB))
-
-    def _global(self, origin: int, offset: int, code: int) -> View:
-        found = self.space.find(origin) or self.space.find(origin + offset)
-        if found is None:
-            self.core.halt(
-                "unallocated",
-                "a GlobalTensor is used that points into none of the kernel's arguments",
-                "give SetGlobalBuffer an argument's address; an input that is left out is null",
-            )
-        start = origin + offset - self.space.address(found[0])
-        return View(Space.GM, found[0], start, operands.dtype_of(code))
-
     def _resource(self, number: int) -> Scratch | Pool:
         if number not in self._resources:
             self.core.halt(
@@ -155,11 +127,6 @@ class Bridge:
                 "call InitBuffer or InitBufPool for it first",
             )
         return self._resources[number]
-
-    def _place(self, buffer: Buffer) -> bytes:
-        number = self._numbers.setdefault(buffer, len(self._numbers))
-        self._buffers[number] = buffer
-        return wire.words(number, buffer.start, buffer.size)
 
     # Laying out UB
 
@@ -185,8 +152,7 @@ class Bridge:
             fault = owner.exhausted(tenant, size)
             core.report(fault.kind, fault.problem, fault.fix, buffer=fault.buffer)
             self._is_overbooked, owner.size = True, core.chip.ub_bytes + _UB_SLACK
-            assert isinstance(core.datapath, CheckedDatapath)
-            core.datapath.extend_ub(owner.size)
+            self.datapath.local.extend(owner.size)
 
     def _variable_name(self, number: int) -> str:
         """Of what is being set up, read off the line of the call."""
@@ -199,7 +165,7 @@ class Bridge:
 
     def _init_queue(
         self, owner: Pool, number: int, position: Position, depth: int, *size: int
-    ) -> None:
+    ) -> bytes:
         fresh = Queue(self._variable_name(number), position=position, depth=depth or size[0])
         queue = self._resources.setdefault(number, fresh)
         if size[1] == 0:  # the device does not mind, while the queue stays unused
@@ -208,13 +174,14 @@ class Bridge:
         assert isinstance(queue, Queue)
         self._make_room(self._claim(owner), queue, size[1], size[0])
         self._call("InitQueue", owner, queue, size[0], size[1] or 1)
+        return self.places.number(*queue.buffers)
 
     def _init_buffer(self, owner: Pool, number: int, size: int) -> bytes:
         scratch = self._resources.setdefault(number, Scratch(self._variable_name(number)))
         assert isinstance(scratch, Scratch)
         self._make_room(self._claim(owner), scratch, size)
         self._call("InitBuffer", owner, scratch, size)
-        return self._place(scratch.buffers[0])
+        return self.places.number(scratch.buffers[0])
 
     def _init_pool(self, owner: Pool, number: int, size: int) -> None:
         pool = self._resources.setdefault(number, Pool(self._variable_name(number)))
@@ -226,7 +193,7 @@ class Bridge:
     def _free_end(self) -> bytes:
         size = self._free_bytes()
         start = self.core.chip.ub_bytes - size
-        return self._place(self.core.unmanaged("the free end of UB", start, size))
+        return self.places.number(self.core.unmanaged("the free end of UB", start, size))
 
     def _borrow(self, routine: str) -> None:
         if self._free_bytes() < REPEAT:
@@ -237,13 +204,12 @@ class Bridge:
                 "leave room after the last InitBuffer, or pass it a tmp tensor",
             )
 
-    def _use_queue(self, name: str, position: Position, queue: Queue, operand: Any) -> bytes | None:
+    def _use_queue(self, name: str, position: Position, queue: Queue, operand: Any) -> None:
         queue.producer, queue.consumer = position.value  # EnQue<from, to> chooses them per call
         if type(operand) is View and operand.owner not in queue.buffers:
             self._use_other_queue(name, queue, operand)
-            return None
-        view = self._call(name, queue, operand)
-        return self._place(view.owner) if view else None
+        else:
+            self._call(name, queue, operand)
 
     def _use_other_queue(self, name: str, queue: Queue, tensor: View) -> None:
         """A queue of the same position raises the same flags, so the run can go on."""
@@ -262,10 +228,6 @@ class Bridge:
 
     # Data
 
-    def _get_value(self, view: View, index: int) -> bytes:
-        """Scalar loops make these calls by the million, so they skip what C++ has checked."""
-        return wire.to_word(self.core.execute(GetValue, self.core.site, view, index), view.dtype)
-
     def _fill_global(self, dst: View, count: int, value: Any) -> None:
         """Through the free end of UB. Its stores may still be reading that when it returns."""
         self._borrow("InitGlobalMemory")
@@ -273,9 +235,8 @@ class Bridge:
         buffer = Buffer.over("the free end of UB", core.chip.ub_bytes - size, size, len(core.log))
         tile, step = View(Space.UB, buffer, buffer.start, dst.dtype), size // dst.dtype.itemsize
         # Filling it again with the same bytes cannot disturb those stores.
-        assert isinstance(core.datapath, CheckedDatapath)
         filled = min(whole_blocks(count * dst.dtype.itemsize), size) // dst.dtype.itemsize
-        kept = core.datapath.count_holding(tile, value, filled)
+        kept = self.datapath.count_holding(tile, value, filled)
         self._call("Duplicate", tile.at(kept), value, filled - kept)
         core.order(HardEvent.V_MTE3)
         for done in range(0, count, step):
@@ -298,8 +259,7 @@ class Bridge:
             self._call(name, *each)
 
     def _dump(self, view: View, label: int, count: int) -> None:
-        assert isinstance(self.core.datapath, CheckedDatapath)
-        values = np.array2string(self.core.datapath.peek(view, count), threshold=count)
+        values = np.array2string(self.datapath.peek(view, count), threshold=count)
         print(f"{self.core.site}: core {self.core.index}, dump {label}: {values}", file=sys.stderr)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -20,7 +19,7 @@ from typing import NamedTuple, NoReturn
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.diagnostics import missing_api
-from tilewright.ascend.load.toolchain import INCLUDE_DIR
+from tilewright.ascend.load.source_lines import SourceLines
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.findings import Finding
 
@@ -123,6 +122,8 @@ class Child:
                 start_new_session=True,  # so that what it starts can be ended with it
             )
         self._deadline = time.monotonic() + limits.seconds
+        self._source_lines = SourceLines(program)
+        self.locate = self._source_lines.locate
         self._lines: deque[bytes] = deque()
         self._rest = b""
         self._files: list[str] = []
@@ -136,6 +137,7 @@ class Child:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         self._socket.close()
+        self._source_lines.close()
         sys.stderr.write(self.take_printed())
         self._printed.close()
 
@@ -236,18 +238,3 @@ class Child:
         problem, fix = _SIGNALS.get(number, ("crashes", "check the code there"))
         name = signal.Signals(number).name
         raise Failure("crash", f"the code {problem} ({name})", fix, site, address)
-
-    def locate(self, frames: Sequence[int]) -> Site | None:
-        """The innermost line of a stack that is the user's."""
-        tool = shutil.which("addr2line")
-        if not tool or not frames:
-            return None
-        addresses = [hex(frame - 1) for frame in frames]  # each lies just past its call
-        found = subprocess.run([tool, "-e", self.program, *addresses], capture_output=True)
-        for answer in os.fsdecode(found.stdout).splitlines():
-            file, _, line = answer.partition(" (discriminator")[0].rpartition(":")
-            path = Path(os.path.normpath(file))
-            is_ours = path.is_relative_to(INCLUDE_DIR.parent) or "c++" in path.parts
-            if line.isdecimal() and int(line) and not is_ours and path.is_file():
-                return Site(str(path), int(line))
-        return None

@@ -11,7 +11,7 @@ from tilewright.ascend.load.definition import Definition
 from tilewright.ascend.load.project import same_name
 from tilewright.ascend.load.rewrite import Entry
 from tilewright.ascend.load.tiling_structs import PLACEHOLDER, with_structs
-from tilewright.ascend.load.toolchain import Unit, build_program, including, runtime_unit
+from tilewright.ascend.load.toolchain import HOOKED, Unit, build_program, including, runtime_unit
 from tilewright.ascend.program.source import Site
 from tilewright.errors import CompileError, TilingError
 from tilewright.ir.dtypes import DType
@@ -126,7 +126,7 @@ def program_unit(
         return rewrite.outside_system_headers(expanded, _with_portable_kernels)
 
     text = f"{_defines(chip, {})}{prelude}{including(source)}"
-    return Unit(text, tuple(flags), finish, f"whole program {_struct_facts(definition)}")
+    return Unit(text, (*flags, *HOOKED), finish, f"whole program {_struct_facts(definition)}")
 
 
 def _struct_facts(definition: Definition | None) -> str:
@@ -162,7 +162,7 @@ def _entry_unit(
         )
 
     text = f"{_defines(chip, macros)}#include <kernel_operator.h>\n{prelude}{including(source)}"
-    return Unit(text, tuple(flags), finish, variant, "kernel_operator.h")
+    return Unit(text, (*flags, *HOOKED), finish, variant, "kernel_operator.h")
 
 
 def _defines(chip: Chip, macros: Mapping[str, object]) -> str:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.ascend.load import wire
-from tilewright.ascend.load.address_space import AddressSpace, whole_pages
+from tilewright.ascend.isa.operands import Space, View
+from tilewright.ascend.load import footprints, wire
+from tilewright.ascend.load.address_space import AddressSpace
 from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.cache import warnings_of
 from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limits
@@ -24,6 +25,7 @@ from tilewright.ascend.sim.findings import Halt
 from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.ascend.sim.launch import Launch, summarise
 from tilewright.ascend.sim.machine import Machine
+from tilewright.ascend.sim.regions import Region
 from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
 from tilewright.ir.shapes import Shape
@@ -66,8 +68,6 @@ class Session:
         self.tiling_key = 0
         self._fields: list[dict[str, Any]] = [{}]  # the tiling data, and the structs open in it
         self._bridge: Bridge | None = None
-        self._opened: set[GlobalTensor] = set()
-        self._in_lockstep = False
         self._workspace: GlobalTensor | None = None
 
     def run(
@@ -97,7 +97,7 @@ class Session:
             Child(self._program, chip, self._limits, [self.space.file], invocation) as self.child,
         ):
             try:
-                self.child.send(wire.words(self.space.file, self.space.size))
+                self.child.send(self.space.layout(is_closed_to_host=invocation is not None))
                 self.space.base = wire.plain(self._next()[2][0])
                 talk()
             except Halt:
@@ -167,7 +167,6 @@ class Session:
         machine = self.machine
         before = {t: (t.loaded_bytes, t.stored_bytes) for t in machine.memory.tensors}
         machine.cores, self._fields = [], [{}]
-        self._opened.clear()  # a launch starts with all of GM closed
         self.child.may_be_silent = False
         try:
             machine.launch(self._body, cores)
@@ -179,7 +178,7 @@ class Session:
             self.launches += [self._summarise(machine.cores)] if machine.cores else []
         self.child.may_be_silent = self.child.is_whole_program
         self._bridge = None
-        self.child.send(wire.words(-1))
+        self.child.send(wire.words(-1, 0))
 
     def _summarise(self, cores: list[Core]) -> Launch:
         loaded = written = 0  # the least that the launch has to move
@@ -195,22 +194,41 @@ class Session:
         return replace(launch, stored_bytes={t.name: n for t, (_, n) in self.traffic.items()})
 
     def _body(self, core: Core) -> Iterator[None]:
-        bridge = Bridge(core, self.space)
-        while True:
-            self._bridge = bridge
-            self.child.send(wire.words(core.index))
-            name = ""
-            while name != "SyncAll":
-                name, site, tokens = self._next()
-                if name == "Return":
-                    return
+        """Native code runs ahead of the simulator, and stops only at a Turn or a Probe."""
+        bridge = self._bridge = Bridge(core, self.space)
+        ub, polling = self.space.take_ub(), self.machine.memory.polling
+        bridge.datapath.local.move_to(ub.data, ub.unwritten)
+        go_on = wire.words(core.index, ub.offset)
+        self.child.send(go_on)
+        while (message := self._next())[0] != "Return":
+            name, site, tokens = message
+            if name == "Footprint":
+                polling.show_stores()
+                for each in footprints.read(bridge.places, self.child.locate, site, tokens):
+                    bridge.datapath.touch(each)
+            elif name in ("Turn", "Probe"):
+                if core.waiting:
+                    yield
+                    self._bridge = bridge
+                if name == "Probe":
+                    self._probe(bridge, site, *map(wire.plain, tokens))
+                self.child.send(go_on)
+            else:
                 try:
                     answer = bridge.perform(name, site, tokens)
                 except Lacked as lacked:
                     raise missing_api(str(lacked), str(site)) from None
                 if answer is not None:
                     self.child.send(answer)
-            yield
+        self.space.give_back(ub)
+
+    def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:
+        """Native code is about to read so many bytes, where another core has stored."""
+        if size:
+            site = self.child.locate(frames) or bridge.core.site if frames[0] else site
+            tensor, start = bridge.places.in_gm(address, address)
+            region = Region(View(Space.GM, tensor, start, np.dtype(np.uint8)), size)
+            self.machine.memory.polling.hide_stores(bridge.core, tensor, region, site)
 
     def _next(self) -> tuple[str, Site, list[bytes]]:
         """The next message that is not dealt with here."""
@@ -222,14 +240,10 @@ class Session:
             except (ValueError, IndexError):
                 problem = "the code has overwritten memory that is not its own"
                 raise Failure("crash", problem, "check its pointers and arrays", None) from None
-            if self._in_lockstep:
-                self.child.send(wire.words(0))
             if name in _DECLARATIONS:
                 continue
             if name == "LogError":
                 print(wire.plain(tokens[0]), file=sys.stderr)
-            elif name == "RawAccess":
-                self._open(wire.plain(tokens[0]))
             elif name == "TilingField":
                 field, code, is_array = wire.plain(tokens[0]), *wire.split(tokens[1])[1], tokens[2]
                 values = np.frombuffer(wire.raw(tokens[3]), wire.DTYPES[code]).tolist()
@@ -241,42 +255,9 @@ class Session:
             else:
                 return message
 
-    def _open(self, address: int) -> None:
-        """Let a raw pointer into a tensor. One fault opens it to reads, the next to writes."""
-        found = self.space.find(address)
-        is_barred = self.child.is_whole_program and not self._bridge  # host code, as on a device
-        if is_barred or not found or not 0 <= found[1] < whole_pages(found[0].padded_size):
-            self.child.send(wire.words(0, 0, 0, 0))
-            return
-        tensor = found[0]
-        writes = tensor in self._opened
-        self._opened.add(tensor)
-        if writes or tensor.role is not Role.INPUT:
-            self._give_up_on(tensor, writes)
-        # What a raw pointer sees must be up to date, so the child may no longer run ahead.
-        self._in_lockstep |= writes or tensor.role is not Role.INPUT
-        size = whole_pages(tensor.padded_size)
-        self.child.send(wire.words(self.space.offsets[tensor], size, writes, self._in_lockstep))
-
-    def _give_up_on(self, tensor: GlobalTensor, writes: bool) -> None:
-        if writes:
-            tensor.unwritten[:] = 0
-            tensor.stored_bytes += tensor.size
-        if self._bridge and tensor.stored_bytes:
-            self._bridge.core.report(
-                "unchecked",
-                f"after this line {tensor.name} is reached through a raw pointer, "
-                "which the sanitizer cannot follow",
-                "use GetValue and SetValue of a GlobalTensor to have such accesses checked",
-                buffer=tensor.name,
-            )
-
     def _report_failure(self, failure: Failure) -> None:
         core = self._bridge.core if self._bridge else None
         site = failure.site or (core.site if core else self.machine.site)
-        in_ub = "SIGSEGV" in failure.problem and 0 <= failure.address < self.machine.chip.ub_bytes
-        if in_ub and self._bridge and self._bridge.took_ub_address:
-            raise missing_api("raw pointers into UB", str(site))
         if not core and (found := self.space.find(failure.address)):
             failure.problem = f"host code reaches into {found[0].name}, which is device memory"
             failure.fix = "copy to or from it with aclrtMemcpy"

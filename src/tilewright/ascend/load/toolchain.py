@@ -32,6 +32,12 @@ _DIALECT = (
 _LENIENT_LINK = ("-Wl,--warn-unresolved-symbols,--no-demangle",)
 _UNDEFINED = re.compile(r"undefined reference to [`']([\w.$]+)'")
 _precompiling = threading.Lock()
+# A hook sees each load and store of a kernel: runtime/raw_pointers.h.
+HOOKED = (
+    *("-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"),
+    *("-U__SANITIZE_THREAD__", "-fno-omit-frame-pointer"),
+)
+_HOOKED_LINK = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"
 # Flags that cost time or can do harm, each with the complaint after which it is tried.
 _REMEDIES = {
     "-DTILEWRIGHT_STANDARD_HEADERS": re.compile(
@@ -68,12 +74,14 @@ def including(path: Path) -> str:
 
 
 def runtime_unit(name: str) -> Unit:
-    return Unit(including(_RUNTIME_DIR / f"{name}.cpp"))
+    flags = ("-O2", "-fno-omit-frame-pointer") if name in ("kernel", "process") else ()
+    return Unit(including(_RUNTIME_DIR / f"{name}.cpp"), flags)
 
 
 def build_program(units: Sequence[Unit], runtime: str, libraries: Sequence[str] = ()) -> Path:
     """An executable of `units` and of our runtime, which is "host" or "kernel"."""
     own = map(runtime_unit, (runtime, "process"))
+    libraries = [*libraries, *[_HOOKED_LINK] * (runtime == "kernel")]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(_object, [*units, *own]))
 

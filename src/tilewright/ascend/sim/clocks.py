@@ -1,12 +1,15 @@
-"""Happens-before among the four pipes of a core, by vector clocks.
+"""Happens-before among the pipes of a core, and among cores, by vector clocks.
 
 Time is a position in the core's log. A race is judged by these clocks, never by the order in
 which the simulator happened to run things.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from tilewright.ascend.isa.operands import PIPES, Pipe
+from tilewright.ir.dtypes import Array
 
 Stamp: TypeAlias = list[int]  # for each pipe, the time up to which its work is complete
 _S = Pipe.S
@@ -42,6 +45,46 @@ class Clocks:
     def ordered(self, earlier: Pipe, time: int, later: Pipe) -> bool:
         """Whether what `earlier` was given at `time` ends before the next work of `later`."""
         return time <= self.complete[later][earlier] or earlier in self.automatic[later]
+
+
+class Release(NamedTuple):
+    """What a core hands to those that wait for its flag, or see its store."""
+
+    core: int
+    pipe: Pipe
+    time: int
+    stamp: Stamp  # its own work that was complete by then
+    peers: Array | None  # and that of other cores
+
+
+class PeerClocks:
+    """What one core knows to be complete on the others, apart from what SyncAll tells it.
+
+    A core that waits for another issues nothing meanwhile, so all its pipes know the same.
+    """
+
+    def __init__(self, cores: int) -> None:
+        self.complete: Array | None = None  # a stamp for each core; never changed in place
+        self._cores = cores
+        self._seen: set[tuple[int, int]] = set()  # the core and time of each release
+
+    def acquire(self, release: Release) -> bool:
+        """Whether it is new."""
+        if (release.core, release.time) in self._seen:
+            return False
+        self._seen.add((release.core, release.time))
+        complete = np.zeros((self._cores, len(PIPES)), np.int64)
+        complete[release.core] = release.stamp
+        for known in self.complete, release.peers:
+            if known is not None:
+                np.maximum(complete, known, out=complete)
+        self.complete = complete
+        return True
+
+    def ordered(self, core: int, pipe: Pipe, time: int) -> bool:
+        if self.complete is None:
+            return False
+        return bool(time <= self.complete[core, pipe]) or (core, time) in self._seen
 
 
 def ordering_fix(earlier: Pipe, later: Pipe) -> str:

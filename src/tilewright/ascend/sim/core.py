@@ -17,8 +17,8 @@ from tilewright.ascend.isa.instructions.extrema import maximum, minimum
 from tilewright.ascend.isa.operands import CacheLine, HardEvent, Pipe, Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer, Fault, Pool, Queue, Scratch, State
-from tilewright.ascend.sim.clocks import Clocks, Stamp
-from tilewright.ascend.sim.events import Barrier, Event, Issue, Meet, Signal, Wait
+from tilewright.ascend.sim.clocks import Clocks, PeerClocks, Release, Stamp
+from tilewright.ascend.sim.events import Await, Barrier, Event, Issue, Meet, Signal, Wait
 from tilewright.ascend.sim.findings import Finding, Halt, Report
 from tilewright.ir.dtypes import DType
 
@@ -38,6 +38,19 @@ class Atomic(NamedTuple):
     site: Site
 
 
+class Waiting(NamedTuple):
+    """Why a core gives way to the others."""
+
+    name: str
+    fix: str  # if the wait never ends
+    try_to_end: Callable[[], bool]
+
+
+AT_SYNC_ALL = Waiting(
+    "SyncAll", "let every core call SyncAll equally often, even one that has no data", lambda: False
+)
+
+
 class Datapath(Protocol):
     """What carries out a core's data instructions: real memory, or nothing in an estimate."""
 
@@ -49,10 +62,13 @@ class Datapath(Protocol):
 
 
 class Core:
-    def __init__(self, index: int, chip: Chip, auto_sync: bool, report: Report, site: Site) -> None:
+    def __init__(
+        self, index: int, chip: Chip, auto_sync: bool, report: Report, site: Site, cores: int = 1
+    ) -> None:
         self.index, self.chip, self.site = index, chip, site
         self.log: list[Event] = []
-        self.clocks = Clocks(auto_sync)
+        self.clocks, self.peers = Clocks(auto_sync), PeerClocks(cores)
+        self.waiting: Waiting | None = None  # once it is set, the kernel must give way
         self.buffers: list[Buffer] = []  # all that were ever laid out
         self._unmanaged: dict[tuple[int, int], Buffer] = {}  # by start and size
         self.atomic: Atomic | None = None
@@ -61,6 +77,7 @@ class Core:
         self._raised: dict[Hashable, tuple[Stamp, Site]] = {}
         self._surplus_sets: list[str] = []  # flags that were set while they were up
         self._queues: list[Queue] = []
+        self._awaited: list[Await] = []  # not yet in the log
         self._is_crowded = False  # whether its queues could run out of event ids
         # A tile loop makes the same few tuples over and over; sharing them saves time and memory.
         shared = lru_cache(maxsize=512)
@@ -70,7 +87,7 @@ class Core:
         self._view: Callable[[Buffer, DType], View] = shared(_view)
         self._known: dict[Hashable, tuple[Issue, Shortcut | None, list[float]]] = {}
         self._repeating: set[Instruction] = set()  # whose calls are kept; others may not hash
-        self._controls: dict[str, Callable[..., Any]] = {
+        self.controls: dict[str, Callable[..., Any]] = {
             "InitQueue": self._init_queue,
             "InitBuffer": lambda pool, scratch, size: self._lay_out(pool, scratch, 1, size),
             "InitBufPool": self._init_pool,
@@ -82,7 +99,7 @@ class Core:
             "FreeTensor": self._free,
             "SetFlag": self._set_flag,
             "WaitFlag": self._wait_flag,
-            "PipeBarrier": self._barrier,
+            "PipeBarrier": self.barrier,
             "SyncAll": self._sync_all,
             "SetAtomicAdd": partial(self._set_atomic, "SetAtomicAdd", np.add),
             "SetAtomicMax": partial(self._set_atomic, "SetAtomicMax", maximum),
@@ -92,7 +109,7 @@ class Core:
         }
 
     def call(self, name: str, site: Site, *args: Any) -> Any:
-        """Check and run one instruction of the table. After SyncAll the caller must hand over."""
+        """Check and run one instruction of the table. Then look at `waiting`."""
         self.site = site
         try:
             TABLE[name].check(self.chip, args)
@@ -104,7 +121,7 @@ class Core:
         """`call`, for an instruction that was checked when it was traced."""
         self.site = site
         try:
-            if control := self._controls.get(instruction.name):
+            if control := self.controls.get(instruction.name):
                 return control(*args)
             key = instruction, site, args
             if instruction in self._repeating and (known := self._known.get(key)):
@@ -127,6 +144,8 @@ class Core:
         """With every check. A tile loop makes the same vector calls again, so those are kept."""
         findings, pipe = self._report.count, event.work.pipe
         result = self.datapath.perform(instruction, pipe, args)
+        if self._awaited:
+            self.log_waits()
         if flags := instruction.flags_after(self.chip, *args):
             for flag in flags:
                 self.order(flag)
@@ -157,6 +176,23 @@ class Core:
         self._signal(event.value[0], event)
         self._wait(event.value[1], event)
 
+    def release(self, pipe: Pipe) -> Release:
+        """For the last event of the log, which `pipe` carries out."""
+        now, stamp = len(self.log), self.clocks.complete[pipe].copy()
+        stamp[Pipe.S] = now  # that pipe has issued it
+        return Release(self.index, pipe, now, stamp, self.peers.complete)
+
+    def acquire(self, release: Release) -> None:
+        if self.peers.acquire(release):
+            if release.core == self.index:
+                self.clocks.wait(Pipe.S, release.stamp)
+            self._awaited.append(Await(*release[:3]))
+
+    def log_waits(self) -> None:
+        """Between two instructions, since the last event of the log stands for the current one."""
+        self.log += self._awaited
+        self._awaited.clear()
+
     def unmanaged(self, name: str, start: int, size: int) -> Buffer:
         """A stretch of UB that the kernel uses without InitBuffer."""
         if (start, size) not in self._unmanaged:
@@ -177,7 +213,7 @@ class Core:
 
     def finish(self) -> None:
         """The kernel has returned: check what it left behind."""
-        self._barrier(Pipe.ALL)
+        self.barrier(Pipe.ALL)
         self.datapath.clean_cache(None)
         self._known.clear()
         if self.atomic:
@@ -228,6 +264,8 @@ class Core:
 
     def _init_queue(self, pool: Pool, queue: Queue, count: int, size: int) -> None:
         self._lay_out(pool, queue, count, size)
+        queue.cursor = 0
+        queue.waiting.clear()
         if queue not in self._queues:
             self._queues.append(queue)
         self._is_crowded = sum(len(other.buffers) for other in self._queues) > MAX_QUEUE_BUFFERS
@@ -323,13 +361,14 @@ class Core:
     def _set_atomic(self, name: str, combine: Callable[[Any, Any], Any], dtype: DType) -> None:
         self.atomic = Atomic(name, combine, dtype, self.site)
 
-    def _barrier(self, pipe: Pipe) -> None:
+    def barrier(self, pipe: Pipe) -> None:
         self.clocks.barrier(pipe, len(self.log))
         self.log.append(Barrier(pipe))
 
     def _sync_all(self) -> None:
-        self._barrier(Pipe.ALL)
+        self.barrier(Pipe.ALL)
         self.log.append(Meet(self.site))
+        self.waiting = AT_SYNC_ALL
 
     def _clean_cache(self, tensor: View, lines: CacheLine) -> None:
         self.datapath.clean_cache(tensor if lines is CacheLine.SINGLE_CACHE_LINE else None)

@@ -1,21 +1,27 @@
 """Runs a core's data instructions on memory, or, in an estimate, on nothing."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilewright.ascend.isa.chips import BLOCK
+from tilewright.ascend.isa.costs import ISSUE_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.base import Overlap, Unwritten, Where, is_float
 from tilewright.ascend.isa.instructions.scalar_access import GetValue
 from tilewright.ascend.isa.operands import Pipe, Space, View
+from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import State
 from tilewright.ascend.sim.core import Core, Shortcut
+from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import describe
-from tilewright.ascend.sim.global_memory import Access, GlobalMemory
+from tilewright.ascend.sim.global_memory import GlobalMemory
+from tilewright.ascend.sim.global_tensor import Access
 from tilewright.ascend.sim.local_memory import LocalMemory, Source
 from tilewright.ascend.sim.origins import Origin
+from tilewright.ascend.sim.overlaps import check_overlap
+from tilewright.ascend.sim.polling import Contents
 from tilewright.ascend.sim.regions import Region
 from tilewright.ascend.sim.scalar_cache import ScalarCache
 from tilewright.ir.dtypes import Array, DType
@@ -24,13 +30,27 @@ Progress = Callable[[int], None]  # is told the bytes of each copy to or from GM
 _UB, _S = Space.UB, Pipe.S  # an enum's members are slow to look up
 
 
+class Footprint(NamedTuple):
+    """Scalar accesses of one line to one buffer or tensor, which native code has made itself."""
+
+    name: str
+    site: Site
+    view: View
+    where: Where
+    times: int
+    writes: bool
+    is_junk: bool  # whether what they read or wrote is unwritten data
+    is_cached: bool
+    before: Contents  # what a write to GM has replaced
+
+
 class CheckedDatapath:
     """The `Memory` that instructions read and write."""
 
     def __init__(self, core: Core, memory: GlobalMemory, progress: Progress | None) -> None:
         self.core, self.chip = core, core.chip
         self._global, self._progress = memory, progress
-        self._local, self._cache = LocalMemory(core), ScalarCache(core, memory)
+        self.local, self._cache = LocalMemory(core), ScalarCache(core, memory)
         self._instruction: Instruction = GetValue  # the one being performed
         self._name, self._pipe = "", Pipe.S
         self._sources: list[Source] = []  # what this instruction has read from UB
@@ -49,34 +69,80 @@ class CheckedDatapath:
     def clean_cache(self, view: View | None) -> None:
         self._cache.clean(view)
 
-    def extend_ub(self, size: int) -> None:
-        self._local.extend(size)
+    def touch(self, footprint: Footprint) -> None:
+        """Check and record accesses whose bytes, and their shadow, have moved already."""
+        name, site, view, where, times, writes, is_junk, is_cached, before = footprint
+        core, owner, work = self.core, view.owner, GetValue.work(view)
+        align = view.dtype.itemsize
+        cycles = times * (work.cycles + ISSUE_CYCLES) - ISSUE_CYCLES
+        core.site = site
+        core.log.append(Issue(name, site, work._replace(cycles=cycles)))
+        self._name, self._pipe, self._instruction = name, _S, GetValue
+        self._origin, self._junk_count = self._scalar_origin if writes and is_junk else None, 0
+        if view.space is _UB:
+            region: Any = self.local.region(view, where)
+            self.local.touch(owner, region, align, writes, is_junk, self._origin)
+        else:
+            region, access = Region(view, where), self._access(writes)
+            self._check_scalar_alignment(view, align)
+            if not writes:
+                self._global.order_read(core, owner, region, access, times)
+                if is_cached:
+                    self._cache.note_read(owner, region, access)
+            else:
+                number = self._global.order_write(core, owner, region, access, before)
+                if is_cached:
+                    self._cache.note_write(owner, region, number)
+                else:
+                    self._global.check_write_backs(core, owner, region, access)
+        if is_junk and not writes:
+            first = Region(view, 1)
+            self._follow(view, first, np.ones(1, bool))
+            self._report_junk_read(view, region if region.is_dense else first)
+        core.log_waits()
+
+    def _check_scalar_alignment(self, view: View, align: int) -> None:
+        if view.address % align:
+            self.core.report(
+                "misaligned",
+                f"{self._name} accesses {align} bytes at byte {view.address} of {view.owner.name}",
+                f"use an address that is a multiple of {align}",
+                buffer=view.owner.name,
+            )
+
+    def _report_junk_read(self, view: View, region: Region) -> None:
+        self._scalar_origin = self._origin
+        place = describe(view.owner.name, _span(view, region))
+        problem = f"{self._name} reads {place}, which hold no written data"
+        self.report("unwritten-read", problem, "write or load the element first", view)
 
     def peek(self, view: View, count: int) -> Array:
         """Up to `count` elements, for printing. This is no access."""
-        data = self._local.data if view.space is Space.UB else view.owner.data
+        data = self.local.data if view.space is Space.UB else view.owner.data
         size, rest = view.dtype.itemsize, data[max(0, view.address) :]
         elements: Array = rest[: min(count, rest.size // size) * size].view(view.dtype)
         return elements
 
     def count_holding(self, view: View, value: Any, count: int) -> int:
         """How many leading elements hold `value` already: all `count`, or whole blocks of them."""
-        holds = self._local.holds(Region(view, count), value)
+        holds = self.local.holds(Region(view, count), value)
         per_block = BLOCK // view.dtype.itemsize
         return count if holds.all() else int(holds.argmin()) // per_block * per_block
 
     def read(self, view: View, where: Where, align: int = BLOCK) -> tuple[Array, Unwritten]:
         is_local, pipe = view.space is _UB, self._pipe
-        region: Any = self._local.region(view, where) if is_local else Region(view, where)
+        region: Any = self.local.region(view, where) if is_local else Region(view, where)
         if region.start == region.end:
-            return region.get(self._local.data), None
+            return region.get(self.local.data), None
         if is_local:
-            found = self._local.read(view.owner, region, pipe, align)
+            found = self.local.read(view.owner, region, pipe, align)
             self._sources.append((view.owner, region, found[0]))
         elif pipe is _S:
-            found = self._cache.read(view, self._access())
+            self._check_scalar_alignment(view, align)
+            found = self._global.read(self.core, view.owner, region, access := self._access(False))
+            self._cache.note_read(view.owner, region, access)
         else:
-            found = self._global.read(self.core, view.owner, region, self._access())
+            found = self._global.read(self.core, view.owner, region, self._access(False))
             if self._progress:
                 self._progress(region.size)
         if found[1] is None:
@@ -84,14 +150,7 @@ class CheckedDatapath:
         self._follow(view, region, found[1])
         # An integer with some written bits is a mask, whose other bits the kernel can clear.
         if pipe is _S and (is_float(view.dtype) or not np.count_nonzero(~found[1])):
-            self._scalar_origin = self._origin
-            self.report(
-                "unwritten-read",
-                f"{self._name} reads {describe(view.owner.name, _span(view, region))}, "
-                "which hold no written data",
-                "write or load the element first",
-                view,
-            )
+            self._report_junk_read(view, region)
         return found
 
     def _follow(self, view: View, region: Region, unwritten: Array) -> None:
@@ -101,7 +160,7 @@ class CheckedDatapath:
             return
         owner, address = view.owner, region.first_flagged(unwritten)
         if view.space is _UB:
-            origin, address = self._local.origins[address // BLOCK], address - owner.start
+            origin, address = self.local.origins[address // BLOCK], address - owner.start
         else:
             origin = self._global.origin_at(owner, address)
         # Junk in unused lanes is usual. The mistake is then the reduction that takes them in.
@@ -116,22 +175,28 @@ class CheckedDatapath:
     ) -> None:
         is_local = view.space is _UB
         self.shortcut, self._writes = None, self._writes + 1
-        region: Any = self._local.region(view, where) if is_local else Region(view, where)
+        region: Any = self.local.region(view, where) if is_local else Region(view, where)
         if region.start == region.end:
             return
         if is_local:
             if self._instruction.overlap is not Overlap.ANY:
+                data = self.local.data
                 for _, source, _ in self._sources:
                     if source.start < region.end and region.start < source.end:
-                        self._check_overlap(view, region, source)
+                        check_overlap(self.core, self._instruction, data, view, region, source)
             origin = self._origin
-            self._local.write(view.owner, region, self._pipe, align, values, unwritten, origin)
+            self.local.write(view.owner, region, self._pipe, align, values, unwritten, origin)
             self._sources = []
         elif self._pipe is _S:
-            self._cache.write(view, self._access(), values, unwritten)
+            self._check_scalar_alignment(view, align)
+            tensor = view.owner
+            number = self._global.order_write(self.core, tensor, region, self._access(True))
+            self._cache.note_write(tensor, region, number)
+            region.set(tensor.data, values)
+            region.set_unwritten(tensor.unwritten, unwritten)
         else:
             atomic = self.core.atomic.name if self.core.atomic else ""
-            access = self._access(atomic, self._sources[0][0].name)
+            access = self._access(True, atomic, self._sources[0][0].name)
             self._global.write(self.core, view.owner, region, access, values, unwritten)
             if self._progress:
                 self._progress(region.size)
@@ -148,10 +213,10 @@ class CheckedDatapath:
         sources = self._sources
         self.write(view, where, function(*operands), unwritten, align)
         if self._writes == 1 and unwritten is None:
-            region = self._local.region(view, where)
+            region = self.local.region(view, where)
             if region.size:
                 target = view.owner, region, None
-                self.shortcut = self._local.shortcut(sources, target, function, operands)
+                self.shortcut = self.local.shortcut(sources, target, function, operands)
 
     def scalar(self, value: Any, dtype: DType) -> tuple[Any, bool]:
         # Fresh memory is NaN, which scalar arithmetic keeps: that is how its trail is followed.
@@ -179,43 +244,12 @@ class CheckedDatapath:
                 )
                 return
 
-    def _access(self, atomic: str = "", source: str = "") -> Access:
-        core = self.core
-        time, origin = len(core.log), self._origin
-        return Access(core.index, self._pipe, time, self._name, core.site, atomic, source, origin)
-
-    def _check_overlap(self, view: View, target: Region, source: Region) -> None:
-        rule = self._instruction.overlap
-        if type(target.where) is type(source.where) is int:
-            is_in_place = target.start == source.start and target.end <= source.end
-            # Widening from the destination's upper end overwrites only what it has read.
-            is_in_place |= (
-                target.dtype.itemsize > source.dtype.itemsize and target.end <= source.end
-            )
-        elif not (is_in_place := target.is_same(source)):
-            written = np.zeros(self._local.data.size // BLOCK, bool)
-            written[target.units(BLOCK)] = True
-            if not written[source.units(BLOCK)].any():
-                return
-        if is_in_place and rule is Overlap.IN_PLACE:
-            return
-        works = rule is Overlap.DISCOURAGED or (
-            rule is Overlap.POSITIVE and not (source.get(self._local.data) < 0).any()
-        )
-        span, allows_in_place = (
-            _span(view, target),
-            rule is Overlap.IN_PLACE and self._name != "Gather",
-        )
-        self.core.report(
-            "overlap",
-            f"{self._name} writes {describe(view.owner.name, span)}, which "
-            f"{'are' if is_in_place else 'partly overlap'} its source, "
-            f"{describe(view.owner.name, _span(view, source))}",
-            "write to another buffer" + ", or exactly in place" * allows_in_place,
-            buffer=view.owner.name,
-            bytes=span,
-            harmless=is_in_place and works,
-        )
+    def _access(self, writes: bool, atomic: str = "", source: str = "") -> Access:
+        core, pipe = self.core, self._pipe
+        when = core.index, pipe, len(core.log), self._name, core.site
+        if not writes:
+            return Access(*when)
+        return Access(*when, atomic, source, self._origin, core.release(pipe))
 
 
 def _span(view: View, region: Region) -> range:

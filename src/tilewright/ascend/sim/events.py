@@ -34,6 +34,20 @@ class Meet(NamedTuple):
     site: Site
 
 
+class Await(NamedTuple):
+    """The core goes on once `pipe` of another has done what it was given by `time`."""
+
+    core: int
+    pipe: Pipe
+    time: int
+
+
+class Mark(NamedTuple):
+    """Where such a time lies in the other core's log. Only the timeline's copy has these."""
+
+    awaited: Await
+
+
 class Sample(NamedTuple):
     """In an estimate: what follows, up to the matching `Skip`, is typical of its loop."""
 
@@ -44,4 +58,4 @@ class Skip(NamedTuple):
     times: int
 
 
-Event: TypeAlias = Issue | Signal | Wait | Barrier | Meet | Sample | Skip
+Event: TypeAlias = Issue | Signal | Wait | Barrier | Meet | Await | Mark | Sample | Skip

@@ -31,7 +31,6 @@ KINDS: dict[str, Severity] = {
     "unwritten-read": "warning",
     "unread-load": "warning",
     "narrowing": "warning",
-    "unchecked": "warning",
     "mode-left-on": "warning",
     "schedule-mode": "warning",
 }

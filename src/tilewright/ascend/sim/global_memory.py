@@ -1,92 +1,30 @@
 """GM: the tensors' bytes, which of them hold written data, and races on them.
 
-SyncAll divides a launch into phases. Two cores' accesses are ordered only by their phases.
+SyncAll divides a launch into phases. Within one, two cores' accesses are ordered only if one core
+has waited for a flag of the other, or has polled for its store.
 """
 
 from __future__ import annotations
 
-from enum import Enum, auto
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from tilewright.ascend.isa.chips import CACHE_LINE, GRANULE
+from tilewright.ascend.isa.chips import CACHE_LINE
 from tilewright.ascend.isa.instructions.base import Unwritten, either
 from tilewright.ascend.isa.operands import Pipe
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.clocks import ordering_fix
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import Finding, Report, describe
+from tilewright.ascend.sim.global_tensor import Access, GlobalTensor, Role
 from tilewright.ascend.sim.origins import Origin
-from tilewright.ascend.sim.regions import POISON, Region
+from tilewright.ascend.sim.polling import Contents, Polling, is_foreign
+from tilewright.ascend.sim.regions import Region
 from tilewright.ir.dtypes import Array
 
-
-class Role(Enum):
-    INPUT = auto()
-    OUTPUT = auto()
-    WORKSPACE = auto()
-
-
-class Access(NamedTuple):
-    core: int
-    pipe: Pipe
-    time: int
-    name: str
-    site: Site
-    atomic: str = ""  # the name of the mode
-    source: str = ""  # the buffer that a store came from
-    origin: Origin | None = None  # of the unwritten data among what it stored
-
-    def __str__(self) -> str:
-        return f"{self.name} ({self.pipe.name}) of core {self.core} at {self.site}"
-
-
-class GlobalTensor:
-    """An allocation, padded as a device's allocator pads it. Its maps hold numbers of accesses."""
-
-    def __init__(
-        self, name: str, role: Role, size: int, unit: int, data: Array | None, slack: int = 0
-    ) -> None:
-        self.name, self.role, self.size, self.unit = name, role, size, unit
-        self.padded_size = -(-size // GRANULE) * GRANULE
-        self.data: Array = np.empty(self.padded_size + slack, np.uint8)
-        self.data[0 if data is None else size :] = POISON
-        if data is not None:
-            self.data[:size].view(data.dtype).reshape(data.shape)[...] = data
-        self.is_pristine = data is not None  # then it needs no maps
-        self.is_cached = False  # whether SetValue ever wrote to it
-        self.readers: Array | None = None
-        self.loaded_bytes = self.stored_bytes = 0
-
-    @cached_property
-    def unwritten(self) -> Array:
-        shadow = np.full(self.data.size, POISON, np.uint8)
-        shadow[: self.size if self.is_pristine else 0] = 0
-        return shadow
-
-    def _map(self, unit: int) -> Array:
-        return np.zeros(self.data.size // unit, np.int32)
-
-    @cached_property
-    def writers(self) -> Array:
-        return self._map(self.unit)
-
-    @cached_property
-    def under_atomics(self) -> Array:
-        """The writes that an atomic one has followed. Other cores' atomics still race with them."""
-        return self._map(self.unit)
-
-    @cached_property
-    def held_writes(self) -> Array:
-        """The SetValues that are still in their cores' caches."""
-        return self._map(self.unit)
-
-    @cached_property
-    def line_writers(self) -> Array:
-        """For each cache line, its last write-back."""
-        return self._map(CACHE_LINE)
+__all__ = ["GlobalMemory", "GlobalTensor", "Role", "report_false_sharing"]
 
 
 class GlobalMemory:
@@ -94,22 +32,26 @@ class GlobalMemory:
         self.tensors: list[GlobalTensor] = []
         self.accesses = [Access(-1, Pipe.S, 0, "", Site("", 0))]  # number 0 stands for none
         self.phase_start = self.turn_start = 1
+        self.polling = Polling(1)  # each launch has its own
 
     def begin_turn(self, new_phase: bool) -> None:
         self.turn_start = len(self.accesses)
         if new_phase:
             self.phase_start = self.turn_start
+            self.polling.forget_stores()
 
     def read(
         self, core: Core, tensor: GlobalTensor, region: Region, access: Access
     ) -> tuple[Array, Unwritten]:
-        check_bounds(core, tensor, region, f"{access.name} reads")
-        tensor.loaded_bytes += region.size
-        if not tensor.is_pristine:
-            self._order_read(core, tensor, region, access)
-        elif region.end <= tensor.size:
+        self.order_read(core, tensor, region, access)
+        if tensor.is_pristine and region.end <= tensor.size:
             return region.get(tensor.data), None
-        return region.get(tensor.data), region.get_unwritten(tensor.unwritten)
+        is_hidden = self.polling.hide_stores(core, tensor, region, access.site)
+        values, unwritten = region.get(tensor.data), region.get_unwritten(tensor.unwritten)
+        if is_hidden:
+            values, unwritten = values.copy(), None if unwritten is None else unwritten.copy()
+            self.polling.show_stores()
+        return values, unwritten
 
     def write(
         self,
@@ -121,11 +63,7 @@ class GlobalMemory:
         unwritten: Unwritten,
     ) -> None:
         self.order_write(core, tensor, region, access)
-        if tensor.is_cached:
-            lines = tensor.line_writers[region.units(CACHE_LINE)]
-            for number in self.concurrent(lines):
-                if self.accesses[number].core != core.index:
-                    report_false_sharing(core, tensor, region.span(), self.accesses[number], access)
+        self.check_write_backs(core, tensor, region, access)
         if core.atomic:
             _, combine, dtype, _ = core.atomic
             if dtype != region.dtype:
@@ -139,14 +77,30 @@ class GlobalMemory:
         region.set(tensor.data, values)
         region.set_unwritten(tensor.unwritten, unwritten)
 
+    def check_write_backs(
+        self, core: Core, tensor: GlobalTensor, region: Region, access: Access
+    ) -> None:
+        """A write that passes the scalar cache can be buried by another core's dirty line."""
+        if tensor.is_cached:
+            for number in self.concurrent(tensor.line_writers[region.units(CACHE_LINE)]):
+                if is_foreign(core, cached := self.accesses[number]):
+                    report_false_sharing(core, tensor, region.span(), cached, access)
+
     def origin_at(self, tensor: GlobalTensor, address: int) -> Origin | None:
         if not tensor.stored_bytes:
             return None
         origin: Origin | None = self.accesses[tensor.writers[address // tensor.unit]].origin
         return origin
 
-    def order_write(self, core: Core, tensor: GlobalTensor, region: Region, access: Access) -> int:
-        """Check and record a write, and give its number."""
+    def order_write(
+        self,
+        core: Core,
+        tensor: GlobalTensor,
+        region: Region,
+        access: Access,
+        before: Contents | None = None,
+    ) -> int:
+        """Check and record a write, and give its number. One that is done already has `before`."""
         check_bounds(core, tensor, region, f"{access.name} writes")
         if tensor.role is Role.INPUT:
             core.report(
@@ -169,10 +123,23 @@ class GlobalMemory:
             for number in self.concurrent(writers):
                 if self.accesses[number].atomic != access.atomic:
                     tensor.under_atomics[units] = under = np.where(writers == number, number, under)
-        return self._record(tensor.writers, units, access, keep_others=bool(access.atomic))
+        self.polling.note_write(core, tensor, region, access, before)
+        tensor.last_write = self._record(tensor.writers, units, access, bool(access.atomic))
+        return tensor.last_write
 
-    def _order_read(self, core: Core, tensor: GlobalTensor, region: Region, access: Access) -> None:
+    def order_read(
+        self, core: Core, tensor: GlobalTensor, region: Region, access: Access, times: int = 1
+    ) -> None:
+        """Check and record a read, which stands for `times` of them."""
+        check_bounds(core, tensor, region, f"{access.name} reads")
+        tensor.loaded_bytes += region.size
+        is_poll = self.polling.note_read(core, tensor, region, access, times)
+        if tensor.is_pristine:
+            return
         units = region.units(tensor.unit)
+        if is_poll:
+            for number in self.concurrent(tensor.writers[units]):
+                core.acquire(self.accesses[number].release)  # type: ignore[arg-type]
         self._check_race(core, tensor, region, access, "reads", tensor.writers[units], "writes")
         if tensor.is_cached and (number := int(tensor.held_writes[units].max())):
             held = self.accesses[number]
@@ -224,22 +191,27 @@ class GlobalMemory:
             earlier = self.accesses[number]
             if access.atomic and earlier.atomic == access.atomic:
                 continue
-            if earlier.core != core.index:
+            if is_foreign(core, earlier):
                 fix = "give each core its own range, use atomics, or put SyncAll between them"
-            elif not core.clocks.ordered(earlier.pipe, earlier.time, access.pipe):
+            elif earlier.core == core.index and not core.clocks.ordered(
+                earlier.pipe, earlier.time, access.pipe
+            ):
                 fix = ordering_fix(earlier.pipe, access.pipe)
             else:
                 continue
             span = region.hull(tensor.unit, region.units(tensor.unit), numbers == number)
-            core.report(
-                "race",
+            problem = (
                 f"{access.name} ({access.pipe.name}) {verb} {describe(tensor.name, span)}, and "
-                f"nothing orders it after {earlier}, which {earlier_verb} them",
-                fix,
-                buffer=tensor.name,
-                bytes=span,
-                other=earlier.site,
+                f"nothing orders it after {earlier}, which {earlier_verb} them"
             )
+            details: dict[str, Any] = {"buffer": tensor.name, "bytes": span, "other": earlier.site}
+            report = partial(core.report, "race", problem, fix, access.site, **details)
+            if earlier.core != core.index and "reads" in (verb, earlier_verb):
+                self.polling.unless_polling(
+                    access.site if verb == "reads" else earlier.site, report
+                )
+            else:
+                report()
             return
 
     def check_outputs(self, report: Report, kernel_site: Site) -> None:

@@ -73,7 +73,7 @@ class _CorePlatform:
     rounds = staticmethod(rounds)
 
     def __init__(self, core: Core, cores: int, samples: bool) -> None:
-        self.execute = core.execute
+        self.core, self.execute = core, core.execute
         self.block_idx, self.block_num = lambda: core.index, lambda: cores
         self.steps: Callable[[int, int], Iterable[int]] = self._sampled if samples else range
         self._log = core.log

@@ -46,16 +46,25 @@ class LocalMemory:
         self.core = core
         self.data: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
         self._unwritten: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
+        self._room = self.data, self._unwritten
         # For each class of access (2 * pipe + is a write), when it last touched each block.
         self._touched = list(np.zeros((2 * len(PIPES), core.chip.ub_bytes // BLOCK), np.int32))
         self.origins: Array = np.full(core.chip.ub_bytes // BLOCK, None)  # of each block's junk
         self._regions: dict[object, LocalRegion] = {}
 
+    def move_to(self, data: Array, unwritten: Array) -> None:
+        """Before any access: use memory that native code shares. It has room for `extend`."""
+        self._room = data, unwritten
+        self._occupy(0, self.data.size)
+
+    def _occupy(self, start: int, end: int) -> None:
+        self.data, self._unwritten = (memory[:end] for memory in self._room)
+        self.data[start:] = self._unwritten[start:] = POISON
+
     def extend(self, size: int) -> None:
         """Adds bytes that the chip lacks, so that a kernel which lays out too many can go on."""
         more = size - self.data.size
-        self.data = np.pad(self.data, (0, more), constant_values=POISON)
-        self._unwritten = np.pad(self._unwritten, (0, more), constant_values=POISON)
+        self._occupy(self.data.size, size)
         self._touched = [np.pad(times, (0, more // BLOCK)) for times in self._touched]
         self.origins = np.append(self.origins, np.full(more // BLOCK, None))
         self._regions.clear()
@@ -105,13 +114,38 @@ class LocalMemory:
             region.elements[...] = values
         if unwritten is not None:
             region.set_unwritten(self._unwritten, unwritten)
-            self.origins[region.blocks] = origin
-            for each in buffer, *self._others(buffer, region):
-                each.written_to = min(each.written_to, max(each.start, region.start))
+            self._note_junk(buffer, region, origin)
         elif region.end > buffer.written_to or not region.is_inside:
             region.set_unwritten(self._unwritten, None)
             if region.start <= buffer.written_to < (end := min(region.end, buffer.end)):
                 buffer.written_to = end if region.is_dense else self._next_gap(buffer, end)
+
+    def touch(
+        self,
+        buffer: Buffer,
+        region: LocalRegion,
+        align: int,
+        writes: bool,
+        is_junk: bool,
+        origin: Origin | None,
+    ) -> None:
+        """`read` or `write`, for the scalar pipe of native code, which moves the bytes itself."""
+        self._access(buffer, region, Pipe.S, writes, align)
+        if not writes:
+            buffer.unread_load = None
+            return
+        self._watch_loads(buffer, region, Pipe.S)
+        if is_junk:
+            self._note_junk(buffer, region, origin)
+        elif region.is_dense and region.start <= buffer.written_to < region.end:
+            # The line may have written junk there too, in a footprint of its own.
+            end = min(region.end, buffer.end)
+            buffer.written_to = self._next_gap(buffer, end) if buffer.written_to < end else end
+
+    def _note_junk(self, buffer: Buffer, region: LocalRegion, origin: Origin | None) -> None:
+        self.origins[region.blocks] = origin
+        for each in buffer, *self._others(buffer, region):
+            each.written_to = min(each.written_to, max(each.start, region.start))
 
     def _others(self, buffer: Buffer, region: LocalRegion) -> list[Buffer]:
         """The other buffers that the region reaches, by an overrun or because they share bytes."""

@@ -7,13 +7,15 @@ import numpy as np
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.program.source import Site
-from tilewright.ascend.sim.core import Core
+from tilewright.ascend.sim.core import AT_SYNC_ALL, Core
+from tilewright.ascend.sim.core_flags import CoreFlags
 from tilewright.ascend.sim.datapath import CheckedDatapath, EmptyDatapath, Progress
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import GlobalMemory, GlobalTensor, Role
+from tilewright.ascend.sim.polling import Polling
 from tilewright.ir.dtypes import Array, DType
 
-# Runs a kernel on a core through `Core.call`, and yields after each SyncAll.
+# Runs a kernel on a core through `Core.call`, and yields while the core is `waiting`.
 Body = Callable[[Core], Iterator[None]]
 
 
@@ -72,50 +74,74 @@ class Machine:
 
     def launch(self, body: Body, cores: int) -> None:
         """One of several launches that share GM: outputs are not checked, and `Halt` passes."""
-        with np.errstate(all="ignore"):
-            try:
-                waiting = self._take_turns((self._start(body, i) for i in range(cores)), cores)
-                if waiting and cores > 1 and self.schedule_mode == 0:
-                    _report_schedule_mode(waiting[0][0])
-                while waiting:
-                    waiting = self._take_turns(iter(waiting), cores)
-            except Halt:
-                self.report.stopped_early = True
-                raise
+        polling = self.memory.polling = Polling(cores)
+        self.memory.begin_turn(new_phase=True)
+        try:
+            with np.errstate(all="ignore"):
+                self._schedule(body, cores)
+        except Halt:
+            self.report.stopped_early = True
+            raise
+        finally:
+            polling.end()
 
-    def _start(self, body: Body, index: int) -> tuple[Core, Iterator[None]]:
-        core = Core(index, self.chip, self.auto_sync, self.report, self.site)
+    def _schedule(self, body: Body, cores: int) -> None:
+        """Go round the cores in order. One that is started keeps a physical core until it ends."""
+        flags, started = CoreFlags(cores), 0
+        running: dict[Core, Iterator[None]] = {}
+        is_first_meeting = True
+        while running or started < cores:
+            ran = [self._take_turn(core, running) for core in list(running)]
+            while started < cores and len(running) < self.chip.vector_cores:
+                core = self._start(started, cores, flags)
+                running[core], started = body(core), started + 1
+                ran.append(self._take_turn(core, running))
+            if len(running) == cores and all(core.waiting is AT_SYNC_ALL for core in running):
+                if is_first_meeting and cores > 1 and self.schedule_mode == 0:
+                    _report_schedule_mode(next(iter(running)))
+                is_first_meeting = False
+                self.memory.begin_turn(new_phase=True)
+                for core in running:
+                    core.waiting = None
+            elif not any(ran):
+                self._report_deadlock(list(running), cores)
+
+    def _start(self, index: int, cores: int, flags: CoreFlags) -> Core:
+        core = Core(index, self.chip, self.auto_sync, self.report, self.site, cores)
         core.datapath = CheckedDatapath(core, self.memory, self.progress)
+        core.controls |= flags.controls(core)
         self.cores.append(core)
-        return core, body(core)
+        return core
 
-    def _take_turns(
-        self, turns: Iterator[tuple[Core, Iterator[None]]], cores: int
-    ) -> list[tuple[Core, Iterator[None]]]:
-        """Run each core up to its next SyncAll, and give those that wait there."""
-        waiting, returned = [], []
-        for core, steps in turns:
-            self.memory.begin_turn(new_phase=core.index == 0)
-            if next(steps, False) is None:
-                waiting.append((core, steps))
-                if cores > self.chip.vector_cores:
-                    core.halt(
-                        "deadlock",
-                        f"SyncAll waits for {cores} cores, but chip {self.chip.name} "
-                        f"runs only {self.chip.vector_cores} at a time",
-                        "launch at most host.cores",
-                    )
-            else:
-                core.finish()
-                core.datapath = EmptyDatapath()  # lets its UB go
-                returned.append(core.index)
-        if waiting and returned:
-            waiting[0][0].halt(
-                "deadlock",
-                f"SyncAll waits for ever: core {returned[0]} has returned without reaching it",
-                "let every core call SyncAll equally often, even one that has no data",
+    def _take_turn(self, core: Core, running: dict[Core, Iterator[None]]) -> bool:
+        """Run a core until it waits or returns. False if it is still waiting."""
+        if core.waiting and not core.waiting.try_to_end():
+            return False
+        core.waiting = None
+        core.log_waits()
+        self.memory.begin_turn(new_phase=False)
+        if next(running[core], False) is not None:
+            core.finish()
+            core.datapath = EmptyDatapath()  # lets its UB go
+            del running[core]
+            self.memory.polling.note_progress()
+        return True
+
+    def _report_deadlock(self, running: list[Core], cores: int) -> None:
+        # A core that waits at SyncAll is held up by those that wait elsewhere.
+        core = next((core for core in running if core.waiting is not AT_SYNC_ALL), running[0])
+        assert core.waiting
+        name, fix, _ = core.waiting
+        if len(running) == self.chip.vector_cores < cores:
+            problem = (
+                f"{name} waits for {cores} cores, but chip {self.chip.name} "
+                f"runs only {self.chip.vector_cores} at a time"
             )
-        return waiting
+            core.halt("deadlock", problem, "launch at most host.cores")
+        returned = min(set(range(cores)) - {each.index for each in running}, default=None)
+        cause = "every core is waiting" if returned is None else f"core {returned} has returned"
+        cause += " without reaching it" * (core.waiting is AT_SYNC_ALL)
+        core.halt("deadlock", f"{name} waits for ever: {cause}", fix)
 
 
 def _report_schedule_mode(core: Core) -> None:

@@ -1,116 +1,127 @@
-"""A core's write-back cache for GetValue and SetValue on GM. Nothing keeps it coherent."""
+"""A core's write-back cache for scalar accesses to GM. Nothing keeps it coherent.
 
-from dataclasses import dataclass
-from typing import Any
+Values go straight to GM. The cache keeps only when each line was filled and dirtied, and reports
+where a device could read an old value or bury a new one. Lines stay until they are cleaned: a
+kernel cannot count on an eviction.
+"""
 
 import numpy as np
 
 from tilewright.ascend.isa.chips import CACHE_LINE
-from tilewright.ascend.isa.instructions.base import Unwritten
-from tilewright.ascend.isa.operands import View
+from tilewright.ascend.isa.operands import Pipe, View
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import describe
-from tilewright.ascend.sim.global_memory import (
-    Access,
-    GlobalMemory,
-    GlobalTensor,
-    report_false_sharing,
-)
+from tilewright.ascend.sim.global_memory import GlobalMemory, report_false_sharing
+from tilewright.ascend.sim.global_tensor import Access, GlobalTensor
+from tilewright.ascend.sim.polling import is_foreign
 from tilewright.ascend.sim.regions import Region
 from tilewright.ir.dtypes import Array
 
+_VICTIMS_SHOWN = 8  # of one write-back
 
-@dataclass
-class _Line:
-    data: Array
-    unwritten: Array
-    dirty: Array
-    filled_at: int  # the number of the first access that came after the line was filled
-    last_write: int = 0
+
+class _Lines:
+    """Those of one tensor. Each has two numbers of accesses, or 0 for none."""
+
+    def __init__(self, tensor: GlobalTensor, first_fill: int) -> None:
+        self.filled_at, self.last_write = np.zeros((2, tensor.data.size // CACHE_LINE), np.int32)
+        self.checked_to = first_fill  # no line that is kept is older
+        self.dirty_start, self.dirty_end = self.filled_at.size, 0
 
 
 class ScalarCache:
-    """Lines stay until they are cleaned: a kernel cannot count on an eviction."""
-
     def __init__(self, core: Core, memory: GlobalMemory) -> None:
         self.core, self.memory = core, memory
-        self._lines: dict[tuple[GlobalTensor, int], _Line] = {}
+        self._tensors: dict[GlobalTensor, _Lines] = {}
 
-    def read(self, view: View, access: Access) -> tuple[Array, Unwritten]:
-        tensor, region = view.owner, Region(view, 1)
-        self.memory.read(self.core, tensor, region, access)
-        line, place = self._line(view)
-        if not tensor.is_pristine and not line.dirty[place.start]:
-            number = int(tensor.writers[region.units(tensor.unit)].max())
-            if number >= line.filled_at:
-                writer = self.memory.accesses[number]
+    def note_read(self, tensor: GlobalTensor, region: Region, access: Access) -> None:
+        if tensor.is_pristine:
+            return
+        lines = self._fill(tensor, region)
+        if tensor.last_write < lines.checked_to:
+            return
+        units = region.units(tensor.unit)
+        units = np.arange(units.start, units.stop) if isinstance(units, slice) else units
+        numbers = tensor.writers[units]
+        is_newer = numbers >= lines.filled_at[units * tensor.unit // CACHE_LINE]
+        for number in np.unique(numbers[is_newer]).tolist():
+            writer = self.memory.accesses[number]
+            if writer.core != access.core or writer.pipe is not Pipe.S:
+                span = region.hull(tensor.unit, units, is_newer & (numbers == number))
                 self.core.report(
                     "stale-cache",
-                    f"GetValue takes {describe(tensor.name, region.span())} from a cache line "
+                    f"{access.name} takes {describe(tensor.name, span)} from a cache line "
                     f"that was filled before {writer} wrote them",
-                    "call DataCacheCleanAndInvalid before the GetValue",
+                    "call DataCacheCleanAndInvalid before the read",
                     buffer=tensor.name,
-                    bytes=region.span(),
+                    bytes=span,
                     other=writer.site,
                 )
-        return place.get(line.data), place.get_unwritten(line.unwritten)
+                return
 
-    def write(self, view: View, access: Access, value: Any, unwritten: Unwritten) -> None:
-        tensor, region = view.owner, Region(view, 1)
-        number = self.memory.order_write(self.core, tensor, region, access)
-        line, place = self._line(view)
-        place.set(line.data, value)
-        place.set_unwritten(line.unwritten, unwritten)
-        line.dirty[place.start : place.end] = True
-        line.last_write = tensor.held_writes[region.units(tensor.unit)] = number
+    def note_write(self, tensor: GlobalTensor, region: Region, number: int) -> None:
+        lines = self._fill(tensor, region)
+        lines.last_write[region.units(CACHE_LINE)] = number
+        lines.dirty_start = min(lines.dirty_start, region.start // CACHE_LINE)
+        lines.dirty_end = max(lines.dirty_end, -(-region.end // CACHE_LINE))
+        tensor.held_writes[region.units(tensor.unit)] = number
         tensor.is_cached = True
+
+    def _fill(self, tensor: GlobalTensor, region: Region) -> _Lines:
+        now, touched = len(self.memory.accesses), region.units(CACHE_LINE)
+        lines = self._tensors.get(tensor) or self._tensors.setdefault(tensor, _Lines(tensor, now))
+        filled_at = lines.filled_at[touched]
+        if not filled_at.all():
+            lines.filled_at[touched] = np.where(filled_at, filled_at, now)
+        return lines
 
     def clean(self, view: View | None) -> None:
         """Write back and drop the line at `view`, or every line."""
-        keys = list(self._lines) if view is None else [(view.owner, view.address // CACHE_LINE)]
-        for tensor, index in keys:
-            line = self._lines.pop((tensor, index), None)
-            if line and line.last_write:
-                self._write_back(tensor, index, line)
+        if view is None:
+            for tensor, lines in self._tensors.items():
+                dirty = np.flatnonzero(lines.last_write[lines.dirty_start : lines.dirty_end])
+                if dirty.size:
+                    self._write_back(tensor, lines, dirty + lines.dirty_start)
+            self._tensors.clear()
+        elif kept := self._tensors.get(view.owner):
+            index = view.address // CACHE_LINE
+            if 0 <= index < kept.filled_at.size:
+                if kept.last_write[index]:
+                    self._write_back(view.owner, kept, np.array([index]))
+                kept.filled_at[index] = kept.last_write[index] = 0
 
-    def _line(self, view: View) -> tuple[_Line, Region]:
-        tensor, (index, offset) = view.owner, divmod(view.address, CACHE_LINE)
-        if offset % view.dtype.itemsize:
-            self.core.halt(
-                "misaligned",
-                f"a {view.dtype} is accessed at byte {view.address} of {tensor.name}",
-                f"use an address that is a multiple of {view.dtype.itemsize}",
-                buffer=tensor.name,
-            )
-        if (tensor, index) not in self._lines:
-            span = slice(index * CACHE_LINE, (index + 1) * CACHE_LINE)
-            self._lines[tensor, index] = _Line(
-                tensor.data[span].copy(),
-                tensor.unwritten[span].copy(),
-                np.zeros(CACHE_LINE, bool),
-                len(self.memory.accesses),
-            )
-        return self._lines[tensor, index], Region(view._replace(address=offset), 1)
+    def _write_back(self, tensor: GlobalTensor, lines: _Lines, dirty: Array) -> None:
+        accesses, per_line = self.memory.accesses, CACHE_LINE // tensor.unit
+        writers, held = (a.reshape(-1, per_line) for a in (tensor.writers, tensor.held_writes))
+        numbers, holding = writers[dirty], held[dirty]
+        self._check_victims(tensor, lines, dirty, numbers)
+        # Others see the values only from now on, so each write gets a new number.
+        writes, index = np.unique(lines.last_write[dirty], return_inverse=True)
+        renumbered = len(accesses) + index
+        accesses += [accesses[number] for number in writes.tolist()]
+        holders = [n for n in np.unique(holding).tolist() if accesses[n].core == self.core.index]
+        is_own = np.isin(holding, holders)
+        writers[dirty] = np.where(is_own, renumbered[:, None], numbers)
+        held[dirty] = np.where(is_own, 0, holding)
+        tensor.line_writers[dirty], tensor.last_write = renumbered, len(accesses) - 1
 
-    def _write_back(self, tensor: GlobalTensor, index: int, line: _Line) -> None:
-        accesses, start, unit = self.memory.accesses, index * CACHE_LINE, tensor.unit
-        own = accesses[line.last_write]
-        units = slice(start // unit, (start + CACHE_LINE) // unit)
-        writers = tensor.writers[units]
-        for number in set(writers.tolist()):
+    def _check_victims(
+        self, tensor: GlobalTensor, lines: _Lines, dirty: Array, numbers: Array
+    ) -> None:
+        """The whole of a line is written back, with whatever it held when it was filled."""
+        core, accesses = self.core, self.memory.accesses
+        late, concurrent = [], []  # buried if they came after the fill; buried in any order
+        for number in np.unique(numbers).tolist():
             other = accesses[number]
-            if other.core == own.core:
-                buried = other.pipe is not own.pipe and number >= line.filled_at
-            else:
-                buried = number >= min(line.filled_at, self.memory.phase_start)
-            if buried:
-                found = np.flatnonzero(writers == number)
-                span = range(start + int(found[0]) * unit, start + (int(found[-1]) + 1) * unit)
-                report_false_sharing(self.core, tensor, span, own, other)
-        tensor.data[start : start + CACHE_LINE] = line.data
-        tensor.unwritten[start : start + CACHE_LINE] = line.unwritten
-        # Others see the values only from now on.
-        accesses.append(own)
-        dirty = line.dirty.reshape(-1, unit).any(axis=1)
-        writers[dirty] = tensor.line_writers[index] = len(accesses) - 1
-        tensor.held_writes[units][dirty] = 0
+            if number >= self.memory.phase_start and is_foreign(core, other):
+                concurrent.append(number)
+            elif other.core != core.index or other.pipe is not Pipe.S:
+                late.append(number)
+        is_late = np.isin(numbers, late) & (numbers >= lines.filled_at[dirty][:, None])
+        buried = is_late | np.isin(numbers, concurrent)
+        for number in np.unique(numbers[buried])[:_VICTIMS_SHOWN].tolist():
+            rows, columns = np.nonzero(buried & (numbers == number))
+            line, columns = int(dirty[rows[0]]), columns[rows == rows[0]]
+            start, last = (line * CACHE_LINE + int(n) * tensor.unit for n in columns[[0, -1]])
+            own, span = accesses[lines.last_write[line]], range(start, last + tensor.unit)
+            report_false_sharing(core, tensor, span, own, accesses[number])

@@ -1,7 +1,7 @@
 """Estimates time by replaying the cores' logs on pipes that run side by side.
 
-Cores meet only at SyncAll and in the bandwidth of GM, of which each gets a steady share. Stores
-land in L2; what L2 cannot keep is written out at the expense of the loads.
+Cores meet only where one waits for another, and in the bandwidth of GM, of which each gets a steady
+share. Stores land in L2; what L2 cannot keep is written out at the expense of the loads.
 """
 
 from __future__ import annotations
@@ -14,7 +14,18 @@ from tilewright.ascend.isa.chips import Chip, Timing
 from tilewright.ascend.isa.costs import ISSUE_CYCLES, launch_cycles
 from tilewright.ascend.isa.operands import PIPES, Pipe
 from tilewright.ascend.program.source import Site
-from tilewright.ascend.sim.events import Barrier, Event, Issue, Meet, Sample, Signal, Skip, Wait
+from tilewright.ascend.sim.events import (
+    Await,
+    Barrier,
+    Event,
+    Issue,
+    Mark,
+    Meet,
+    Sample,
+    Signal,
+    Skip,
+    Wait,
+)
 
 _S, _V, _MTE2, _MTE3 = PIPES
 
@@ -125,9 +136,12 @@ class _Replay:
         self._samples: list[tuple[list[float], list[float], dict[Hashable, float]]] = []
 
     def play(
-        self, log: Sequence[Event], spans: list[tuple[Issue, float, float]] | None
-    ) -> Iterator[None]:
-        """Yields at each SyncAll."""
+        self,
+        log: Sequence[Event],
+        marks: dict[Await, float],
+        spans: list[tuple[Issue, float, float]] | None,
+    ) -> Iterator[bool]:
+        """Yields True at each SyncAll, and False while it waits for another core's mark."""
         free, done, busy, flags = self.free, self.done, self.busy, self._flags
         for event in log:
             free[_S] += ISSUE_CYCLES
@@ -152,7 +166,13 @@ class _Replay:
             elif type(event) is Barrier:
                 free[event.pipe] = max(free[event.pipe], done[event.pipe])
             elif type(event) is Meet:
-                yield
+                yield True
+            elif type(event) is Mark:
+                marks[event.awaited] = max(done[event.awaited.pipe], free[_S])
+            elif type(event) is Await:
+                while event not in marks:
+                    yield False
+                free[_S] = max(free[_S], marks[event] + self._latency[_MTE2])
             elif type(event) is Sample:
                 self._samples.append((free.copy(), busy.copy(), flags.copy()))
             elif type(event) is Skip:
@@ -178,6 +198,31 @@ class _Replay:
                 self._flags[flag] = time + leap
 
 
+def _with_marks(logs: Sequence[Sequence[Event]]) -> Sequence[Sequence[Event]]:
+    distinct = {id(log): log for log in logs}.values()
+    awaited = {event for log in distinct for event in log if type(event) is Await}
+    if not awaited:
+        return logs
+    marked = [list(log) for log in logs]
+    for event in sorted(awaited, reverse=True, key=lambda event: event.time):
+        marked[event.core].insert(event.time, Mark(event))
+    return marked
+
+
+def _play_together(running: list[tuple[_Replay, Iterator[bool]]], timing: Timing) -> None:
+    """The logs come from a run, so every wait in them ends."""
+    while running:
+        meeting = []
+        while running:
+            stops = [(core, next(core[1], None)) for core in running]
+            meeting += [core for core, stop in stops if stop]
+            running = [core for core, stop in stops if stop is False]
+        end = max((replay.now for replay, _ in meeting), default=0) + timing.sync_all_cycles
+        for replay, _ in meeting:
+            replay.free[:] = [end] * len(PIPES)
+        running = meeting
+
+
 def schedule(
     chip: Chip,
     logs: Sequence[Sequence[Event]],
@@ -188,6 +233,7 @@ def schedule(
 ) -> Timeline:
     """The timeline of a launch with a log for each core. Cores that are alike may share one."""
     timing, at_once = chip.timing, min(len(logs), chip.vector_cores)
+    logs = _with_marks(logs)
     distinct = {id(log): (core, log) for core, log in reversed(list(enumerate(logs)))}
     summed = {key: _totals(log) for key, (_, log) in distinct.items()}
     totals = [summed[id(log)] for log in logs]
@@ -196,14 +242,12 @@ def schedule(
         key: _Replay(timing, per_byte[core], auto_sync) for key, (core, _) in distinct.items()
     }
     played: dict[int, list[tuple[Issue, float, float]]] = {key: [] for key in distinct}
+    marks: dict[Await, float] = {}
     running = [
-        (replays[key], replays[key].play(log, None if spans is None else played[key]))
+        (replays[key], replays[key].play(log, marks, None if spans is None else played[key]))
         for key, (_, log) in distinct.items()
     ]
-    while running := [(replay, steps) for replay, steps in running if next(steps, False) is None]:
-        meeting = max(replay.now for replay, _ in running) + timing.sync_all_cycles
-        for replay, _ in running:
-            replay.free[:] = [meeting] * len(PIPES)
+    _play_together(running, timing)
 
     launch = launch_cycles(timing, at_once)
     physical, delays = [launch] * at_once, []

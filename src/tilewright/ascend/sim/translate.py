@@ -74,8 +74,8 @@ def host_function(block: Block) -> Callable[..., None]:
 
 
 def kernel_function(program: Program) -> Callable[..., Iterator[None]]:
-    """`function(platform, tiling, resources, arguments)`, which yields after each SyncAll."""
-    source = _Source()
+    """`function(platform, tiling, resources, arguments)`, which yields when its core waits."""
+    source = _Source(in_kernel=True)
     lines = ["call, members = platform.execute, Members()"]
     lines += [f"{source.name(r)} = resources[{i}]" for i, r in enumerate(program.resources)]
     for stage in program.stages.values():
@@ -109,7 +109,8 @@ def _mentions(expression: object, variable: Variable) -> bool:
 
 
 class _Source:
-    def __init__(self) -> None:
+    def __init__(self, in_kernel: bool = False) -> None:
+        self._in_kernel = in_kernel
         self._names: dict[int, str] = {}
         self._constants: dict[str, Any] = {"Table": Table, "Members": Members}
 
@@ -162,10 +163,11 @@ class _Source:
         return f"{self.constant(OPERATIONS[item.op].meaning)}({self.values(item.args)})"
 
     def invoke(self, stage: Stage, arguments: str) -> str:
-        meets = any(
-            isinstance(s, Call) and s.instruction is SyncAll for s in statements(stage.body)
+        may_wait = any(
+            isinstance(s, While) or (isinstance(s, Call) and s.instruction is SyncAll)
+            for s in statements(stage.body)
         )
-        return f"{'yield from ' * meets}{self.name(stage)}({arguments})"
+        return f"{'yield from ' * may_wait}{self.name(stage)}({arguments})"
 
     def block(self, block: Block) -> list[str]:
         return _indent([line for statement in block for line in self._statement(statement)])
@@ -192,7 +194,8 @@ class _Source:
                 return [head, *self.block(body)]
             case While(condition, body, site):
                 head = f"for _ in platform.rounds({self.constant(site)}):"
-                return [head, f" if not {self.value(condition)}: break", *self.block(body)]
+                lines = [head, f" if not {self.value(condition)}: break", *self.block(body)]
+                return lines + [" if platform.core.waiting: yield"] * self._in_kernel  # it may poll
             case If(condition, body, otherwise):
                 lines = [f"if {self.value(condition)}:", *self.block(body)]
                 if len(otherwise) == 1 and isinstance(otherwise[0], If):

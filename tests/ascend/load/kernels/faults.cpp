@@ -45,12 +45,11 @@ extern "C" __global__ __aicore__ void faults(const char* which, __gm__ float* x,
     CASE(tile_past_the_end) DataCopy(a, gm[128], 64);
     CASE(shared_line) gm.SetValue(GetBlockIdx(), 1.0f);
     CASE(raw_write) x[GetBlockIdx()] = 5;
-    CASE(raw_past_the_end) x[1 << 16] = 5;
+    CASE(raw_past_the_end) x[1 << 17] = 5;
     CASE(illegal_cast) Cast(a, a, RoundMode::CAST_NONE, 8);
     CASE(wide_mask) Duplicate(a, 1.0f, 128, 1, 1, 8);
     CASE(lacked_api) Scatter(a, a, a, 0, 8);
-    CASE(lacked_template) CrossCoreSetFlag<0, PIPE_MTE3>(1);
-    CASE(raw_ub) *(__ubuf__ float*)a.GetPhyAddr() = 1;
+    CASE(lacked_template) CrossCoreSetFlag<2, PIPE_MTE3>(1);
     CASE(full_ub) { TBuf<> rest; pipe.InitBuffer(rest, 196608 - 512); Tanh(a, a, 8); }
     CASE(prints) Duplicate(a, 1.5f, 8), DumpTensor(a, 7, 2), printf("core %d\n", (int)GetBlockIdx());
 }

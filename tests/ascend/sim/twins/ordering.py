@@ -304,3 +304,23 @@ def one_core_clears_what_all_add_to(self, broken):
     k.SetAtomicAdd(F)
     k.DataCopy(self.y, a, N)
     k.SetAtomicNone()
+
+
+@twin("race", "nothing orders it after DataCopy .* of core 0", cores=2)
+def a_core_looks_once_in_place_of_polling(self, broken):
+    a, flags = self.load(), self.work[128].ReinterpretCast(k.int32)
+    with k.when(k.GetBlockIdx() == 0):
+        flags.SetValue(0, 0)
+        k.DataCacheCleanAndInvalid(flags, ONE_LINE)
+    k.SyncAll()
+    with k.when(k.GetBlockIdx() == 0):
+        k.DataCopy(self.work, a, N)
+        k.PipeBarrier(k.Pipe.ALL)
+        flags.SetValue(0, 1)
+    with k.otherwise():
+        seen = k.var("seen", 0)
+        with k.loop_while(seen == 0):
+            k.DataCacheCleanAndInvalid(flags, ONE_LINE)
+            seen.set(flags.GetValue(0) + int(broken))
+        k.DataCopy(self.b.Get(F), self.work, N)
+    self.store(a)

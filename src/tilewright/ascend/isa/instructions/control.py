@@ -60,6 +60,15 @@ WaitFlag = Control("WaitFlag", _FLAG, _910B, cpp="AscendC::WaitFlag<{0}>({1})")
 PipeBarrier = Control("PipeBarrier", "pipe: Pipe", _ALL, cpp="AscendC::PipeBarrier<{0}>()")
 SyncAll = Control("SyncAll", "", _910B)
 
+# Flags between cores. Those that the vendor keeps in GM leave that memory alone here.
+CrossCoreSetFlag = Control("CrossCoreSetFlag", "mode: integer, pipe: Pipe, id: integer", _910B)
+CrossCoreWaitFlag = Control("CrossCoreWaitFlag", "id: integer", _910B)
+_MAILBOX = "flags: GlobalTensor, core: integer, id: integer"
+IBSet, IBWait = Control("IBSet", _MAILBOX, _910B), Control("IBWait", _MAILBOX, _910B)
+NotifyNextBlock = Control("NotifyNextBlock", "flags: GlobalTensor", _910B)
+WaitPreBlock = Control("WaitPreBlock", "flags: GlobalTensor", _910B)
+SyncSome = Control("SyncSome", "flags: GlobalTensor, cores: integer", _910B)  # software SyncAll
+
 SetAtomicAdd = Control(
     "SetAtomicAdd",
     "dtype: dtype",

@@ -1,10 +1,12 @@
-// The program around a kernel: GM, which it shares with Python, and a coroutine for each core.
+// The program around a kernel: the memory that it shares with Python, and a coroutine for each core.
 #include <sys/mman.h>
 #include <ucontext.h>
 
 #include <cstdlib>
 
 #include "process.h"
+#include "queues.h"
+#include "raw_pointers.h"
 #include "tilewright/kernel/entry.h"
 
 int64_t block_idx, block_num;
@@ -21,10 +23,16 @@ constexpr size_t kStackBytes = 1 << 20, kGuardBytes = 64 << 10;
 
 struct Coroutine {
     Core state;
+    Layout layout;
     ucontext_t context;
     char* stack;
     bool returned;
 };
+
+// Python's choice of the core to run next: its index, or -1 at the end, and where its UB lies.
+struct Turn {
+    int64_t index, ub;
+} turn;
 
 ucontext_t scheduler;
 Coroutine* running;
@@ -40,6 +48,7 @@ void RunCore() {
 Coroutine* NewCore(int64_t index, int64_t count) {
     auto* fresh = new Coroutine{};
     fresh->state.index = index, fresh->state.count = count;
+    fresh->state.layout = &fresh->layout, fresh->state.ub = gm.base + turn.ub;
     fresh->state.mask[0] = fresh->state.mask[1] = ~uint64_t(0);
     fresh->state.deqScale = __builtin_nanf("");
     void* stack =
@@ -54,55 +63,73 @@ Coroutine* NewCore(int64_t index, int64_t count) {
     return fresh;
 }
 
-// Python names a range of GM, or none, and says whether it may be written.
-bool OpenRange() {
-    const int64_t start = ReceiveWord(), size = ReceiveWord(), writable = ReceiveWord();
-    return size > 0 && mprotect(gm.base + start, size, PROT_READ | (writable ? PROT_WRITE : 0)) == 0;
+char* Map(int64_t offset, int64_t bytes, char* at = nullptr) {
+    void* mapped = mmap(at, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | (at ? MAP_FIXED : 0),
+                        gm.file, offset);
+    if (mapped == MAP_FAILED) abort();
+    return static_cast<char*>(mapped);
 }
 
-// GM starts closed, so that Python learns of each tensor that is reached through a raw pointer.
-bool OnFault(void* address) {
-    if (!gm.Holds(address)) return false;
-    Send("RawAccess", Site(), intptr_t(address));
-    const bool opened = OpenRange();
-    if (ReceiveWord()) BeginLockstep();
-    return opened;
+// As on a device, a whole program's host code cannot follow a pointer into GM.
+void CloseToHost() {
+    if (gm.isClosedToHost) mprotect(gm.base, gm.ubStart, PROT_NONE);
 }
 
 // Runs before the static initialisers of the foreign code, which can allocate GM.
 __attribute__((constructor(102))) void MapMemory() {
     gm.file = ReceiveWord();
-    gm.bytes = ReceiveWord();
-    void* mapped = mmap(nullptr, gm.bytes, PROT_NONE, MAP_SHARED, gm.file, 0);
-    if (mapped == MAP_FAILED) abort();
-    gm.base = static_cast<char*>(mapped);
-    mendFault = OnFault;
+    const int64_t bytes = ReceiveWord();
+    gm.ubStart = ReceiveWord(), gm.ubStride = ReceiveWord(), gm.granule = ReceiveWord();
+    gm.isClosedToHost = ReceiveWord();
+    // Each UB starts on a multiple of its stride, so the low bits of a pointer are its UB address.
+    const auto room = reinterpret_cast<uintptr_t>(mmap(nullptr, 2 * bytes + gm.ubStride, PROT_NONE,
+                                                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    if (room == uintptr_t(MAP_FAILED)) abort();
+    gm.base = Map(0, 2 * bytes, reinterpret_cast<char*>((room + gm.ubStride - 1) & -gm.ubStride));
+    const int64_t flagBytes = gm.ubStart / kCacheLine * sizeof(uint16_t);
+    gm.flagWriters = reinterpret_cast<uint16_t*>(Map(2 * bytes, flagBytes));
+    gm.tensorNumbers = reinterpret_cast<uint32_t*>(
+        Map(2 * bytes + flagBytes, gm.ubStart / gm.granule * sizeof(uint32_t)));
+    gm.bytes = bytes;
+    CloseToHost();
+    beforeMessage = SendFootprints;
     Send("Mapped", Site(), intptr_t(gm.base));
 }
 
 }  // namespace
 
-void HandOver() { swapcontext(&running->context, &scheduler); }
+void AwaitTurn() {
+    Receive(&turn, sizeof turn);
+    if (turn.index != core->index) swapcontext(&running->context, &scheduler);
+}
+
+void HandOver() {
+    Send("Turn", Site());
+    AwaitTurn();
+}
+
+int64_t UbAddress(uint64_t pointer) { return pointer % gm.ubStride; }
 
 void Launch(int64_t cores, void (*body)(const void*), const void* closure, Site site) {
     Send("Launch", site, cores);
-    mprotect(gm.base, gm.bytes, PROT_NONE);  // host code may have had parts of it open
+    mprotect(gm.base, gm.ubStart, PROT_READ | PROT_WRITE);
     kernelBody = body, kernelClosure = closure;
-    Coroutine** all = nullptr;
-    for (int64_t index; (index = ReceiveWord()) >= 0;) {
-        if (!all) all = new Coroutine*[cores]();
-        if (!all[index]) all[index] = NewCore(index, cores);
-        running = all[index], core = &running->state;
-        block_idx = index, block_num = cores;
+    std::unordered_map<int64_t, Coroutine*> all;
+    Receive(&turn, sizeof turn);
+    while (turn.index >= 0) {
+        if (!all.count(turn.index)) all[turn.index] = NewCore(turn.index, cores);
+        running = all[turn.index], core = &running->state;
+        block_idx = turn.index, block_num = cores;
         swapcontext(&scheduler, &running->context);
         if (running->returned) {
+            Send("Return", site);
             munmap(running->stack, kStackBytes);
             delete running;
-            Send("Return", site);
+            core = nullptr;
+            Receive(&turn, sizeof turn);
         }
     }
-    delete[] all;
-    core = nullptr;
+    CloseToHost();
 }
 
 }  // namespace tilewright

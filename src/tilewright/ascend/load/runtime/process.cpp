@@ -13,7 +13,9 @@
 
 namespace tilewright {
 
-bool (*mendFault)(void*) = nullptr;
+int64_t answers;
+void (*beforeMessage)();
+bool isWritingMessage;
 
 namespace {
 
@@ -22,7 +24,6 @@ constexpr size_t kFlushAt = 16 << 10;
 
 int socketToPython;
 Chip chip;
-bool lockstep;
 char buffer[64 << 10];
 size_t used;
 const char* files[kMaxFiles];
@@ -64,7 +65,7 @@ int FileNumber(const char* file) {
     void* frames[kMaxFrames];
     const int count = backtrace(frames, kMaxFrames);
     const Wire wire;
-    lockstep = false;
+    if (signal == SIGALRM) beforeMessage = nullptr;  // it may have come in the middle of that
     wire.Begin(name, Site());
     Put(wire, text), Put(wire, signal), Put(wire, intptr_t(address));
     for (int frame = 0; frame < count; ++frame) Put(wire, intptr_t(frames[frame]));
@@ -74,7 +75,6 @@ int FileNumber(const char* file) {
 }
 
 void OnSignal(int signal, siginfo_t* info, void*) {
-    if ((signal == SIGSEGV || signal == SIGBUS) && mendFault && mendFault(info->si_addr)) return;
     if (signal == SIGALRM) PutCharacter('\n');  // it may have come in the middle of a line
     SayLastWords("Crash", "", signal, info->si_addr);
 }
@@ -131,11 +131,12 @@ void Receive(void* data, size_t size) {
         if (count <= 0) _exit(1);
         done += count;
     }
+    ++answers;
 }
 
-void BeginLockstep() { lockstep = true; }
-
 void Wire::Begin(const char* name, Site site) const {
+    if (beforeMessage) beforeMessage();
+    isWritingMessage = true;
     const int file = FileNumber(site.file);
     PutText(name), PutCharacter(' '), PutInteger(file), PutCharacter(':'), PutInteger(site.line);
 }
@@ -156,8 +157,8 @@ void Wire::Bytes(const void* data, size_t size) const {
 
 void Wire::End() const {
     PutCharacter('\n');
-    if (lockstep) ReceiveWord();
-    else if (used >= kFlushAt) Flush();
+    isWritingMessage = false;
+    if (used >= kFlushAt) Flush();
 }
 
 void Missing(const char* what) { SayLastWords("Missing", what, 0, nullptr); }

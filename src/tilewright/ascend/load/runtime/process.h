@@ -7,20 +7,30 @@ namespace tilewright {
 
 void Flush();
 
-// GM, which is a file that Python has mapped too. It is mapped before any foreign code runs.
+// GM and each core's UB: a file that Python has mapped too, laid out as load/address_space.py says.
+// It is mapped before any foreign code runs.
 struct SharedMemory {
     int file;
     char* base;
-    int64_t bytes;
+    int64_t bytes;  // and so many bytes later lies each byte's shadow
+    int64_t ubStart, ubStride, granule;
+    uint16_t* flagWriters;    // by cache line
+    uint32_t* tensorNumbers;  // by granule
+    bool isClosedToHost;
 
-    bool Holds(const void* address) const { return address >= base && address < base + bytes; }
+    bool Holds(const void* address) const {
+        return uintptr_t(address) - uintptr_t(base) < uint64_t(bytes);
+    }
 };
 extern SharedMemory gm;
 
-// Is asked first about each memory fault. It answers true if it has made the access possible.
-extern bool (*mendFault)(void* address);
+// How often Python has answered. By then it has carried out every earlier call.
+extern int64_t answers;
 
-// From now on, each message waits until Python has acted on it.
-void BeginLockstep();
+extern void (*beforeMessage)();
+extern bool isWritingMessage;
+
+// Takes Python's answer to a message at which another core may get a turn.
+void AwaitTurn();
 
 }  // namespace tilewright

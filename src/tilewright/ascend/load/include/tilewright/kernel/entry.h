@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../acl/runtime.h"
-#include "language.h"
+#include "tensors.h"
 
 namespace tilewright {
 
@@ -84,7 +84,7 @@ template <class Struct, class Show> void ShowIfPresent(const Struct& data, Show 
 
 template <class Struct> Struct ReadTiling(const void* address) {
     Struct data;
-    std::memcpy(static_cast<void*>(&data), address, sizeof data);
+    ReadUnchecked(&data, address, sizeof data);
     if (core && core->index == 0) ShowFields(data);
     return data;
 }

@@ -100,7 +100,11 @@ template <class T, class... None> auto sqrt(T value, None...) {
 namespace tilewright {
 
 // What a core keeps on this side of the wire.
+struct Layout;
 struct Core {
+    char* ub;
+    Layout* layout;
+    bool hasReadJunk;
     int64_t index, count;
     int64_t names;  // how many pipes, queues and buffers have been given a number
     void* pipe;
@@ -116,7 +120,7 @@ struct Core {
 extern Core* core;
 extern uint8_t* workspace;
 
-void HandOver();  // lets the other cores run, until the simulator resumes this one
+void HandOver();  // waits until the simulator has caught up, and other cores have had their turn
 
 }  // namespace tilewright
 

@@ -36,16 +36,12 @@ template <SaturationMode> void SetSaturationFlag(bool saturates) {
     if (saturates) tilewright::Missing("saturating arithmetic");
 }
 
-TILEWRIGHT_MISSING(CrossCoreSetFlag)
-TILEWRIGHT_MISSING(CrossCoreWaitFlag)
 TILEWRIGHT_MISSING(Digamma)
 TILEWRIGHT_MISSING(Divs)
 TILEWRIGHT_MISSING(FasterGelu)
 TILEWRIGHT_MISSING(Gatherb)
 TILEWRIGHT_MISSING(GetAccVal)
 TILEWRIGHT_MISSING(GetCmpMask)
-TILEWRIGHT_MISSING(IBSet)
-TILEWRIGHT_MISSING(IBWait)
 TILEWRIGHT_MISSING(Lgamma)
 TILEWRIGHT_MISSING(Neg)
 TILEWRIGHT_MISSING(Scatter)

@@ -14,6 +14,13 @@ struct Resource {
 };
 inline void Put(Wire wire, const Resource& resource) { wire.Token("Resource", {resource.number}); }
 
+// The runtime follows each queue, so that these calls need not wait for the simulator.
+void NoteQueue(const Resource& queue, int64_t count);
+Place NoteAlloc(const Resource& queue);
+void NoteEnQue(const Resource& queue, int64_t buffer);
+Place NoteDeQue(const Resource& queue);
+void NoteFree(int64_t buffer);
+
 // The two ends of a queue decide which flags it raises.
 struct Route {
     AscendC::TPosition from, to;
@@ -28,7 +35,8 @@ template <TPosition kFrom, TPosition kTo, int32_t kDepth, auto kMask = 0>
 class TQueBind : public tilewright::Resource {
 public:
     template <class T> LocalTensor<T> AllocTensor(TILEWRIGHT_SITE) {
-        return Take<T>("AllocTensor", {kFrom, kTo}, site);
+        Send("AllocTensor", site, tilewright::Route{kFrom, kTo}, *this, tilewright::DType<T>());
+        return LocalTensor<T>(NoteAlloc(*this));
     }
     template <class T> void AllocTensor(LocalTensor<T>& tensor, TILEWRIGHT_SITE) {
         tensor = AllocTensor<T>(site);
@@ -40,6 +48,7 @@ public:
     template <TPosition kSource, TPosition kTarget, class T>
     bool EnQue(const LocalTensor<T>& tensor, TILEWRIGHT_SITE) {
         Send("EnQue", site, tilewright::Route{kSource, kTarget}, *this, tensor);
+        NoteEnQue(*this, tensor.place.buffer);
         ++queued_;
         return true;
     }
@@ -50,11 +59,13 @@ public:
     }
     template <TPosition kSource, TPosition kTarget, class T> LocalTensor<T> DeQue(TILEWRIGHT_SITE) {
         --queued_;
-        return Take<T>("DeQue", {kSource, kTarget}, site);
+        Send("DeQue", site, tilewright::Route{kSource, kTarget}, *this, tilewright::DType<T>());
+        return LocalTensor<T>(NoteDeQue(*this));
     }
 
     template <class T> void FreeTensor(const LocalTensor<T>& tensor, TILEWRIGHT_SITE) {
         Send("FreeTensor", site, tilewright::Route{kFrom, kTo}, *this, tensor);
+        tilewright::NoteFree(tensor.place.buffer);
     }
 
     bool HasTensorInQue() const { return queued_ > 0; }
@@ -67,12 +78,6 @@ public:
     void FreeAllEvent() {}  // simulated queues use up no event ids
 
 private:
-    template <class T>
-    LocalTensor<T> Take(const char* name, tilewright::Route route, tilewright::Site site) {
-        Send(name, site, route, *this, tilewright::DType<T>());
-        return LocalTensor<T>(tilewright::Place::Received());
-    }
-
     int32_t queued_ = 0;
 };
 
@@ -118,6 +123,7 @@ public:
         const uint8_t count = Narrowed<uint8_t>(num, "num", site);
         queue.Name();
         Send("InitQueue", site, *this, queue.number, Route{kFrom, kTo}, kDepth, count, bytes);
+        NoteQueue(queue, count);
         return true;
     }
     template <AscendC::TPosition kPosition>

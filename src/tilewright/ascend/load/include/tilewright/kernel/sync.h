@@ -64,19 +64,52 @@ template <pipe_t kFrom, pipe_t kTo> struct TQueSync {
     void WaitFlag(TEventID id, TILEWRIGHT_SITE) { wait_flag(kFrom, kTo, id, site); }
 };
 
-template <bool = true> void SyncAll(TILEWRIGHT_SITE) {
-    Send("SyncAll", site);
+template <class... Args> void WaitForCores(const char* name, tilewright::Site site, Args... args) {
+    Send(name, site, args...);
     tilewright::HandOver();
 }
 
+template <bool = true> void SyncAll(TILEWRIGHT_SITE) { WaitForCores("SyncAll", site); }
+
 // The software form meets as the hardware form does. Its two buffers are left alone.
 template <bool = true>
-void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t usedCores = 0,
+void SyncAll(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>&, int32_t usedCores = 0,
              TILEWRIGHT_SITE) {
-    if (usedCores != 0 && usedCores != GetBlockNum()) tilewright::Missing("SyncAll of some cores");
-    if (GetBlockNum() == 1) PipeBarrier<PIPE_ALL>(site);
+    if (usedCores && usedCores != GetBlockNum()) WaitForCores("SyncSome", site, flags, usedCores);
+    else if (GetBlockNum() == 1) PipeBarrier<PIPE_ALL>(site);
     else SyncAll(site);
 }
+
+template <uint8_t kMode, pipe_t kPipe> void CrossCoreSetFlag(uint16_t id, TILEWRIGHT_SITE) {
+    if (kMode > 1) tilewright::Missing("CrossCoreSetFlag between a Cube core and vector cores");
+    Send("CrossCoreSetFlag", site, kMode, kPipe, id);
+}
+template <uint8_t = 0, pipe_t = PIPE_S> void CrossCoreWaitFlag(uint16_t id, TILEWRIGHT_SITE) {
+    WaitForCores("CrossCoreWaitFlag", site, id);
+}
+
+#define TILEWRIGHT_FLAGS const GlobalTensor<int32_t>&flags, const LocalTensor<int32_t>&
+template <bool = true> void IBSet(TILEWRIGHT_FLAGS, int32_t block, int32_t id, TILEWRIGHT_SITE) {
+    WaitForCores("IBSet", site, flags, block, id);
+}
+template <bool = true> void IBWait(TILEWRIGHT_FLAGS, int32_t block, int32_t id, TILEWRIGHT_SITE) {
+    WaitForCores("IBWait", site, flags, block, id);
+}
+inline void InitDetermineComputeWorkspace(TILEWRIGHT_FLAGS, TILEWRIGHT_SITE) {
+    PipeBarrier<PIPE_ALL>(site);
+}
+inline void WaitPreBlock(TILEWRIGHT_FLAGS, TILEWRIGHT_SITE) {
+    WaitForCores("WaitPreBlock", site, flags);
+}
+inline void NotifyNextBlock(TILEWRIGHT_FLAGS, TILEWRIGHT_SITE) {
+    Send("NotifyNextBlock", site, flags);
+}
+
+// The simulated scalar pipe finishes each access before the next, and launches do not overlap.
+enum class MemDsbT { ALL, DDR, UB, SEQ };
+template <MemDsbT> void DataSyncBarrier() {}
+inline void SetNextTaskStart() {}
+inline void WaitPreTaskEnd() {}
 
 template <class T> void SetAtomicAdd(TILEWRIGHT_SITE) {
     Send("SetAtomicAdd", site, tilewright::DType<T>());

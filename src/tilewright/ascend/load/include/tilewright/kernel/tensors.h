@@ -1,4 +1,4 @@
-// LocalTensor and GlobalTensor: views that name a place. The data stays with the simulator.
+// LocalTensor and GlobalTensor: views that name a place. The data lies in shared memory.
 #pragma once
 
 #include "arguments.h"
@@ -16,6 +16,31 @@ struct Place {
         return place;
     }
 };
+
+// One GetValue or SetValue. The runtime makes it, and gives the bits that it has read.
+struct ScalarMove {
+    int code, size;
+    bool writes = false, isNan = false;
+    int64_t bits = 0;
+
+    template <class T> static ScalarMove Read() { return {DTypeCode<T>(), sizeof(T)}; }
+    template <class T> static ScalarMove Write(T value) {
+        bool isNan = false;
+        if constexpr (kIsNumber<T> && !std::is_integral_v<T>) isNan = double(value) != double(value);
+        return {DTypeCode<T>(), sizeof(T), true, isNan, ToBits(value)};
+    }
+};
+int64_t AccessLocal(const Place& place, int64_t index, const ScalarMove& access, Site site);
+int64_t AccessGlobal(const void* origin, int64_t index, const ScalarMove& access, bool isCached,
+                     Site site);
+
+// A queued call names this memory, so a scalar access to it must wait for the simulator.
+void MarkUbPending();
+void MarkGmPending(const void* address);
+
+uint64_t Expose(const Place& place);    // a pointer to it
+int64_t UbAddress(uint64_t pointer);  // also of one that was cut to 32 bits, or of a UB address
+void ReadUnchecked(void* target, const void* source, size_t size);
 
 // What tensor(index) gives: an element that is read or written when it is used.
 template <class Tensor, class T> struct Element {
@@ -66,11 +91,10 @@ template <class Tensor, class T> struct ScalarAccess {
     using PrimType = T;
 
     T GetValue(int64_t index, TILEWRIGHT_SITE) const {
-        Send("GetValue", site, Self(), index);
-        return FromBits<T>(ReceiveWord());
+        return FromBits<T>(Self().Access(index, ScalarMove::Read<T>(), site));
     }
     template <class U = T> void SetValue(int64_t index, const U& value, TILEWRIGHT_SITE) const {
-        Send("SetValue", site, Self(), index, static_cast<T>(value));
+        Self().Access(index, ScalarMove::Write(static_cast<T>(value)), site);
     }
     Element<Tensor, T> operator()(int64_t index, TILEWRIGHT_SITE) const {
         return {Self(), index, site};
@@ -102,7 +126,7 @@ public:
     LocalTensor() {}
     explicit LocalTensor(tilewright::Place place) : place(place) {}
     LocalTensor(TPosition, uint32_t address, uint32_t count)
-        : place{tilewright::Place::kAllOfUb, address, int64_t(count * sizeof(T))} {}
+        : place{tilewright::Place::kAllOfUb, tilewright::UbAddress(address), int64_t(count * sizeof(T))} {}
 
     template <class F> void operator=(const tilewright::Pending<F>& work) const { work.into(*this); }
 
@@ -117,8 +141,11 @@ public:
     void SetSize(uint32_t count) { place.bytes = count * sizeof(T); }
     void SetBufferLen(uint32_t bytes) { place.bytes = bytes; }
     uint64_t GetPhyAddr(uint32_t offset = 0) const {
-        tilewright::Send("GetPhyAddr", tilewright::Site());
-        return place.address + offset * sizeof(T);
+        return tilewright::Expose(place) + offset * sizeof(T);
+    }
+
+    int64_t Access(int64_t index, const tilewright::ScalarMove& move, tilewright::Site site) const {
+        return AccessLocal(place, index, move, site);
     }
 };
 
@@ -148,17 +175,32 @@ public:
     // A hint changes no value, and the time estimate does not use it.
     template <CacheRwMode = CacheRwMode::RW> void SetL2CacheHint(CacheMode) {}
 
+    int64_t Access(int64_t index, const tilewright::ScalarMove& move, tilewright::Site site) const {
+        return AccessGlobal(origin, offset + index, move, true, site);
+    }
+
 private:
     uint64_t size_ = 0;
 };
 
 template <class T> void Put(tilewright::Wire wire, const LocalTensor<T>& tensor) {
+    tilewright::MarkUbPending();
     wire.Token("Local", {tensor.place.buffer, tensor.place.address, tilewright::DTypeCode<T>()});
 }
 
 template <class T> void Put(tilewright::Wire wire, const GlobalTensor<T>& tensor) {
+    tilewright::MarkGmPending(tensor.origin), tilewright::MarkGmPending(tensor.GetPhyAddr());
     wire.Token("Global", {int64_t(tensor.origin), int64_t(tensor.offset * sizeof(T)),
                           tilewright::DTypeCode<T>()});
+}
+
+template <class T> T ReadGmByPassDCache(T* address, TILEWRIGHT_SITE) {
+    using Value = std::remove_cv_t<T>;
+    const auto move = tilewright::ScalarMove::Read<Value>();
+    return tilewright::FromBits<Value>(AccessGlobal((const void*)address, 0, move, false, site));
+}
+template <class T> void WriteGmByPassDCache(T* address, tilewright::Given<T> value, TILEWRIGHT_SITE) {
+    AccessGlobal((const void*)address, 0, tilewright::ScalarMove::Write(value), false, site);
 }
 
 // Lays out UB without a TPipe.
@@ -208,18 +250,24 @@ public:
     ListTensorDesc(void* list, uint32_t = 0, uint32_t = 0) { Init(list); }
     void Init(void* list, uint32_t = 0, uint32_t = 0) { words_ = static_cast<uint64_t*>(list); }
 
-    uint32_t GetSize() const { return words_[1] >> 32; }
+    uint32_t GetSize() const { return Word(1) >> 32; }
     template <class T> T* GetDataPtr(uint32_t index) const {
-        return reinterpret_cast<T*>(words_[words_[0] / sizeof(uint64_t) + index]);
+        return reinterpret_cast<T*>(Word(Word(0) / sizeof(uint64_t) + index));
     }
     template <class T> void GetDesc(TensorDesc<T>& desc, uint32_t index) const {
-        const uint64_t* header = words_ + 1;
-        for (uint32_t before = 0; before < index; ++before) header += 1 + uint32_t(*header);
-        desc.rank_ = uint32_t(*header), desc.index_ = index, desc.data_ = GetDataPtr<T>(index);
-        if (desc.dims_) std::memcpy(desc.dims_, header + 1, desc.rank_ * sizeof(uint64_t));
+        uint64_t header = 1;
+        for (uint32_t before = 0; before < index; ++before) header += 1 + uint32_t(Word(header));
+        desc.rank_ = uint32_t(Word(header)), desc.index_ = index, desc.data_ = GetDataPtr<T>(index);
+        for (uint64_t n = 0; desc.dims_ && n < desc.rank_; ++n) desc.dims_[n] = Word(header + 1 + n);
     }
 
 private:
+    uint64_t Word(uint64_t index) const {
+        uint64_t word;
+        tilewright::ReadUnchecked(&word, words_ + index, sizeof word);
+        return word;
+    }
+
     uint64_t* words_ = nullptr;
 };
 

@@ -1,0 +1,70 @@
+// Which buffer a queue hands out. Python decides the same, and checks it; working it out here as
+// well saves waiting for the answer.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "tilewright/kernel/pipe.h"
+
+namespace tilewright {
+
+struct Layout {
+    struct Queue {
+        Place first;  // the others follow it, in number and in address
+        int64_t count = 0, cursor = 0;
+        std::deque<Place> waiting;
+    };
+
+    std::unordered_map<int64_t, Queue> queues;
+    std::unordered_set<int64_t> taken;    // buffers between AllocTensor and FreeTensor
+    std::unordered_set<int64_t> exposed;  // those whose address the kernel has asked for
+};
+
+void NoteQueue(const Resource& queue, int64_t count) {
+    core->layout->queues[queue.number] = {Place::Received(), count};
+}
+
+// Without a buffer to give, these wait for Python, which ends the run.
+
+Place NoteAlloc(const Resource& resource) {
+    Layout::Queue& queue = core->layout->queues[resource.number];
+    for (int64_t tried = 0; tried < queue.count; ++tried) {
+        const int64_t index = queue.cursor++ % queue.count;
+        const auto [number, address, bytes] = queue.first;
+        if (core->layout->taken.insert(number + index).second) {
+            return {number + index, address + index * bytes, bytes};
+        }
+    }
+    return Place::Received();
+}
+
+Place NoteDeQue(const Resource& resource) {
+    std::deque<Place>& waiting = core->layout->queues[resource.number].waiting;
+    if (waiting.empty()) return Place::Received();
+    const Place place = waiting.front();
+    waiting.pop_front();
+    return place;
+}
+
+// The tensor may be a part of its buffer, or come from another queue. DeQue gives the whole.
+void NoteEnQue(const Resource& resource, int64_t buffer) {
+    for (const auto& [_, owner] : core->layout->queues) {
+        const auto [number, address, bytes] = owner.first;
+        if (buffer < number || buffer >= number + owner.count) continue;
+        const Place whole{buffer, address + (buffer - number) * bytes, bytes};
+        return core->layout->queues[resource.number].waiting.push_back(whole);
+    }
+}
+
+void NoteFree(int64_t buffer) { core->layout->taken.erase(buffer); }
+
+uint64_t Expose(const Place& place) {
+    if (core->layout->exposed.insert(place.buffer).second) {
+        Send("GetPhyAddr", Site(), place.buffer);
+    }
+    return reinterpret_cast<uint64_t>(core->ub) + place.address;
+}
+
+}  // namespace tilewright
