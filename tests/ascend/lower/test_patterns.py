@@ -60,6 +60,31 @@ def test_softmax_and_layer_norm(shape, chip):
     assert_accurate(found, expected.numpy(), absolute=5e-5)
 
 
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [
+        ((300, 5), 1),
+        ((40, 333), 1),
+        ((2, 2500), 1),
+        ((70, 9), 0),
+        ((2, 40_001), 1),
+        ((20_000, 70), 0),
+    ],
+    ids=str,
+)
+def test_a_product_needs_no_instruction_of_its_own(shape, dim):
+    # Powers of two multiply exactly, in any order.
+    x = np.random.default_rng(0).choice(
+        np.float32([1, -1, 2, 0.5]), shape, p=[0.9, 0.09, 0.005, 0.005]
+    )
+    product, scaled = simulate(_PRODUCT, x, dim=dim, chip=SMALL)
+    np.testing.assert_array_equal(product, wide(x).prod(dim))
+    np.testing.assert_array_equal(scaled, x / wide(x).prod(dim, keepdims=True))
+
+
+_PRODUCT = tw.operator(lambda x, *, dim: (lang.prod(x, dim), x / lang.prod(x, dim, True)))
+
+
 def test_rows_that_fit_are_read_once_and_in_a_few_instructions():
     x = normal((4000, 24))
     run = tw.simulate(formulas.softmax, x, chip=SMALL)

@@ -26,6 +26,7 @@ class Buffer(NamedTuple):
     name: str
     bits: int  # per element
     per_group: bool = False
+    may_be_pooled: bool = True
 
 
 class Queue(NamedTuple):
@@ -131,6 +132,7 @@ class Layout:
         return {
             buffer.name: buffer._replace(bits=max(buffer.bits, _LEAST_POOLED_BITS))
             for buffer in self._buffers[_OWN_BUFFERS:]
+            if buffer.may_be_pooled
         }
 
     def bits(self, per_group: bool) -> int:

@@ -29,6 +29,7 @@ class Costs(NamedTuple):
     cyclesPerRow: k.Number = 0
     leastColumns: k.Number = 32  # in a core's share; so many floats are a small GM request
     totalNum: k.Number = 0  # how many totals cores may have to merge
+    hasAtomics: k.Number = True  # for all of those
 
 
 def choose_cores(

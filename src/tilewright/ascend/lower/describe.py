@@ -120,7 +120,7 @@ class Describer:
         reductions = [node for node in shapes if node.op in REDUCTIONS]
         if not reductions or any(node.op is Op.UNSQUEEZE for node in shapes):
             return None
-        if not all(lines_up(*node.args[1:3]) and node.dtype == float32 for node in reductions):
+        if not all(lines_up(*node.args[1:3]) for node in reductions):
             return None
         loads = self._loads(shapes)
         tensors = {node.value: node for node in loads} | dict(

@@ -14,28 +14,47 @@ from typing import Any, NamedTuple
 
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import BLOCK
-from tilewright.ascend.lower.buffers import add_buffer, buffer
+from tilewright.ascend.lower.buffers import Buffer, add_buffer, buffer
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.rectangles import BLOCKS_PER_REPEAT, WIDEST_STRIDE, copy
 from tilewright.ascend.lower.routine import LANES
 from tilewright.ascend.program.definition import kernel_function
+from tilewright.ir.nodes import Node
 
 FLOATS_PER_BLOCK = BLOCK // 4
-PARTIAL_BITS = 8  # for each element of a tile; all of ReduceRows' partial results fit in that
+# All of ReduceRows' partial results fit in a quarter of a tile of floats.
+PARTIALS = Buffer("partials", 8, may_be_pooled=False)
 _WIDEST_PITCH = WIDEST_STRIDE * FLOATS_PER_BLOCK
 _BANK_TURN = 2 * LANES  # elements after which the banks repeat
 
 
 class Combine(Enum):
-    SUM = k.Add, k.BlockReduceSum, k.WholeReduceSum, k.SetAtomicAdd, 0.0
-    MAX = k.Max, k.BlockReduceMax, k.WholeReduceMax, k.SetAtomicMax, -math.inf
-    MIN = k.Min, k.BlockReduceMin, k.WholeReduceMin, k.SetAtomicMin, math.inf
+    """The reductions that the AI Core does itself: their instructions, where it has them."""
+
+    SUM = k.Add, 0.0, k.SetAtomicAdd, k.BlockReduceSum, k.WholeReduceSum
+    MAX = k.Max, -math.inf, k.SetAtomicMax, k.BlockReduceMax, k.WholeReduceMax
+    MIN = k.Min, math.inf, k.SetAtomicMin, k.BlockReduceMin, k.WholeReduceMin
+    PROD = k.Mul, 1.0
+    INT_SUM = k.Add, 0, k.SetAtomicAdd
+    INT_MAX = k.Max, -(2**31), k.SetAtomicMax
+    INT_MIN = k.Min, 2**31 - 1, k.SetAtomicMin
 
     def __init__(
-        self, pairwise: Any, in_blocks: Any, across: Any, atomic: Any, identity: float
+        self,
+        pairwise: Any,
+        identity: float,
+        atomic: Any = None,
+        in_blocks: Any = None,
+        across: Any = None,
     ) -> None:
-        self.pairwise, self.in_blocks, self.across = pairwise, in_blocks, across
-        self.atomic, self.identity, self.label = atomic, identity, self.name.title()
+        self.pairwise, self.identity, self.atomic = pairwise, identity, atomic
+        self.in_blocks, self.across = in_blocks, across
+        self.dtype = k.int32 if isinstance(identity, int) else k.float32
+        self.label = self.name.title().replace("_", "")
+
+    @staticmethod
+    def of(reduction: Node) -> Combine:
+        return Combine["INT_" * (reduction.dtype == k.int32) + reduction.op.name]
 
 
 class Stripe(NamedTuple):
@@ -54,9 +73,9 @@ class Folds:
     core: Core
 
     def add_buffers(self) -> None:
+        """Those for the rows' values. A stage that folds also has PARTIALS in its layout."""
         core = self.core
         rows, unit = core.stage.rowCapacity, core.block_length
-        add_buffer(core, "partials", core.stage.tileLength * (PARTIAL_BITS // 8))
         add_buffer(core, "rowValues", rows * 4)
         add_buffer(core, "rowBlocks", rows * unit * 4)
         if not core.has_brcb:  # offsets[i] = i // unit * 4, for Gather to do Brcb's work
@@ -106,6 +125,44 @@ class Folds:
                 half.set(parted)
             combine.pairwise(tile, tile, tile[half * pitch], (left - half) * pitch)
             left.set(half)
+
+    def reduce_rows(
+        self, combine: Combine, tile: k.Tensor, rows: k.Number, columns: k.Number, pitch: k.Scalar
+    ) -> None:
+        """Reduce each row into rowValues. Without `combine.across`, the tile is used up."""
+        (self.ReduceRows if combine.across else self.HalveRows)(combine, tile, rows, columns, pitch)
+
+    @kernel_function
+    def HalveRows(
+        self, combine: Combine, tile: k.Tensor, rows: k.Number, columns: k.Number, pitch: k.Scalar
+    ) -> None:
+        """Fold the right half of each row onto the left, and gather the last block's columns."""
+        width, stride = k.var("width", columns), pitch // FLOATS_PER_BLOCK
+        with k.loop_while(width > FLOATS_PER_BLOCK):
+            half = k.let("half", k.align_up(k.ceil_div(width, 2), FLOATS_PER_BLOCK))
+            parts = k.let("parts", k.ceil_div(width - half, LANES))
+            with k.when((pitch > _WIDEST_PITCH) | (rows <= parts)):
+                for row in k.range(rows, name="row"):
+                    left = tile[row * pitch]
+                    combine.pairwise(left, left, left[half], width - half)
+            with k.otherwise():
+                for part in k.range(parts, name="part"):
+                    left, lanes = tile[part * LANES], k.min(LANES, width - half - part * LANES)
+                    down = k.Repeat(lanes, rows, (1, 1, 1), (stride, stride, stride))
+                    combine.pairwise(left, left, left[half], down)
+            width.set(half)
+        k.comment("An operand must start on a block, so single columns are moved by Gather.")
+        starts = buffer(self.core, "partials", k.int32)
+        k.CreateVecIndex(starts, 0, rows)
+        k.Muls(starts, starts, pitch * 4, rows)
+        totals, column = (
+            buffer(self.core, name, tile.dtype) for name in ("rowValues", "rowBlocks")
+        )
+        offsets = starts.ReinterpretCast(k.uint32)
+        k.Gather(totals, tile, offsets, 0, rows)
+        for at in k.range(1, width, name="column"):
+            k.Gather(column, tile, offsets, at * 4, rows)
+            combine.pairwise(totals, totals, column, rows)
 
     @kernel_function
     def ReduceRows(
@@ -157,7 +214,7 @@ class Folds:
     @kernel_function
     def RepeatInBlocks(self, blocks: k.Tensor, rows: k.Number) -> None:
         """Give each of rowValues a block of its own."""
-        values, unit = buffer(self.core, "rowValues"), self.core.block_length
+        values, unit = buffer(self.core, "rowValues", blocks.dtype), self.core.block_length
         if self.core.has_brcb:
             k.Brcb(blocks, values, k.ceil_div(rows, 8), unit // FLOATS_PER_BLOCK, unit)
         else:

@@ -176,7 +176,7 @@ class HostTiling:
         def in_rectangles() -> None:
             cores = k.let("stageCores", rectangle_tiling.cut(host, core, tiling, costs, counts))
             if Kind.REDUCE in self._kinds:
-                needed = size_exchange(tiling, cores, costs.totalNum)
+                needed = size_exchange(tiling, cores, costs)
                 self._exchange_bytes.set(k.max(self._exchange_bytes, needed))
             self._note_cores(tiling, cores)
 

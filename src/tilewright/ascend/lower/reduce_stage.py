@@ -15,7 +15,7 @@ from tilewright.ascend.lower import body
 from tilewright.ascend.lower.buffers import Buffer, Layout, Queue, buffer, queues_for
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
-from tilewright.ascend.lower.folds import PARTIAL_BITS, Folds
+from tilewright.ascend.lower.folds import PARTIALS, Folds
 from tilewright.ascend.lower.held_inputs import HeldInputs, wide_buffer
 from tilewright.ascend.lower.rectangles import Rectangles
 from tilewright.ascend.lower.routine import Routine
@@ -58,6 +58,7 @@ class ReduceStage:
         ]
         names += [f"value{n}" for n in range(max(form.value_count for form in self._forms))]
         rest: list[Buffer | Queue] = [queue for queue in inputs if queue not in tiles.values()]
+        rest.append(PARTIALS)
         rest += [Buffer(name, 32, per_group=True) for name in dict.fromkeys(names)]
         rest.append(Buffer("carryMask", 1, per_group=True))
         return body.arrange(self.core, tiles, rest, tile_routines, group_routines)
@@ -81,7 +82,7 @@ class ReduceStage:
         size = next((operand.dtype.itemsize for operand in self.work.reads), 4)
         return Costs(
             isMap=False,
-            tileBits=self.layout.bits(per_group=False) + PARTIAL_BITS,
+            tileBits=self.layout.bits(per_group=False),
             spareBytes=self.layout.spare_bytes,
             cyclesPerRepeat=cycles,
             loadBytes=size,
@@ -90,6 +91,7 @@ class ReduceStage:
             # Where loads take longer than arithmetic, a core's columns fill GM requests.
             leastColumns=_SMALL_REQUEST // (min(size, 4) if cycles <= _LIGHT_CYCLES else 4),
             totalNum=self._total_count,
+            hasAtomics=all(total.combine.atomic for total in self._fast.totals.values()),
         )
 
     def add_buffers(self) -> None:
@@ -132,11 +134,13 @@ class ReduceStage:
 
     def _reduce(self, form: Sweeps, group: k.Scalar, first_slot: int) -> None:
         for sweep in form.reducing:
-            wanted = " and ".join(f"a {total.combine.name.lower()}" for total in sweep.totals)
+            wanted = " and ".join(
+                f"a {total.combine.name.lower().removeprefix('int_')}" for total in sweep.totals
+            )
             k.comment(f"One sweep over the group's tiles, for {wanted}.")
             for total in sweep.totals:
-                identity = total.combine.identity
-                k.Duplicate(self.layout.get(total.buffer), identity, self._totals.group_count)
+                values = self.layout.get(total.buffer, total.combine.dtype)
+                k.Duplicate(values, total.combine.identity, self._totals.group_count)
             self._sweep(sweep, group)
             if self.core.has_sync_all:
                 with k.when(self.core.stage.splitsSteps):
@@ -163,8 +167,9 @@ class ReduceStage:
         # Groups take turns with two sets of slots, as a core may still be reading the last.
         slot = group % 2 * self._total_count + number
         shared = self.core.members.slots[slot * self.core.stage.slotLength]
-        own, spare = self.layout.get(total.buffer), self.layout.get("scratch0")
-        self._totals.Merge(total.combine, own, shared, spare)
+        dtype = total.combine.dtype
+        own, spare = self.layout.get(total.buffer, dtype), self.layout.get("scratch0", dtype)
+        self._totals.Merge(total.combine, own, shared.ReinterpretCast(dtype), spare)
 
     def _finish(self, form: Sweeps, group: k.Scalar) -> None:
         k.comment("Write the group's results.")
@@ -259,4 +264,5 @@ class _Body:
         outputs.enqueue(buffers)
 
     def fold(self, spare: k.Tensor, tile: k.Tensor, total: Total) -> None:
-        self._totals.fold(total.combine, self._layout.get(total.buffer), tile, spare, total.slot)
+        values = self._layout.get(total.buffer, total.combine.dtype)
+        self._totals.fold(total.combine, values, tile, spare, total.slot)

@@ -16,7 +16,7 @@ from tilewright.ascend.lower import body
 from tilewright.ascend.lower.buffers import Buffer, Queue, buffer, queues_for
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
-from tilewright.ascend.lower.folds import PARTIAL_BITS, Combine, Folds
+from tilewright.ascend.lower.folds import PARTIALS, Combine, Folds
 from tilewright.ascend.lower.rectangle_tiling import COLUMNS, ROWS, strides_of
 from tilewright.ascend.lower.rectangles import Rectangles, copy
 from tilewright.ascend.lower.routine import LANES, Routine
@@ -51,7 +51,7 @@ class SliceStage:
         tiles: dict[Hashable, Buffer | Queue] = {queue: queue for queue in queues}
         for number, dtype in enumerate(work.temporaries):
             tiles[number] = Buffer(f"held{number}", 8 * dtype.itemsize)
-        self.layout = body.arrange(core, tiles, (), self.routines)
+        self.layout = body.arrange(core, tiles, [PARTIALS], self.routines)
         self._inputs = self.layout.transfer(work.reads)
         self._outputs = self.layout.transfer(work.writes)
 
@@ -61,7 +61,7 @@ class SliceStage:
         routines = [self._routines[segment[:2]] for segment in self.work.segments]
         return Costs(
             isMap=False,
-            tileBits=self.layout.bits(per_group=False) + PARTIAL_BITS,
+            tileBits=self.layout.bits(per_group=False),
             spareBytes=self.layout.spare_bytes,
             cyclesPerRepeat=sum(r.cycles_per_repeat for r in routines)
             + reductions * _REDUCE_CYCLES,
@@ -141,7 +141,7 @@ def _routine(label: str, segment: Segment) -> Routine:
     def leaf(routine: Routine, node: Node) -> Value:
         if node.op is Op.INPUT:
             return Value(place=node.value, reusable=False)
-        reduction = _Reduction(Combine[node.op.name], axis_sets[node])
+        reduction = _Reduction(Combine.of(node), axis_sets[node])
         return routine.add("reduce", routine.compute(node.args[0]), reduction)
 
     routine = body.new_routine(label, lambda node: node.op is Op.INPUT or node in axis_sets, leaf)
@@ -182,8 +182,8 @@ class _Body:
             folds.ReduceColumns(combine, tile, lines, line)
         with k.when(acrossColumns):
             rows = k.let("rows", k.choose(acrossRows, 1, lines) * core.members.matrices)
-            folds.ReduceRows(combine, tile, rows, tiling.extents[COLUMNS], tiling.pitch)
-            blocks = buffer(core, "rowBlocks")
+            folds.reduce_rows(combine, tile, rows, tiling.extents[COLUMNS], tiling.pitch)
+            blocks = buffer(core, "rowBlocks", tile.dtype)
             folds.RepeatInBlocks(blocks, rows)
             folds.SpreadColumns(tile, blocks, rows)
         with k.when(acrossRows):

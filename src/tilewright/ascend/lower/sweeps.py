@@ -15,7 +15,7 @@ from tilewright.ascend.lower.folds import Combine
 from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.steps import Value
 from tilewright.ascend.lower.work import Operand, Work
-from tilewright.ir.dtypes import HALVES, float32
+from tilewright.ir.dtypes import HALVES, float32, int32
 from tilewright.ir.nodes import Node, Op, walk
 from tilewright.schedule.passes import schedule
 
@@ -67,7 +67,7 @@ class Sweeps:
         self._per_group, slots = passes.ready_after, dict(work.partial)
         reductions = (node for nodes in passes.reductions for node in nodes)
         self.totals = {
-            node: Total(Combine[node.op.name], number, slots.get(node))
+            node: Total(Combine.of(node), number, slots.get(node))
             for number, node in enumerate(reductions)
         }
         self.reducing = [
@@ -117,8 +117,8 @@ class Sweeps:
         return self._reads.get(node.value) if node.op is Op.INPUT else None
 
     def _is_spread(self, node: Node) -> bool:
-        """Floats are spread over a tile. Other per-group values are computed on it from those."""
-        return node in self.totals or (node in self._per_group and node.dtype == float32)
+        """Per-group values of 32 bits are spread over a tile. Others are computed on it."""
+        return node in self.totals or (node in self._per_group and node.dtype in (float32, int32))
 
     def _tile_routine(
         self, label: str, roots: Sequence[Node]

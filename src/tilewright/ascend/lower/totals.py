@@ -8,6 +8,7 @@ from typing import Any
 
 from tilewright import kernel as k
 from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.costs import Costs
 from tilewright.ascend.lower.folds import FLOATS_PER_BLOCK, Combine, Folds
 from tilewright.ascend.lower.rectangle_tiling import COLUMNS, ROWS
 from tilewright.ascend.lower.rectangles import Rectangles, copy
@@ -16,14 +17,15 @@ from tilewright.ascend.lower.steps import Pairing
 from tilewright.ascend.program.definition import kernel_function
 
 
-def size_exchange(tiling: Any, cores: k.Scalar, totals: k.Number) -> k.Scalar:
+def size_exchange(tiling: Any, cores: k.Scalar, costs: Costs) -> k.Scalar:
     """In Tiling: lay out the workspace through which cores merge totals, and give its bytes."""
     k.comment("Cores exchange totals through the workspace: a few apiece, or many by atomics.")
     own = k.let("own", k.choose(tiling.isReduced[ROWS], 1, tiling.tileRows) * tiling.groupPitch)
     tiling.gathers = (own <= LANES) & (cores * own <= tiling.tileLength)
-    tiling.slotLength = k.choose(tiling.gathers, cores * own, tiling.groupLength)
+    many = tiling.groupLength * k.choose(costs.hasAtomics, 1, cores)
+    tiling.slotLength = k.choose(tiling.gathers, cores * own, many)
     # There are two sets of slots, which groups take turns with.
-    return k.choose(tiling.splitsSteps, 2 * totals * 4 * tiling.slotLength, 0)
+    return k.choose(tiling.splitsSteps, 2 * costs.totalNum * 4 * tiling.slotLength, 0)
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,11 @@ class Totals:
     def _fold(
         self, combine: Combine, total: k.Tensor, tile: k.Tensor, spare: k.Tensor, *size: k.Scalar
     ) -> None:
+        # Halving works in place, so a tile that is still needed is copied first.
         if spare is tile:
             self.Fold(combine, total, tile, spare, *size)
             return
-        with k.when(size[0] > self.group_rows):
+        with k.when(size[0] > self.group_rows if combine.across else True):
             copy(spare, tile, Rectangles(self.core).tile_length())
             self.Fold(combine, total, spare, spare, *size)
         with k.otherwise():
@@ -87,12 +90,12 @@ class Totals:
         rows: k.Scalar,
         columns: k.Scalar,
     ) -> None:
-        """Combine a tile with the group's total. If its rows are reduced, the tile is used up."""
+        """Combine a tile with the group's total. The tile may be used up."""
         tiling, folds = self.core.stage, Folds(self.core)
         with k.when(tiling.isReduced[ROWS]):
             folds.ReduceColumns(combine, tile, rows, tiling.pitch)
         with k.when(tiling.isReduced[COLUMNS]):
-            folds.ReduceRows(combine, tile, self.group_rows, columns, tiling.pitch)
+            folds.reduce_rows(combine, tile, self.group_rows, columns, tiling.pitch)
             folds.RepeatInBlocks(spare, self.group_rows)
             combine.pairwise(total, total, spare, self.group_count)
         with k.otherwise():
@@ -126,16 +129,36 @@ class Totals:
             Folds(core).ReduceColumns(combine, gathered, core.count, own)
             copy(total, gathered, own)
         with k.otherwise():
-            k.comment("Core 0's own total is the slot's start value.")
-            with k.when(core.index == 0):
-                k.DataCopy(slot, total, self.group_count)
-            k.SyncAll()
-            with k.when((core.index != 0) & core.is_active):
-                combine.atomic(total.dtype)
-                k.DataCopy(slot, total, self.group_count)
-                k.SetAtomicNone()
-            k.SyncAll()
-            k.DataCopy(total, slot, self.group_count)
+            if combine.atomic:
+                self._merge_by_atomics(combine, total, slot)
+            else:
+                self._merge_in_turn(combine, total, slot, gathered)
+
+    def _merge_by_atomics(self, combine: Combine, total: k.Tensor, slot: k.Tensor) -> None:
+        k.comment("Core 0's own total is the slot's start value.")
+        with k.when(self.core.index == 0):
+            k.DataCopy(slot, total, self.group_count)
+        k.SyncAll()
+        with k.when((self.core.index != 0) & self.core.is_active):
+            combine.atomic(total.dtype)
+            k.DataCopy(slot, total, self.group_count)
+            k.SetAtomicNone()
+        k.SyncAll()
+        k.DataCopy(total, slot, self.group_count)
+        k.PipeBarrier(k.Pipe.ALL)
+
+    def _merge_in_turn(
+        self, combine: Combine, total: k.Tensor, slot: k.Tensor, other: k.Tensor
+    ) -> None:
+        k.comment("No atomic does this, so each core reads all the totals, one after another.")
+        with k.when(self.core.is_active):
+            k.DataCopy(slot[self.core.index * self.group_count], total, self.group_count)
+        k.SyncAll()
+        k.Duplicate(total, combine.identity, self.group_count)
+        for core in k.range(self.core.count, name="other"):
+            k.DataCopy(other, slot[core * self.group_count], self.group_count)
+            k.PipeBarrier(k.Pipe.ALL)
+            combine.pairwise(total, total, other, self.group_count)
             k.PipeBarrier(k.Pipe.ALL)
 
     @kernel_function
