@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.api import loaded_calls
-from tilewright.api.load import Loaded, LoadedFile, LoadedOperator
+from tilewright.api.load import Loaded
 from tilewright.api.operator import Operator
 from tilewright.ascend import lower as lowering
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
@@ -41,10 +40,8 @@ class CoreCall:
             return _generated(op, args, kwargs, chip)
         if isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel:
             return _hand_written(op, args, kwargs, chip)
-        if isinstance(op, LoadedOperator):
-            return CoreCall(op.__name__, chip, *loaded_calls.operator_call(op, args, kwargs, chip))
-        if isinstance(op, LoadedFile):
-            return CoreCall(op.__name__, chip, *loaded_calls.file_call(op, args, kwargs, chip))
+        if isinstance(op, Loaded):
+            return CoreCall(op.__name__, chip, *op._prepare(args, kwargs, chip))
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class, "
             "or what tilewright.load gives"

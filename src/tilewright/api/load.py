@@ -9,9 +9,10 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, find_chip
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
+from tilewright.ascend.load.calls import CallOptions, Prepared, SourceFile, file_call, operator_call
 from tilewright.ascend.load.child import Limits
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter
 from tilewright.ascend.load.host import Host
@@ -26,14 +27,6 @@ _MIN_MEMORY_BYTES = 16 << 20
 _FUNCTION = re.compile(r"(::)?\w+(::\w+)*(<[\w\s,:<>-]+>)?", re.ASCII)
 
 
-class CallOptions(NamedTuple):
-    """What an operator may count on, beyond its definition. See `load`."""
-
-    reads_out: bool = False
-    writes_inputs: bool = False
-    zero_workspace: bool = False
-
-
 class Loaded:
     """Ascend C that runs on the simulator. Calling it gives the output of `simulate`."""
 
@@ -44,6 +37,9 @@ class Loaded:
         from tilewright.api.simulate import simulate
 
         return simulate(self, *args, **kwargs).output
+
+    def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
+        raise NotImplementedError
 
 
 class LoadedOperator(Loaded):
@@ -56,6 +52,9 @@ class LoadedOperator(Loaded):
         self.outputs: tuple[Parameter, ...] = definition.outputs
         self.attributes: tuple[Attribute, ...] = definition.attributes
         self.chips = tuple(c for c in CHIPS if c in definition.kernel_files) or (DEFAULT_CHIP,)
+
+    def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
+        return operator_call(self._host, self._definition, self._options, args, kwargs, chip)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -81,12 +80,15 @@ class LoadedFile(Loaded):
 
     chips = (DEFAULT_CHIP,)
 
-    def __init__(self, path: Path, entry: str | None, flags: tuple[str, ...], limits: Limits):
-        self._path, self._entry, self._flags, self._limits = path, entry, flags, limits
-        self.__name__ = entry or path.stem
+    def __init__(self, file: SourceFile) -> None:
+        self._file = file
+        self.__name__ = file.entry or file.path.stem
+
+    def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
+        return file_call(self._file, args, kwargs, chip)
 
     def __repr__(self) -> str:
-        return f"<Ascend C function {self.__name__} of {self._path}>"
+        return f"<Ascend C function {self.__name__} of {self._file.path}>"
 
 
 def load(
@@ -130,7 +132,7 @@ def load(
             "values unless outputs= lists them"
         )
     build_file(place, entry, find_chip(DEFAULT_CHIP), flags)  # so that errors show now
-    return LoadedFile(place, entry, flags, limits)
+    return LoadedFile(SourceFile(place, entry, flags, limits))
 
 
 def limits_of(timeout: float | None, memory_bytes: int) -> Limits:

@@ -45,10 +45,15 @@ class Signature:
     def writes_inputs(self) -> bool:
         return any(parameter.name in self.input_names for parameter in self.outputs)
 
+    @cached_property
+    def takes_out(self) -> bool:
+        """Loaded C++ may have an input or an attribute of that name."""
+        return "out" not in (*self.input_names, *(each.name for each in self.attributes))
+
     def sort(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
         """Tensors and attributes may each come by position or by name."""
         named = dict(kwargs)
-        out = named.pop("out", None)
+        out = named.pop("out", None) if self.takes_out else None
         if len(args) == len(self.inputs) and named.keys().isdisjoint(self.input_names):
             return Arguments(tuple(args), named, out)
         names = [*self.input_names, *(attribute.name for attribute in self.attributes)]

@@ -157,9 +157,9 @@ def test_a_refusal_carries_the_host_codes_reason(axpy, foreach_scale):
     ("args", "keywords", "error", "words"),
     [
         ((ROWS,), {"mode": "sum"}, errors.ArgumentTypeError, "first_row is missing"),
-        ((ROWS, ONE), {}, errors.ArgumentTypeError, "mode is missing"),
+        ((ROWS, ONE), {}, errors.ArgumentTypeError, "needs the attribute mode"),
         ((ROWS, ONE), {"mode": 1}, errors.ArgumentTypeError, "mode=1 .* a string"),
-        ((ROWS, ONE), {"mode": "", "bound": 1}, errors.ArgumentTypeError, "bound is no argument"),
+        ((ROWS, ONE), {"mode": "", "bound": 1}, errors.ArgumentTypeError, "no attribute 'bound'"),
         ((ROWS, ROWS), {"mode": ""}, errors.DTypeError, r"pass one of \(float32, int32, float32"),
         ((ROWS, 5 * ONE), {"mode": ""}, errors.TilingError, "asks for 0 cores"),
     ],

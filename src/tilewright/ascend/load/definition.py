@@ -6,17 +6,21 @@ import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip
 from tilewright.ascend.load import wire
+from tilewright.call import signature as call
 from tilewright.errors import FileError
+from tilewright.ir import attributes as ir
 from tilewright.ir.dtypes import DType
 
 _OPTIONAL, _REQUIRED, _DYNAMIC = 1, 2, 3  # ops::Option
 _CHIPS = {"ascend910b": DEFAULT_CHIP, "ascend910_93": "910_93", "ascend310b": "310B"}
+_KINDS = {"Bool": ir.Kind.FLAG, "Float": ir.Kind.NUMBER, "Int": ir.Kind.CHOICE}
 _EMPTY_DEFAULTS = {"Bool": False, "Float": 0.0, "Int": 0, "String": ""}
 
 
@@ -61,6 +65,22 @@ class Definition:
     structs: dict[str, list[Field]]  # of all tiling data in the macro form
     struct_by_key: dict[int | None, str]  # None stands for every other key
     launches_empty: bool = False  # whether a call whose outputs are all empty still runs
+
+    @cached_property
+    def signature(self) -> call.Signature:
+        inputs, outputs = (
+            tuple(call.Parameter(p.name, p.is_list, p.optional, p.dtypes) for p in group)
+            for group in (self.inputs, self.outputs)
+        )
+        attributes = tuple(
+            ir.Attribute(
+                each.name,
+                _KINDS.get(each.kind, ir.Kind.FIXED),
+                ir.REQUIRED if each.required else each.default,
+            )
+            for each in self.attributes
+        )
+        return call.Signature(self.name, inputs, outputs, attributes)
 
     def kernel_names(self, chip: Chip) -> list[str]:
         """What the kernel's file may be called, the likeliest first."""

@@ -1,31 +1,55 @@
-"""Checks a call of loaded Ascend C, and turns it into a launcher."""
+"""Checks a call of loaded Ascend C, and turns it into a launcher.
+
+An operator's arguments are bound by its `Signature`. Its inputs then choose one of the definition's
+combinations of dtypes, and its own inference functions give the outputs that the caller has not.
+"""
 
 import numbers
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.api.load import LoadedFile, LoadedOperator
 from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.load.definition import Attribute, Definition, Parameter
+from tilewright.ascend.load.child import Limits
+from tilewright.ascend.load.definition import Attribute, Definition
 from tilewright.ascend.load.host import Described, Host, HostCall
 from tilewright.ascend.load.launchers import FileLauncher, NativeLauncher, OperatorLauncher
 from tilewright.ascend.sim.tiling import MAX_CORES
 from tilewright.call import tensors
 from tilewright.call.outs import fill
+from tilewright.call.signature import Signature
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, ShapeError
 from tilewright.ir import dtypes
+from tilewright.ir.attributes import is_int64
 from tilewright.ir.dtypes import Array, DType
 from tilewright.ir.shapes import Shape, check_rank
 
 _COMBINATIONS_SHOWN = 8
-_EXPECTED = {
-    "Bool": "True or False",
-    "Float": "a number",
-    "Int": "an integer",
-    "String": "a string",
+_ITEMS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "Bool": (lambda item: isinstance(item, int) and item in (0, 1), "True or False"),
+    "Float": (lambda item: isinstance(item, float) or _is_int64(item), "a number"),
+    "Int": (lambda item: _is_int64(item), "an integer"),
+    "String": (lambda item: isinstance(item, str) and item.isprintable(), "a string"),
 }
+
+
+class CallOptions(NamedTuple):
+    """What an operator may count on, beyond its definition. See `tilewright.load`."""
+
+    reads_out: bool = False
+    writes_inputs: bool = False
+    zero_workspace: bool = False
+
+
+class SourceFile(NamedTuple):
+    """A direct-launch file, and the function of it that is called."""
+
+    path: Path
+    entry: str | None
+    flags: tuple[str, ...]
+    limits: Limits
 
 
 class Prepared(NamedTuple):
@@ -35,23 +59,28 @@ class Prepared(NamedTuple):
 
 
 def operator_call(
-    op: LoadedOperator, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip
+    host: Host,
+    definition: Definition,
+    options: CallOptions,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    chip: Chip,
 ) -> Prepared:
-    definition = op._definition
-    given = _by_name(definition, args, kwargs)
-    attributes = [_attribute(each, given.get(each.name)) for each in definition.attributes]
-    members = [_members(each, each.name, given.get(each.name)) for each in definition.inputs]
+    signature = definition.signature
+    arguments = signature.sort(args, kwargs)
+    values = signature.bind(arguments.attributes)
+    attributes = [_as_stored(each, values[each.name]) for each in definition.attributes]
+    members = list(map(signature.members, signature.inputs, arguments.tensors))
     inputs = [
         [_array(parameter.name, member) for member in group]
         for parameter, group in zip(definition.inputs, members, strict=True)
     ]
-    takes_out = "out" not in _names(definition)
-    given_outs = _given_outs(definition, given.get("out") if takes_out else None)
+    given_outs = _given_outs(signature, arguments.out)
     outs = [[tensors.as_array("out", m, written=True) for m in group] for group in given_outs]
     call = HostCall(definition, chip, inputs, [], attributes)
-    column = _column(op._host, call, outs)
+    column = _column(host, call, outs)
     outputs = [[Described(dtypes.native(a.dtype), a.shape) for a in group] for group in outs]
-    call = call._replace(outputs=outputs or _inferred_outputs(op._host, call, column))
+    call = call._replace(outputs=outputs or _inferred_outputs(host, call, column))
     uses_torch = any(tensors.is_torch(member) for group in members for member in group)
 
     def hand_back(results: list[list[Array]]) -> Any:
@@ -68,17 +97,19 @@ def operator_call(
         pairs = zip(definition.outputs, groups, strict=True)
         return _one_or_tuple([g if output.is_list else [*g, None][0] for output, g in pairs])
 
-    reads_out, writes_inputs, zero_workspace = op._options
+    reads_out, writes_inputs, zero_workspace = options
     starts = outs if reads_out else None
-    launcher = OperatorLauncher(op._host, call, column, starts, writes_inputs, zero_workspace)
+    launcher = OperatorLauncher(host, call, column, starts, writes_inputs, zero_workspace)
     return Prepared([launcher], len(definition.outputs) or 1, hand_back)
 
 
-def file_call(op: LoadedFile, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
+def file_call(
+    file: SourceFile, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip
+) -> Prepared:
     if unknown := kwargs.keys() - {"blocks", "outputs"}:
         raise ArgumentTypeError(
-            f"{op.__name__} has no keyword {min(unknown)}; pass its arguments by position, "
-            "and besides them only blocks= and outputs="
+            f"{file.entry or file.path.stem} has no keyword {min(unknown)}; "
+            "pass its arguments by position, and besides them only blocks= and outputs="
         )
     blocks, outputs = kwargs.get("blocks"), kwargs.get("outputs")
     if blocks is not None and not (_is_integer(blocks) and 0 < blocks <= MAX_CORES):
@@ -98,9 +129,7 @@ def file_call(op: LoadedFile, args: Sequence[Any], kwargs: dict[str, Any], chip:
             f"outputs={outputs!r} is not valid; pass a list of the positions of arrays, of {arrays}"
         )
     uses_torch = any(map(tensors.is_torch, args))
-    launcher = FileLauncher(
-        op._path, op._entry, op._flags, op._limits, chip, values, int(blocks or 0), outputs
-    )
+    launcher = FileLauncher(*file, chip, values, int(blocks or 0), outputs)
     return Prepared([launcher], 1, lambda found: _one_or_tuple(_like_inputs(found[0], uses_torch)))
 
 
@@ -116,6 +145,10 @@ def _is_integer(value: Any) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
+def _is_int64(value: Any) -> bool:
+    return _is_integer(value) and is_int64(value)
+
+
 def _array(name: str, value: Any) -> Array:
     array = tensors.as_array(name, value)
     dtypes.check_supported(name, array.dtype)
@@ -123,67 +156,34 @@ def _array(name: str, value: Any) -> Array:
     return array.astype(dtypes.native(array.dtype), copy=False)
 
 
-def _names(definition: Definition) -> list[str]:
-    return [each.name for each in definition.inputs] + [each.name for each in definition.attributes]
-
-
-def _by_name(definition: Definition, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-    names = _names(definition)
-    usage = f"call {definition.name}({', '.join(names)})"
-    if len(args) > len(names):
-        raise ArgumentTypeError(f"{definition.name} is given {len(args)} arguments; {usage}")
-    given = dict(zip(names, args, strict=False))
-    for name in kwargs:
-        if name in given or name not in (*names, "out"):
-            problem = "is given twice" if name in given else f"is no argument of {definition.name}"
-            raise ArgumentTypeError(f"{name} {problem}; {usage}")
-    given |= kwargs
-    needed = [each.name for each in definition.inputs if not each.optional]
-    for name in needed + [each.name for each in definition.attributes if each.required]:
-        if name not in given or (name in needed and given[name] is None):
-            raise ArgumentTypeError(f"{name} is missing; {usage}")
-    return {each.name: each.default for each in definition.attributes} | given
-
-
-def _attribute(attribute: Attribute, value: Any) -> Any:
+def _as_stored(attribute: Attribute, value: Any) -> Any:
+    """The signature has checked numbers and flags. A list may be given as its one item."""
     kind = attribute.kind.removeprefix("List")
-    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    items = [plain]
-    if kind != attribute.kind:
-        items = list(plain) if isinstance(plain, list | tuple) else [plain] * (plain is not None)
-    fits: dict[str, Callable[[Any], bool]] = {
-        "Bool": lambda item: isinstance(item, numbers.Integral) and item in (0, 1),
-        "Float": lambda item: isinstance(item, float | np.floating) or fits["Int"](item),
-        "Int": lambda item: _is_integer(item) and -(2**63) <= item < 2**63,
-        "String": lambda item: isinstance(item, str) and item.isprintable(),
-    }
-    if not all(map(fits[kind], items)):
-        wanted = _EXPECTED[kind] + ", or a list of such" * (kind != attribute.kind)
+    is_list = kind != attribute.kind
+    items = [value]
+    if is_list:
+        items = list(value) if isinstance(value, tuple) else [value] * (value is not None)
+    fits, wanted = _ITEMS[kind]
+    if not all(map(fits, items)):
+        wanted += ", or a list of such" * is_list
         raise ArgumentTypeError(f"{attribute.name}={value!r} is not valid; pass {wanted}")
-    return items[0] if kind == attribute.kind else items
+    return items if is_list else value
 
 
-def _members(parameter: Parameter, name: str, value: Any) -> list[Any]:
-    if value is None and parameter.optional:
-        return []
-    if parameter.is_list and not isinstance(value, list | tuple):
-        raise ArgumentTypeError(
-            f"{name} is a {type(value).__name__}, but must be a list; pass [{name}]"
-        )
-    return list(value) if parameter.is_list else [value]
-
-
-def _given_outs(definition: Definition, out: Any) -> list[list[Any]]:
+def _given_outs(signature: Signature, out: Any) -> list[list[Any]]:
     if out is None:
         return []
-    count = len(definition.outputs)
+    count = len(signature.outputs)
     each = [out] if count == 1 else out
     if not isinstance(each, list | tuple) or len(each) != count:
         raise ArgumentTypeError(
-            f"out does not suit the {count} outputs of {definition.name}; "
+            f"out does not suit the {count} outputs of {signature.name}; "
             "pass a tuple with one entry for each"
         )
-    groups = [_members(p, "out", value) for p, value in zip(definition.outputs, each, strict=True)]
+    groups = [
+        list(signature.members(output._replace(name="out"), value))
+        for output, value in zip(signature.outputs, each, strict=True)
+    ]
     for member in (member for group in groups for member in group):
         if not tensors.as_array("out", member, written=True).flags.writeable:
             raise ArgumentValueError("out is read-only; pass a writable array")
