@@ -185,6 +185,37 @@ def test_a_list_that_reduces_takes_one_launch():
         assert_accurate(found, sinkhorn(torch, double(x), 2).numpy())
 
 
+@tw.operator(outputs=("x", "average", "y"))
+def update(x, average):
+    mean = lang.mean(x, 0)
+    return x - mean, 0.9 * average + 0.1 * mean, x * average / lang.sum(x * x, 1, True)
+
+
+@tw.operator(outputs=("weight", "velocity"))
+def momentum(weight, velocity, gradient):
+    velocity = 0.9 * velocity + gradient
+    return weight - velocity, velocity
+
+
+def test_a_result_in_place_waits_for_the_last_reader_of_its_input():
+    x, average = normal((400, 90)), normal(90, seed=1)
+    old, mean = (wide(x), wide(average)), wide(x).mean(0)
+    *_, y = simulate(update, x, average, chip=SMALL)
+    assert_accurate(x, old[0] - mean, 1e-6)
+    assert_accurate(average, 0.9 * old[1] + 0.1 * mean, 1e-6)
+    assert_accurate(y, old[0] * old[1] / (old[0] ** 2).sum(1, keepdims=True))
+
+
+@pytest.mark.parametrize("shape", [(400, 90), (90,)], ids=str)
+def test_a_result_in_place_may_be_broadcast_into_another(shape):
+    weight, velocity, gradient = normal((400, 90)), normal(shape, seed=1), normal(shape, seed=2)
+    expected = 0.9 * wide(velocity) + gradient
+    moved = weight - expected
+    simulate(momentum, weight, velocity, gradient, chip=SMALL)
+    assert_accurate(velocity, expected, 1e-6)
+    assert_accurate(weight, moved, 2e-6)
+
+
 def test_an_empty_tensor_cannot_share_its_stage_with_a_result_that_is_not():
     op = tw.operator(lambda x, y: (x + y, 2 * y))
     with pytest.raises(TilingError, match="only into results that are empty"):

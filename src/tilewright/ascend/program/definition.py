@@ -56,7 +56,6 @@ class Kernel:
     inputs: Sequence[str] = ()
     outputs: Sequence[str] = ()
     lists: Sequence[str] = ()  # the inputs and outputs that are lists of tensors
-    list_limit = LIST_LIMIT  # of their tensors in one launch
     attributes: Mapping[str, Any] = {}  # each with its default, or with its type if it has none
     dtypes: Sequence[DType] = (types.float16, types.float32)
     fixed_dtypes: Mapping[str, DType] = {}  # the tensors that do not have the kernel's dtype
@@ -69,6 +68,8 @@ class Kernel:
     tiling: Any
 
     _site = Site("", 0)
+    _list_limit = LIST_LIMIT  # the tensors of a list in one launch
+    _in_place: Mapping[str, str] = {}  # the outputs that are an input's memory, with that input
     _programs: dict[tuple[DType, Chip], Program]
 
     def __init_subclass__(cls) -> None:
@@ -287,7 +288,8 @@ def _trace(kernel: type[Kernel], dtype: DType, chip: Chip) -> Program:
         tuple(builder.members.values()),
         tuple(builder.resources),
         {stage.name: stage for stage in builder.stages.values()},
-        kernel.list_limit,
+        kernel._list_limit,
+        kernel._in_place,
     )
 
 

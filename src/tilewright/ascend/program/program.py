@@ -136,6 +136,7 @@ class Program:
     resources: tuple[Resource, ...]  # the pipe, queues and buffers
     stages: Mapping[str, Stage]  # a core runs Init(*inputs, *outputs, workspace), then Process()
     list_limit: int = LIST_LIMIT
+    in_place: Mapping[str, str] = field(default_factory=dict)  # outputs in an input's memory
 
     @cached_property
     def syncs_cores(self) -> bool:

@@ -69,7 +69,8 @@ class Core:
         self.log: list[Event] = []
         self.clocks, self.peers = Clocks(auto_sync), PeerClocks(cores)
         self.waiting: Waiting | None = None  # once it is set, the kernel must give way
-        self.buffers: list[Buffer] = []  # all that were ever laid out
+        self.buffers: list[Buffer] = []  # those that no Reset has given up
+        self.laid_out: list[Buffer] = []  # all that there ever were
         self._unmanaged: dict[tuple[int, int], Buffer] = {}  # by start and size
         self.atomic: Atomic | None = None
         self.datapath: Datapath
@@ -254,7 +255,8 @@ class Core:
         for buffer in tenant.buffers:
             _link_aliases(buffer, self._unmanaged.values())
         self.buffers += tenant.buffers
-        if sum(buffer.state is not State.RESET for buffer in self.buffers) > MAX_BUFFERS:
+        self.laid_out += tenant.buffers
+        if len(self.buffers) > MAX_BUFFERS:
             raise Fault(
                 "ub-exhausted",
                 f"{tenant.name} takes the kernel past its limit of {MAX_BUFFERS} buffers",
@@ -292,6 +294,7 @@ class Core:
         held = [buffer for buffer in self.buffers if buffer.was_freed]
         owners = {buffer: queue for queue in self._queues for buffer in queue.buffers}
         pool.reset()
+        self.buffers = [buffer for buffer in self.buffers if buffer.state is not State.RESET]
         for buffer in held:
             if buffer.state is State.RESET:
                 buffer.was_freed = False

@@ -137,8 +137,11 @@ class Launcher:
             [machine.upload(_label(argument, i), array) for i, array in enumerate(arrays)]
             for argument, arrays in zip(program.inputs, self.inputs, strict=True)
         ]
+        given = {each.name: views for each, views in zip(program.inputs, inputs, strict=True)}
         outputs = [
-            [
+            [machine.overwrite(view) for view in given[program.in_place[output.name]]]
+            if output.name in program.in_place
+            else [
                 machine.allocate(_label(output, i), Role.OUTPUT, output.dtype, math.prod(shape))
                 for i, shape in enumerate(shapes)
             ]
@@ -237,7 +240,7 @@ def summarise(
     auto_sync: bool,
 ) -> Launch:
     facts = (first.chip, logs, input_bytes, output_bytes, auto_sync)
-    buffers = dict.fromkeys(Allocation(b.name, b.start, b.size) for b in first.buffers)
+    buffers = dict.fromkeys(Allocation(b.name, b.start, b.size) for b in first.laid_out)
     return Launch(tiling, tuple(buffers), schedule(*facts), partial(schedule, *facts))
 
 

@@ -51,6 +51,13 @@ class Machine:
             dtype,
         )
 
+    def overwrite(self, view: View) -> View:
+        """Make an input an output too. Its reads are then recorded: they can race with writes."""
+        tensor: GlobalTensor = view.owner
+        tensor.unwritten[: tensor.size] = 0
+        tensor.role, tensor.is_pristine = Role.OUTPUT, False
+        return view
+
     def _add(self, tensor: GlobalTensor, dtype: DType) -> View:
         self.memory.tensors.append(tensor)
         return View(Space.GM, tensor, 0, dtype)
