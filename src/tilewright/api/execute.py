@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tilewright.api.load import DEFAULT_MEMORY_BYTES, limits_of
 from tilewright.api.simulate import Simulation
-from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, find_chip
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
 from tilewright.ascend.load.child import Invocation
 from tilewright.ascend.load.programs.aclnn import LaunchOptions
 from tilewright.ascend.load.programs.operators import Operators, operator_around
@@ -40,7 +40,7 @@ def prepare(
     folders: Sequence[Path] = (),
     defines: Sequence[str] = (),
     includes: Sequence[Path] = (),
-    chip: str | None = None,
+    chip: Chip | str | None = None,
     cores: int | None = None,
     ub_bytes: int | None = None,
     options: LaunchOptions | None = None,

@@ -19,7 +19,8 @@ def check(
         str | None,
         typer.Argument(
             metavar="OP",
-            help="A built-in, a reference kernel, file.py:name or an Ascend C folder. "
+            help="A built-in, a reference kernel, file.py:name an Ascend C folder, "
+            "or a repository of such folders, whose own tests are run. "
             "Without it: the built-ins that --cases names.",
         ),
     ] = None,
@@ -57,7 +58,9 @@ def check(
     ] = None,
     only: Annotated[
         list[str] | None,
-        typer.Option("--case", metavar="NAME", help="Only these: ids, names, or 'line 7'."),
+        typer.Option(
+            "--case", metavar="NAME", help="Only these: ids, names, 'line 7', or operators."
+        ),
     ] = None,
     max_elements: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Skip the cases that are larger.")
@@ -79,13 +82,29 @@ def check(
     as_json: common.AsJson = False,
 ) -> None:
     """Say whether an operator is right, and show why not."""
-    from tilewright.cli import check_request, check_table  # they load the simulator
+    # These load the simulator.
+    from tilewright.api.execute import LaunchOptions
+    from tilewright.cli import check_repository, check_request, check_table
+    from tilewright.ops import BUILT_IN
     from tilewright.verify.judge.outcome import Outcome
     from tilewright.verify.report.streams import JsonStream, JunitStream
+    from tilewright.verify.repository.check import RepositoryCheck, refuse_for_repository
+    from tilewright.verify.repository.survey import is_repository
     from tilewright.verify.session import Session
 
     outputs = ("--junit", junit, JUNIT), ("--report", report, PAGE)
     check_outputs(outputs, [name, cases, *(inputs or ()), *(against or ())])
+    if name and name not in BUILT_IN and is_repository(name):
+        others = {"INPUT": inputs, "--cases": cases, "--on": on, "--against": against}
+        others |= {"-a": attributes, "--dtype": dtypes, "--shape": shapes}
+        refuse_for_repository(
+            {**others, "--range": value_range, "--max-elements": max_elements, "--seed": seed}
+            | {"--rule": rule != "mere", "--report": report, "--reads-out": reads_out}
+        )
+        options = LaunchOptions(None, writes_inputs, zero_workspace)
+        repository = RepositoryCheck(Path(name), only or (), chip, options, jobs)
+        check_repository.run(repository, junit, as_json)
+        return
     out = sys.stdout
     with ExitStack() as cleanup:
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,15 +22,15 @@ from tilewright.verify.cases.from_files import Finder, cases_in, finder_for, nam
 from tilewright.verify.cases.generate import generate
 from tilewright.verify.cases.options import CaseOptions, is_named
 from tilewright.verify.cases.shrink import shrink
+from tilewright.verify.comparisons import Comparisons
 from tilewright.verify.judge.comparison import Comparison, Trial
 from tilewright.verify.judge.outcome import Outcome, Shrunk
 from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.report.saving import repeat_command, save_inputs
 from tilewright.verify.result import CheckResult, with_reasons
-from tilewright.verify.subject import Subject, Tensors, pick
-from tilewright.verify.workers import run_all
+from tilewright.verify.subject import Tensors, pick
+from tilewright.verify.workers import check_workers, run_all
 
-MAX_JOBS = 256
 _MAX_SHRUNK = 4
 _NAMES_SHOWN = 5
 _MAX_SHOWN_ELEMENTS = 1 << 22
@@ -49,10 +50,10 @@ class Request:
     save: Path | None = None
     # From a command line: OP, each --against, and the flags of tw.load's options.
     typed: tuple[str, Sequence[str], Sequence[str]] | None = None
+    executor: Executor | None = None
 
     def __post_init__(self) -> None:
-        if type(self.jobs) is not int or not 1 <= self.jobs <= MAX_JOBS:
-            raise ArgumentValueError(f"jobs={self.jobs!r} is not valid; pass 1 to {MAX_JOBS}")
+        check_workers(self.jobs, self.executor)
         if self.op is None and (self.cases is None or self.against is not None):
             raise ArgumentValueError(
                 "no operator is given; name one, or give a file of cases for the built-in ones"
@@ -72,8 +73,10 @@ class Session:
     """Creating one refuses bad input, before anything runs. `cleanup` must outlive it."""
 
     def __init__(self, request: Request, cleanup: ExitStack) -> None:
-        self.request, self._cleanup = request, cleanup
-        self._comparisons: dict[str, Comparison] = {}
+        self.request = request
+        self._comparisons = Comparisons(
+            request.against, request.on, request.chip, request.rule, cleanup
+        )
         self._shrunk: dict[tuple[str, ...], tuple[Case, str]] = {}
         self._largest: dict[str, tuple[tuple[bool, int], Case, str]] = {}
         self._cases = self._find_cases()
@@ -81,21 +84,15 @@ class Session:
         if not self.total:
             raise FileError(f"{request.cases} holds no case; add some, or leave it out")
 
-    def _compare(self, op: Any) -> Comparison:
-        asked = self.request
-        comparison = Comparison.of(Subject.of(op), asked.against, asked.rule)
-        comparison = comparison.on(asked.on, asked.chip, self._cleanup)
-        self._comparisons[comparison.subject.name] = comparison
-        return comparison
-
     def _built_in(self, name: str) -> Comparison | None:
         op = BUILT_IN.get(operator_key(name))
-        return None if op is None else self._comparisons.get(op.__name__) or self._compare(op)
+        known = self._comparisons
+        return None if op is None else known.get(op.__name__) or known.add(op)
 
     def _find_cases(self) -> Callable[[], Iterable[Case]]:
         request, options = self.request, self.request.options
         find: Finder = self._built_in
-        comparison = None if request.op is None else self._compare(request.op)
+        comparison = None if request.op is None else self._comparisons.add(request.op)
         if comparison:
             _check_attributes(comparison, options)
             if not comparison.reference.follows_inputs and not request.inputs:
@@ -125,18 +122,14 @@ class Session:
             )
         return lambda: cases
 
-    def _outcomes(self, case: Case) -> list[Outcome]:
-        if case.operator in self._comparisons:
-            return self._comparisons[case.operator].outcomes(case)
-        return [Outcome(case.name, "", "", "skipped", reason=case.skip)]
-
     def run(self, on_case: Callable[[list[Outcome]], None] = lambda outcomes: None) -> CheckResult:
         request = self.request
         result = CheckResult(str(request.rule), request.options.seed, request.chip.name)
         result.references = {name: each.reference.name for name, each in self._comparisons.items()}
         jobs = 1 if "gpu" in (request.on or ()) else request.jobs  # CUDA does not survive a fork
         result.required = request.on or ()
-        for case, outcomes in run_all(self._outcomes, self._cases(), jobs):
+        judge = self._comparisons.outcomes
+        for case, outcomes in run_all(judge, self._cases(), jobs, request.executor):
             outcomes = [self._follow_up(case, outcome) for outcome in outcomes]
             for outcome in outcomes:
                 result._add(outcome)

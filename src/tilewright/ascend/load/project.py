@@ -32,6 +32,11 @@ def same_name(a: str, b: str) -> bool:
     return a.replace("_", "").lower() == b.replace("_", "").lower()
 
 
+def is_for_other_chips(path: Path) -> bool:
+    """Whether a path within a project names a chip that is not simulated."""
+    return any(map(_FOR_OTHER_CHIPS.fullmatch, path.parts))
+
+
 def soc_name(chip: Chip) -> str:
     """What build scripts call the chip."""
     return "ascend" + (chip.name if chip.name == "910_93" else chip.architecture).lower()
@@ -126,7 +131,7 @@ class Project:
                 path.read_bytes()
             ):
                 continue
-            is_other = other_folders & set(parts) or any(map(_FOR_OTHER_CHIPS.fullmatch, parts))
+            is_other = other_folders & set(parts) or is_for_other_chips(Path(*parts))
             (others if is_other and own_folder not in parts else ours).append(path)
         return ours, others
 

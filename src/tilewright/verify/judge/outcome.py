@@ -103,13 +103,13 @@ class Outcome:
         return printable("\n    ".join([heading, *self.details()]))
 
     def as_json(self) -> dict[str, Any]:
-        findings = [
-            {name: getattr(each, name) for name in _FINDING_FIELDS} for each in self.findings
-        ]
+        findings = list(map(finding_as_json, self.findings))
         return dict(plain_json(vars(self) | {"findings": findings}))
 
 
-_FINDING_FIELDS = ("kind", "severity", "file", "line", "message", "core", "count")
+def finding_as_json(finding: Finding) -> dict[str, Any]:
+    fields = "kind", "severity", "file", "line", "message", "core", "count"
+    return {name: getattr(finding, name) for name in fields}
 
 
 def describe_shapes(shapes: Sequence[Any]) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 from tilewright.ascend.load.programs.unit_tests import require_google_test
 from tilewright.cli import main
-from tilewright.errors import CompileError
+from tilewright.errors import FileError
 
 HERE = Path(__file__).parent
 
@@ -24,7 +24,7 @@ def axpy(tmp_path_factory):
 def google_test():
     try:
         require_google_test([])
-    except CompileError as error:
+    except FileError as error:
         if os.environ.get("CI") == "true":
             raise
         pytest.skip(str(error))

@@ -10,7 +10,7 @@ from tilewright.ascend.load.programs.operators import Operators
 from tilewright.ascend.load.project import Project
 from tilewright.ascend.load.tiling_structs import PLACEHOLDER
 from tilewright.ascend.load.toolchain import INCLUDE_DIR, Unit, compiles, including
-from tilewright.errors import CompileError
+from tilewright.errors import FileError
 
 _HEADER = "gtest/gtest.h"
 GOOGLE_TEST = ("-lgtest_main", "-lgtest")  # a main of the test's own wins over the library's
@@ -26,7 +26,7 @@ KERNEL_TEST_MACROS = (
 def require_google_test(flags: Sequence[str]) -> None:
     probe = f'#if !__has_include(<{_HEADER}>)\n#error "no GoogleTest"\n#endif\n'
     if not compiles(Unit(probe, tuple(flags))):
-        raise CompileError(
+        raise FileError(
             "the program needs GoogleTest, which is not installed; install the package "
             "libgtest-dev (Debian, Ubuntu) or gtest-devel (Fedora, openEuler)"
         )
