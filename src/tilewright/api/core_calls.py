@@ -63,12 +63,8 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
     values |= {a.name: float(values[a.name]) for a in graph.attributes if a.kind is Kind.NUMBER}  # type: ignore[arg-type]
     launchers: list[Launcher] = []
     if results:
-        dtype = results[0].dtypes[0]
         inputs = [
-            [
-                _rounded(array, dtype) if index in call.numbers else _native(array)
-                for array in arrays
-            ]
+            [_as_number(array) if index in call.numbers else _native(array) for array in arrays]
             for index, arrays in enumerate(call.inputs)
         ]
         together = op._over_lists and (
@@ -78,10 +74,13 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
                 for result, *members in zip(results, *inputs, strict=True)
             )
         )
-        types = [dtypes.TensorType(dtype, 2)] * len(inputs)
+        types = [
+            dtypes.TensorType(arrays[0].dtype, 2 if given.rank > 0 else given.rank)
+            for arrays, given in zip(inputs, results[0].tensors, strict=True)
+        ]
         program = lowering.lower(graph, types, chip, over_lists=together)
         for name, arrays in zip(graph.inputs, inputs, strict=True):
-            _check_dtype(graph.name, name, arrays, dtype)
+            _check_dtype(graph.name, name, arrays, arrays[0].dtype)
         launchers = _launchers(program, inputs, values, program.list_limit if together else 1)
 
     def hand_back(outputs: list[list[Array]]) -> Any:
@@ -153,9 +152,10 @@ def _native(array: Array) -> Array:
     return array if array.dtype.isnative else array.astype(dtypes.native(array.dtype))
 
 
-def _rounded(number: Array, dtype: dtypes.DType) -> Array:
+def _as_number(number: Array) -> Array:
+    """A Python float is passed as float32, whatever dtype the tensors beside it have."""
     with np.errstate(over="ignore"):
-        return number.astype(dtype)
+        return number.astype(dtypes.float32) if dtypes.is_float(number.dtype) else number
 
 
 def _check_dtype(kernel: str, name: str, arrays: Sequence[Array], dtype: dtypes.DType) -> None:

@@ -216,8 +216,6 @@ def test_nothing_falls_back_to_the_cpu():
         tw.simulate(tw.fast_gelu, normal(4, np.float64))
     with pytest.raises(DTypeError, match="no AI Core kernel for float64"):
         tw.simulate(tw.fast_gelu_grad, normal(4), normal(4, np.float64))
-    with pytest.raises(DTypeError, match=r"x has dtype float16.* as float32"):
-        tw.simulate(tw.fast_gelu_grad, normal(4), normal(4, NARROW[1]))
 
 
 def test_a_product_is_not_put_off_until_its_factor_is_overwritten():

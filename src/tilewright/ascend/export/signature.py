@@ -21,8 +21,8 @@ _SOCS = {"910B": ("ascend910b", "ascend910_93"), "310B": ("ascend310b",)}
 _MODELS = {"ascend910b": "910B2", "ascend910_93": "910_9391", "ascend310b": "310B1"}
 # What the templates declare where an operator's own names are visible too.
 HELPERS = names.words("""
-    AlignDown AlignUp AsGlobal AscendC CeilDiv Fill FloatMax FloatMin Max MemberAddress Min Stored
-    Stored1 Stored2 T TensorList tiling
+    AlignDown AlignUp AsGlobal AscendC BitsOf CeilDiv Fill FloatMax FloatMin FloatOf Max
+    MemberAddress Min Stored Stored1 Stored2 T TensorList tiling
 """)
 _HOST_NAMES = names.words("""
     AddressOf Allocate Attributes Context DataType DataTypeOf InferShape Length Plan Rank SetShape

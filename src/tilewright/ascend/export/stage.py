@@ -13,7 +13,7 @@ from tilewright.ascend.export.code import Code, FromFloat, Node, Type, commas, c
 from tilewright.ascend.export.function import SCALAR_TYPES, Function
 from tilewright.ascend.export.prune import reads
 from tilewright.ascend.export.scalars import is_constant, summand
-from tilewright.ascend.isa.instructions import control, copies, masks, scalar_access
+from tilewright.ascend.isa.instructions import control, copies, gathers, masks, scalar_access
 from tilewright.ascend.isa.operands import (
     DataCopyExtParams,
     DataCopyPadExtParams,
@@ -191,6 +191,8 @@ class StageFunction(Function):
         if instruction is copies.DataCopyPad and args[0].space is Space.UB:
             args = (*args, _NO_PADDING)[:4]
         printed = list(self._arguments(call._replace(args=args)))
+        if instruction is gathers.GatherMask:
+            printed.append(self._hoist(("uint64_t",), "kept", (" = 0",)))
         dtype = next((Type(arg.dtype) for arg in args if isinstance(arg, Tensor)), "")
         code = fill(instruction.spelling, *printed, args=commas(printed), dtype=dtype)
         if result is None:

@@ -48,13 +48,8 @@ def lower(
     """
     kernels, key = _kernels.setdefault(graph, {}), (tuple(tensors), over_lists, one_shape)
     if key not in kernels:
-        known = kernel_dtypes(graph)
-        for dtype, _ in tensors:
-            if dtype not in known:
-                raise DTypeError(
-                    f"{graph.name} has no AI Core kernel for {dtype}; "
-                    f"convert to {' or '.join(map(str, known))}"
-                )
+        if any(dtype == dtypes.float64 for dtype, _ in tensors):
+            raise DTypeError(f"{graph.name} has no AI Core kernel for float64; convert to float32")
         # A flat run through lists cannot broadcast.
         design = Design.of(
             graph, tensors, over_lists, one_shape or (over_lists and is_elementwise(graph))

@@ -10,7 +10,10 @@ from tilewright.ascend.lower.buffers import Buffer, Layout, Queue
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.steps import Scratch, Value
+from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op
+
+_SCRATCH_NAMES = {1: "mask", 32: "scratch", 64: "wideScratch"}
 
 
 def new_routine(
@@ -25,9 +28,7 @@ def new_routine(
 
 
 def scratch_buffer(place: Scratch) -> Buffer:
-    return (
-        Buffer(f"mask{place.number}", 1) if place.is_mask else Buffer(f"scratch{place.number}", 32)
-    )
+    return Buffer(f"{_SCRATCH_NAMES[place.bits]}{place.number}", place.bits)
 
 
 def arrange(
@@ -66,18 +67,19 @@ def run(
 
     A step that is no instruction calls the method of `actions` that it names.
     """
-    core, tensors = layout.core, dict(given)
-    for place in routine.places:
-        if isinstance(place, Scratch):
-            dtype = k.uint8 if place.is_mask else k.float32
-            tensors[place] = layout.get(scratch_buffer(place).name, dtype)
-        elif place not in tensors:
-            tensors[place] = layout.get(str(place))
+    core = layout.core
+
+    def tensor(place: Hashable, dtype: DType | None) -> k.Tensor:
+        if place in given:
+            return given[place] if dtype is None else given[place].ReinterpretCast(dtype)
+        name = scratch_buffer(place).name if isinstance(place, Scratch) else str(place)
+        return layout.get(name, k.float32 if dtype is None else dtype)
 
     def scalar(node: Node) -> k.Number:
         if node.op is Op.CONSTANT:
-            return float(node.value)
+            number: k.Number = node.value
+            return number
         field: k.Scalar = getattr(core.call, core.uniform_fields[node])
         return field
 
-    routine.emit(actions, tensors, scalar, length)
+    routine.emit(actions, {view: tensor(*view) for view in routine.views}, scalar, length)

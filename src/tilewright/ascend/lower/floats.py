@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from tilewright.ascend.lower.arithmetic.reductions import legalise_reductions
+from tilewright.ascend.lower.uniforms import is_library_call
 from tilewright.errors import DTypeError
 from tilewright.ir.attributes import Kind, Value
 from tilewright.ir.decompose import decompose
@@ -10,8 +12,6 @@ from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import Axes, Node, Op
 from tilewright.ir.results import typed_results
 from tilewright.ir.typing import Typing
-
-_ON_THE_HOST = frozenset({Op.EXPM1, Op.LOG1P, Op.TANH, Op.ERF, Op.POW})
 
 
 def _samples(graph: Graph) -> dict[str, Value]:
@@ -45,6 +45,5 @@ def is_zero(node: Node) -> bool:
 
 def primitives(roots: Sequence[Node]) -> tuple[Node, ...]:
     """The host knows each COUNT, and has the C++ library for functions of attributes."""
-    return decompose(
-        roots, lambda node: node.op is Op.COUNT or (node.uniform and node.op in _ON_THE_HOST)
-    )
+    kept = decompose(roots, lambda node: node.op is Op.COUNT or is_library_call(node))
+    return legalise_reductions(kept)

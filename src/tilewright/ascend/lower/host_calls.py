@@ -14,7 +14,6 @@ from tilewright.ascend.lower.host_shapes import HostShapes, any_of
 from tilewright.ascend.lower.uniforms import HostValues
 from tilewright.ascend.lower.variants import Variant
 from tilewright.ascend.program.records import is_taken
-from tilewright.ascend.program.scalars import convert
 from tilewright.ir.nodes import Node, Op, walk
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -104,5 +103,5 @@ def pass_uniforms(
         name = node.value if is_plain else f"scalar{number}"
         while is_taken(name):
             name += "Value"
-        setattr(record, name, convert(HostValues(host, dict(known)).of(node), float))
+        setattr(record, name, HostValues(host, dict(known)).of(node))
         core.uniform_fields[node] = name

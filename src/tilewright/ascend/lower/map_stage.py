@@ -26,7 +26,7 @@ class MapStage:
         reads = {operand.name: operand for operand in work.reads}
 
         def loaded(_: Routine, node: Node) -> Value:
-            return Value(place=reads[node.value], reusable=node.dtype == k.float32)
+            return Value(place=reads[node.value])
 
         routine = body.new_routine(label, lambda node: node.op is Op.INPUT, loaded)
         for operand, root in zip(work.writes, work.forms.fast, strict=True):

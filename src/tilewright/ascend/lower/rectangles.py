@@ -28,8 +28,8 @@ def copy(target: k.Tensor, source: k.Tensor, extent: Any) -> None:
     """Within UB, over a count or a `Repeat`. Not every chip has DataCopy for that."""
     if target.dtype == k.float32:
         k.Muls(target, source, 1.0, extent)
-    else:
-        k.Adds(target, source, 0, extent)
+    else:  # unlike a sum, a shift does not mix a row's last byte with the junk after it
+        k.ShiftLeft(target, source, 0, extent)
 
 
 @dataclass(frozen=True)

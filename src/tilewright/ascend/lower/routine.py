@@ -1,217 +1,194 @@
-"""Straight-line vector code for a piece of a formula, with scratch buffers reused by lifetime."""
+"""Vector code for a piece of a formula, with scratch buffers reused by lifetime.
+
+A stage asks a routine to compute and store nodes. `arithmetic` turns those into steps; `allocate`
+gives their values places; `emit` records the instructions in the kernel that is being traced.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import REPEAT
 from tilewright.ascend.isa.costs import VECTOR_START_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
-from tilewright.ascend.lower.floats import is_zero
+from tilewright.ascend.isa.instructions.gathers import GatherMask
+from tilewright.ascend.lower.arithmetic.legalise import Legaliser
+from tilewright.ascend.lower.arithmetic.selection import Selector
 from tilewright.ascend.lower.steps import (
     ACCUMULATING,
+    Loop,
     Scratch,
     Step,
     Value,
+    drop_dead,
     fuse_products,
     last_uses,
     skip_spreads,
 )
-from tilewright.ir.nodes import Node, Op, walk
-from tilewright.ir.simplify import ONE, make
+from tilewright.ir.dtypes import DType
+from tilewright.ir.nodes import Node, Op
 
 LANES = REPEAT // 4  # of float32; lengths are rounded up to this, because Compare needs it
+_BITWISE = (k.And, k.Or, k.Not)
 
-_UNARY = {Op.ABS: k.Abs, Op.EXP: k.Exp, Op.LOG: k.Ln, Op.SQRT: k.Sqrt}
-_COMMUTING = {  # with a tensor, and with a scalar
-    Op.ADD: (k.Add, k.Adds),
-    Op.MUL: (k.Mul, k.Muls),
-    Op.MINIMUM: (k.Min, k.Mins),
-    Op.MAXIMUM: (k.Max, k.Maxs),
-}
-_ROUNDINGS = {
-    Op.RINT: k.RoundMode.CAST_RINT,
-    Op.FLOOR: k.RoundMode.CAST_FLOOR,
-    Op.CEIL: k.RoundMode.CAST_CEIL,
-    Op.TRUNC: k.RoundMode.CAST_TRUNC,
-    Op.ROUND_AWAY: k.RoundMode.CAST_ROUND,
-}
-_COMPARISONS = {  # as written, and with the operands swapped
-    Op.LT: (k.CMPMODE.LT, k.CMPMODE.GT),
-    Op.LE: (k.CMPMODE.LE, k.CMPMODE.GE),
-    Op.EQ: (k.CMPMODE.EQ, k.CMPMODE.EQ),
-}
-_LOGIC = {Op.AND: k.And, Op.OR: k.Or, Op.NOT: k.Not}
+# A place, and the dtype as which a step sees it. None stands for the dtype that the place has.
+View = tuple[Hashable, DType | None]
 
 
 class Routine:
-    """`leaf` gives the value of each node at which `is_leaf` holds, when it is first needed."""
+    """`leaf` gives the value of each node at which `is_leaf` holds, when it is first needed.
+
+    Leaves and stored results are tiles of their node's dtype, as they lie in memory.
+    """
 
     def __init__(
         self, label: str, is_leaf: Callable[[Node], bool], leaf: Callable[[Routine, Node], Value]
     ) -> None:
         self.label = label
-        self.steps: list[Step] = []
-        self.scratch_count = self.mask_count = 0
-        self._is_leaf, self._leaf = is_leaf, leaf
-        self._values: dict[Node, Value] = {}
+        self._selector = Selector(is_leaf, lambda node: leaf(self, node))
+        self._legaliser = Legaliser(self._selector)
+        self.steps = self._selector.steps
 
-    def add(self, action: Instruction | str, *operands: Any, result: Value | None = None) -> Value:
-        result = result or Value()
-        self.steps.append(Step(action, result, operands))
-        return result
-
-    def call(self, stage: str, *operands: Any) -> None:
-        self.steps.append(Step(stage, None, operands))
+    def add(self, action: str, *operands: Any, dtype: DType | None = None) -> Value:
+        """A step that the stage carries out, on tiles that it is handed as `dtype`."""
+        return self._selector.add(action, *operands, dtype=dtype)
 
     def compute(self, root: Node) -> Value:
-        for node in walk([root], stop=lambda node: node.uniform or self._is_leaf(node)):
-            if not (node.uniform or self._is_leaf(node) or node in self._values):
-                self._values[node] = self._select(node)
-        return self._tensor(root)
+        return self._selector.tile(self._legaliser.stored(root))
 
     def store(self, root: Node, key: Hashable) -> None:
         """Compute `root` into the given tensor `key`."""
-        target = Value(place=key, reusable=False)
-        if root.dtype == k.int16 and is_zero(root):
-            self.add(k.Duplicate, 0, result=target)
-        elif root.dtype == k.int16:
-            self.add(k.Adds, self.compute(root), 0, result=target)
-        elif root.op is Op.CAST and root.dtype != k.float32:
-            self.add(k.Cast, self.compute(root.args[0]), k.RoundMode.CAST_RINT, result=target)
-        elif (value := self.compute(root)).place is None:
-            value.place, value.reusable = key, False
-        else:
-            self.add(k.Muls, value, ONE, result=target)
-
-    def _tensor(self, node: Node) -> Value:
-        if node.uniform:  # filled anew for each use, which is cheaper than a buffer
-            filled = self.add(k.Duplicate, node)
-            if node.is_condition:
-                return self.add(k.CompareScalar, filled, 0.0, k.CMPMODE.GT, result=Value(True))
-            return filled
-        if node not in self._values:
-            self._values[node] = self._leaf(self, node)
-        return self._values[node]
-
-    def _select(self, node: Node) -> Value:
-        """The instructions for one node."""
-        op, args, tensor = node.op, node.args, self._tensor
-        if op in _UNARY:
-            return self.add(_UNARY[op], tensor(args[0]))
-        if op is Op.CAST:
-            return self.add(k.Cast, tensor(args[0]), k.RoundMode.CAST_NONE)
-        if op in _ROUNDINGS:
-            return self.add(k.Cast, tensor(args[0]), _ROUNDINGS[op])
-        if op in _LOGIC:
-            return self.add(_LOGIC[op], *map(tensor, args), result=Value(True))
-        if op is Op.NEG:
-            return self.add(k.Muls, tensor(args[0]), -1.0)
-        if op is Op.WHERE:
-            return self._where(*args)
-        a, b = args
-        if op in _COMPARISONS:
-            mode = _COMPARISONS[op][a.uniform]
-            if a.uniform or b.uniform:
-                a, b = (b, a) if a.uniform else (a, b)
-                return self.add(k.CompareScalar, tensor(a), b, mode, result=Value(True))
-            return self.add(k.Compare, tensor(a), tensor(b), mode, result=Value(True))
-        if op in _COMMUTING:
-            a, b = (b, a) if a.uniform else (a, b)
-            return self.add(_COMMUTING[op][b.uniform], tensor(a), b if b.uniform else tensor(b))
-        if op is Op.SUB and b.uniform:
-            return self.add(k.Adds, tensor(a), make(Op.NEG, b))
-        if op is Op.SUB and a.uniform:
-            return self.add(k.Adds, self.add(k.Muls, tensor(b), -1.0), a)
-        if op is Op.DIV and b.op is Op.CONSTANT and _has_exact_inverse(b.value):
-            return self.add(k.Muls, tensor(a), 1 / b.value)
-        return self.add({Op.SUB: k.Sub, Op.DIV: k.Div}[op], tensor(a), tensor(b))
-
-    def _where(self, condition: Node, yes: Node, no: Node) -> Value:
-        mask = self._tensor(condition)
-        if yes.uniform and not no.uniform:  # only the second source can be a scalar
-            mask, yes, no = self.add(k.Not, mask, result=Value(True)), no, yes
-        if no.uniform:
-            return self.add(
-                k.Select, mask, self._tensor(yes), no, k.SELMODE.VSEL_TENSOR_SCALAR_MODE
-            )
-        sources = self._tensor(yes), self._tensor(no)
-        return self.add(k.Select, mask, *sources, k.SELMODE.VSEL_TENSOR_TENSOR_MODE)
+        value = self.compute(root)
+        if value.place is not None:
+            value = self._selector.copy_of(value)
+        value.place, value.reusable = key, False
 
     def allocate(self) -> Routine:
         """Give each value a place: that of an operand which has just died, if there is one."""
-        self.steps = fuse_products(skip_spreads(self.steps))
+        self.steps = fuse_products(skip_spreads(drop_dead(self.steps)))
         last_use = last_uses(self.steps)
-        free: dict[bool, list[Hashable]] = {False: [], True: []}
-        counts = {False: 0, True: 0}
+        free: dict[int, list[Hashable]] = defaultdict(list)
+        counts: Counter[int] = Counter()
         for at, step in enumerate(self.steps):
-            for value in dict.fromkeys(reversed(list(step.values))):
-                if value is not step.result and value.reusable and last_use[value] == at:
-                    free[value.is_mask].append(value.place)
-            if (result := step.result) and result.place is None:
-                places = free[result.is_mask]
-                if not places:
-                    places.append(Scratch(result.is_mask, counts[result.is_mask]))
-                    counts[result.is_mask] += 1
+            result = step.result
+            dead = [
+                value
+                for value in dict.fromkeys(reversed(step.sources))
+                if value.reusable and last_use[value] == at
+                if isinstance(value.place, Scratch) or value.bits == value.scratch_bits
+            ]
+            # An instruction that changes the width of the elements cannot work in place.
+            in_place = [value for value in dead if result and value.bits == result.bits]
+            for value in in_place:
+                free[value.scratch_bits].append(value.place)
+            if result and result.place is None:
+                bits = result.scratch_bits
+                if not (places := free[bits]):
+                    places.append(Scratch(bits, counts[bits]))
+                    counts[bits] += 1
                 result.place = step.operands[0].place if step.action in ACCUMULATING else places[-1]
                 if last_use[result] > at:
                     places.remove(result.place)
-        self.scratch_count, self.mask_count = counts[False], counts[True]
+            for value in dead:
+                if value not in in_place:
+                    free[value.scratch_bits].append(value.place)
         return self
 
     @property
     def uniforms(self) -> list[Node]:
+        """The scalars that the host must pass, each a float32 or an int32."""
         operands = (operand for step in self.steps for operand in step.operands)
         return [x for x in operands if isinstance(x, Node) and x.op is not Op.CONSTANT]
 
     @property
+    def views(self) -> list[View]:
+        return list(dict.fromkeys(_view(s, value) for s in self.steps for value in s.values))
+
+    @property
     def places(self) -> list[Hashable]:
-        return list(dict.fromkeys(value.place for step in self.steps for value in step.values))
+        return list(dict.fromkeys(place for place, _ in self.views))
 
     @property
     def source_pairs(self) -> Iterator[tuple[Hashable, Hashable]]:
         """The places that one instruction reads side by side, where that can slow it."""
-        for action, _, operands in self.steps:
-            sources = [x.place for x in operands if isinstance(x, Value) and not x.is_mask]
-            sources = sources[action in ACCUMULATING :]
-            if len(sources) == 2 and not isinstance(action, str) and action is not k.Div:
+        for step, _ in self._runs():
+            sources = [x.place for x in step.sources if not x.is_mask]
+            sources = sources[step.action in ACCUMULATING :]
+            if len(sources) == 2 and not isinstance(step.action, str) and step.action is not k.Div:
                 yield sources[0], sources[1]
 
     @property
     def cycles_per_repeat(self) -> int:
-        return sum(getattr(step.action, "cycles", (1, 1))[1] for step in self.steps)
+        return sum(_cycles(step) * times for step, times in self._runs())
 
     @property
     def start_cycles(self) -> int:
-        return VECTOR_START_CYCLES * len(self.steps)
+        return VECTOR_START_CYCLES * sum(times for _, times in self._runs())
+
+    def _runs(self) -> Iterator[tuple[Step, int]]:
+        """Each step, and how many times it is run for a tile."""
+        times = 1
+        for step in self.steps:
+            if isinstance(step.action, Loop):
+                times = step.operands[0] if step.action is Loop.BEGIN else 1
+            else:
+                yield step, times
 
     def emit(
         self,
         actions: object,
-        tensors: Mapping[Hashable, k.Tensor],
+        tensors: Mapping[View, k.Tensor],
         scalar: Callable[[Node], k.Number],
         length: k.Number,
     ) -> None:
-        """`length` is a multiple of LANES."""
-        for action, result, operands in self.steps:
-            args = [
-                tensors[x.place]
-                if isinstance(x, Value)
-                else scalar(x)
-                if isinstance(x, Node)
-                else x
-                for x in ((result, *operands[action in ACCUMULATING :]) if result else operands)
-            ]
-            if isinstance(action, str):
-                getattr(actions, action)(*args)
-            elif action in _LOGIC.values():
-                action(*(mask.ReinterpretCast(k.uint16) for mask in args), length // 16)  # type: ignore[union-attr]
-            else:
-                action(*args, length)
+        """`length` is a multiple of LANES. `actions` has the methods that steps name."""
+
+        def argument(step: Step, x: Any) -> Any:
+            if isinstance(x, Value):
+                return tensors[_view(step, x)]
+            return scalar(x) if isinstance(x, Node) else x
+
+        def emit_until_end(steps: Iterator[Step]) -> None:
+            for step in steps:
+                if step.action is Loop.END:
+                    return
+                if step.action is Loop.BEGIN:
+                    for _ in k.range(step.operands[0], name="round"):
+                        emit_until_end(steps)
+                    continue
+                operands = step.result, *step.operands[step.action in ACCUMULATING :]
+                args = [argument(step, x) for x in operands]
+                if isinstance(step.action, str):
+                    getattr(actions, step.action)(*args)
+                else:
+                    _call(step, args, length)
+
+        emit_until_end(iter(self.steps))
 
 
-def _has_exact_inverse(number: float) -> bool:
-    return 2.0**-126 <= abs(number) <= 2.0**126 and abs(math.frexp(number)[0]) == 0.5
+def _view(step: Step, value: Value) -> View:
+    if value.is_mask and step.action not in _BITWISE:
+        return value.place, k.uint8
+    is_cast_source = step.cast_from is not None and value is not step.result
+    return value.place, step.cast_from if is_cast_source else step.dtype
+
+
+def _call(step: Step, args: Sequence[Any], length: k.Number) -> None:
+    assert isinstance(step.action, Instruction)
+    assert step.result is not None
+    bits = step.result.bits
+    if step.action is GatherMask:  # a single repeat, over all the words of the tile
+        GatherMask(*args, 2 * length, 1, 1, 0, 0)
+    elif step.dtype in (k.int16, k.uint16) and bits != 16:  # the tile in units of 16 bits
+        step.action(*args, length * (bits // 16) if bits > 16 else length // (16 // bits))
+    else:
+        step.action(*args, length)
+
+
+def _cycles(step: Step) -> int:
+    """For a repeat's worth of 32-bit elements."""
+    cycles: int = 2 if step.action is GatherMask else getattr(step.action, "cycles", (1, 1))[1]
+    return cycles * (2 if any(value.bits == 64 for value in step.values) else 1)

@@ -58,6 +58,25 @@ def _rounded(meaning: Callable[..., Any], name: str, operands: int = 1) -> Opera
     )
 
 
+def _to_float(x: Any) -> np.float32:
+    """NumPy would round a Python integer twice, by way of a double."""
+    return np.float32(np.int64(x) if isinstance(x, int) and abs(x) < 2**63 else x)
+
+
+def _wrapping(meaning: Callable[[int, int], int], sign: str) -> Operation:
+    """Computed as unsigned, since C++ leaves signed overflow undefined."""
+    return Operation(
+        lambda a, b: (meaning(a, b) + 2**63) % 2**64 - 2**63,
+        f"static_cast<int64_t>(static_cast<uint64_t>({{0}}) {sign} static_cast<uint64_t>({{1}}))",
+        int,
+    )
+
+
+def _wrap_into(name: str) -> Operation:
+    spelling = f"static_cast<int64_t>(static_cast<{name}_t>({{0}}))"
+    return Operation(lambda x: int(np.int64(x).astype(name)), spelling, int)
+
+
 OPERATIONS: dict[str, Operation] = {
     "add": Operation(operator.add, "{0} + {1}"),
     "sub": Operation(operator.sub, "{0} - {1}"),
@@ -82,16 +101,31 @@ OPERATIONS: dict[str, Operation] = {
     "and": Operation(lambda a, b: bool(a and b), "{0} && {1}", bool),
     "or": Operation(lambda a, b: bool(a or b), "{0} || {1}", bool),
     "choose": Operation(lambda holds, a, b: a if holds else b, "{0} ? {1} : {2}"),
-    "to_float": Operation(np.float32, "static_cast<float>({0})", float),
+    "to_float": Operation(_to_float, "static_cast<float>({0})", float),
     "to_int": Operation(int, "static_cast<int64_t>({0})", int),
 }
-# The C++ library's functions, which host code has and a kernel has not.
+# What host code has and a kernel has not: the C++ library, and the integers of formulas.
 HOST_FUNCTIONS: dict[str, Operation] = {
     **{n: _exact(getattr(np, n), n) for n in ("fabs", "sqrt", "rint", "floor", "ceil", "trunc")},
     **{n: _rounded(getattr(np, n), n) for n in ("exp", "expm1", "log", "log1p", "tanh")},
     "erf": _rounded(math.erf, "erf"),
     "round": _exact(lambda x: np.trunc(float(x) + math.copysign(0.5, x)), "round"),
     "pow": _rounded(np.float_power, "pow", operands=2),
+    "fmod": _rounded(np.fmod, "fmod", operands=2),
+    "wrapping_add": _wrapping(operator.add, "+"),
+    "wrapping_sub": _wrapping(operator.sub, "-"),
+    "wrapping_mul": _wrapping(operator.mul, "*"),
+    "bit_and": _wrapping(operator.and_, "&"),
+    "bit_or": _wrapping(operator.or_, "|"),
+    "shift_left": _wrapping(operator.lshift, "<<"),
+    "shift_right": Operation(operator.rshift, "(static_cast<int64_t>({0}) >> ({1}))", int),
+    **{
+        f"wrap_{u}int{bits}": _wrap_into(f"{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32)
+    },
+    "bits_of": Operation(lambda x: int(np.float32(x).view(np.int32)), "BitsOf({0})", int),
+    "float_from_bits": Operation(
+        lambda x: np.int32(x).view(np.float32), "FloatOf(static_cast<int32_t>({0}))", float
+    ),
 }
 OPERATIONS |= HOST_FUNCTIONS
 
@@ -203,8 +237,8 @@ def apply(name: str, *operands: Number) -> Scalar:
     if name in ("and", "or", "not"):
         args = [convert(arg, bool) for arg in args]
         kind: type = bool
-    elif name in ("to_float", "to_int"):
-        kind = float if name == "to_float" else int
+    elif name in ("to_float", "to_int", "bits_of", "float_from_bits"):
+        kind = args[0].kind  # these change the kind, which `operation.result` gives
     elif name == "choose":
         kind = max((arg.kind for arg in args[1:]), key=[bool, int, float].index)
         args = [convert(args[0], bool), *(convert(arg, kind) for arg in args[1:])]

@@ -199,6 +199,8 @@ GatherMask = _GatherMask(
     "dst: LocalTensor, src: LocalTensor, pattern: LocalTensor|integer, lanes: integer, "
     "repeat: integer, srcBlkStride: integer, srcRepStride: integer, patternRepStride: integer",
     {"910B": WORDS, "310B": tuple(dtype for dtype in WORDS if dtype != bfloat16)},
+    cpp="AscendC::GatherMask({0}, {1}, {2}, true, {3}, "
+    "AscendC::GatherMaskParams({5}, {4}, {6}, {7}), {8})",  # the last takes the number kept
     overlap=Overlap.ANY,  # it moves lanes towards the start
 )
 Transpose = _Transpose(
