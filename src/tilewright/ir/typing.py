@@ -86,7 +86,8 @@ class Typing:
                 return operands[0]
             case Op.FIT | Op.UNSQUEEZE:
                 value, model = operands
-                dtype = self._call.float_for(value.dtype)
+                is_number = value.type.rank == NUMBER_RANK  # such as the 0 of an unused input
+                dtype = self._call.float_for(model.dtype if is_number else value.dtype)
                 typed = rebuild(node, [value.to(dtype), model.to(dtype)])
                 return TypedValue(TensorType(dtype, model.type.rank), {dtype: typed})
         rank = self._rank(node, operands)

@@ -118,6 +118,12 @@ def test_the_three_gradients_of_layer_norm(shapes):
 LAYER_NORM_GRAD = tw.grad(formulas.layer_norm)
 
 
+def test_the_gradient_of_an_unused_input_is_zero():
+    dy, y = normal((3, 5)), normal(7)
+    _, unused = simulate(tw.grad(tw.operator(lambda x, y: 2 * x)), dy, dy, y)
+    np.testing.assert_array_equal(unused, np.zeros_like(y), strict=True)
+
+
 @pytest.mark.parametrize("keepdim", [False, True])
 def test_a_gradient_puts_dropped_axes_back(keepdim):
     op = tw.operator(lambda x, *, dim, keepdim: lang.log(lang.sum(lang.exp(x), dim, keepdim)))
