@@ -15,17 +15,20 @@ def bench_sim(
     as_json: common.AsJson = False,
 ) -> None:
     """Estimate generated kernels beside the reference ones, and time the simulator itself."""
-    from tilewright.bench import simulator  # the simulator loads only for this command
+    from tilewright.bench import native, simulator  # the simulator loads only for this command
 
     with common.progress() as progress:
-        bar = progress.add_task("", total=3)
+        bar = progress.add_task("", total=4)
         comparisons, speeds = list(simulator.compare_kernels()), []
         for count in elements, 10 * elements:
             progress.advance(bar)
             speeds.append(simulator.measure_speed(count))
+        progress.advance(bar)
+        loaded = list(native.measure_native(elements))
     if as_json:
         kernels = [comparison._asdict() for comparison in comparisons]
-        common.print_json({"kernels": kernels, "speed": [speed._asdict() for speed in speeds]})
+        report = {"kernels": kernels, "speed": [speed._asdict() for speed in speeds]}
+        common.print_json(report | {"native": [speed._asdict() for speed in loaded]})
         return
 
     console = common.console()
@@ -42,3 +45,8 @@ def bench_sim(
         table.add_row(f"{count:,}", *figures)
     console.print(table)
     console.print("\nMeasured here: fast_gelu_grad in float32, fully checked, beside plain NumPy.")
+    table = common.table("loaded C++", "peer", "size", "µs each", "ratio", "time", "memory", left=2)
+    for case, peer, size, microseconds, *ratios in loaded:
+        table.add_row(case, peer, f"{size:,}", f"{microseconds:.3g}", *(f"{r:.2f}" for r in ratios))
+    console.print("", table)
+    console.print("\nMeasured CPU time. Time and memory: their growth at ten times the size.")

@@ -3,7 +3,8 @@
 import linecache
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -40,9 +41,12 @@ _NAMED_ARGUMENT = re.compile(r"Init(?:Buffer|BufPool)\s*\(\s*(?:this->)?([^,()]+
 class Bridge:
     """Most calls are rows of the instruction table. Those with a method here need more."""
 
-    def __init__(self, core: Core, space: AddressSpace) -> None:
+    def __init__(self, core: Core, space: AddressSpace, checked: set[Hashable]) -> None:
+        """`checked` has the signatures of calls that have passed their check, on any core."""
         assert isinstance(core.datapath, CheckedDatapath)
         self.core, self.datapath, self.places = core, core.datapath, Places(core, space)
+        self.again: Callable[[], object] | None = None  # repeats the last call, if that is simple
+        self._checked, self._is_plain = checked, False
         self._known: dict[bytes, Any] = {}
         self._resources: dict[int, Scratch | Pool] = {}
         self._pipes: list[Pool] = []
@@ -73,24 +77,31 @@ class Bridge:
 
     def perform(self, name: str, site: Site, tokens: list[bytes]) -> bytes | None:
         """Gives the answer, if the call waits for one."""
-        self.core.site = site
+        self.core.site, self.again, self._is_plain = site, None, True
         known = self._known
         args = [known[token] if token in known else self._decode(token) for token in tokens]
         if method := self._methods.get(name):
             return method(*args)
-        self._row(name, *args)
+        self._repeatable_row(name, *args)
         return None
 
     def _call(self, name: str, *args: Any) -> Any:
         core, row = self.core, TABLE[name]
+        if (signature := _signature(row, args)) not in self._checked:
+            self._check(row, args, signature)
+        return core.execute(row, core.site, *args)
+
+    def _check(self, row: Instruction, args: tuple[Any, ...], signature: Hashable) -> None:
+        core = self.core
         try:
             row.check(core.chip, args)
+            self._checked.add(signature)
         except Refusal as refusal:
+            self._is_plain = False
             if not refusal.tolerated:
                 if not _is_on_910b(row, args):
                     core.halt("bad-argument", refusal.problem, refusal.fix)
                 core.report("bad-argument", refusal.problem, refusal.fix)  # its meaning is known
-        return core.execute(row, core.site, *args)
 
     # Operands
 
@@ -100,6 +111,7 @@ class Bridge:
         tag, values = wire.split(token)
         value: Any
         if tag == b"Local" and values[0] == BY_ADDRESS:  # its owner can change, so is not kept
+            self._is_plain = False
             address, dtype = values[1] % UB_STRIDE, operands.dtype_of(values[2])
             return View(Space.UB, self.places.buffer_at(address), address, dtype)
         if tag == b"Local":
@@ -210,6 +222,8 @@ class Bridge:
             self._use_other_queue(name, queue, operand)
         else:
             self._call(name, queue, operand)
+            call = partial(self.core.execute, TABLE[name], self.core.site, queue, operand)
+            self.again = partial(_by_route, queue, position.value, call)
 
     def _use_other_queue(self, name: str, queue: Queue, tensor: View) -> None:
         """A queue of the same position raises the same flags, so the run can go on."""
@@ -252,15 +266,41 @@ class Bridge:
         except Refusal as refusal:
             self.core.report("bad-argument", refusal.problem, refusal.fix)
         else:
-            self._row("Cast", dst, src, mode, extent)
+            self._repeatable_row("Cast", dst, src, mode, extent)
 
     def _row(self, name: str, *args: Any) -> None:
         for each in table_calls(self.core, TABLE[name], args):
             self._call(name, *each)
 
+    def _repeatable_row(self, name: str, *args: Any) -> None:
+        """`_row`, where that is all that the message asks for."""
+        core, row = self.core, TABLE[name]
+        findings, calls = core.finding_count, list(table_calls(core, row, args))
+        self._is_plain &= len(calls) == 1 and findings == core.finding_count
+        for each in calls:
+            self._call(name, *each)
+        if self._is_plain:
+            self.again = partial(core.execute, row, core.site, *calls[0])
+
     def _dump(self, view: View, label: int, count: int) -> None:
         values = np.array2string(self.datapath.peek(view, count), threshold=count)
         print(f"{self.core.site}: core {self.core.index}, dump {label}: {values}", file=sys.stderr)
+
+
+def _signature(row: Instruction, args: tuple[Any, ...]) -> Hashable:
+    """All that the check of a call looks at, given that C++ has fixed the shape of its Repeat."""
+    parts: list[Any] = [row]
+    for arg in args:
+        if type(arg) is View:
+            parts += arg.space, arg.dtype
+        else:
+            parts.append(arg if isinstance(arg, Enum | np.dtype) else type(arg))
+    return tuple(parts)
+
+
+def _by_route(queue: Queue, route: tuple[Pipe, Pipe], call: Callable[[], object]) -> None:
+    queue.producer, queue.consumer = route
+    call()
 
 
 def _is_on_910b(row: Instruction, args: tuple[Any, ...]) -> bool:

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -125,7 +125,7 @@ class Child:
         self._source_lines = SourceLines(program)
         self.locate = self._source_lines.locate
         self._lines: deque[bytes] = deque()
-        self._rest = b""
+        self._rest = self.last_line = b""
         self._files: list[str] = []
         self._sites: dict[bytes, Site] = {}
 
@@ -162,12 +162,24 @@ class Child:
         with suppress(OSError):  # the next `receive` finds out what has become of it
             self._socket.sendall(data, socket.MSG_NOSIGNAL)
 
+    def replay(self, known: Mapping[bytes, Callable[[], object]]) -> None:
+        """Act on the next lines as long as they are `known`, without parsing them."""
+        lines = self._lines
+        while True:
+            while not lines:
+                self._await_lines()
+            if (action := known.get(lines[0])) is None:
+                return
+            lines.popleft()
+            action()
+
     def receive(self) -> tuple[str, Site, list[bytes]]:
         """The next message: its name, the place of the call, and its arguments' tokens."""
         while True:
             while not self._lines:
                 self._await_lines()
-            name, place, *tokens = self._lines.popleft().split()
+            self.last_line = self._lines.popleft()
+            name, place, *tokens = self.last_line.split()
             if name == b"File":
                 self._files.append(os.fsdecode(wire.raw(tokens[0])))
             elif name in (b"Crash", b"Missing"):

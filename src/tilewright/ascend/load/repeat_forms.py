@@ -18,10 +18,11 @@ _BITS_POSITION = {Compare: 0, CompareScalar: 0, Select: 1}  # of the operand tha
 
 def table_calls(core: Core, row: Instruction, args: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     """The arguments of each call of `row` that this one call comes to."""
-    at = next((i for i, arg in enumerate(args) if type(arg) in (Repeat, Counted)), None)
-    if at is None:
+    types = list(map(type, args))
+    if Repeat not in types and Counted not in types:
         yield args
         return
+    at = types.index(Repeat if Repeat in types else Counted)
     before, extent, after = args[:at], args[at], args[at + 1 :]
     data = [
         arg for i, arg in enumerate(before) if type(arg) is View and i != _BITS_POSITION.get(row)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
 from tilewright.ir.shapes import Shape
 
+_LINES_KEPT = 4096
 _WORD = np.dtype(np.uint64)
 _DECLARATIONS = ("Field", "TilingClass")  # host code's macros send these, before main
 
@@ -68,6 +69,7 @@ class Session:
         self.tiling_key = 0
         self._fields: list[dict[str, Any]] = [{}]  # the tiling data, and the structs open in it
         self._bridge: Bridge | None = None
+        self._checked: set[Hashable] = set()
         self._workspace: GlobalTensor | None = None
 
     def run(
@@ -195,13 +197,17 @@ class Session:
 
     def _body(self, core: Core) -> Iterator[None]:
         """Native code runs ahead of the simulator, and stops only at a Turn or a Probe."""
-        bridge = self._bridge = Bridge(core, self.space)
+        bridge = self._bridge = Bridge(core, self.space, self._checked)
         ub, polling = self.space.take_ub(), self.machine.memory.polling
         bridge.datapath.local.move_to(ub.data, ub.unwritten)
         go_on = wire.words(core.index, ub.offset)
         self.child.send(go_on)
-        while (message := self._next())[0] != "Return":
-            name, site, tokens = message
+        known: dict[bytes, Callable[[], object]] = {}  # a loop sends the same few lines
+        while True:
+            self.child.replay(known)
+            name, site, tokens = self._next()
+            if name == "Return":
+                break
             if name == "Footprint":
                 polling.show_stores()
                 for each in footprints.read(bridge.places, self.child.locate, site, tokens):
@@ -220,6 +226,10 @@ class Session:
                     raise missing_api(str(lacked), str(site)) from None
                 if answer is not None:
                     self.child.send(answer)
+                elif bridge.again:
+                    if len(known) == _LINES_KEPT:
+                        known.clear()
+                    known[self.child.last_line] = bridge.again
         self.space.give_back(ub)
 
     def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:

@@ -159,6 +159,10 @@ class Core:
             self._known[key] = event, shortcut, _signs_of_zeros(args)
         return result
 
+    @property
+    def finding_count(self) -> int:
+        return self._report.count
+
     def report(
         self, kind: str, problem: str, fix: str, site: Site | None = None, **details: Any
     ) -> None:
