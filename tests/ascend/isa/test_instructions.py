@@ -176,3 +176,13 @@ def test_a_310b_fills_the_masked_blocks_of_a_block_reduction():
 
     assert computed(step)[:3].tolist() == [8, 16, 0]
     assert computed(step, chip="310B")[:3].tolist() == [8, 16, -np.inf]
+
+
+def test_a_repeated_call_takes_each_new_scalar():
+    def step(b, a):
+        for i in k.range(4):
+            k.Duplicate(a, k.choose(i == 3, -0.0, i * 1.0), 8)
+            k.Muls(b, a, 2.0, 8)
+            k.Adds(b[8], b[8], i, 8)
+
+    assert computed(step)[[0, 8]].tobytes() == np.float32([-0.0, 6]).tobytes()

@@ -12,8 +12,8 @@ LINES = SOURCE.read_text().splitlines()
 X = np.arange(64, dtype=np.float32)
 
 
-def run(case, **options):
-    name, spare = np.frombuffer(f"{case}\0".encode(), np.uint8), np.zeros(128, np.float32)
+def run(case, spare_length=128, **options):
+    name, spare = np.frombuffer(f"{case}\0".encode(), np.uint8), np.zeros(spare_length, np.float32)
     arguments = name, X, np.empty_like(X), spare
     return tw.simulate(tw.load(SOURCE), *arguments, blocks=1, outputs=[2], strict=False, **options)
 
@@ -60,6 +60,11 @@ def test_a_faulty_access_is_found_at_its_line(case, kinds, words):
     assert " ".join(finding.kind for finding in findings) == kinds
     assert words in findings[0].message
     assert all(f"CASE({case})" in LINES[finding.line - 1] for finding in findings)
+
+
+def test_a_large_tensor_is_shared_when_scalar_code_first_reaches_it():
+    result = run("through_gm", spare_length=1 << 19)
+    assert (result.findings, result.output.tolist()) == ([], (X + 1).tolist())
 
 
 def test_a_scalar_loop_takes_time_for_each_access():

@@ -31,6 +31,7 @@ _GAP = 1 << 20  # at least so many bytes around each tensor belong to no other; 
 UB_STRIDE = 32 << 20  # a power of two, above the size of any UB
 _UB_START = 96 << 30
 _SIZE = _UB_START + 1024 * UB_STRIDE
+_NOT_SHARED = 1 << 31  # in a tensor's number
 _FLAG_WRITERS = 2 * _SIZE
 _NUMBERS = _FLAG_WRITERS + _UB_START // CACHE_LINE * 2
 _NUMBER_BYTES = _UB_START // _GAP * 4
@@ -57,6 +58,11 @@ def _mapped(file: int, offset: int, size: int) -> Array:
     return np.frombuffer(memoryview(memory), np.uint8, size)
 
 
+def _granules(tensor: GlobalTensor) -> int:
+    """Of its surroundings."""
+    return 2 + 2 * -(-tensor.data.size // _GAP)
+
+
 class SharedUb(NamedTuple):
     offset: int
     data: Array
@@ -64,9 +70,13 @@ class SharedUb(NamedTuple):
 
 
 class AddressSpace:
-    """A context manager. It moves the data of `tensors` into the file."""
+    """A context manager. It moves the data of `tensors` into the file.
 
-    def __init__(self, tensors: Sequence[GlobalTensor]) -> None:
+    That takes as long as simulating a light kernel, so if it `is_lazy`, a large tensor is moved
+    only once native code asks for it. Only hooked code can ask.
+    """
+
+    def __init__(self, tensors: Sequence[GlobalTensor], is_lazy: bool = False) -> None:
         self.base = 0  # where the child has mapped it
         self.size = _SIZE
         self.offsets: dict[GlobalTensor, int] = {}
@@ -78,7 +88,7 @@ class AddressSpace:
         self._ub_count = 0
         self._idle_ubs: list[SharedUb] = []
         for tensor in tensors:
-            self.add(tensor)
+            self.add(tensor, is_lazy and tensor.size > _GAP)
 
     def __enter__(self) -> AddressSpace:
         return self
@@ -90,18 +100,23 @@ class AddressSpace:
         """As MapMemory in runtime/kernel.cpp reads it."""
         return wire.words(self.file, _SIZE, _UB_START, UB_STRIDE, _GAP, is_closed_to_host)
 
-    def add(self, tensor: GlobalTensor) -> None:
-        size = tensor.data.size
-        granules = 2 + 2 * -(-size // _GAP)
+    def add(self, tensor: GlobalTensor, is_lazy: bool = False) -> None:
+        granules = _granules(tensor)
         if self._used + granules * _GAP >= _UB_START:  # the last granule lies before a UB
             raise UnsupportedError(
                 f"{tensor.name} is allocation {len(self.owners):,} of this run, which has "
                 "used up the simulated addresses; allocate once, outside the loop"
             )
-        offset = self.offsets[tensor] = self._used + _GAP
-        self._numbers[self._used // _GAP :][:granules] = len(self.owners)
+        self.offsets[tensor] = self._used + _GAP
+        self._numbers[self._used // _GAP :][:granules] = len(self.owners) | _NOT_SHARED
         self.owners.append(tensor)
         self._used += granules * _GAP
+        if not is_lazy:
+            self.share(tensor)
+
+    def share(self, tensor: GlobalTensor) -> None:
+        offset, size = self.offsets[tensor], tensor.data.size
+        self._numbers[offset // _GAP - 1 :][: _granules(tensor)] &= _NOT_SHARED - 1
         data, unwritten = (_mapped(self.file, start + offset, size) for start in (0, _SIZE))
         data[:] = tensor.data
         if tensor.is_pristine:  # the file's zeros say "written", and take no memory
@@ -111,10 +126,13 @@ class AddressSpace:
         tensor.data, tensor.unwritten = data, unwritten
         start = _FLAG_WRITERS + offset // CACHE_LINE * 2
         lead, length = start % mmap.PAGESIZE, size // CACHE_LINE * 2
-        tensor.flag_writers = _mapped(self.file, start - lead, lead + length)[lead:].view(np.uint16)
+        flag_writers = _mapped(self.file, start - lead, lead + length)[lead:].view(np.uint16)
+        if tensor.stored_bytes:
+            flag_writers[:] = tensor.flag_writers
+        tensor.flag_writers = flag_writers
 
     def remove(self, tensor: GlobalTensor) -> None:
-        self.owners[self._numbers[self.offsets.pop(tensor) // _GAP]] = None
+        self.owners[self._number_at(self.offsets.pop(tensor))] = None
         for memory in tensor.data, tensor.unwritten:
             start, size = ctypes.c_void_p(memory.ctypes.data), whole_pages(memory.size)
             _libc.madvise(start, ctypes.c_size_t(size), mmap.MADV_REMOVE)  # gives the pages back
@@ -129,12 +147,15 @@ class AddressSpace:
     def give_back(self, ub: SharedUb) -> None:
         self._idle_ubs.append(ub)
 
+    def _number_at(self, offset: int) -> int:
+        return int(self._numbers[offset // _GAP]) % _NOT_SHARED
+
     def address(self, tensor: GlobalTensor) -> int:
         return self.base + self.offsets[tensor]
 
     def find(self, address: int) -> tuple[GlobalTensor, int] | None:
         """The tensor in whose surroundings `address` lies, and the distance from its start."""
         offset = address - self.base
-        if 0 <= offset < self._used and (tensor := self.owners[self._numbers[offset // _GAP]]):
+        if 0 <= offset < self._used and (tensor := self.owners[self._number_at(offset)]):
             return tensor, offset - self.offsets[tensor]
         return None

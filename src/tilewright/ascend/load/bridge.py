@@ -75,6 +75,10 @@ class Bridge:
         for name in ("AllocTensor", "EnQue", "DeQue", "FreeTensor"):
             self._methods[name] = partial(self._use_queue, name)
 
+    def close(self) -> None:
+        """Its methods refer to it, which would keep all of GM alive until the next collection."""
+        self._methods.clear()
+
     def perform(self, name: str, site: Site, tokens: list[bytes]) -> bytes | None:
         """Gives the answer, if the call waits for one."""
         self.core.site, self.again, self._is_plain = site, None, True

@@ -62,7 +62,9 @@ class Placed:
         return Placed(tensor, source.dtype, source.shape)
 
     def values(self) -> Array:
-        return self.tensor.data[: self.tensor.size].view(self.dtype).reshape(self.shape).copy()
+        data = self.tensor.data
+        values = data[: self.tensor.size].view(self.dtype).reshape(self.shape)
+        return values if data.flags.owndata else values.copy()  # leaves the shared file behind
 
 
 class NativeLauncher:

@@ -1,5 +1,6 @@
 """Turns the tokens of a kernel's calls into the simulator's operands."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tilewright.ascend.isa import operands
@@ -35,7 +36,8 @@ def dtype_of(code: int) -> DType:
     return wire.DTYPES[code]
 
 
-def decode(tag: bytes, values: list[int]) -> Any:
+@lru_cache(maxsize=4096)
+def decode(tag: bytes, values: tuple[int, ...]) -> Any:
     """An operand that means the same on every core."""
     match tag:
         case b"Number":

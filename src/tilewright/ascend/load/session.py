@@ -77,7 +77,7 @@ class Session:
     ) -> bool:
         """Launch the entry, or with 0 cores call it on the host. False after a fatal finding."""
         self._workspace = workspace
-        if not self._converse(None, lambda: self._enter(arguments, cores)):
+        if not self._converse(None, lambda: self._enter(arguments, cores), is_lazy=cores > 0):
             return False
         self.machine.memory.check_outputs(self.machine.report, self.machine.site)
         return True
@@ -90,12 +90,14 @@ class Session:
             return end.status
         return None
 
-    def _converse(self, invocation: Invocation | None, talk: Callable[[], object]) -> bool:
+    def _converse(
+        self, invocation: Invocation | None, talk: Callable[[], object], is_lazy: bool = False
+    ) -> bool:
         chip = self.machine.chip
         for finding in narrowing_findings(warnings_of(self._program)):
             self.machine.report.add(finding)
         with (
-            AddressSpace(self.machine.memory.tensors) as self.space,
+            AddressSpace(self.machine.memory.tensors, is_lazy) as self.space,
             Child(self._program, chip, self._limits, [self.space.file], invocation) as self.child,
         ):
             try:
@@ -231,6 +233,7 @@ class Session:
                         known.clear()
                     known[self.child.last_line] = bridge.again
         self.space.give_back(ub)
+        bridge.close()
 
     def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:
         """Native code is about to read so many bytes, where another core has stored."""
@@ -254,6 +257,9 @@ class Session:
                 continue
             if name == "LogError":
                 print(wire.plain(tokens[0]), file=sys.stderr)
+            elif name == "Share":
+                self.space.share(self.space.owners[wire.plain(tokens[0])])
+                self.child.send(wire.words(0))
             elif name == "TilingField":
                 field, code, is_array = wire.plain(tokens[0]), *wire.split(tokens[1])[1], tokens[2]
                 values = np.frombuffer(wire.raw(tokens[3]), wire.DTYPES[code]).tolist()

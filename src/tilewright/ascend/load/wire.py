@@ -1,6 +1,7 @@
 """How values are spelled between Python and native code, whose end is in tilewright/wire.h."""
 
 import struct
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,10 @@ def number(code: int, bits: int) -> Any:
     return float(value) if dtype == np.float64 else np.float32(value)
 
 
-def split(token: bytes) -> tuple[bytes, list[int]]:
+@lru_cache(maxsize=4096)  # every core sends much the same
+def split(token: bytes) -> tuple[bytes, tuple[int, ...]]:
     tag, _, values = token.partition(b":")
-    return tag, list(map(int, values.split(b",")))
+    return tag, tuple(map(int, values.split(b",")))
 
 
 def raw(token: bytes) -> bytes:

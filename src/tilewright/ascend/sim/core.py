@@ -26,7 +26,8 @@ _EVENT_IDS = 8
 _KEPT_CALLS = 512
 _V = Pipe.V  # an enum's members are slow to look up
 
-Shortcut: TypeAlias = Callable[[], bool]  # runs an instruction again, or says that it cannot
+# Runs an instruction again, with a new scalar if it is given one, or says that it cannot.
+Shortcut: TypeAlias = Callable[[Any], bool]
 
 
 class Atomic(NamedTuple):
@@ -124,11 +125,14 @@ class Core:
         try:
             if control := self.controls.get(instruction.name):
                 return control(*args)
-            key = instruction, site, args
+            fixed, scalar = args, None
+            if instruction.ends_in_scalar:  # a loop over rows has a new one each time
+                fixed, scalar = (args[:-2], args[-1]), args[-2]
+            key = instruction, site, fixed
             if instruction in self._repeating and (known := self._known.get(key)):
                 event, shortcut, zeros = known
                 self.log.append(event)
-                if shortcut and (not zeros or zeros == _signs_of_zeros(args)) and shortcut():
+                if shortcut and (not zeros or zeros == _signs_of_zeros(fixed)) and shortcut(scalar):
                     return None
                 return self._perform(instruction, event, key, args)
             event = self._issue(instruction.name, site, instruction.work(*args))
@@ -140,7 +144,7 @@ class Core:
             self.halt(fault.kind, fault.problem, fault.fix, buffer=fault.buffer)
 
     def _perform(
-        self, instruction: Instruction, event: Issue, key: Hashable, args: tuple[Any, ...]
+        self, instruction: Instruction, event: Issue, key: tuple[Any, ...], args: tuple[Any, ...]
     ) -> Any:
         """With every check. A tile loop makes the same vector calls again, so those are kept."""
         findings, pipe = self._report.count, event.work.pipe
@@ -156,7 +160,7 @@ class Core:
             is_plain = findings == self._report.count and all(arg == arg for arg in args)
             shortcut = self.datapath.shortcut if is_plain else None
             self._repeating.add(instruction)
-            self._known[key] = event, shortcut, _signs_of_zeros(args)
+            self._known[key] = event, shortcut, _signs_of_zeros(key[2])
         return result
 
     @property

@@ -8,7 +8,13 @@ import numpy as np
 from tilewright.ascend.isa.chips import BLOCK
 from tilewright.ascend.isa.costs import ISSUE_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
-from tilewright.ascend.isa.instructions.base import Overlap, Unwritten, Where, is_float
+from tilewright.ascend.isa.instructions.base import (
+    Overlap,
+    Unwritten,
+    Where,
+    is_float,
+    scalar_converter,
+)
 from tilewright.ascend.isa.instructions.scalar_access import GetValue
 from tilewright.ascend.isa.operands import Pipe, Space, View
 from tilewright.ascend.program.source import Site
@@ -223,7 +229,7 @@ class CheckedDatapath:
         is_junk = self._scalar_origin is not None and value != value
         if is_junk:
             self._origin = self._origin or self._scalar_origin
-        return dtype.type(value) if is_float(dtype) else np.array(value).astype(dtype)[()], is_junk
+        return scalar_converter(dtype)(value), is_junk
 
     def report(
         self, kind: str, problem: str, fix: str, view: View | None = None, harmless: bool = False
@@ -259,7 +265,7 @@ def _span(view: View, region: Region) -> range:
 class EmptyDatapath:
     """Moves nothing. GetValue gives 0, unless a GM view's owner is an array of known bytes."""
 
-    shortcut: Shortcut | None = staticmethod(lambda: True)
+    shortcut: Shortcut | None = staticmethod(lambda scalar: True)
 
     def perform(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> Any:
         if instruction is not GetValue:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tilewright.ascend.isa.chips import BLOCK
-from tilewright.ascend.isa.instructions.base import Unwritten, Where
+from tilewright.ascend.isa.instructions.base import Unwritten, Where, scalar_converter
 from tilewright.ascend.isa.operands import PIPES, Pipe, View
 from tilewright.ascend.sim.buffers import Buffer, State
 from tilewright.ascend.sim.clocks import ordering_fix
@@ -194,9 +194,14 @@ class LocalMemory:
             if operand is values
         ]
         log, data, (written, place, _) = self.core.log, self.data, target
+        to_scalar = scalar_converter(place.dtype)
         result, is_ufunc = place.elements, isinstance(function, np.ufunc)
 
-        def repeat() -> bool:
+        def repeat(scalar: Any) -> bool:
+            if scalar is not None:
+                if scalar != scalar:  # it may have come from unwritten memory
+                    return False
+                operands[-1] = to_scalar(scalar)
             for buffer, region, _, _, _, _ in touches:
                 if buffer.state is not _HELD or region.end > buffer.written_to:
                     return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,10 @@ class Elementwise(Instruction):
     accumulates: bool = False  # then dst may be src1, in every repeat
     max_repeat_stride: int = 255
     widens: bool = False  # then float16 sources may accumulate into a float32 dst
+
+    @cached_property
+    def ends_in_scalar(self) -> bool:
+        return type(self) is Elementwise and self.signature in (_FILL, _WITH_SCALAR)
 
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         is_widening = self.widens and args[0].dtype.itemsize > args[1].dtype.itemsize

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -131,6 +131,11 @@ class Instruction:
         return [(name, kind) for name, _, kind in pairs]
 
     @property
+    def ends_in_scalar(self) -> bool:
+        """Whether the argument before its count only becomes the last operand of `compute`."""
+        return False
+
+    @property
     def spelling(self) -> str:
         """The C++, with a field for each argument and {args} for all that are given."""
         return self.cpp or f"AscendC::{self.name}({{args}})"
@@ -234,3 +239,9 @@ def either(*flags: Unwritten) -> Unwritten:
 
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or dtype == bfloat16
+
+
+@cache
+def scalar_converter(dtype: DType) -> Callable[[Any], Any]:
+    """Gives a number the dtype as C++ does: an integer wraps."""
+    return dtype.type if is_float(dtype) else lambda value: np.array(value).astype(dtype)[()]

@@ -58,10 +58,20 @@ void SendFootprints() {
     }
 }
 
-// Which tensor's surroundings an address lies in, or 0.
-uint32_t TensorNumber(const void* address) {
+constexpr uint32_t kNotShared = 1u << 31;  // Python still has the tensor's bytes to itself
+
+uint32_t TensorEntry(const void* address) {
     const uint64_t offset = static_cast<const char*>(address) - gm.base;
     return offset < uint64_t(gm.ubStart) ? gm.tensorNumbers[offset / gm.granule] : 0;
+}
+
+// Which tensor's surroundings an address lies in, or 0.
+uint32_t TensorNumber(const void* address) { return TensorEntry(address) & ~kNotShared; }
+
+void EnsureShared(const void* address) {
+    if (!(TensorEntry(address) & kNotShared)) return;
+    Send("Share", Site(), TensorNumber(address));
+    ReceiveWord();
 }
 
 uint64_t Bits(const char* bytes, size_t size) {
@@ -158,6 +168,7 @@ char* TouchGlobal(Source source, const void* origin, int kind, char* data, int64
     if (!number || (blamed && blamed != number) || TensorNumber(data + size - 1) != number) {
         RecordStray(source, intptr_t(origin), kind, intptr_t(data), size);
     }
+    EnsureShared(data);
     if (IsTurnOver() || gmPendingAt[number % kPendingSlots] == answers) HandOver();
     // Another core has stored what may be a flag. Python decides whether this access sees it.
     const uint16_t writer = gm.flagWriters[(data - gm.base) / kCacheLine];

@@ -94,5 +94,6 @@ void* __tsan_memset(void*, int, size_t) __attribute__((alias("__wrap_memset")));
 }  // extern "C"
 
 void tilewright::ReadUnchecked(void* target, const void* source, size_t size) {
+    EnsureShared(source);
     __real_memmove(target, source, size);
 }
