@@ -122,10 +122,10 @@ def _pi_in_parts(bits: int) -> list[float]:
 def _sine_about(x: Term, multiple: Term, half_turns: Term) -> Term:
     """sin(x - multiple * π), negated if `half_turns` is odd (Cody and Waite's reduction).
 
-    The subtraction is exact while `multiple` has at most 13 bits in float32, or 27 in float64.
+    The subtraction is exact while `multiple` has at most 16 bits in float32, or 27 in float64.
     """
     is_single = x.dtype == float32
-    for part in _pi_in_parts(11 if is_single else 26):
+    for part in _pi_in_parts(8 if is_single else 26):
         x = x + multiple * -part
     taylor = [(-1) ** n / math.factorial(2 * n + 1) for n in range(6 if is_single else 12)]
     sine = (x * _polynomial(x * x, taylor)).clamp_min(-1).clamp_max(1)

@@ -142,7 +142,7 @@ def _routine(label: str, segment: Segment) -> Routine:
         if node.op is Op.INPUT:
             return Value(place=node.value, reusable=False)
         reduction = _Reduction(Combine.of(node), axis_sets[node])
-        return routine.add("reduce", routine.compute(node.args[0]), reduction)
+        return routine.add("reduce", routine.compute(node.args[0]), reduction, dtype=node.dtype)
 
     routine = body.new_routine(label, lambda node: node.op is Op.INPUT or node in axis_sets, leaf)
     for at, root in enumerate(segment.roots):

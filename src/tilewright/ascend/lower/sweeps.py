@@ -97,7 +97,7 @@ class Sweeps:
     def _reduce(self, label: str, reductions: Sequence[Node]) -> Sweep:
         prepare, routine, inputs = self._tile_routine(label, [node.args[0] for node in reductions])
         for node in reductions:
-            routine.add("fold", routine.compute(node.args[0]), self.totals[node])
+            routine.add("fold", routine.compute(node.args[0]), self.totals[node], dtype=node.dtype)
         return Sweep(prepare, routine.allocate(), inputs, tuple(self.totals[n] for n in reductions))
 
     def _group_routine(self, label: str, results: Mapping[Hashable, Node]) -> Routine:
@@ -137,7 +137,7 @@ class Sweeps:
         def fetch(routine: Routine, node: Node) -> Value:
             if (operand := self._input_of(node)) is not None:
                 return Value(place=operand, reusable=False)
-            return routine.add("Spread", Value(place=places[node], reusable=False))
+            return routine.add("Spread", Value(place=places[node], reusable=False), dtype=node.dtype)
 
         used = set(map(self._input_of, leaves))
         return (

@@ -1,5 +1,7 @@
 """The checks that every target passes, but for float64, which the AI Core has not."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -7,9 +9,11 @@ import torch
 import tilewright as tw
 from tests.ascend.lower.checks import simulate
 from tests.dtype_checks import COMPUTED, INTEGERS, DTypeChecks, any_integers, assert_equal
+from tests.support import assert_accurate, normal, wide
 from tilewright import lang
 from tilewright.call.tensors import as_array, to_torch
 from tilewright.errors import DTypeError
+from tilewright.kernel import Chip
 
 ON_THE_CHIP = [dtype for dtype in COMPUTED if dtype != "float64"]
 every_cast = tw.operator(lambda x: tuple(lang.cast(x, target) for target in ON_THE_CHIP))
@@ -17,14 +21,12 @@ every_cast = tw.operator(lambda x: tuple(lang.cast(x, target) for target in ON_T
 
 @pytest.fixture
 def run():
-    return simulate
+    return partial(simulate, chip=Chip("three cores", 3, 65536))
 
 
 class TestOnTheAICore(DTypeChecks):
     test_float64_saturates_too = test_trigonometry_is_right_for_every_argument = None
-    test_integer_attributes_are_exact = test_integer_reductions_are_pytorchs = None
-    test_float_products_and_variances = test_integers_are_handed_from_stage_to_stage = None
-    test_any_byte_but_zero_is_true = None
+    test_integer_attributes_are_exact = None
 
     @pytest.mark.parametrize("source", ON_THE_CHIP)
     def test_every_cast_in_range_is_pytorchs(self, run, source):
@@ -41,3 +43,12 @@ class TestOnTheAICore(DTypeChecks):
 
     def test_float_remainders_are_exact(self, run):
         super().test_float_remainders_are_exact(run, np.float32)
+
+    @pytest.mark.parametrize("dim", [0, 1])
+    def test_float_products_and_variances(self, run, dim):
+        """Partial products are float32 here, so the factors are not extreme."""
+        x = np.exp(normal((70, 90), scale=0.3))
+        op = tw.operator(lambda x: (lang.prod(x, dim), lang.var(lang.log(x), dim)))
+        product, variance = run(op, x)
+        assert_accurate(product, wide(x).prod(dim))
+        assert_accurate(variance, np.log(wide(x)).var(dim, ddof=1))

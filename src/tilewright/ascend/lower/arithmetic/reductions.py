@@ -4,7 +4,8 @@ No total then has more than 32 bits, so cores merge them and spread them over ti
 floats. This runs on a whole formula, since a maximum of int64 takes two sweeps.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from tilewright.ascend.lower.arithmetic.bounds import fits, is_integer, is_small, magnitude
@@ -76,42 +77,60 @@ def _sum(group: Group, x: Term) -> Term:
 # power of two, and a *unit* of the form 4n + 1. Units have an exact logarithm: the usual series
 # converges for them, in that its later terms are multiples of 2^64 (the 2-adic logarithm).
 
-_WORD = 1 << 64
-_TABLE_BITS = range(2, WORD_BITS + 1)  # past these, log(1 + t) is t
+_MODULUS = 1 << 64
+_TABLE_END = 8  # a table deals with the bits below this one, which leaves a short series
+_LOG_SERIES = [Fraction((-1) ** (n + 1), n) for n in range(1, 40)]
+_EXP_SERIES = [Fraction(1, math.factorial(n)) for n in range(1, 40)]
 
 
-def _signed(number: int) -> int:
-    return (number + _WORD // 2) % _WORD - _WORD // 2
+def _modular(number: Fraction) -> int:
+    """A fraction with an odd denominator as an int64."""
+    residue = number.numerator * pow(number.denominator, -1, _MODULUS)
+    return (residue + _MODULUS // 2) % _MODULUS - _MODULUS // 2
+
+
+def _scaled(series: Sequence[Fraction], bit: int) -> list[Fraction]:
+    """The coefficients of a series in t, which has no constant term, as one in t / 2^bit."""
+    return [coefficient * 2 ** (bit * n) for n, coefficient in enumerate(series, 1)]
 
 
 def _table_logarithm(bit: int) -> int:
-    """log(1 + 2^bit), modulo 2^64. Its lowest set bit is `bit`."""
-    total = sum(Fraction(-((-(1 << bit)) ** n), n) for n in range(1, 64))
-    return _signed(total.numerator * pow(total.denominator, -1, _WORD))
+    """log(1 + 2^bit). Its lowest set bit is `bit`."""
+    return _modular(sum(_scaled(_LOG_SERIES, bit), Fraction(0)))
+
+
+def _sum_series(series: Sequence[Fraction], t: Term) -> Term:
+    """By Horner's rule, for a multiple of 2^_TABLE_END. All but the first few terms are 0."""
+    rest = t.shr(_TABLE_END)
+    *lower, highest = filter(None, map(_modular, _scaled(series, _TABLE_END)))
+    total = rest * highest
+    for coefficient in reversed(lower):
+        total = rest * (total + coefficient)
+    return total
 
 
 def _has_bit(x: Term, bit: int) -> Term:
-    return cast(x.shr(bit), int32).shl(WORD_BITS - 1) < 0
+    return cast(x, int32).shl(WORD_BITS - 1 - bit) < 0
 
 
 def _logarithm(unit: Term) -> Term:
     """Multiplying by 1 + 2^bit clears that bit, and leaves the lower ones."""
     taken = unit & 0
-    for bit in _TABLE_BITS:
+    for bit in range(2, _TABLE_END):
         is_set = _has_bit(unit, bit)
         unit = is_set.where(unit + unit.shl(bit), unit)
         taken = is_set.where(taken + _table_logarithm(bit), taken)
-    return unit - 1 - taken
+    return _sum_series(_LOG_SERIES, unit - 1) - taken
 
 
 def _exponential(logarithm: Term) -> Term:
     """Subtracting the logarithm of 1 + 2^bit clears that bit, and leaves the lower ones."""
     unit = (logarithm & 0) + 1
-    for bit in _TABLE_BITS:
+    for bit in range(2, _TABLE_END):
         is_set = _has_bit(logarithm, bit)
         unit = is_set.where(unit + unit.shl(bit), unit)
         logarithm = is_set.where(logarithm - _table_logarithm(bit), logarithm)
-    return unit + unit * logarithm
+    return unit + unit * _sum_series(_EXP_SERIES, logarithm)
 
 
 def _product(group: Group, x: Term) -> Term:
