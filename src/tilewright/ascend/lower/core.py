@@ -44,6 +44,11 @@ class Core:
     def has_brcb(self) -> bool:
         return self.chip.architecture in k.Brcb.dtypes
 
+    def movable(self, tensor: k.Tensor) -> k.Tensor:
+        """As DataCopyPad takes it. The 310B moves 64-bit elements as pairs of int32."""
+        is_taken = tensor.dtype in k.DataCopyPad.dtypes[self.chip.architecture]
+        return tensor if is_taken else tensor.ReinterpretCast(k.int32)
+
     def gm(self, operand: Operand) -> k.Tensor:
         tensor: k.Tensor = getattr(self.members, f"{operand.tensor}Gm")
         return tensor

@@ -131,7 +131,18 @@ class Rectangles:
         # A gap after the only run moves nothing. It marks one element as a column, not a tail.
         ub_gap = k.choose((rows == 1) & (columnStride == 0), 1, ub_gap)
         params = k.DataCopyExtParams(rows, length, gm_gap, ub_gap)
-        k.DataCopyPad(tile, source, params, k.DataCopyPadExtParams())
+        target, source = self.core.movable(tile), self.core.movable(source)
+        if target is tile:
+            k.DataCopyPad(tile, source, params, k.DataCopyPadExtParams())
+            return
+        with k.when(columnStride != 0):
+            k.DataCopyPad(target, source, params, k.DataCopyPadExtParams())
+        with k.otherwise():
+            k.comment("A column's lower words fill each row's first block, its upper the second.")
+            params = k.DataCopyExtParams(rows, 4, gm_gap + 4, ub_gap)
+            for half in 0, 1:
+                block = target[half * BLOCK // 4]
+                k.DataCopyPad(block, source[half], params, k.DataCopyPadExtParams())
 
     @kernel_function
     def StoreRows(
@@ -144,13 +155,29 @@ class Rectangles:
     ) -> None:
         size = tile.dtype.itemsize
         rows, length, gm_gap, ub_gap = self._runs(size, rowStride, columnStride, pitch)
-        k.DataCopyPad(target, tile, k.DataCopyExtParams(rows, length, ub_gap, gm_gap))
+        params = k.DataCopyExtParams(rows, length, ub_gap, gm_gap)
+        k.DataCopyPad(self.core.movable(target), self.core.movable(tile), params)
 
     def expand(self, tile: k.Tensor, row_stride: k.Scalar, column_stride: k.Scalar) -> None:
         """It copies whole blocks as 16-bit words, and so serves every dtype."""
         size, words = tile.dtype.itemsize, tile.ReinterpretCast(k.int16)
+        if (halves := self.core.movable(tile)) is not tile:
+            with k.when(column_stride == 0):
+                self.JoinHalves(halves, k.choose(row_stride == 0, 1, self.rows))
         with k.when((row_stride == 0) | (column_stride == 0)):
             self.Expand(words, size, row_stride == 0, column_stride == 0)
+
+    @kernel_function
+    def JoinHalves(self, halves: k.Tensor, rows: k.Scalar) -> None:
+        """Put the upper words of a 64-bit column, from each row's second block, into its first."""
+        pitch = k.let("pitch", 2 * self.core.stage.pitch)
+        stride, odd_lanes = pitch * 4 // BLOCK, (0b10101010, 0)
+        with k.when(stride > WIDEST_STRIDE):
+            for row in k.range(rows, name="row"):
+                first = halves[row * pitch]
+                copy(first, first[BLOCK // 4], k.Repeat(odd_lanes, 1, (1, 1), (0, 0)))
+        with k.otherwise():
+            copy(halves, halves[BLOCK // 4], k.Repeat(odd_lanes, rows, (1, 1), (stride, stride)))
 
     @kernel_function
     def Expand(

@@ -77,7 +77,8 @@ class Runs:
     def CopyIn(self, inputs: Transfer, offset: k.Scalar, count: k.Scalar) -> None:
         def load(operand: Operand, tile: k.Tensor) -> None:
             params = k.DataCopyExtParams(1, count * operand.dtype.itemsize)
-            k.DataCopyPad(tile, self.core.gm(operand)[offset], params, k.DataCopyPadExtParams())
+            ends = map(self.core.movable, (tile, self.core.gm(operand)[offset]))
+            k.DataCopyPad(*ends, params, k.DataCopyPadExtParams())
 
         inputs.fill(load)
 
@@ -85,6 +86,6 @@ class Runs:
     def CopyOut(self, outputs: Transfer, offset: k.Scalar, count: k.Scalar) -> None:
         def store(operand: Operand, tile: k.Tensor) -> None:
             params = k.DataCopyExtParams(1, count * operand.dtype.itemsize)
-            k.DataCopyPad(self.core.gm(operand)[offset], tile, params)
+            k.DataCopyPad(*map(self.core.movable, (self.core.gm(operand)[offset], tile)), params)
 
         outputs.drain(store)

@@ -137,7 +137,9 @@ class Sweeps:
         def fetch(routine: Routine, node: Node) -> Value:
             if (operand := self._input_of(node)) is not None:
                 return Value(place=operand, reusable=False)
-            return routine.add("Spread", Value(place=places[node], reusable=False), dtype=node.dtype)
+            return routine.add(
+                "Spread", Value(place=places[node], reusable=False), dtype=node.dtype
+            )
 
         used = set(map(self._input_of, leaves))
         return (

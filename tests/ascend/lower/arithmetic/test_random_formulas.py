@@ -22,7 +22,7 @@ BINARY = [
     lambda a, b: lang.where(a < b, a, ~b),
     lambda a, b: lang.where(a == b, 7, a),
     lambda a, b: lang.where(a <= b, 0, -b),
-    lambda a, b: abs(a) + lang.sign(b),
+    lambda a, b: abs(a - b) + lang.sign(a + b),
     lambda a, b: lang.cast(lang.cast(a, "float32"), "int64") + b,
 ]
 CONSTANTS = [0, 1, 2, 3, 7, 8, 16, 31, 32, 40, 63, 100, 127]
