@@ -42,6 +42,11 @@ void TransDataTo5HDImpl(T* const* dst, T* const* src, const TransDataTo5HDParams
     TransDataTo5HD(to, from, params, site);
 }
 
+// The toolkit lets these out by accident. Like the standard headers, they come only when missed.
+#ifdef TILEWRIGHT_STANDARD_HEADERS
+constexpr uint32_t EIGHT = 8, SIXTEEN = 16;
+#endif
+
 // Promises about a queue's use, which let the device's compiler shorten its code.
 struct TQueConfig {
     bool nd2nz = false, nz2nd = false, scmBlockGroup = false;
