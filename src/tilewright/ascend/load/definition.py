@@ -165,7 +165,7 @@ def _parameters(draft: _Draft) -> tuple[tuple[Parameter, ...], tuple[Parameter, 
     if not columns:
         raise FileError(
             f"the definition of {draft.name} lists no combination of dtypes that is simulated; "
-            "give each input and output a DataType list"
+            "give each input and output a DataType list, with one that NumPy has"
         )
     parameters = tuple(
         Parameter(

@@ -84,6 +84,8 @@ def explain(output: str, include_dir: Path) -> CompileError:
             f"\nTilewright has {form[1]}, but not for these arguments. If the real toolkit takes "
             "them, that form is ours to add."
         )
+    if (unknown_header(output) or "").startswith("nlohmann/"):
+        shown += "\nInstall the package nlohmann-json3-dev (Debian, Ubuntu) or json-devel (Fedora)."
     return CompileError(f"the C++ does not compile:\n{shown}")
 
 

@@ -66,6 +66,7 @@ inline bool CheckTaskType(const char* type) {
 #define ASCENDC_ASSERT(...)
 #define ASCENDC_DEBUG_ASSERT(...)
 #define KERNEL_LOG(...)
+#define PRELOAD(...)  // of instructions, which changes no value
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
 enum event_t : int {
