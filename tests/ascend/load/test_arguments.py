@@ -106,6 +106,7 @@ def test_a_scalar_of_another_type_is_still_converted(run):
         ("with_flag", A + 3),
         ("pointer", np.sqrt(A)),
         ("library_pointer", np.tanh(A)),
+        ("raw_copy", A),
         ("own_helper", 0 * A + 702),
     ],
 )

@@ -145,3 +145,48 @@ def test_a_neighbour_wins_over_its_namesake_elsewhere(tmp_path):
     write(tmp_path, files)
     for tree in tmp_path, tmp_path / "experimental":
         assert Project(tree / "a/op").dependencies == [Project(tree / "b/base")]
+
+
+def test_the_shared_host_helpers(tmp_path):
+    host = """
+        #include "register/op_def_registry.h"
+        #include "util/const_util.h"
+        BEGIN_TILING_DATA_DEF(Plan)
+        TILING_DATA_FIELD_DEF(int64_t, axis);
+        TILING_DATA_FIELD_DEF(int64_t, hidden);
+        END_TILING_DATA_DEF;
+        REGISTER_TILING_DATA_CLASS(Sum, Plan)
+        static ge::graphStatus Infer(gert::InferShapeContext* context) {
+            gert::Shape axes;
+            Ops::Base::GetConstIntToShape(context, 1, axes);
+            return Ops::Base::ReduceDimsWithKeepDims<int64_t>(
+                context->GetInputShape(0), &axes[0], axes.GetDimNum(), context->GetOutputShape(0));
+        }
+        static ge::graphStatus Tile(gert::TilingContext* context) {
+            Plan plan;
+            plan.SetDataPtr(context->GetRawTilingData()->GetData());
+            int64_t axis;
+            Ops::Base::GetConstInt(context, 1, axis);
+            plan.set_axis(axis), plan.set_hidden(*context->GetAttrs()->GetInt(1));
+            context->GetRawTilingData()->SetDataSize(plan.GetDataSize());
+            return context->SetBlockDim(1);
+        }
+        IMPL_OP(Sum).InferShape(Infer).Tiling(Tile).PrivateAttr("hidden", 9);
+        struct Sum : ops::OpDef {
+            explicit Sum(const char* name) : OpDef(name) {
+                Input("x").DataType({ge::DT_FLOAT}), Input("axes").DataType({ge::DT_INT32});
+                Output("y").DataType({ge::DT_FLOAT});
+                Attr("out").Int(0);
+            }
+        };
+        OP_ADD(Sum);"""
+    kernel = """
+        namespace for_other_chips { struct Plan { char other; }; }
+        __global__ void sum(GM_ADDR, GM_ADDR, GM_ADDR, GM_ADDR, GM_ADDR tiling) {
+            GET_TILING_DATA(plan, tiling);
+        }"""
+    write(tmp_path, {"sum/op_host/sum.cpp": host, "sum/op_kernel/sum.cpp": kernel})
+    x, axes = np.ones((2, 3, 4), np.float32), np.int32([-1, 0])
+    run = tw.simulate(tw.load(tmp_path / "sum"), x, axes, out=1, strict=False)
+    assert run.output.shape == x.sum((-1, 0), keepdims=True).shape
+    assert dict(run.tiling) == {"axis": -1, "hidden": 9}

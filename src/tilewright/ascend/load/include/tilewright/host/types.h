@@ -21,9 +21,11 @@ using Status = uint32_t;
 using char_t = char;
 using float32_t = float;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xffffffff, GRAPH_PARAM_INVALID = 50331649;
-constexpr graphStatus GRAPH_PARAM_OUT_OF_RANGE = 50331650;
+// The numbers of these two are assumed. Callers only tell them from GRAPH_SUCCESS.
+constexpr graphStatus GRAPH_PARAM_OUT_OF_RANGE = 50331650, GRAPH_NULL_PTR = 50331651;
 constexpr Status SUCCESS = 0, FAILED = 0xffffffff, PARAM_INVALID = GRAPH_PARAM_INVALID;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
+inline const std::vector<int64_t> UNKNOWN_SHAPE{UNKNOWN_DIM}, UNKNOWN_RANK{UNKNOWN_DIM_NUM};
 
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xff; }
 
