@@ -49,7 +49,7 @@ class LpNormV3(k.Kernel):
     @property
     def merges(self) -> bool:
         """The 310B has one core, and neither SyncAll nor an atomic maximum."""
-        return self.chip.architecture == "910B"
+        return self.chip.architecture in k.SyncAll.dtypes
 
     def Tiling(self, host: k.Host) -> None:
         tiling, shape, size = self.tiling, host.shape("x"), self.dtype.itemsize
@@ -315,7 +315,7 @@ class LpNormV3(k.Kernel):
 
     def power(self, dst: k.Tensor, base: k.Tensor, exponent: k.Scalar, count: k.Scalar) -> None:
         """Power does not work in place."""
-        if self.chip.architecture == "310B":
+        if self.chip.architecture not in k.Power.dtypes:
             k.Ln(dst, base, count)
             k.Muls(dst, dst, exponent, count)
             k.Exp(dst, dst, count)

@@ -17,7 +17,7 @@ def copy(dst: k.Tensor, src: k.Tensor, count: k.Number) -> None:
 
 
 def copy_within_ub(chip: k.Chip, dst: k.Tensor, src: k.Tensor, count: k.Number) -> None:
-    if chip.architecture == "310B":
+    if not chip.traits.has_local_copy:
         k.Adds(dst, src, 0, count)
     else:
         k.DataCopy(dst, src, count)

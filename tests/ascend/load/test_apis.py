@@ -1,6 +1,5 @@
 """Each stand-in API, called from C++, against NumPy or PyTorch in float64."""
 
-import re
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +17,6 @@ X, Y = RANDOM.uniform(-3, 3, 256).astype("f4"), RANDOM.uniform(0.5, 2, 256).asty
 x, y = X.astype("f8"), Y.astype("f8")
 rows, lane, t = x.reshape(4, 64), np.arange(256) % 64, torch.from_numpy(x)
 lists, merged = x[:96].reshape(3, 32), t[:128].half().view(2, 64).sort(descending=True, stable=True)
-u = torch.from_numpy(y)
 functional = torch.nn.functional
 
 
@@ -32,32 +30,8 @@ def placed(**parts):
 
 
 EXPECTED = {
-    **{
-        name: getattr(torch, name.lower())(t)
-        for name in (
-            *("Abs", "Exp", "Relu", "Sigmoid", "Tanh", "Erf", "Erfc", "Sign", "Floor", "Ceil"),
-            *("Round", "Trunc", "Frac", "Sin", "Cos", "Atan", "Sinh", "Cosh", "Asinh"),
-        )
-    },
-    "Gelu": functional.gelu(t, approximate="tanh"),
-    "Silu": functional.silu(t),
-    "Add": x + y,
-    "Sub": x - y,
-    "Mul": x * y,
-    "Div": x / y,
-    "Max": np.maximum(x, y),
-    "Min": np.minimum(x, y),
-    "AddRelu": (x + y).clip(0),
-    "SubRelu": (x - y).clip(0),
-    "Fmod": torch.fmod(t, torch.from_numpy(y)),
-    "Adds": x + 0.5,
-    "Muls": x / 2,
-    "Maxs": x.clip(0.5),
-    "Mins": x.clip(None, 0.5),
     "ClampMax": x.clip(None, 0.5),
-    "LeakyRelu": functional.leaky_relu(t, 0.5),
     "Axpy": x / 2,
-    "logarithms": np.log(y[:64]) / np.log([[np.e], [np.e], [2], [10]]),
     "whole_tensor_with_tmp": t.sigmoid(),
     "powers": placed(at0=y[:64] ** x[:64], at64=y[:64] ** 3, at128=2 ** x[:64]),
     "swish": placed(
@@ -73,19 +47,7 @@ EXPECTED = {
     "counter_mode": placed(at0=abs(x[:100]), at128=abs(x[:64]), at192=abs(x[128:164])),
     "counted_reduction": placed(at0=[x[:64].sum(), x[64:100].sum()]),
     "counted_copy": placed(at0=rows[:3, :16], at64=x[:70], at136=x[128:198]),
-    "inverse_functions": torch.cat(
-        [*(f(0.3 * t[:64]) for f in (torch.acos, torch.asin, torch.atanh)), (1 + u[:64]).acosh()]
-    ),
-    "Tan": t.tan(),
-    "roots": placed(at0=np.sqrt(y[:64]), at64=[0.5] * 64, at128=[0.25] * 64),
-    "fused": placed(
-        at0=rows[1] + rows[0] * y[:64],
-        at64=rows[0] * rows[2] + y[:64],
-        at128=(rows[0] * rows[3] + y[:64]).clip(0),
-    ),
-    "bits": [
-        [n | 0x15, n ^ 0x15, n * 8, n // 4][part] for part in range(4) for n in range(-32, 32)
-    ],
+    "MulAddDst": x * y,
     "minima": placed(at0=x.reshape(-1, 8).min(1), at32=rows[:, :60].min(1)),
     "running_sums": placed(at0=y[:8] + x[:8] + np.r_[[0 * x[:8]], x[8:24].reshape(2, 8)]),
     "filled_gm": placed(at0=x[:32], at8=[4] * 9),
@@ -147,10 +109,5 @@ def test_an_api_gives_the_right_values_and_no_finding(case):
 
 def test_every_instruction_that_moves_data_has_a_value_test():
     tested = {span.name for case in EXPECTED for span in simulated(case).launches[0].spans()}
-    assert {name for name, row in TABLE.items() if not isinstance(row, Control)} - tested == set()
-
-
-def test_the_manual_lists_exactly_the_instruction_table():
-    page = (HERE.parents[2] / "docs" / "ascendc-load.md").read_text()
-    listed = re.search(r"The instruction table has:\n\n(.*?)\n\n", page, re.DOTALL)[1]
-    assert re.findall(r"\w+", listed) == sorted(TABLE), f"list these: {', '.join(sorted(TABLE))}"
+    by_hand = {name for name, row in TABLE.items() if not (row.form or isinstance(row, Control))}
+    assert by_hand - tested == set()  # test_rows.py has the others

@@ -151,3 +151,18 @@ def test_a_kernel_with_sync_all_is_launched_in_batch_mode():
     meeting = probe(lambda self: (k.SyncAll(), self.store(self.load())), cores=2)
     plain = probe(lambda self: self.store(self.load()), cores=2)
     assert [tw.simulate(op, X).tiling.schedule_mode for op in (meeting, plain)] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("goes_on", "expected"), [(False, ["warning"]), (True, ["error", "warning"])]
+)
+def test_cores_that_store_the_same_bytes_are_harmless_until_one_stores_others(goes_on, expected):
+    def body(self):
+        a = self.load()
+        k.DataCopy(self.y, a, N)
+        with k.when((k.GetBlockIdx() == 1) & goes_on):
+            k.Muls(self.drained(a), a, 2.0, N)
+            k.DataCopy(self.y, self.drained(a), N)
+
+    findings = tw.simulate(probe(body, cores=2), X, strict=False).findings
+    assert [(f.kind, f.severity) for f in findings] == [("race", each) for each in expected]

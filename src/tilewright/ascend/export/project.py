@@ -27,7 +27,7 @@ def check_layout(layout: object) -> None:
 def project_files(programs: Sequence[Program], layout: str, formula: str) -> dict[str, str]:
     """Each file's path and text. `programs` has one operator's program for each of its dtypes."""
     op, direct = Signature(programs), layout == "direct"
-    if direct and op.chip.architecture != "910B":
+    if direct and not op.chip.traits.has_direct_launch:
         raise ExportError(
             f"chip {op.chip.name} has no direct launch; use the layout standalone or ops-nn"
         )

@@ -17,7 +17,6 @@ from tilewright.ir.attributes import REQUIRED, Attribute, Kind, parse_axes
 from tilewright.ir.dtypes import DType
 
 MAX_KEYS = 64
-_SOCS = {"910B": ("ascend910b", "ascend910_93"), "310B": ("ascend310b",)}
 _MODELS = {"ascend910b": "910B2", "ascend910_93": "910_9391", "ascend310b": "310B1"}
 # What the templates declare where an operator's own names are visible too.
 HELPERS = names.words("""
@@ -116,7 +115,7 @@ class Signature:
         self.dtypes = tuple(self.programs)
         self.type, self.name = names.operator_names(first.name)
         self.chip, self.auto_sync = first.chip, first.auto_sync
-        self.socs = sorted(_SOCS[first.chip.architecture], key=self._is_other_chip)
+        self.socs = sorted(first.chip.traits.socs, key=self._is_other_chip)
         _check_distinct(first)
         self.taken = {*HELPERS, *_HOST_NAMES, f"{self.type}TilingData"}
         self.inputs = self._tensors("input", [program.inputs for program in programs])

@@ -1,18 +1,16 @@
 """The chips: what each has, and how fast it is."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
 
+from tilewright.ascend.isa.architectures import ARCHITECTURES, VECTOR_CORE, Architecture
 from tilewright.errors import ArgumentTypeError, ArgumentValueError
 
 BLOCK = 32  # bytes; the unit of UB addresses
 REPEAT = 256  # bytes that a vector instruction handles at once
 CACHE_LINE = 64  # bytes in a line of a core's scalar cache
 GRANULE = 512  # bytes in a request to GM, and the alignment of every tensor
-MAX_BUFFERS = 64
-MAX_QUEUE_BUFFERS = 8  # of one position: each holds one of its eight event ids
-
-Architecture: TypeAlias = Literal["910B", "310B"]
+MAX_BUFFERS = VECTOR_CORE.max_buffers
+MAX_QUEUE_BUFFERS = VECTOR_CORE.event_ids  # of one position: each holds an event id
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Chip:
     name: str
     vector_cores: int
     ub_bytes: int
-    architecture: Architecture = "910B"
+    architecture: str = "910B"
     ub_held_back: int = 0  # bytes of UB that host tiling is not told about
     select_scratch: int = 0  # bytes at the end of UB that Select overwrites
     bfloat16: bool = True
@@ -80,10 +78,21 @@ class Chip:
             raise ArgumentValueError(
                 f"ub_bytes={self.ub_bytes} is not valid for a chip; pass a multiple of {BLOCK}"
             )
-        if self.architecture not in ("910B", "310B"):
+        if self.architecture not in tuple(ARCHITECTURES):
             raise ArgumentValueError(
-                f"architecture={self.architecture!r} is not known; pass '910B' or '310B'"
+                f"architecture={self.architecture!r} is not known; "
+                f"pass {' or '.join(map(repr, ARCHITECTURES))}"
             )
+
+    @property
+    def traits(self) -> Architecture:
+        return ARCHITECTURES[self.architecture]
+
+    @property
+    def soc(self) -> str:
+        """What build scripts call it."""
+        own, socs = f"ascend{self.name.lower()}", self.traits.socs
+        return own if own in socs else next(iter(socs))
 
 
 _910B2 = Chip("910B2", 48, 196608, ub_held_back=256, select_scratch=8192)

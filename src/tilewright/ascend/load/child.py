@@ -27,7 +27,6 @@ _SILENT_SECONDS = 10  # native code that calls nothing for so long is in a loop 
 _LAST_WORDS_SECONDS = 2
 _PRINTED_BYTES_KEPT, _MAX_PRINTED_BYTES = 64 << 10, 16 << 20
 _MAX_FILE_BYTES = 4 << 30  # of each file that a whole program writes
-_SOC_VERSIONS = {"910B": 1, "310B": 3, "910_93": 4}  # as in include/tilewright/host/platform.h
 _CODE_ADDRESS = "<code>"  # the file of a Site::OfCode, whose line is a return address
 _POINTER_FIX = "check the pointers and array indices there"
 _SIGNALS = {
@@ -74,10 +73,6 @@ class Failure(Exception):
         return Finding(self.kind, *(self.site or otherwise), self.problem, self.fix, core)
 
 
-def system_workspace_bytes(chip: Chip) -> int:
-    return (16 if chip.architecture == "910B" else 2) << 20
-
-
 class Child:
     """A context manager. What the code prints is passed on to stderr when it ends.
 
@@ -101,8 +96,8 @@ class Child:
             *(far_end.fileno(), limits.memory_bytes, math.ceil(limits.seconds) + _SILENT_SECONDS),
             _MAX_FILE_BYTES if invocation else _MAX_PRINTED_BYTES,
             *(chip.vector_cores, chip.ub_bytes - chip.ub_held_back, chip.timing.l2_bytes),
-            system_workspace_bytes(chip),
-            _SOC_VERSIONS.get(chip.name, _SOC_VERSIONS[chip.architecture]),
+            chip.traits.system_workspace_bytes,
+            chip.traits.socs[chip.soc],
         )
         printed = self._printed.fileno()
         start = invocation or Invocation(stdin=subprocess.DEVNULL, stdout=printed, stderr=printed)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
 from tilewright.ascend.load import wire
-from tilewright.ascend.load.child import Child, Failure, Limits, system_workspace_bytes
+from tilewright.ascend.load.child import Child, Failure, Limits
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter, read_definitions
 from tilewright.ascend.load.host_build import host_units
 from tilewright.ascend.load.project import Project
@@ -94,7 +94,7 @@ class Host:
                 f"{owner} makes its key from a value that ASCENDC_TPL_ARGS_DECL does not list; "
                 "add the value there"
             )
-        system = system_workspace_bytes(call.chip)
+        system = call.chip.traits.system_workspace_bytes
         user_bytes = workspace - system if workspace >= system else workspace
         return Tiled(
             cores, key, user_bytes, bool(clears), wire.raw(data), mode, workspace - user_bytes

@@ -16,10 +16,6 @@ from tilewright.ascend.program.source import Site
 from tilewright.errors import CompileError, TilingError
 from tilewright.ir.dtypes import DType
 
-_CHIP_MACROS = {
-    "910B": {"__CCE_AICORE__": 220, "__NPU_ARCH__": 2201, "__DAV_C220_VEC__": 1},
-    "310B": {"__CCE_AICORE__": 300, "__NPU_ARCH__": 3002, "__DAV_M300__": 1},
-}
 _KEY_PARAMETERS = "tilewright_key_parameters"  # what ASCENDC_TPL_ARGS_DECL defines
 _NO_KERNEL = re.compile(r"error: static.assert.*no kernel: ([\w ]+)")
 _OWN_NAME = "tilewright_kernel"  # an entry such as `div` would clash with the C library's
@@ -166,7 +162,7 @@ def _entry_unit(
 
 
 def _defines(chip: Chip, macros: Mapping[str, object]) -> str:
-    defined = {"__global__": rewrite.ENTRY_MARK, **_CHIP_MACROS[chip.architecture], **macros}
+    defined = {"__global__": rewrite.ENTRY_MARK, **chip.traits.macros, **macros}
     return "".join(f"#define {name} {value}\n" for name, value in defined.items())
 
 

@@ -37,11 +37,6 @@ def is_for_other_chips(path: Path) -> bool:
     return any(map(_FOR_OTHER_CHIPS.fullmatch, path.parts))
 
 
-def soc_name(chip: Chip) -> str:
-    """What build scripts call the chip."""
-    return "ascend" + (chip.name if chip.name == "910_93" else chip.architecture).lower()
-
-
 @dataclass(frozen=True)
 class Project:
     folder: Path
@@ -68,7 +63,7 @@ class Project:
     def _kernel_command(self, chip: Chip) -> Command:
         """The add_kernel_sources that names the chip, or else the one for all chips."""
         calls = [command for command in self._commands() if command.name == "add_kernel_sources"]
-        own = [call for call in calls if soc_name(chip) in call.values("COMPUTE_UNITS")]
+        own = [call for call in calls if chip.soc in call.values("COMPUTE_UNITS")]
         general = [call for call in calls if not call.values("COMPUTE_UNITS")]
         return [*own, *general, Command("", [])][0]
 
@@ -98,7 +93,7 @@ class Project:
         uses = [c for c in commands if c.name not in ("set", "list")] or commands
         for command in uses:
             chips = [unit.lower() for unit in command.values("COMPUTE_UNIT", "COMPUTE_UNITS")]
-            if not chips or any(unit.startswith(soc_name(chip)) for unit in chips):
+            if not chips or any(unit.startswith(chip.soc) for unit in chips):
                 return False
         return not any(
             entry.get("auto_sync") is False or _SYNC_OFF.search(str(entry.get("compile_options")))
@@ -106,7 +101,7 @@ class Project:
         )
 
     def _settings(self, chip: Chip, operator_type: str) -> list[dict[str, Any]]:
-        return self.repository.settings(operator_type, soc_name(chip)) if self.repository else []
+        return self.repository.settings(operator_type, chip.soc) if self.repository else []
 
     # Host code
 
@@ -121,7 +116,7 @@ class Project:
         by_chip = dict(
             zip(self._declared("COMPUTE_UNIT"), self._declared("TILING_DIR"), strict=False)
         )
-        own_folder = by_chip.get(soc_name(chip))
+        own_folder = by_chip.get(chip.soc)
         other_folders = set(by_chip.values()) - {own_folder} if own_folder else set()
         ours: list[Path] = []
         others: list[Path] = []

@@ -8,20 +8,21 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from tilewright.ascend.isa.architectures import CoreKind
 from tilewright.ascend.isa.operands import PIPES, Pipe
 from tilewright.ir.dtypes import Array
 
 Stamp: TypeAlias = list[int]  # for each pipe, the time up to which its work is complete
-_S = Pipe.S
-_AUTOMATIC = {Pipe.S: PIPES, Pipe.V: (Pipe.S, Pipe.V), Pipe.MTE2: (Pipe.S,), Pipe.MTE3: (Pipe.S,)}
+_S, _NUMBERS = Pipe.S, tuple(map(int, PIPES))  # an enum's members are slow to use
 
 
 class Clocks:
-    def __init__(self, auto_sync: bool) -> None:
+    def __init__(self, kind: CoreKind, auto_sync: bool) -> None:
         self.auto_sync = auto_sync
         self.complete: list[Stamp] = [[0] * len(PIPES) for _ in PIPES]  # as each pipe knows it
         # For each pipe, the pipes that the compiler or the hardware keeps it in order with.
-        self.automatic = _AUTOMATIC if auto_sync else dict.fromkeys(PIPES, ()) | {Pipe.S: (Pipe.S,)}
+        by_hardware = dict.fromkeys(kind.pipes, ()) | {_S: (_S,)}
+        self.automatic = kind.automatic_order if auto_sync else by_hardware
 
     def signal(self, pipe: Pipe, now: int) -> Stamp:
         """What a flag carries when `pipe` raises it."""
@@ -32,7 +33,7 @@ class Clocks:
     def wait(self, pipe: Pipe, stamp: Stamp) -> None:
         # The scalar pipe issues everything, so while it waits nothing later can start.
         for known in self.complete if pipe is _S else (self.complete[pipe],):
-            for other in 0, 1, 2, 3:
+            for other in _NUMBERS:
                 if stamp[other] > known[other]:
                     known[other] = stamp[other]
 

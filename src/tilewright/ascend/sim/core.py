@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 
-from tilewright.ascend.isa.chips import MAX_BUFFERS, MAX_QUEUE_BUFFERS, Chip
+from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.instructions import TABLE, Instruction
 from tilewright.ascend.isa.instructions.base import Refusal, within
 from tilewright.ascend.isa.instructions.extrema import maximum, minimum
@@ -22,7 +22,6 @@ from tilewright.ascend.sim.events import Await, Barrier, Event, Issue, Meet, Sig
 from tilewright.ascend.sim.findings import Finding, Halt, Report
 from tilewright.ir.dtypes import DType
 
-_EVENT_IDS = 8
 _KEPT_CALLS = 512
 _V = Pipe.V  # an enum's members are slow to look up
 
@@ -67,8 +66,9 @@ class Core:
         self, index: int, chip: Chip, auto_sync: bool, report: Report, site: Site, cores: int = 1
     ) -> None:
         self.index, self.chip, self.site = index, chip, site
+        self.kind = chip.traits.core
         self.log: list[Event] = []
-        self.clocks, self.peers = Clocks(auto_sync), PeerClocks(cores)
+        self.clocks, self.peers = Clocks(self.kind, auto_sync), PeerClocks(cores)
         self.waiting: Waiting | None = None  # once it is set, the kernel must give way
         self.buffers: list[Buffer] = []  # those that no Reset has given up
         self.laid_out: list[Buffer] = []  # all that there ever were
@@ -264,10 +264,10 @@ class Core:
             _link_aliases(buffer, self._unmanaged.values())
         self.buffers += tenant.buffers
         self.laid_out += tenant.buffers
-        if len(self.buffers) > MAX_BUFFERS:
+        if len(self.buffers) > self.kind.max_buffers:
             raise Fault(
                 "ub-exhausted",
-                f"{tenant.name} takes the kernel past its limit of {MAX_BUFFERS} buffers",
+                f"{tenant.name} takes the kernel past its limit of {self.kind.max_buffers} buffers",
                 "cut several tensors from one buffer",
                 tenant.name,
             )
@@ -278,7 +278,7 @@ class Core:
         queue.waiting.clear()
         if queue not in self._queues:
             self._queues.append(queue)
-        self._is_crowded = sum(len(other.buffers) for other in self._queues) > MAX_QUEUE_BUFFERS
+        self._is_crowded = sum(len(other.buffers) for other in self._queues) > self.kind.event_ids
 
     def _check_event_ids(self, queue: Queue, state: State) -> None:
         """A buffer holds an event id from EnQue to DeQue, and from FreeTensor to AllocTensor."""
@@ -286,11 +286,11 @@ class Core:
         holders = [
             b for peer in peers for b in peer.buffers if b.state is state and b in self._raised
         ]
-        if len(holders) > MAX_QUEUE_BUFFERS:
+        if len(holders) > self.kind.event_ids:
             raise Fault(
                 "queue-misuse",
                 f"{queue.name} takes the {queue.position.name} queues past "
-                f"{MAX_QUEUE_BUFFERS} buffers that each hold an event id",
+                f"{self.kind.event_ids} buffers that each hold an event id",
                 "let one queue carry several tensors in each buffer",
                 queue.name,
             )
@@ -343,8 +343,12 @@ class Core:
         if self._is_crowded:
             self._check_event_ids(queue, State.FREE)
 
+    def _flag_name(self, event: HardEvent, number: int) -> str:
+        last = self.kind.event_ids - 1
+        return f"{event.name} {within('the event id', number, last, f'use an id from 0 to {last}')}"
+
     def _set_flag(self, event: HardEvent, number: int) -> None:
-        flag = _flag_name(event, number)
+        flag = self._flag_name(event, number)
         if flag in self._raised:
             earlier = self._raised[flag][1]
             self.report(
@@ -357,7 +361,7 @@ class Core:
         self._signal(event.value[0], flag)
 
     def _wait_flag(self, event: HardEvent, number: int) -> None:
-        flag = _flag_name(event, number)
+        flag = self._flag_name(event, number)
         if flag in self._raised:
             self._wait(event.value[1], flag)
         elif flag in self._surplus_sets:  # that was reported, and need not hang on the device
@@ -399,7 +403,3 @@ def _signs_of_zeros(args: tuple[Any, ...]) -> list[float]:
 
 def _view(buffer: Buffer, dtype: DType) -> View:
     return View(Space.UB, buffer, buffer.start, dtype)
-
-
-def _flag_name(event: HardEvent, number: int) -> str:
-    return f"{event.name} {within('the event id', number, _EVENT_IDS - 1, 'use an id from 0 to 7')}"

@@ -13,7 +13,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import CACHE_LINE
 from tilewright.ascend.isa.instructions.base import Unwritten, either
-from tilewright.ascend.isa.operands import Pipe
+from tilewright.ascend.isa.operands import Pipe, Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.clocks import ordering_fix
 from tilewright.ascend.sim.core import Core
@@ -62,7 +62,7 @@ class GlobalMemory:
         values: Any,
         unwritten: Unwritten,
     ) -> None:
-        self.order_write(core, tensor, region, access)
+        self.order_write(core, tensor, region, access, values=values)
         self.check_write_backs(core, tensor, region, access)
         if core.atomic:
             _, combine, dtype, _ = core.atomic
@@ -99,8 +99,12 @@ class GlobalMemory:
         region: Region,
         access: Access,
         before: Contents | None = None,
+        values: Any = None,
     ) -> int:
-        """Check and record a write, and give its number. One that is done already has `before`."""
+        """Check and record a write, and give its number.
+
+        One that is done already has `before`. A copy that is still to be made has its `values`.
+        """
         check_bounds(core, tensor, region, f"{access.name} writes")
         if tensor.role is Role.INPUT:
             core.report(
@@ -114,7 +118,10 @@ class GlobalMemory:
         tensor.is_pristine = False
         tensor.stored_bytes += region.size
         units = region.units(tensor.unit)
-        self._check_race(core, tensor, region, access, "writes", tensor.writers[units], "writes")
+        numbers = tensor.writers[units]
+        is_repeat = self._check_race(
+            core, tensor, region, access, "writes", numbers, "writes", values
+        )
         if tensor.readers is not None:
             self._check_race(core, tensor, region, access, "writes", tensor.readers[units], "reads")
         if access.atomic:
@@ -124,7 +131,8 @@ class GlobalMemory:
                 if self.accesses[number].atomic != access.atomic:
                     tensor.under_atomics[units] = under = np.where(writers == number, number, under)
         self.polling.note_write(core, tensor, region, access, before)
-        tensor.last_write = self._record(tensor.writers, units, access, bool(access.atomic))
+        keep_others = is_repeat or bool(access.atomic)
+        tensor.last_write = self._record(tensor.writers, units, access, keep_others)
         return tensor.last_write
 
     def order_read(
@@ -186,7 +194,10 @@ class GlobalMemory:
         verb: str,
         numbers: Array,
         earlier_verb: str,
-    ) -> None:
+        values: Any = None,
+    ) -> bool:
+        """Whether it races only with other cores' stores of the same bytes, which is harmless."""
+        is_repeat = False
         for number in self.concurrent(numbers):
             earlier = self.accesses[number]
             if access.atomic and earlier.atomic == access.atomic:
@@ -205,6 +216,13 @@ class GlobalMemory:
                 f"nothing orders it after {earlier}, which {earlier_verb} them"
             )
             details: dict[str, Any] = {"buffer": tensor.name, "bytes": span, "other": earlier.site}
+            is_plain = earlier.core != core.index and not (access.atomic or earlier.atomic)
+            if is_plain and values is not None and _changes_nothing(tensor, region, values, span):
+                if not is_repeat:
+                    problem += " with the same values"
+                    core.report("race", problem, fix, harmless=True, **details)
+                is_repeat = True
+                continue
             report = partial(core.report, "race", problem, fix, access.site, **details)
             if earlier.core != core.index and "reads" in (verb, earlier_verb):
                 self.polling.unless_polling(
@@ -212,7 +230,8 @@ class GlobalMemory:
                 )
             else:
                 report()
-            return
+            return False
+        return is_repeat
 
     def check_outputs(self, report: Report, kernel_site: Site) -> None:
         for tensor in self.tensors:
@@ -253,6 +272,14 @@ class GlobalMemory:
                     "unwritten-output", file, line, problem, fix, core, tensor.name, span, other
                 )
             )
+
+
+def _changes_nothing(tensor: GlobalTensor, region: Region, values: Any, span: range) -> bool:
+    before = tensor.data[region.start : region.end]
+    after = before.copy()
+    Region(View(Space.GM, tensor, 0, region.dtype), region.where).set(after, values)
+    within = slice(span.start - region.start, span.stop - region.start)
+    return np.array_equal(before[within], after[within])
 
 
 def check_bounds(core: Core, tensor: GlobalTensor, region: Region, action: str) -> None:

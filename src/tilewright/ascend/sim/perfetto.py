@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tilewright.ascend.isa.operands import PIPES
 from tilewright.ascend.sim.timeline import Span
 
 
@@ -10,7 +11,7 @@ def trace_events(spans: Iterable[Span]) -> dict[str, Any]:
     """A process for each core, and in it a thread for each pipe."""
     slices, tracks = [], {}
     for core, pipe, name, site, start, end in spans:
-        track = tracks[core, pipe] = {"pid": core + 1, "tid": 4 * core + pipe + 1}
+        track = tracks[core, pipe] = {"pid": core + 1, "tid": len(PIPES) * core + pipe + 1}
         # Both ends are rounded alike, or a slice would seem to nest in its neighbour.
         begin, stop = round(start, 3), round(end, 3)
         timing = {"ts": begin, "dur": round(stop - begin, 3)}

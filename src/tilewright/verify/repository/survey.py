@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tilewright.ascend.isa.chips import CHIPS, Chip
 from tilewright.ascend.load.programs.operators import is_operator
 from tilewright.ascend.load.programs.sources import code_of
-from tilewright.ascend.load.project import SOURCE_SUFFIXES, is_for_other_chips, soc_name
+from tilewright.ascend.load.project import SOURCE_SUFFIXES, is_for_other_chips
 
 Kind = Literal["example", "kernel test"]
 _KINDS: dict[Kind, tuple[str, str]] = {  # the folder that they lie in, and what marks one
@@ -62,5 +62,5 @@ def other_chips(operator: Path, chip: Chip | None) -> list[str]:
     named = {
         n.lower() for p in sources for n in re.findall(r'AddConfig\s*\(\s*"(\w+)"', code_of(p))
     }
-    wanted = tuple(map(soc_name, [chip] if chip else CHIPS.values()))
+    wanted = tuple(each.soc for each in ([chip] if chip else CHIPS.values()))
     return [] if any(name.startswith(wanted) for name in named) else sorted(named)

@@ -8,8 +8,6 @@ using namespace matmul;
 constexpr uint32_t N = 256;
 
 #define CASE(name) else if (!strcmp(which, #name))
-#define FUNCTION(Name) CASE(Name) Name(d, a, N);
-#define OPERATOR(Name) CASE(Name) Name(d, a, b, N);
 #define WITH_SCALAR(Name) CASE(Name) Name(d, a, 0.5f, N);
 
 __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> a,
@@ -19,15 +17,7 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
     const auto integers = tmp.ReinterpretCast<int32_t>();
     uint64_t evenLanes[2] = {0x5555555555555555, 0}, kept = 0;
     if (false) {}
-    FUNCTION(Abs) FUNCTION(Exp) FUNCTION(Relu) FUNCTION(Sigmoid) FUNCTION(Tanh) FUNCTION(Gelu)
-    FUNCTION(Erf) FUNCTION(Erfc) FUNCTION(Sign) FUNCTION(Silu) FUNCTION(Floor) FUNCTION(Ceil)
-    FUNCTION(Round) FUNCTION(Trunc) FUNCTION(Frac) FUNCTION(Sin) FUNCTION(Cos) FUNCTION(Atan)
-    FUNCTION(Sinh) FUNCTION(Cosh) FUNCTION(Asinh)
-    OPERATOR(Add) OPERATOR(Sub) OPERATOR(Mul) OPERATOR(Div) OPERATOR(Max) OPERATOR(Min)
-    OPERATOR(AddRelu) OPERATOR(SubRelu) OPERATOR(Fmod)
-    WITH_SCALAR(Adds) WITH_SCALAR(Muls) WITH_SCALAR(Maxs) WITH_SCALAR(Mins) WITH_SCALAR(LeakyRelu)
     WITH_SCALAR(Axpy) WITH_SCALAR(ClampMax)
-    CASE(logarithms) Ln(d, b, 64), Log(d[64], b, 64), Log2(d[128], b, 64), Log10(d[192], b, 64);
     CASE(whole_tensor_with_tmp) Sigmoid(d, a, tmp);
     CASE(powers) Power(d, b, a, 64), Power(d[64], b, 3.0f, tmp, 64), Power(d[128], 2.0f, a, 64);
     CASE(swish) Swish(d, a, 128, 2.0f), SwiGLU(d[128], a, b, 1.0f, 128);
@@ -62,26 +52,7 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
         SetVectorMask<float, MaskMode::COUNTER>(70);
         Copy<float, false>(d[64], a, MASK_PLACEHOLDER, 2, {1, 1, 9, 16});
     }
-    CASE(inverse_functions) {
-        Muls(work, a, 0.3f, 64), Adds(work[64], b, 1.0f, 64);
-        Acos(d, work, 64), Asin(d[64], work, 64), Atanh(d[128], work, 64), Acosh(d[192], work[64], 64);
-    }
-    CASE(Tan) Tan(d, a, N);
-    CASE(roots) {
-        Sqrt(d, b, 64), Duplicate(work, 4.0f, 64);
-        Rsqrt(d[64], work, 64), Reciprocal(d[128], work, 64);
-    }
-    CASE(fused) {
-        Adds(d, a[64], 0.0f, 192);
-        MulAddDst(d, a, b, 64), FusedMulAdd(d[64], a, b, 64), FusedMulAddRelu(d[128], a, b, 64);
-    }
-    CASE(bits) {
-        const auto words = tmp.ReinterpretCast<int16_t>();
-        CreateVecIndex(words, int16_t(-32), 64), Duplicate(words[64], int16_t(0x15), 64);
-        Or(words[128], words, words[64], 64), Xor(words[192], words, words[64], 64);
-        ShiftLeft(words[256], words, int16_t(3), 64), ShiftRight(words[320], words, int16_t(2), 64);
-        Cast(d, words[128], RoundMode::CAST_NONE, N);
-    }
+    CASE(MulAddDst) MulAddDst(d, a, b, N);
     CASE(minima) {
         const uint32_t shape[] = {4, 60};
         BlockReduceMin(d, a, 4, 64, 1, 1, 8), ReduceMin<float, Pattern::Reduce::AR>(d[32], a, shape, true);

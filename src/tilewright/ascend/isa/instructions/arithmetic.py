@@ -13,6 +13,7 @@ from tilewright.ascend.isa.instructions.base import (
     REALS,
     SIGNED,
     WORDS,
+    Form,
     Instruction,
     Memory,
     Overlap,
@@ -44,6 +45,13 @@ _FILL = f"dst: LocalTensor, scalar: number, {_EXTENT}"
 _UNARY = f"dst: LocalTensor, src: LocalTensor, {_EXTENT}"
 _BINARY = f"dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, {_EXTENT}"
 _WITH_SCALAR = f"dst: LocalTensor, src: LocalTensor, scalar: number, {_EXTENT}"
+_FORMS = {
+    _UNARY: Form.UNARY,
+    _BINARY: Form.BINARY,
+    _WITH_SCALAR: Form.WITH_SCALAR,
+    _UNARY.removesuffix("|Repeat"): Form.FUNCTION,
+    _BINARY.removesuffix("|Repeat"): Form.BINARY_FUNCTION,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +63,16 @@ class Elementwise(Instruction):
     shifts: bool = False  # then its unwritten bits are shifted with it
     accumulates: bool = False  # then dst may be src1, in every repeat
     max_repeat_stride: int = 255
+    needs_scratch: bool = True  # of a library function
+    is_declared_by_hand: bool = False
+
+    @property
+    def form(self) -> Form | None:
+        form = None if self.is_declared_by_hand or self.widens else _FORMS.get(self.signature)
+        if form is Form.BINARY and self.bitwise:
+            return Form.BITWISE
+        return Form.PLAIN_FUNCTION if form is Form.FUNCTION and not self.needs_scratch else form
+
     widens: bool = False  # then float16 sources may accumulate into a float32 dst
 
     @cached_property
@@ -184,6 +202,7 @@ Copy = Elementwise(
     lambda x: x,
     bitwise=bit_shadows.of_any,
     max_repeat_stride=4095,
+    is_declared_by_hand=True,
 )
 AddRelu = Elementwise("AddRelu", _BINARY, _relus, lambda a, b: _relu(a + b), accumulates=True)
 SubRelu = Elementwise("SubRelu", _BINARY, _relus, lambda a, b: _relu(a - b), accumulates=True)

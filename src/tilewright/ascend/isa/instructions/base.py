@@ -85,6 +85,18 @@ class Refusal(Exception):
         self.tolerated = tolerated  # then C++ runs all the same, and `run` reports it
 
 
+class Form(Enum):
+    """A shape of C++ declaration that several rows share. Each names a macro of the headers."""
+
+    UNARY = auto()
+    BINARY = auto()
+    BITWISE = auto()
+    WITH_SCALAR = auto()
+    FUNCTION = auto()  # of the library: it has no repeat form, and takes scratch memory
+    BINARY_FUNCTION = auto()
+    PLAIN_FUNCTION = auto()  # without scratch memory
+
+
 class Overlap(Enum):
     """How an instruction's destination may lie over its sources."""
 
@@ -129,6 +141,11 @@ class Instruction:
     def parameters(self) -> list[tuple[str, str]]:
         pairs = (part.partition(": ") for part in self.signature.split(", ") if part)
         return [(name, kind) for name, _, kind in pairs]
+
+    @property
+    def form(self) -> Form | None:
+        """From which its C++ declaration and its value test follow. None if they are by hand."""
+        return None
 
     @property
     def ends_in_scalar(self) -> bool:

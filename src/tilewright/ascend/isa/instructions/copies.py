@@ -88,7 +88,7 @@ class _DataCopy(_Copy):
 
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         super().check_operands(chip, args)
-        if args[0].space is args[1].space and chip.architecture == "310B":
+        if args[0].space is args[1].space and not chip.traits.has_local_copy:
             raise Refusal(f"chip {chip.name} has no DataCopy within UB", "use Adds with 0")
 
     def measure(self, to: Space, dtype: DType, *params: Any) -> _Runs:

@@ -77,6 +77,7 @@ def _routine(name: str, function: Callable[..., Any], operands: str = "src: Loca
         meaning,
         _CYCLES,
         overlap=_OVERLAPS.get(name, Overlap.DISCOURAGED),
+        needs_scratch=name not in ("Log", "Log10", "Silu"),
     )
 
 

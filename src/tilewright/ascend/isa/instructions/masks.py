@@ -84,7 +84,7 @@ class _Compare(Instruction):
         mask, first, second, mode, extent = args
         self.check_dtype(chip, *(tensor.dtype for tensor in _tensors(first, second)))
         check_strides(self.name, extent, len(_tensors(mask, first, second)))
-        if first.dtype == int32 and chip.architecture == "910B" and mode is not CMPMODE.EQ:
+        if first.dtype == int32 and not chip.traits.orders_int32 and mode is not CMPMODE.EQ:
             raise Refusal(f"chip {chip.name} compares int32 with EQ only", "Cast to float32 first")
         _check_mask(self.name, mask)
 

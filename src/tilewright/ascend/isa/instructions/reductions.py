@@ -96,7 +96,7 @@ class _WholeReduce(PartialReduce):
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         super().check_operands(chip, args)
         lacked = (ReduceOrder.ORDER_INDEX_VALUE, ReduceOrder.ORDER_ONLY_INDEX)
-        if chip.architecture == "310B" and len(args) > 7 and args[7] in lacked:
+        if not chip.traits.has_every_reduce_order and len(args) > 7 and args[7] in lacked:
             raise Refusal(
                 f"chip {chip.name} has no {self.name} with {args[7].name}", "use ORDER_VALUE_INDEX"
             )
@@ -132,7 +132,7 @@ class _WholeReduce(PartialReduce):
 class _GroupReduce(PartialReduce):
     """One result for each block, or for each pair. A group with no active lane writes nothing.
 
-    Only a 310B writes a result for each block all the same: the identity.
+    Some chips write a result for each block all the same: the identity.
     """
 
     pairs: bool = False
@@ -152,7 +152,7 @@ class _GroupReduce(PartialReduce):
         size, groups = src.dtype.itemsize, self.results_per_repeat(src.dtype)
         width = REPEAT // size // groups
         active, identity = np.flatnonzero(np.bincount(lanes // width)), _IDENTITIES[self.combine]
-        if memory.chip.architecture == "310B" and not self.pairs:
+        if memory.chip.traits.fills_masked_blocks and not self.pairs:
             active = np.arange(groups)
             identity = np.nan_to_num(src.dtype.type(identity)) if size == 2 else identity
 
@@ -181,7 +181,7 @@ class _Reduce(_Reduction):
     def flags_after(self, chip: Chip, *args: Any) -> tuple[HardEvent, ...]:
         extent, lanes = args[3], REPEAT // args[1].dtype.itemsize
         ends_on_v = self.combine is np.add and isinstance(extent, Repeat) and extent.times > lanes
-        return () if ends_on_v or chip.architecture != "910B" else _SCALAR_STORE
+        return () if ends_on_v or not chip.traits.reduces_by_accumulator else _SCALAR_STORE
 
     def work(self, *args: Any) -> Work:
         return vector_work(repeats(args[3], args[1].dtype.itemsize), _CYCLES_PER_REPEAT)
@@ -206,7 +206,11 @@ class _Reduce(_Reduction):
             parts = [values[:whole].reshape(-1, lanes), values[None, whole:]]
         folded = np.concatenate([_fold(self.combine, part) for part in parts if part.size])
         index = _first_extreme(self.combine, values.ravel()) if any(args[4:]) else None
-        if self.combine is np.add and memory.chip.architecture == "910B" and values.ndim == 1:
+        if (
+            self.combine is np.add
+            and memory.chip.traits.reduces_by_accumulator
+            and values.ndim == 1
+        ):
             results = np.add.accumulate(folded)[-1:]  # adds repeats in order, without `work`
         else:
             results = _fold(self.combine, folded[None])

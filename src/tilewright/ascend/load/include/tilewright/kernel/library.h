@@ -48,32 +48,12 @@ namespace AscendC {
     }
 
 #define TILEWRIGHT_FUNCTION(Name) TILEWRIGHT_ROUTINE(Name, src, (const LocalTensor<T>& src), (src))
-TILEWRIGHT_FUNCTION(Acos)
-TILEWRIGHT_FUNCTION(Acosh)
-TILEWRIGHT_FUNCTION(Asin)
-TILEWRIGHT_FUNCTION(Asinh)
-TILEWRIGHT_FUNCTION(Atan)
-TILEWRIGHT_FUNCTION(Atanh)
-TILEWRIGHT_FUNCTION(Ceil)
-TILEWRIGHT_FUNCTION(Cos)
-TILEWRIGHT_FUNCTION(Cosh)
-TILEWRIGHT_FUNCTION(Erf)
-TILEWRIGHT_FUNCTION(Erfc)
-TILEWRIGHT_FUNCTION(Floor)
-TILEWRIGHT_FUNCTION(Frac)
-TILEWRIGHT_FUNCTION(Gelu)
-TILEWRIGHT_FUNCTION(Log2)
-TILEWRIGHT_FUNCTION(Round)
-TILEWRIGHT_FUNCTION(Sigmoid)
-TILEWRIGHT_FUNCTION(Sign)
-TILEWRIGHT_FUNCTION(Sin)
-TILEWRIGHT_FUNCTION(Sinh)
-TILEWRIGHT_FUNCTION(Tan)
-TILEWRIGHT_FUNCTION(Tanh)
-TILEWRIGHT_FUNCTION(Trunc)
+TILEWRIGHT_FUNCTION_ROWS(TILEWRIGHT_FUNCTION)
 
-TILEWRIGHT_ROUTINE(Fmod, a, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b))
-TILEWRIGHT_ROUTINE(Xor, a, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b))
+#define TILEWRIGHT_BINARY_FUNCTION(Name) \
+    TILEWRIGHT_ROUTINE(Name, a, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b))
+TILEWRIGHT_BINARY_FUNCTION_ROWS(TILEWRIGHT_BINARY_FUNCTION)
+
 TILEWRIGHT_ROUTINE(Power, a, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b))
 TILEWRIGHT_ROUTINE(Power, a, (const LocalTensor<T>& a, TILEWRIGHT_SCALAR b),
                    (a, b.Use("Power", site)))
@@ -94,7 +74,7 @@ void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, T
 }
 
 // These need no scratch memory.
-#define TILEWRIGHT_IN_PLACE(Name)                                                      \
+#define TILEWRIGHT_PLAIN_FUNCTION(Name)                                                \
     template <class T, auto...>                                                        \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,    \
               TILEWRIGHT_SITE) {                                                       \
@@ -104,9 +84,7 @@ void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, T
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, TILEWRIGHT_SITE) { \
         Name(dst, src, src.GetSize(), site);                                           \
     }
-TILEWRIGHT_IN_PLACE(Log)
-TILEWRIGHT_IN_PLACE(Log10)
-TILEWRIGHT_IN_PLACE(Silu)
+TILEWRIGHT_PLAIN_FUNCTION_ROWS(TILEWRIGHT_PLAIN_FUNCTION)
 
 template <class Named = void, auto..., class T>
 void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "masks.h"
+#include "rows.h"
 
 namespace AscendC {
 
@@ -43,30 +44,14 @@ inline void Put(tilewright::Wire wire, SELMODE mode) { wire.Token("SELMODE", {in
 #define TILEWRIGHT_UNARY(Name)                                  \
     TILEWRIGHT_FORMS(Name, #Name, UnaryRepeatParams, (class T), \
                      (const LocalTensor<T>& dst, const LocalTensor<T>& src), (dst, src))
-TILEWRIGHT_UNARY(Abs)
-TILEWRIGHT_UNARY(Exp)
-TILEWRIGHT_UNARY(Ln)
-TILEWRIGHT_UNARY(Not)
-TILEWRIGHT_UNARY(Reciprocal)
-TILEWRIGHT_UNARY(Relu)
-TILEWRIGHT_UNARY(Rsqrt)
-TILEWRIGHT_UNARY(Sqrt)
+TILEWRIGHT_UNARY_ROWS(TILEWRIGHT_UNARY)
 
 #define TILEWRIGHT_BINARY(Name)                                                        \
     TILEWRIGHT_FORMS(                                                                  \
         Name, #Name, BinaryRepeatParams, (class T),                                    \
         (const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b), \
         (dst, a, b))
-TILEWRIGHT_BINARY(Add)
-TILEWRIGHT_BINARY(AddRelu)
-TILEWRIGHT_BINARY(Div)
-TILEWRIGHT_BINARY(FusedMulAdd)
-TILEWRIGHT_BINARY(FusedMulAddRelu)
-TILEWRIGHT_BINARY(Max)
-TILEWRIGHT_BINARY(Min)
-TILEWRIGHT_BINARY(Mul)
-TILEWRIGHT_BINARY(Sub)
-TILEWRIGHT_BINARY(SubRelu)
+TILEWRIGHT_BINARY_ROWS(TILEWRIGHT_BINARY)
 
 // These work on 16-bit lanes, whatever the tensors' type is.
 #define TILEWRIGHT_BITWISE(Name)                                                       \
@@ -75,8 +60,7 @@ TILEWRIGHT_BINARY(SubRelu)
         (const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b), \
         (LocalTensor<uint16_t>(dst.place), LocalTensor<uint16_t>(a.place),             \
          LocalTensor<uint16_t>(b.place)))
-TILEWRIGHT_BITWISE(And)
-TILEWRIGHT_BITWISE(Or)
+TILEWRIGHT_BITWISE_ROWS(TILEWRIGHT_BITWISE)
 
 // A call may also spell out the scalar's type: Adds<half, half>.
 #define TILEWRIGHT_SCALAR_FORMS(Name, named)                                                \
@@ -87,13 +71,7 @@ TILEWRIGHT_BITWISE(Or)
 #define TILEWRIGHT_WITH_SCALAR(Name)                    \
     TILEWRIGHT_SCALAR_FORMS(Name, (class Named = void)) \
     TILEWRIGHT_SCALAR_FORMS(Name, (class, class Named))
-TILEWRIGHT_WITH_SCALAR(Adds)
-TILEWRIGHT_WITH_SCALAR(LeakyRelu)
-TILEWRIGHT_WITH_SCALAR(Maxs)
-TILEWRIGHT_WITH_SCALAR(Mins)
-TILEWRIGHT_WITH_SCALAR(Muls)
-TILEWRIGHT_WITH_SCALAR(ShiftLeft)
-TILEWRIGHT_WITH_SCALAR(ShiftRight)
+TILEWRIGHT_WITH_SCALAR_ROWS(TILEWRIGHT_WITH_SCALAR)
 
 template <class Named = void, bool kSetMask = true, class T>
 void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, TILEWRIGHT_SCALAR bits,

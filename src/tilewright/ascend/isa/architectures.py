@@ -1,0 +1,73 @@
+"""The instruction sets, as data: what kinds of core each has, and where they behave differently.
+
+A new one is a row here, and its dtypes in the rows of the instruction table. Code asks for a
+property by name, and never compares an architecture's name.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tilewright.ascend.isa.operands import PIPES, Pipe
+
+
+class CoreKind(NamedTuple):
+    name: str
+    pipes: tuple[Pipe, ...]
+    event_ids: int  # for each pair of pipes
+    max_buffers: int
+    # For each pipe, those that the compiler's automatic synchronisation keeps it in order with.
+    automatic_order: Mapping[Pipe, tuple[Pipe, ...]]
+
+
+VECTOR_CORE = CoreKind(
+    "vector",
+    PIPES,
+    event_ids=8,
+    max_buffers=64,
+    automatic_order={
+        Pipe.S: PIPES,
+        Pipe.V: (Pipe.S, Pipe.V),
+        Pipe.MTE2: (Pipe.S,),
+        Pipe.MTE3: (Pipe.S,),
+    },
+)
+
+
+class Architecture(NamedTuple):
+    name: str
+    socs: Mapping[str, int]  # what build scripts call its chips, and their SocVersion in C++
+    macros: Mapping[str, int]  # that its compiler defines
+    system_workspace_bytes: int
+    core: CoreKind = VECTOR_CORE
+    has_direct_launch: bool = True
+    has_local_copy: bool = True  # DataCopy within UB
+    has_every_reduce_order: bool = True  # otherwise the value always comes first
+    orders_int32: bool = False  # otherwise Compare has only EQ for it
+    fills_masked_blocks: bool = False  # BlockReduce writes the identity for a block with no lane
+    # ReduceSum of a count adds its repeats in order; the scalar pipe stores a tensor's reduction.
+    reduces_by_accumulator: bool = True
+
+
+ARCHITECTURES: dict[str, Architecture] = {
+    architecture.name: architecture
+    for architecture in (
+        Architecture(
+            "910B",
+            {"ascend910b": 1, "ascend910_93": 4},
+            {"__CCE_AICORE__": 220, "__NPU_ARCH__": 2201, "__DAV_C220_VEC__": 1},
+            system_workspace_bytes=16 << 20,
+        ),
+        Architecture(
+            "310B",
+            {"ascend310b": 3},
+            {"__CCE_AICORE__": 300, "__NPU_ARCH__": 3002, "__DAV_M300__": 1},
+            system_workspace_bytes=2 << 20,
+            has_direct_launch=False,
+            has_local_copy=False,
+            has_every_reduce_order=False,
+            orders_int32=True,
+            fills_masked_blocks=True,
+            reduces_by_accumulator=False,
+        ),
+    )
+}

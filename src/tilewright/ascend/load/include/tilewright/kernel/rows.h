@@ -1,0 +1,80 @@
+// Written from the instruction table by load/declarations.py.
+#pragma once
+
+#define TILEWRIGHT_UNARY_ROWS(X) \
+    X(Abs) \
+    X(Exp) \
+    X(Ln) \
+    X(Not) \
+    X(Reciprocal) \
+    X(Relu) \
+    X(Rsqrt) \
+    X(Sqrt)
+
+#define TILEWRIGHT_BINARY_ROWS(X) \
+    X(Add) \
+    X(AddRelu) \
+    X(Div) \
+    X(FusedMulAdd) \
+    X(FusedMulAddRelu) \
+    X(Max) \
+    X(Min) \
+    X(Mul) \
+    X(Sub) \
+    X(SubRelu)
+
+#define TILEWRIGHT_BITWISE_ROWS(X) \
+    X(And) \
+    X(Or)
+
+#define TILEWRIGHT_WITH_SCALAR_ROWS(X) \
+    X(Adds) \
+    X(LeakyRelu) \
+    X(Maxs) \
+    X(Mins) \
+    X(Muls) \
+    X(ShiftLeft) \
+    X(ShiftRight)
+
+#define TILEWRIGHT_FUNCTION_ROWS(X) \
+    X(Acos) \
+    X(Acosh) \
+    X(Asin) \
+    X(Asinh) \
+    X(Atan) \
+    X(Atanh) \
+    X(Ceil) \
+    X(Cos) \
+    X(Cosh) \
+    X(Erf) \
+    X(Erfc) \
+    X(Floor) \
+    X(Frac) \
+    X(Gelu) \
+    X(Log2) \
+    X(Round) \
+    X(Sigmoid) \
+    X(Sign) \
+    X(Sin) \
+    X(Sinh) \
+    X(Tan) \
+    X(Tanh) \
+    X(Trunc)
+
+#define TILEWRIGHT_BINARY_FUNCTION_ROWS(X) \
+    X(Fmod) \
+    X(Xor)
+
+#define TILEWRIGHT_PLAIN_FUNCTION_ROWS(X) \
+    X(Log) \
+    X(Log10) \
+    X(Silu)
+
+#define TILEWRIGHT_ROWS(X) \
+    TILEWRIGHT_UNARY_ROWS(X) \
+    TILEWRIGHT_BINARY_ROWS(X) \
+    TILEWRIGHT_BITWISE_ROWS(X) \
+    TILEWRIGHT_WITH_SCALAR_ROWS(X) \
+    TILEWRIGHT_FUNCTION_ROWS(X) \
+    TILEWRIGHT_BINARY_FUNCTION_ROWS(X) \
+    TILEWRIGHT_PLAIN_FUNCTION_ROWS(X)
