@@ -6,20 +6,20 @@ import math
 from collections.abc import Callable, Hashable, Iterable
 from enum import Enum
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.instructions import TABLE, Instruction
-from tilewright.ascend.isa.instructions.base import Refusal, within
+from tilewright.ascend.isa.instructions.base import Refusal
 from tilewright.ascend.isa.instructions.extrema import maximum, minimum
-from tilewright.ascend.isa.operands import CacheLine, HardEvent, Pipe, Space, View
+from tilewright.ascend.isa.operands import CacheLine, Pipe, Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer, Fault, Pool, Queue, Scratch, State
-from tilewright.ascend.sim.clocks import Clocks, PeerClocks, Release, Stamp
-from tilewright.ascend.sim.events import Await, Barrier, Event, Issue, Meet, Signal, Wait
-from tilewright.ascend.sim.findings import Finding, Halt, Report
+from tilewright.ascend.sim.events import Issue
+from tilewright.ascend.sim.findings import Report
+from tilewright.ascend.sim.pipes import Pipes
 from tilewright.ir.dtypes import DType
 
 _KEPT_CALLS = 512
@@ -38,19 +38,6 @@ class Atomic(NamedTuple):
     site: Site
 
 
-class Waiting(NamedTuple):
-    """Why a core gives way to the others."""
-
-    name: str
-    fix: str  # if the wait never ends
-    try_to_end: Callable[[], bool]
-
-
-AT_SYNC_ALL = Waiting(
-    "SyncAll", "let every core call SyncAll equally often, even one that has no data", lambda: False
-)
-
-
 class Datapath(Protocol):
     """What carries out a core's data instructions: real memory, or nothing in an estimate."""
 
@@ -61,31 +48,21 @@ class Datapath(Protocol):
     def clean_cache(self, view: View | None) -> None: ...
 
 
-class Core:
+class Core(Pipes):
     def __init__(
         self, index: int, chip: Chip, auto_sync: bool, report: Report, site: Site, cores: int = 1
     ) -> None:
-        self.index, self.chip, self.site = index, chip, site
-        self.kind = chip.traits.core
-        self.log: list[Event] = []
-        self.clocks, self.peers = Clocks(self.kind, auto_sync), PeerClocks(cores)
-        self.waiting: Waiting | None = None  # once it is set, the kernel must give way
+        super().__init__(index, chip, auto_sync, report, site, cores)
         self.buffers: list[Buffer] = []  # those that no Reset has given up
         self.laid_out: list[Buffer] = []  # all that there ever were
         self._unmanaged: dict[tuple[int, int], Buffer] = {}  # by start and size
         self.atomic: Atomic | None = None
         self.datapath: Datapath
-        self._report = report
-        self._raised: dict[Hashable, tuple[Stamp, Site]] = {}
-        self._surplus_sets: list[str] = []  # flags that were set while they were up
         self._queues: list[Queue] = []
-        self._awaited: list[Await] = []  # not yet in the log
         self._is_crowded = False  # whether its queues could run out of event ids
         # A tile loop makes the same few tuples over and over; sharing them saves time and memory.
         shared = lru_cache(maxsize=512)
         self._issue: Callable[..., Issue] = shared(Issue)
-        self._up: Callable[..., Event] = shared(Signal)
-        self._down: Callable[..., Event] = shared(Wait)
         self._view: Callable[[Buffer, DType], View] = shared(_view)
         self._known: dict[Hashable, tuple[Issue, Shortcut | None, list[float]]] = {}
         self._repeating: set[Instruction] = set()  # whose calls are kept; others may not hash
@@ -163,44 +140,9 @@ class Core:
             self._known[key] = event, shortcut, _signs_of_zeros(key[2])
         return result
 
-    @property
-    def finding_count(self) -> int:
-        return self._report.count
-
-    def report(
-        self, kind: str, problem: str, fix: str, site: Site | None = None, **details: Any
-    ) -> None:
-        self._report.add(Finding(kind, *(site or self.site), problem, fix, self.index, **details))
-
-    def halt(self, kind: str, problem: str, fix: str, **details: Any) -> NoReturn:
-        self.report(kind, problem, fix, **details)
-        raise Halt
-
     def report_mode(self, setter: str, resetter: str, site: Site) -> None:
         problem = f"the mode of {setter} is still on when the kernel ends, and the next inherits it"
         self.report("mode-left-on", problem, f"call {resetter} after its last use", site)
-
-    def order(self, event: HardEvent) -> None:
-        """A flag that a library routine sets and waits for. It takes none of the kernel's ids."""
-        self._signal(event.value[0], event)
-        self._wait(event.value[1], event)
-
-    def release(self, pipe: Pipe) -> Release:
-        """For the last event of the log, which `pipe` carries out."""
-        now, stamp = len(self.log), self.clocks.complete[pipe].copy()
-        stamp[Pipe.S] = now  # that pipe has issued it
-        return Release(self.index, pipe, now, stamp, self.peers.complete)
-
-    def acquire(self, release: Release) -> None:
-        if self.peers.acquire(release):
-            if release.core == self.index:
-                self.clocks.wait(Pipe.S, release.stamp)
-            self._awaited.append(Await(*release[:3]))
-
-    def log_waits(self) -> None:
-        """Between two instructions, since the last event of the log stands for the current one."""
-        self.log += self._awaited
-        self._awaited.clear()
 
     def unmanaged(self, name: str, start: int, size: int) -> Buffer:
         """A stretch of UB that the kernel uses without InitBuffer."""
@@ -237,14 +179,7 @@ class Core:
                         buffer.taken_at,
                         buffer=buffer.name,
                     )
-        for flag, (_, site) in self._raised.items():
-            if isinstance(flag, str):
-                self.report(
-                    "flag-misuse",
-                    f"flag {flag} is set but never waited for, and stays up for the next kernel",
-                    "make sure that a WaitFlag follows on every path, even if a loop does not run",
-                    site,
-                )
+        self._check_flags_left_up()
 
     def _lay_out(self, pool: Pool, tenant: Scratch, count: int, size: int) -> None:
         start, size = pool.take(tenant, size, count)
@@ -308,14 +243,6 @@ class Core:
                 buffer.was_freed = False
                 self._wait(owners[buffer].producer, buffer)
 
-    def _signal(self, pipe: Pipe, flag: Hashable) -> None:
-        self._raised[flag] = self.clocks.signal(pipe, len(self.log)), self.site
-        self.log.append(self._up(pipe, flag))
-
-    def _wait(self, pipe: Pipe, flag: Hashable) -> None:
-        self.clocks.wait(pipe, self._raised.pop(flag)[0])
-        self.log.append(self._down(pipe, flag))
-
     # A queue's flags follow from its position alone, whatever touched the tensor.
 
     def _allocate(self, queue: Queue, dtype: DType) -> View:
@@ -343,47 +270,8 @@ class Core:
         if self._is_crowded:
             self._check_event_ids(queue, State.FREE)
 
-    def _flag_name(self, event: HardEvent, number: int) -> str:
-        last = self.kind.event_ids - 1
-        return f"{event.name} {within('the event id', number, last, f'use an id from 0 to {last}')}"
-
-    def _set_flag(self, event: HardEvent, number: int) -> None:
-        flag = self._flag_name(event, number)
-        if flag in self._raised:
-            earlier = self._raised[flag][1]
-            self.report(
-                "flag-misuse",
-                f"flag {flag} is set again while it is still up from {earlier}",
-                "wait for it in between, or use another event id",
-                other=earlier,
-            )
-            self._surplus_sets.append(flag)
-        self._signal(event.value[0], flag)
-
-    def _wait_flag(self, event: HardEvent, number: int) -> None:
-        flag = self._flag_name(event, number)
-        if flag in self._raised:
-            self._wait(event.value[1], flag)
-        elif flag in self._surplus_sets:  # that was reported, and need not hang on the device
-            self._surplus_sets.remove(flag)
-        else:
-            raise Fault(
-                "deadlock",
-                f"WaitFlag waits for ever: flag {flag} is not set",
-                "put a SetFlag with the same event and id before it",
-            )
-
     def _set_atomic(self, name: str, combine: Callable[[Any, Any], Any], dtype: DType) -> None:
         self.atomic = Atomic(name, combine, dtype, self.site)
-
-    def barrier(self, pipe: Pipe) -> None:
-        self.clocks.barrier(pipe, len(self.log))
-        self.log.append(Barrier(pipe))
-
-    def _sync_all(self) -> None:
-        self.barrier(Pipe.ALL)
-        self.log.append(Meet(self.site))
-        self.waiting = AT_SYNC_ALL
 
     def _clean_cache(self, tensor: View, lines: CacheLine) -> None:
         self.datapath.clean_cache(tensor if lines is CacheLine.SINGLE_CACHE_LINE else None)

@@ -12,7 +12,8 @@ from typing import Any
 from tilewright.ascend.isa.instructions.base import Refusal, within
 from tilewright.ascend.isa.operands import Pipe, View
 from tilewright.ascend.sim.clocks import Release
-from tilewright.ascend.sim.core import Core, Waiting
+from tilewright.ascend.sim.core import Core
+from tilewright.ascend.sim.pipes import Waiting
 
 _FLAG_IDS, _MAX_COUNT = 16, 15
 _ALL_CORES, _PAIR = 0, 1  # modes of CrossCoreSetFlag

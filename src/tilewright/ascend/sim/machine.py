@@ -7,11 +7,12 @@ import numpy as np
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.program.source import Site
-from tilewright.ascend.sim.core import AT_SYNC_ALL, Core
+from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.core_flags import CoreFlags
 from tilewright.ascend.sim.datapath import CheckedDatapath, EmptyDatapath, Progress
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import GlobalMemory, GlobalTensor, Role
+from tilewright.ascend.sim.pipes import AT_SYNC_ALL
 from tilewright.ascend.sim.polling import Polling
 from tilewright.ir.dtypes import Array, DType
 

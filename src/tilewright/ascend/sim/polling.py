@@ -15,9 +15,10 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import CACHE_LINE
 from tilewright.ascend.program.source import Site
-from tilewright.ascend.sim.core import Core, Waiting
+from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_tensor import Access, GlobalTensor
+from tilewright.ascend.sim.pipes import Waiting
 from tilewright.ascend.sim.regions import Region
 
 _FLAG_BYTES = 64  # the largest store whose old value is kept

@@ -1,0 +1,138 @@
+"""A core's pipes: its log, the flags and barriers that order them, and its waits for others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any, NamedTuple, NoReturn
+
+from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.instructions.base import within
+from tilewright.ascend.isa.operands import HardEvent, Pipe
+from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.buffers import Fault
+from tilewright.ascend.sim.clocks import Clocks, PeerClocks, Release, Stamp
+from tilewright.ascend.sim.events import Await, Barrier, Event, Meet, Signal, Wait
+from tilewright.ascend.sim.findings import Finding, Halt, Report
+
+
+class Waiting(NamedTuple):
+    """Why a core gives way to the others."""
+
+    name: str
+    fix: str  # if the wait never ends
+    try_to_end: Callable[[], bool]
+
+
+AT_SYNC_ALL = Waiting(
+    "SyncAll", "let every core call SyncAll equally often, even one that has no data", lambda: False
+)
+
+
+class Pipes:
+    def __init__(
+        self, index: int, chip: Chip, auto_sync: bool, report: Report, site: Site, cores: int
+    ) -> None:
+        self.index, self.chip, self.site = index, chip, site
+        self.kind = chip.traits.core
+        self.log: list[Event] = []
+        self.clocks, self.peers = Clocks(self.kind, auto_sync), PeerClocks(cores)
+        self.waiting: Waiting | None = None  # once it is set, the kernel must give way
+        self._report = report
+        self._raised: dict[Hashable, tuple[Stamp, Site]] = {}
+        self._surplus_sets: list[str] = []  # flags that were set while they were up
+        self._awaited: list[Await] = []  # not yet in the log
+        self._up: Callable[..., Event] = lru_cache(maxsize=512)(Signal)
+        self._down: Callable[..., Event] = lru_cache(maxsize=512)(Wait)
+
+    @property
+    def finding_count(self) -> int:
+        return self._report.count
+
+    def report(
+        self, kind: str, problem: str, fix: str, site: Site | None = None, **details: Any
+    ) -> None:
+        self._report.add(Finding(kind, *(site or self.site), problem, fix, self.index, **details))
+
+    def halt(self, kind: str, problem: str, fix: str, **details: Any) -> NoReturn:
+        self.report(kind, problem, fix, **details)
+        raise Halt
+
+    def order(self, event: HardEvent) -> None:
+        """A flag that a library routine sets and waits for. It takes none of the kernel's ids."""
+        self._signal(event.value[0], event)
+        self._wait(event.value[1], event)
+
+    def release(self, pipe: Pipe) -> Release:
+        """For the last event of the log, which `pipe` carries out."""
+        now, stamp = len(self.log), self.clocks.complete[pipe].copy()
+        stamp[Pipe.S] = now  # that pipe has issued it
+        return Release(self.index, pipe, now, stamp, self.peers.complete)
+
+    def acquire(self, release: Release) -> None:
+        if self.peers.acquire(release):
+            if release.core == self.index:
+                self.clocks.wait(Pipe.S, release.stamp)
+            self._awaited.append(Await(*release[:3]))
+
+    def log_waits(self) -> None:
+        """Between two instructions, since the last event of the log stands for the current one."""
+        self.log += self._awaited
+        self._awaited.clear()
+
+    def _signal(self, pipe: Pipe, flag: Hashable) -> None:
+        self._raised[flag] = self.clocks.signal(pipe, len(self.log)), self.site
+        self.log.append(self._up(pipe, flag))
+
+    def _wait(self, pipe: Pipe, flag: Hashable) -> None:
+        self.clocks.wait(pipe, self._raised.pop(flag)[0])
+        self.log.append(self._down(pipe, flag))
+
+    def _flag_name(self, event: HardEvent, number: int) -> str:
+        last = self.kind.event_ids - 1
+        return f"{event.name} {within('the event id', number, last, f'use an id from 0 to {last}')}"
+
+    def _set_flag(self, event: HardEvent, number: int) -> None:
+        flag = self._flag_name(event, number)
+        if flag in self._raised:
+            earlier = self._raised[flag][1]
+            self.report(
+                "flag-misuse",
+                f"flag {flag} is set again while it is still up from {earlier}",
+                "wait for it in between, or use another event id",
+                other=earlier,
+            )
+            self._surplus_sets.append(flag)
+        self._signal(event.value[0], flag)
+
+    def _wait_flag(self, event: HardEvent, number: int) -> None:
+        flag = self._flag_name(event, number)
+        if flag in self._raised:
+            self._wait(event.value[1], flag)
+        elif flag in self._surplus_sets:  # that was reported, and need not hang on the device
+            self._surplus_sets.remove(flag)
+        else:
+            raise Fault(
+                "deadlock",
+                f"WaitFlag waits for ever: flag {flag} is not set",
+                "put a SetFlag with the same event and id before it",
+            )
+
+    def barrier(self, pipe: Pipe) -> None:
+        self.clocks.barrier(pipe, len(self.log))
+        self.log.append(Barrier(pipe))
+
+    def _sync_all(self) -> None:
+        self.barrier(Pipe.ALL)
+        self.log.append(Meet(self.site))
+        self.waiting = AT_SYNC_ALL
+
+    def _check_flags_left_up(self) -> None:
+        for flag, (_, site) in self._raised.items():
+            if isinstance(flag, str):
+                self.report(
+                    "flag-misuse",
+                    f"flag {flag} is set but never waited for, and stays up for the next kernel",
+                    "make sure that a WaitFlag follows on every path, even if a loop does not run",
+                    site,
+                )
