@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from tilewright.api.core_graphs import core_graph, integer_needs
 from tilewright.api.load import Loaded
 from tilewright.api.operator import Operator
 from tilewright.ascend import lower as lowering
@@ -33,6 +34,7 @@ class CoreCall:
     launchers: Sequence[Launcher | NativeLauncher]
     output_count: int
     hand_back: Callable[[list[list[Array]]], Any]  # takes each output's members
+    check_memory: Callable[[], None] = lambda: None  # refuses tensors that cannot take a result
 
     @staticmethod
     def of(op: object, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> CoreCall:
@@ -57,38 +59,63 @@ def chip_for(op: object, chip: Chip | str | None) -> Chip:
 def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> CoreCall:
     arguments = op._formula.signature.sort(args, kwargs)
     call = calls.Call.of(op._formula, arguments)
-    graph = call.graph
-    values = graph.bind(arguments.attributes)
-    results = call.check(values)
-    values |= {a.name: float(values[a.name]) for a in graph.attributes if a.kind is Kind.NUMBER}  # type: ignore[arg-type]
-    launchers: list[Launcher] = []
-    if results:
-        inputs = [
-            [_as_number(array) if index in call.numbers else _native(array) for array in arrays]
-            for index, arrays in enumerate(call.inputs)
-        ]
-        together = op._over_lists and (
-            not lowering.is_elementwise(graph)
-            or all(
-                {*result.shapes, *(array.shape for array in members)} == {members[0].shape}
-                for result, *members in zip(results, *inputs, strict=True)
-            )
-        )
-        types = [
-            dtypes.TensorType(arrays[0].dtype, 2 if given.rank > 0 else given.rank)
-            for arrays, given in zip(inputs, results[0].tensors, strict=True)
-        ]
-        program = lowering.lower(graph, types, chip, over_lists=together)
-        for name, arrays in zip(graph.inputs, inputs, strict=True):
-            _check_dtype(graph.name, name, arrays, arrays[0].dtype)
-        launchers = _launchers(program, inputs, values, program.list_limit if together else 1)
+    values = call.graph.bind(arguments.attributes)
+    results = _without_memory(call).check(values)
+    launchers = _formula_launchers(call, values, results, chip)
 
     def hand_back(outputs: list[list[Array]]) -> Any:
         flat = [array for members in outputs for array in members]
         call.fill_outs(flat)
         return call.hand_back(flat)
 
-    return CoreCall(graph.name, chip, launchers, len(graph.outputs), hand_back)
+    def check_memory() -> None:
+        if call.outs:
+            call.check(values)
+
+    count = len(call.graph.outputs)
+    return CoreCall(call.graph.name, chip, launchers, count, hand_back, check_memory)
+
+
+def _without_memory(call: calls.Call) -> calls.Call:
+    """An estimate writes nothing, so the tensors that would take results need only their shapes."""
+
+    def outlined(out: calls.Destination) -> calls.Destination:
+        arrays: list[Any] = [tensors.Outline(a.dtype, a.shape, a.ndim) for a in out.arrays]
+        return out._replace(arrays=arrays)
+
+    return replace(call, outs={index: outlined(out) for index, out in call.outs.items()})
+
+
+def _formula_launchers(
+    call: calls.Call, values: Mapping[str, Value], results: Sequence[calls.Result], chip: Chip
+) -> list[Launcher]:
+    """The members of lists share launches where one program can take them all."""
+    graph = call.graph
+    types = dict.fromkeys(result.tensors for result in results)
+    integers = frozenset(name for each in types for name in integer_needs(graph, each, values))
+    cores = {each: core_graph(graph, each, values, integers) for each in types}
+    floats = (a.name for a in graph.attributes if a.kind is Kind.NUMBER and a.name not in integers)
+    values = {**values, **{name: float(values[name]) for name in floats}}  # type: ignore[arg-type]
+
+    members = [
+        [_stored(arrays[at], dtype) for arrays, (dtype, _) in zip(call.inputs, own, strict=True)]
+        for at, own in enumerate(cores[result.tensors].tensors for result in results)
+    ]
+    is_flat = call.over_lists and lowering.is_elementwise(graph)
+    broadcasts = is_flat and any(
+        len({*result.shapes, *(array.shape for array in arrays)}) > 1
+        for result, arrays in zip(results, members, strict=True)
+    )
+    if call.over_lists and not broadcasts and len(set(cores.values())) == 1:
+        core = cores[results[0].tensors]
+        program = lowering.lower(core.graph, core.tensors, chip, over_lists=True)
+        lists = list(map(list, zip(*members, strict=True)))
+        return _launchers(program, lists, values, program.list_limit)
+    programs = {each: lowering.lower(c.graph, c.tensors, chip) for each, c in cores.items()}
+    return [
+        Launcher(programs[result.tensors], [[array] for array in arrays], values, len(results))
+        for result, arrays in zip(results, members, strict=True)
+    ]
 
 
 def _hand_written(
@@ -133,8 +160,8 @@ def _hand_written(
 def _launchers(
     program: Program, inputs: Sequence[list[Array]], values: Mapping[str, Value], batch: int
 ) -> list[Launcher]:
-    """Lists go `batch` tensors at a time. With a batch of 1 the program takes plain tensors."""
-    listed = [batch == 1 or argument.is_list for argument in program.inputs]
+    """Lists go `batch` tensors at a time."""
+    listed = [argument.is_list for argument in program.inputs]
     length = len(inputs[listed.index(True)]) if any(listed) else 1
     starts = range(0, length, batch)
     return [
@@ -149,13 +176,12 @@ def _launchers(
 
 
 def _native(array: Array) -> Array:
-    return array if array.dtype.isnative else array.astype(dtypes.native(array.dtype))
+    return _stored(array, dtypes.native(array.dtype))
 
 
-def _as_number(number: Array) -> Array:
-    """A Python float is passed as float32, whatever dtype the tensors beside it have."""
+def _stored(array: Array, dtype: dtypes.DType) -> Array:
     with np.errstate(over="ignore"):
-        return number.astype(dtypes.float32) if dtypes.is_float(number.dtype) else number
+        return array.astype(dtype, copy=False)
 
 
 def _check_dtype(kernel: str, name: str, arrays: Sequence[Array], dtype: dtypes.DType) -> None:

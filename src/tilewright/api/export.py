@@ -7,18 +7,25 @@ import os
 import re
 import sys
 import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from tilewright.api.export_examples import read_examples
+from tilewright.api.export_versions import formula_versions
 from tilewright.api.operator import Operator, foreach, grad
-from tilewright.ascend import lower as lowering
+from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.folder import Changes, write_project
+from tilewright.ascend.export.names import operator_names
 from tilewright.ascend.export.project import check_layout, project_files
+from tilewright.ascend.export.versions import Version, columns_of, with_columns
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
-from tilewright.ascend.program.definition import build, check_definition
-from tilewright.ascend.program.program import Program
+from tilewright.ascend.program.definition import build, check_definition, signature_of
 from tilewright.ascend.program.tensors import as_dtype
-from tilewright.errors import ArgumentTypeError, ArgumentValueError, ExportError
-from tilewright.ir.dtypes import DType, TensorType, bfloat16
+from tilewright.call.signature import Signature
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, ExportError
+from tilewright.ir.dtypes import DType, bfloat16
 from tilewright.kernel import Kernel
 
 
@@ -26,21 +33,33 @@ def export(
     op: Operator | type[Kernel],
     folder: str | os.PathLike[str],
     *,
+    name: str | None = None,
+    like: Sequence[Sequence[Any]] | None = None,
     layout: str = "standalone",
     chip: Chip | str = DEFAULT_CHIP,
     force: bool = False,
 ) -> Path:
     """Write an operator or a kernel class as an Ascend C project, and return its folder.
 
-    `layout` is "standalone", "ops-nn" or "direct". A file that has changed since the last export,
-    or that no export wrote, is overwritten only with `force`.
+    `name` is the operator's type, such as "RmsNormV2". `like` lists example calls, which give the
+    combinations of dtypes and the variants: each is a list of tensors, with None for one that is
+    left out, and may end in a dict of attributes. `layout` is "standalone", "ops-nn" or "direct".
+    A file that has changed since the last export, or that no export wrote, is overwritten only
+    with `force`.
     """
-    export_changes(op, folder, layout, chip, force)
+    export_changes(op, folder, name=name, like=like, layout=layout, chip=chip, force=force)
     return Path(folder)
 
 
 def export_changes(
-    op: object, folder: str | os.PathLike[str], layout: str, chip: Chip | str, force: bool
+    op: object,
+    folder: str | os.PathLike[str],
+    *,
+    name: str | None,
+    like: object,
+    layout: str,
+    chip: Chip | str,
+    force: bool,
 ) -> Changes:
     if not isinstance(folder, str | os.PathLike):
         raise ArgumentTypeError(f"folder is {folder!r}; pass a path")
@@ -48,43 +67,65 @@ def export_changes(
         raise ArgumentValueError("folder is empty; pass a path, or '.' for the current folder")
     if not isinstance(force, bool):
         raise ArgumentTypeError(f"force={force!r} is not valid; pass True or False")
+    if not isinstance(name, str | None):
+        raise ArgumentTypeError(f"name={name!r} is not valid; pass a string such as 'RmsNormV2'")
     check_layout(layout)
+    if name is not None:
+        operator_names(name)  # refuse it before anything is compiled
     if isinstance(op, Operator):
-        programs, formula = _generated(op, find_chip(chip)), _formula(op)
+        signature, versions = formula_versions(op._formula, like, find_chip(chip))
     elif isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel:
-        programs = _hand_written(op, find_chip(chip))
-        formula = programs[0].doc
+        signature, versions = kernel_versions(op, like, find_chip(chip))
     else:
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class"
         )
-    files = project_files(programs, layout, formula)
+    declared = Declaration(
+        replace(signature, name=signature.name if name is None else name), versions
+    )
+    return write_declared(op, declared, Path(folder), layout, force)
+
+
+def write_declared(
+    op: Operator | type[Kernel], declared: Declaration, folder: Path, layout: str, force: bool
+) -> Changes:
+    heading = _formula(op) if isinstance(op, Operator) else inspect.cleandoc(op.__doc__ or "")
+    files = project_files(declared, layout, heading)
     source = getattr(sys.modules.get(op.__module__), "__file__", None)
-    for path in (Path(folder, name) for name in files):
+    for path in (folder / name for name in files):
         if source and os.path.realpath(path) == os.path.realpath(source):
             raise ExportError(f"{path} is the operator's own source; name another folder")
-    return write_project(Path(folder), files, force)
+    return write_project(folder, files, force)
 
 
-def _generated(op: Operator, chip: Chip) -> list[Program]:
-    graph = op._graph
-    dtypes = _on_chip(list(lowering.kernel_dtypes(graph)), chip)
-    columns = ([TensorType(dtype, 2)] * len(graph.inputs) for dtype in dtypes)
-    return [lowering.lower(graph, column, chip, op._over_lists) for column in columns]
-
-
-def _hand_written(kernel: type[Kernel], chip: Chip) -> list[Program]:
+def kernel_versions(
+    kernel: type[Kernel], like: object, chip: Chip
+) -> tuple[Signature, list[Version]]:
+    """A kernel class declares its dtypes. Examples can only pick among them."""
     check_definition(kernel)
-    dtypes = _on_chip(list(dict.fromkeys(map(as_dtype, kernel.dtypes))), chip)
-    if not dtypes:
+    signature = signature_of(kernel)
+    columns = dict(zip(map(as_dtype, kernel.dtypes), columns_of(signature), strict=True))
+    columns = {dtype: c for dtype, c in columns.items() if chip.bfloat16 or dtype != bfloat16}
+    if not columns:
         raise ExportError(f"{kernel.__name__} has no dtype that chip {chip.name} has; add one")
-    if all(name in kernel.fixed_dtypes for name in kernel.inputs):
-        del dtypes[1:]  # no input could select another
-    return [build(kernel, dtype, chip) for dtype in dtypes]
-
-
-def _on_chip(dtypes: list[DType], chip: Chip) -> list[DType]:
-    return [dtype for dtype in dtypes if chip.bfloat16 or dtype != bfloat16]
+    # The dtype for each combination of inputs. Of several, only the first could ever be selected.
+    known: dict[tuple[DType, ...], DType] = {}
+    for dtype, column in columns.items():
+        known.setdefault(column[: len(signature.inputs)], dtype)
+    wanted = list(known)
+    if like is not None:
+        examples = read_examples(signature, like)
+        wanted = [tuple(tensor.dtype for tensor in each.tensors if tensor) for each in examples]
+    for number, inputs in enumerate(wanted):
+        if inputs not in known:
+            takes = " or ".join(f"({', '.join(map(str, each))})" for each in known)
+            raise DTypeError(
+                f"like[{number}] has the dtypes ({', '.join(map(str, inputs))}), but "
+                f"{kernel.__name__} takes {takes}; pass one of those"
+            )
+    chosen = dict.fromkeys(known[inputs] for inputs in wanted)
+    versions = [Version(build(kernel, dtype, chip)) for dtype in chosen]
+    return with_columns(signature, [columns[dtype] for dtype in chosen]), versions
 
 
 def _formula(op: Operator) -> str:

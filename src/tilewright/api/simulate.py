@@ -19,7 +19,7 @@ from tilewright.ascend.sim.tiling import Tiling
 from tilewright.ascend.sim.timeline import Span
 from tilewright.call import tensors
 from tilewright.errors import ArgumentTypeError, SanitizerError
-from tilewright.ir.dtypes import parse_dtype
+from tilewright.ir.dtypes import as_dtype
 
 if TYPE_CHECKING:
     from tilewright.api.load import Loaded
@@ -115,6 +115,7 @@ def simulate(
 def run_call(
     call: CoreCall, strict: bool, auto_sync: bool | None = None, progress: Progress | None = None
 ) -> Simulation:
+    call.check_memory()
     report, launches = Report(), []
     outputs: list[list[Any]] = [[] for _ in range(call.output_count)]
     for launcher in call.launchers:
@@ -165,8 +166,7 @@ def _stand_in(value: Any) -> Any:
     described = hasattr(value, "shape") and hasattr(value, "dtype")
     if not described or isinstance(value, np.ndarray | np.generic):
         return value
-    name = getattr(value.dtype, "__name__", None) or str(value.dtype).removeprefix("torch.")
-    dtype = parse_dtype(name)
+    dtype = as_dtype(value.dtype)
     if tensors.is_torch(value) and dtype.kind in "iu" and value.is_cpu:
         return value  # it may be a mode
     return np.broadcast_to(np.zeros((), dtype), tuple(value.shape))

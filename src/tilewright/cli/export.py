@@ -16,6 +16,14 @@ def export(
         ),
     ],
     folder: Annotated[str, typer.Argument(metavar="DIR", help="The project's folder.")],
+    type_name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="TYPE", help="The operator's type, such as RmsNormV2."),
+    ] = None,
+    cases: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Example calls, which give the dtypes and the variants."),
+    ] = None,
     layout: Annotated[
         str, typer.Option(metavar="standalone|ops-nn|direct", help="The kind of project.")
     ] = "standalone",
@@ -28,7 +36,14 @@ def export(
     from tilewright.files.kernels import find_kernel
 
     op = find_kernel(name)
-    changes = export_changes(op, folder, layout, chip, force)
+    like = None
+    if cases is not None:
+        from tilewright.verify.exports import examples_in
+
+        like = examples_in(cases, op)
+    changes = export_changes(
+        op, folder, name=type_name, like=like, layout=layout, chip=chip, force=force
+    )
     if as_json:
         report = {"operator": op.__name__, "folder": folder, "layout": layout}
         common.print_json(report | changes._asdict())

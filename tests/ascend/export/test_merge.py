@@ -1,13 +1,13 @@
 from tilewright.ascend.export.code import Compound, Line, Number, Type, fill
-from tilewright.ascend.export.merge import Selector, merge_body
+from tilewright.ascend.export.merge import Feature, Selector, merge_body
 from tilewright.ir.dtypes import bfloat16, float16, float32, int16
 
 DTYPES = (float16, float32, bfloat16)
 
 
 def merged(body, dtypes=DTYPES):
-    selector = Selector("if", "IS_{0.code}", "!IS_{0.code}", "SIZE")
-    printed = merge_body({dtype: body(dtype) for dtype in dtypes}, selector)
+    selector = Selector("if", [Feature("T", "IS_{0.code}", "!IS_{0.code}")], "SIZE")
+    printed = merge_body({(dtype,): body(dtype) for dtype in dtypes}, selector)
     return " ".join(printed.split()), selector.aliases
 
 

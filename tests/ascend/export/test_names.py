@@ -49,7 +49,7 @@ def test_the_kernels_name_follows_from_the_type_by_either_rule(name, expected):
         (formula(parameters="x, *, β=1.0"), "ASCII"),
         (formula(parameters="x, *, EOF=1.0"), "may be a macro"),
         (formula(parameters="x, X"), "'x' and 'X', which CANN's build cannot tell apart"),
-        (formula(parameters="x, *, mode='fast'"), "mode is never used"),
+        (formula(parameters="x, *, modes=('a', 'b')"), "modes=.* has no type in Ascend C"),
     ],
 )
 def test_what_cannot_be_exported_is_refused_and_nothing_is_written(op, message, tmp_path):
@@ -74,7 +74,6 @@ def test_a_default_of_all_axes_but_some_is_refused(tmp_path):
     [
         (lambda self, host: k.let("a; exit(1)", host.cores), "the name 'a; exit.1.' is not safe"),
         (lambda self, host: setattr(self.tiling, "long", 1), "the tiling field 'long'"),
-        (lambda self, host: self.tiling.array("a", self.dtype.itemsize), "changes its type or len"),
         (lambda self, host: host.launch(1, key=host.cores), "tiling keys of Odd cannot be listed"),
     ],
 )

@@ -5,10 +5,11 @@ import numpy as np
 import tilewright as tw
 from tests.support import assert_same_bits
 from tilewright.api.core_calls import CoreCall
+from tilewright.api.export import kernel_versions
+from tilewright.api.export_versions import formula_versions
+from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.names import SPELLINGS
-from tilewright.ascend.export.signature import Signature
 from tilewright.ascend.isa.chips import find_chip
-from tilewright.ir.nodes import Axes
 
 LIST_LENGTH = 4  # of every list that is launched directly
 
@@ -44,27 +45,35 @@ def assert_same_tiling(found, expected):
 
 
 class DirectLaunch:
-    """Calls a direct project as its binding does: InferShape, Tiling, and then a launcher."""
+    """Calls a direct project as its binding does: host functions, and then a launcher."""
 
-    def __init__(self, op, folder):
-        self.op, self.folder = op, tw.export(op, folder, layout="direct")
+    def __init__(self, op, folder, like=None):
+        self.op, self.folder = op, tw.export(op, folder, layout="direct", like=like)
+        chip = find_chip("910B2")
+        if isinstance(op, tw.Operator):
+            self.declared = Declaration(*formula_versions(op._formula, like, chip))
+        else:
+            self.declared = Declaration(*kernel_versions(op, like, chip))
         self.drivers = {}
 
     def assert_round_trip(self, tensors, attributes):
-        expected = tw.simulate(self.op, *tensors, **attributes)
+        op, inputs = self.declared, [array for array in flat(list(tensors)) if array is not None]
+        copies = [np.copy(t) if isinstance(t, np.ndarray) else t for t in tensors]
+        expected = tw.simulate(self.op, *copies, **attributes)
         (launcher,) = CoreCall.of(self.op, tensors, dict(attributes), find_chip("910B2")).launchers
-        program, inputs = launcher.program, flat(list(tensors))
-        if program.dtype not in self.drivers:
-            self.drivers[program.dtype] = self._driver(program)
+        (key,) = (key for key, each in op.versions.items() if each.program is launcher.program)
+        if key not in self.drivers:
+            self.drivers[key] = self._driver(key)
         words = [expected.tiling.cores, expected.tiling.workspace_bytes]
         for array in inputs:
             words += [array.ndim, *array.shape]
-        for attribute in program.attributes:
-            value = attribute.parse(attributes.get(attribute.name, attribute.default))
-            words += [len(value.dims), *value.dims] if isinstance(value, Axes) else [value or 0]
+        for option in op.attributes:
+            name = option.name
+            value = option.passed(attributes[name]) if name in attributes else option.default
+            words += [len(value), *value] if option.is_list else [value]
         outputs = [np.empty_like(array) for array in flat(expected.output)]
         found = tw.simulate(
-            self.drivers[program.dtype],
+            self.drivers[key],
             *inputs,
             *outputs,
             np.empty(max(expected.tiling.workspace_bytes, 1), np.uint8),
@@ -73,22 +82,29 @@ class DirectLaunch:
         )
         assert_same_results(found, expected)
 
-    def _driver(self, program):
-        op, lines, pointers, arguments = Signature([program]), [], [], []
-        for tensor in op.tensors:
-            names = [f"{tensor.name}_{i}" for i in range(LIST_LENGTH if tensor.is_list else 1)]
+    def _driver(self, key):
+        op, lines, pointers, arguments = self.declared, [], [], []
+        for tensor, own in zip(op.tensors, op.versions[key].names(), strict=True):
+            count = 0 if own is None else LIST_LENGTH if tensor.is_list else 1
+            names = [f"{tensor.local}_{i}" for i in range(count)]
             shapes = ", ".join("next()" for _ in names) if tensor in op.inputs else ""
             kind = "std::vector<Shape>" if tensor.is_list else "Shape"
             lines.append(f"{kind} {tensor.shape}{{{shapes}}};")
             pointers += names
-            arguments.append(f"&{tensor.address}" if tensor.is_list else names[0])
+            arguments.append(f"&{tensor.address}" if tensor.is_list else [*names, "nullptr"][0])
             if tensor.is_list:
                 addresses = ", ".join(f"(uint64_t){name}" for name in names)
                 lines.append(f"{op.type}TensorList {tensor.address}{{{{{addresses}}}}};")
         lines += [f"given.{a.name} = {'next()' if a.is_list else '*at++'};" for a in op.attributes]
-        call = f"DataType::{SPELLINGS[program.dtype].torch}, given, "
-        call += ", ".join(tensor.shape for tensor in op.tensors)
-        path = self.folder / f"drive_{program.dtype}.cpp"
+        dtypes = [f"DataType::{SPELLINGS[dtype].torch}" for dtype in key[: len(op.leaders)]]
+        if op.checks_variant:
+            left_out = op.versions[key].variant.left_out
+            flags = [str(t.position not in left_out).lower() for t in op.inputs if t.optional]
+            choice = ", ".join([*dtypes, "given", *flags, "variant"])
+            lines.append(f"int64_t variant; if (ChooseVariant({choice})) std::abort();")
+        shapes = [tensor.shape for tensor in op.tensors]
+        call = ", ".join([*dtypes, *["variant"] * op.numbers_variants, "given", *shapes])
+        path = self.folder / f"drive_{op.launcher(key)}.cpp"
         path.write_text(f"""
             #include <cstdlib>
             #include "csrc/ops/{op.name}/op_kernel/{op.name}_kernel.cpp"
@@ -103,7 +119,7 @@ class DirectLaunch:
                 {" ".join(lines)}
                 if (InferShape({call}) || Tiling({call}, plan)) std::abort();
                 if (plan.blockDim != w.all[0] || plan.workspaceBytes != w.all[1]) std::abort();
-                launch_{op.name}_{program.dtype}({", ".join(arguments)}, work, &plan, nullptr);
+                {op.launcher(key)}({", ".join(arguments)}, work, &plan, nullptr);
             }}
         """)
         return tw.load(path, "drive")

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from tilewright.ascend.export import text
 from tilewright.ascend.export.code import Code, Compound, Line, fill
-from tilewright.ascend.export.function import Function
-from tilewright.ascend.export.merge import Selector, merge_body
+from tilewright.ascend.export.declaration import Declaration, Tensor
+from tilewright.ascend.export.function import SCALAR_TYPES, Function
+from tilewright.ascend.export.merge import Feature, Key, Selector, merge_body
 from tilewright.ascend.export.scalars import is_constant, summand
-from tilewright.ascend.export.signature import Signature
+from tilewright.ascend.export.variant_choice import print_choice
+from tilewright.ascend.export.versions import Version
 from tilewright.ascend.program.program import (
     Block,
     Launch,
@@ -22,33 +24,58 @@ from tilewright.ascend.program.program import (
 )
 from tilewright.ascend.program.scalars import Scalar, Variable, as_scalar
 
-_REGISTERED = Selector("if", "dtype == ge::DT_{0.code}", "dtype != ge::DT_{0.code}", "elementBytes")
-_DIRECT = Selector(
-    "if", "dtype == DataType::{0.torch}", "dtype != DataType::{0.torch}", "elementBytes"
-)
+_LITERALS = {False: "ge::DT_{0.code}", True: "DataType::{0.torch}"}  # by whether it is direct
 
 
 class HostCode(NamedTuple):
     infer_shape: str
     tiling: str
+    choose_variant: str  # empty if every call has the only variant
     shaped: set[str]  # the outputs that do not start with the first input's shape
-    element_bytes: str  # as an expression of `dtype`
+    # Expressions of the features:
+    element_bytes: str
+    dtypes: dict[Tensor, str]
+    is_version: dict[Key, str]
 
 
-def print_host(op: Signature, direct: bool) -> HostCode:
+def print_host(op: Declaration, direct: bool) -> HostCode:
     """With `direct` the code fills in a plan, and otherwise CANN's tiling context."""
-    selector = _DIRECT if direct else _REGISTERED
+    literal = _LITERALS[direct]
+    pairs = [(leader.variable, literal) for leader in op.leaders]
+    pairs += [("variant", "{0}")] * op.numbers_variants
+    features = [Feature(name, f"{name} == {value}", f"{name} != {value}") for name, value in pairs]
+    selector = Selector("if", features, "elementBytes")
 
     def body(which: str) -> str:
-        versions = {
-            dtype: _HostFunction(getattr(program, which), op, direct).print()
-            for dtype, program in op.programs.items()
+        functions = {
+            key: _HostFunction(getattr(version.program, which), op, version, direct).print()
+            for key, version in op.versions.items()
         }
-        return merge_body(versions, selector)
+        return merge_body(functions, selector)
 
-    sizes = selector.choose({dtype: str(dtype.itemsize) for dtype in op.dtypes})
-    shaped = set.intersection(*map(_always_shaped, op.programs.values()))
-    return HostCode(body("infer_shape"), body("tiling"), shaped, sizes)
+    def dtype_of(tensor: Tensor) -> str:
+        unused = {next(iter(op.versions)): tensor.dtypes[0]}
+        return selector.dtype(op.dtype_by_key(tensor) or unused, literal)
+
+    shaped = (
+        {_own_names(op, version)[name].name for name in _always_shaped(version.program)}
+        for version in op.versions.values()
+    )
+    return HostCode(
+        body("infer_shape"),
+        body("tiling"),
+        print_choice(op, selector) if op.checks_variant else "",
+        set.intersection(*shaped),
+        selector.choose({key: str(key[0].itemsize) for key in op.versions}),
+        {tensor: dtype_of(tensor) for tensor in op.tensors},
+        {key: " && ".join(map(Feature.test, features, key)) for key in op.versions},
+    )
+
+
+def _own_names(op: Declaration, version: Version) -> dict[str, Tensor]:
+    """The declared tensors, by what a version's program calls them."""
+    pairs = zip(version.names(), op.tensors, strict=True)
+    return {name: tensor for name, tensor in pairs if name is not None}
 
 
 def _always_shaped(program: Program) -> set[str]:
@@ -61,14 +88,24 @@ def _always_shaped(program: Program) -> set[str]:
 
 
 class _HostFunction(Function):
-    def __init__(self, body: Block, op: Signature, direct: bool) -> None:
+    def __init__(self, body: Block, op: Declaration, version: Version, direct: bool) -> None:
         super().__init__(body, op.taken)
         self._op, self._direct = op, direct
-        self._tensors = {tensor.name: tensor for tensor in op.tensors}
-        self._attributes = {attribute.name: attribute.local for attribute in op.attributes}
+        self._tensors = _own_names(op, version)
+        self._first_key = op.variants.index(version.variant)
+        own = (attribute.name for attribute in version.program.attributes)
+        self._attributes = dict(zip(own, op.attributes, strict=True))
 
     def outer_name(self, variable: Variable) -> str:
-        return f"tiling->{variable.name}"
+        return f"tiling->{self._op.field_names[variable]}"
+
+    def leaf(self, scalar: Scalar) -> Code:
+        if scalar.op != "query" or scalar.args[0] != "attribute":
+            return super().leaf(scalar)
+        # Versions may read one attribute as different types.
+        option, wanted = self._attributes[scalar.args[1]], SCALAR_TYPES[scalar.kind]
+        as_declared = wanted == option.type.cpp
+        return (option.local if as_declared else f"static_cast<{wanted}>({option.local})",)
 
     def query(self, question: str, *args: Any) -> Code:
         match question, args:
@@ -76,12 +113,10 @@ class _HostFunction(Function):
                 return ("aivNum",)
             case "ub_bytes", ():
                 return ("ubBytes",)
-            case "attribute", (name,):
-                return (self._attributes[name],)
             case "axis_count", (name,):
-                return fill("Length({0})", self._attributes[name])
+                return fill("Length({0})", self._attributes[name].local)
             case "axis", (name, index):
-                return fill("{0}[{1}]", self._attributes[name], self.scalar(index))
+                return fill("{0}[{1}]", self._attributes[name].local, self.scalar(index))
             case "length", (name,):
                 tensor = self._tensors[name]
                 return (f"Length({tensor.shape})" if tensor.is_list else "int64_t{1}",)
@@ -122,13 +157,13 @@ class _HostFunction(Function):
         self.lines.append(Compound((((f"for (auto &{member} : {output.shape})",), [line]),)))
 
     def _launch(self, launch: Launch) -> None:
-        cores, key, workspace = map(self.scalar, launch)
+        cores, workspace = self.scalar(launch.cores), self.scalar(launch.workspace_bytes)
         if self._direct:
             self.emit("plan.blockDim = static_cast<uint32_t>({0});", cores)
             self.emit("plan.workspaceBytes = {0};", workspace)
             return
         self.emit("context->SetBlockDim(static_cast<uint32_t>({0}));", cores)
-        self.emit("context->SetTilingKey({0});", key)
+        self.emit("context->SetTilingKey({0});", self.scalar(launch.key + self._first_key))
         system = "platform.GetLibApiWorkSpaceSize()"
         if not is_constant(launch.workspace_bytes, 0):
             self.emit("workspaceSizes[0] = {0} + {1};", system, summand(launch[2], self.leaf))

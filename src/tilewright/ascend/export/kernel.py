@@ -1,19 +1,21 @@
-"""Prints the kernel class: one template, whose parameter T is the dtype."""
+"""Prints the kernel class: one template, whose parameters are the features of its versions."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from tilewright.ascend.export import names
 from tilewright.ascend.export.code import Code, outline
-from tilewright.ascend.export.merge import Selector, merge_body, merge_code
-from tilewright.ascend.export.signature import HELPERS, Signature
+from tilewright.ascend.export.declaration import HELPERS, Declaration
+from tilewright.ascend.export.merge import Feature, Key, Selector, merge_body, merge_code
 from tilewright.ascend.export.stage import StageFunction, type_of
-from tilewright.ascend.isa.operands import Position
-from tilewright.ascend.program.program import Program
-from tilewright.ascend.program.tensors import Resource, TBuf, TBufPool, TQue
-from tilewright.ir.dtypes import DType
+from tilewright.ascend.export.versions import Version
+from tilewright.ascend.isa.operands import Position, Space
+from tilewright.ascend.program.program import Program, Stage
+from tilewright.ascend.program.scalars import Scope, Variable
+from tilewright.ascend.program.tensors import Resource, TBuf, TBufPool, TensorType, TQue
 
 _ORDER = ("Init", "Process", "CopyIn", "Compute", "CopyOut")  # other stages follow these
 _POOL_BUFFERS = 16  # the most that a TBufPool can hand out
@@ -38,22 +40,29 @@ class KernelClass(NamedTuple):
         return "\n".join([*methods, *self.members, *self.aliases])
 
 
-def print_kernel(op: Signature) -> KernelClass:
-    roll = _Roll({*HELPERS, f"Kernel{op.type}", f"{op.type}TilingData"})
-    selector = Selector("if constexpr", "IS_{0.code}", "!IS_{0.code}", "ELEMENT_BYTES")
-    types: dict[str, dict[DType, Code]] = {}
-    functions: dict[str, dict[DType, StageFunction]] = {}
-    for dtype, program in op.programs.items():
+def print_kernel(op: Declaration) -> KernelClass:
+    features = [
+        Feature(each.parameter, each.prefix + "{0.code}", f"!{each.prefix}{{0.code}}")
+        for each in op.leaders
+    ]
+    features += [Feature("VARIANT", "VARIANT == {0}", "VARIANT != {0}")] * op.numbers_variants
+    selector = Selector("if constexpr", features, "ELEMENT_BYTES")
+    own = (feature.name for feature in features)
+    roll = _Roll({*HELPERS, *own, f"Kernel{op.type}", f"{op.type}TilingData"})
+    types: dict[str, dict[Key, Code]] = {}
+    functions: dict[str, dict[Key, StageFunction]] = {}
+    for key, version in op.versions.items():
         members: dict[object, str] = {}
-        for member, name, kind in _data_members(program):
+        for member, name, kind in _data_members(version.program):
             members[member] = roll.name(name, "_", outline(kind))
-            types.setdefault(members[member], {})[dtype] = kind
-        for stage in program.stages.values():
+            types.setdefault(members[member], {})[key] = kind
+        stages = {**version.program.stages, "Init": _declared_init(op, version)}.values()
+        for stage in stages:
             kinds = ((each.name, outline(type_of(each.type))) for each in stage.parameters)
-            members[stage] = roll.name(stage.name, "", tuple(kinds))
-        for stage in program.stages.values():
-            function = StageFunction(stage, members, op.dtypes, roll.reserved)
-            functions.setdefault(members[stage], {})[dtype] = function
+            members[stage] = roll.name(stage.name, "", () if stage.name == "Init" else tuple(kinds))
+        for stage in stages:
+            function = StageFunction(stage, members, op.field_names, roll.reserved)
+            functions.setdefault(members[stage], {})[key] = function
     return KernelClass(
         {name: _method(name, functions[name], selector) for name in sorted(functions, key=_place)},
         [f"{merge_code(kinds, selector)} {name};" for name, kinds in types.items()],
@@ -61,25 +70,35 @@ def print_kernel(op: Signature) -> KernelClass:
     )
 
 
+def _declared_init(op: Declaration, version: Version) -> Stage:
+    """Init takes every tensor that is declared, even one that this version does without."""
+    init = version.program.stages["Init"]
+    parameters = list(init.parameters)
+    for tensor in (op.inputs[position] for position in sorted(version.variant.left_out)):
+        kind = TensorType(Space.GM, tensor.dtypes[0], tensor.is_list)
+        parameters.insert(tensor.position, Variable(tensor.name, Scope.PARAMETER, kind))
+    return replace(init, parameters=tuple(parameters))
+
+
 def _place(stage: str) -> int:
     return next((n for n, start in enumerate(_ORDER) if stage.startswith(start)), len(_ORDER))
 
 
-def _method(name: str, versions: Mapping[DType, StageFunction], selector: Selector) -> Method:
+def _method(name: str, versions: Mapping[Key, StageFunction], selector: Selector) -> Method:
     stage = next(iter(versions.values())).stage
     parameters = []
     for position in range(len(stage.parameters)):
-        each = {dtype: function.parameters[position] for dtype, function in versions.items()}
-        kind = merge_code({dtype: one.type for dtype, one in each.items()}, selector)
+        each = {key: function.parameters[position] for key, function in versions.items()}
+        kind = merge_code({key: one.type for key, one in each.items()}, selector)
         pattern = "const {} &{}" if all(one.by_reference for one in each.values()) else "{} {}"
         lead = "" if all(one.is_used for one in each.values()) else "[[maybe_unused]] "
         parameters.append(lead + pattern.format(kind, next(iter(each.values())).name))
-    body = merge_body({dtype: function.print() for dtype, function in versions.items()}, selector)
+    body = merge_body({key: function.print() for key, function in versions.items()}, selector)
     return Method(name, stage.doc, ", ".join(parameters), body)
 
 
 class _Roll:
-    """Gives one name to the members that the programs of several dtypes have in common."""
+    """Gives one name to the members that several versions have in common."""
 
     def __init__(self, reserved: set[str]) -> None:
         self.reserved = reserved

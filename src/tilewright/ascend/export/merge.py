@@ -1,7 +1,7 @@
-"""Prints the versions of a function, one for each dtype, as a single function.
+"""Prints the versions of a function, one for each dtype column and variant, as a single function.
 
-Statements that differ only in numbers and types are printed once, in terms of the dtype. What
-is left stands under a test of the dtype.
+Statements that differ only in numbers and types are printed once, in terms of the dtypes. What
+is left stands under a test of the dtypes or the variant.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from tilewright.ascend.export import text
 from tilewright.ascend.export.code import (
@@ -28,47 +28,92 @@ from tilewright.ascend.export.names import SPELLINGS
 from tilewright.ascend.isa.chips import BLOCK
 from tilewright.ir.dtypes import DType, float32
 
-_FEWEST_SHARED = 3  # lines that are worth ending a test of the dtype for, and starting another
+_FEWEST_SHARED = 3  # lines that are worth ending a test for, and starting another
 _Item = TypeVar("_Item")
 _Row = tuple[int, ...]  # a position in each version
+Key: TypeAlias = tuple[Any, ...]  # a version's value of each feature; the first is a dtype
+
+
+class Feature(NamedTuple):
+    """A dtype or a number in which versions differ. The tests are patterns over its value."""
+
+    name: str
+    matches: str
+    differs: str
+
+    def test(self, value: DType | int, holds: bool = True) -> str:
+        pattern = self.matches if holds else self.differs
+        return pattern.format(value if isinstance(value, int) else SPELLINGS[value])
 
 
 @dataclass(frozen=True)
 class Selector:
-    """How code asks for its dtype. The tests are patterns over a dtype's `Spelling`."""
+    """How code asks which version it is."""
 
     keyword: str
-    matches: str
-    differs: str
-    size: str  # the name of the bytes in an element
+    features: Sequence[Feature]
+    size: str  # the name of the bytes in an element of the first feature's dtype
     aliases: dict[str, str] = field(default_factory=dict)  # of the types that are T only at times
 
-    def test(self, chosen: Sequence[DType], among: Sequence[DType]) -> str:
-        others = [dtype for dtype in among if dtype not in chosen]
-        if len(chosen) <= len(others):
-            return " || ".join(self.matches.format(SPELLINGS[dtype]) for dtype in chosen)
-        return " && ".join(self.differs.format(SPELLINGS[dtype]) for dtype in others)
+    def test(self, chosen: Sequence[Key], among: Sequence[Key]) -> str:
+        """A condition that holds for `chosen`, and for no other of `among`."""
+        others = [key for key in among if key not in chosen]
+        for at, feature in enumerate(self.features):
+            own, rest = (dict.fromkeys(key[at] for key in keys) for keys in (chosen, others))
+            if own.keys().isdisjoint(rest):
+                if len(own) <= len(rest):
+                    return " || ".join(feature.test(value) for value in own)
+                return " && ".join(feature.test(value, holds=False) for value in rest)
+        terms = dict.fromkeys(self._term(key, others) for key in chosen)
+        return " || ".join(f"({t})" if "&&" in t and len(terms) > 1 else t for t in terms)
 
-    def choose(self, values: Mapping[DType, str], pattern: str = "{0} ? {1} : {2}") -> str:
-        """An expression that has each dtype's value."""
+    def _term(self, key: Key, others: Sequence[Key]) -> str:
+        """Tests of just enough features to tell `key` from `others`."""
+        needed = list(range(len(key)))
+        for spare in reversed(range(len(key))):
+            fewer = [at for at in needed if at != spare]
+            if not any(all(other[at] == key[at] for at in fewer) for other in others):
+                needed = fewer
+        return " && ".join(self.features[at].test(key[at]) for at in needed)
+
+    def choose(self, values: Mapping[Key, str], pattern: str = "{0} ? {1} : {2}") -> str:
+        """An expression that has each version's value."""
         *rare, (result, _) = sorted(_groups(values).items(), key=lambda group: len(group[1]))
-        for value, dtypes in reversed(rare):
-            result = pattern.format(self.test(dtypes, list(values)), value, result)
+        for value, keys in reversed(rare):
+            result = pattern.format(self.test(keys, list(values)), value, result)
         return result
 
+    def dtype(
+        self, dtypes: Mapping[Key, DType], literal: str, pattern: str = "{0} ? {1} : {2}"
+    ) -> str:
+        """As `choose`, in terms of the feature that has these dtypes most often."""
+        names = {key: literal.format(SPELLINGS[dtype]) for key, dtype in dtypes.items()}
+        if len(set(names.values())) > 1:
+            agreeing = (
+                (feature, [key for key, dtype in dtypes.items() if _is(key[at], dtype)])
+                for at, feature in enumerate(self.features)
+            )
+            feature, keys = max(agreeing, key=lambda pair: len(pair[1]))
+            names |= dict.fromkeys(keys, feature.name)
+        return self.choose(names, pattern)
 
-def _groups(values: Mapping[DType, _Item]) -> dict[_Item, list[DType]]:
-    groups: dict[_Item, list[DType]] = {}
-    for dtype, value in values.items():
-        groups.setdefault(value, []).append(dtype)
+
+def _groups(values: Mapping[Key, _Item]) -> dict[_Item, list[Key]]:
+    groups: dict[_Item, list[Key]] = {}
+    for key, value in values.items():
+        groups.setdefault(value, []).append(key)
     return groups
 
 
-def merge_code(versions: Mapping[DType, Code], selector: Selector) -> str:
+def _is(value: DType | int, dtype: DType) -> bool:
+    return not isinstance(value, int) and value == dtype
+
+
+def merge_code(versions: Mapping[Key, Code], selector: Selector) -> str:
     """The versions must have one outline."""
     first, parts = next(iter(versions.values())), []
     for at, token in enumerate(first):
-        tokens: dict[DType, Any] = {dtype: code[at] for dtype, code in versions.items()}
+        tokens: dict[Key, Any] = {key: code[at] for key, code in versions.items()}
         match token:
             case str():
                 parts.append(token)
@@ -95,11 +140,11 @@ def _is_alone(code: Code, at: int) -> bool:
     )
 
 
-def _number(values: Mapping[DType, int | float], selector: Selector) -> str:
-    literals = {dtype: text.number(value) for dtype, value in values.items()}
+def _number(values: Mapping[Key, int | float], selector: Selector) -> str:
+    literals = {key: text.number(value) for key, value in values.items()}
     if len(set(literals.values())) > 1 and all(isinstance(v, int) for v in values.values()):
-        shares = {divmod(value, dtype.itemsize) for dtype, value in values.items()}
-        products = {value * dtype.itemsize for dtype, value in values.items()}
+        shares = {divmod(value, key[0].itemsize) for key, value in values.items()}
+        products = {value * key[0].itemsize for key, value in values.items()}
         if len(shares) == 1 and (share := shares.pop())[1] == 0:
             return selector.size if share[0] == 1 else f"{share[0]} * {selector.size}"
         if len(products) == 1 and (product := products.pop()) % BLOCK == 0:
@@ -107,16 +152,14 @@ def _number(values: Mapping[DType, int | float], selector: Selector) -> str:
     return selector.choose(literals)
 
 
-def _type(types: Mapping[DType, DType], selector: Selector) -> str:
-    varies = len(set(types.values())) > 1
-    names = {d: "T" if varies and t == d else SPELLINGS[t].cpp for d, t in types.items()}
-    chosen = selector.choose(names, "std::conditional_t<{0}, {1}, {2}>")
-    if chosen in names.values():
+def _type(types: Mapping[Key, DType], selector: Selector) -> str:
+    chosen = selector.dtype(types, "{0.cpp}", "std::conditional_t<{0}, {1}, {2}>")
+    if chosen.isidentifier():
         return chosen
     return selector.aliases.setdefault(chosen, f"Stored{len(selector.aliases) or ''}")
 
 
-def merge_body(versions: Mapping[DType, list[Node]], selector: Selector) -> str:
+def merge_body(versions: Mapping[Key, list[Node]], selector: Selector) -> str:
     """A function's statements, with a blank line before a comment and after an outermost block."""
     lines: list[str] = []
     for line in _merge_block(versions, selector):
@@ -130,7 +173,7 @@ def _is_comment(line: str) -> bool:
     return line.lstrip().startswith("//")
 
 
-def _merge_block(versions: Mapping[DType, list[Node]], selector: Selector) -> list[str]:
+def _merge_block(versions: Mapping[Key, list[Node]], selector: Selector) -> list[str]:
     blocks, lines = list(versions.values()), []
     start = (0,) * len(blocks)
     for row in (*_shared_rows(blocks), None):
@@ -144,10 +187,10 @@ def _merge_block(versions: Mapping[DType, list[Node]], selector: Selector) -> li
     return lines
 
 
-def _merge_node(versions: Mapping[DType, Any], selector: Selector) -> list[str]:
+def _merge_node(versions: Mapping[Key, Any], selector: Selector) -> list[str]:
     first = next(iter(versions.values()))
     if isinstance(first, Line):
-        return [merge_code({dtype: line.code for dtype, line in versions.items()}, selector)]
+        return [merge_code({key: line.code for key, line in versions.items()}, selector)]
     return _braced(
         [
             (
@@ -159,16 +202,16 @@ def _merge_node(versions: Mapping[DType, Any], selector: Selector) -> list[str]:
     )
 
 
-def _branches(gap: Mapping[DType, list[Node]], selector: Selector) -> list[str]:
-    groups = _groups({dtype: tuple(map(_key, nodes)) for dtype, nodes in gap.items()})
+def _branches(gap: Mapping[Key, list[Node]], selector: Selector) -> list[str]:
+    groups = _groups({key: tuple(map(_form, nodes)) for key, nodes in gap.items()})
     if len(groups) == 1:
         return _merge_block(gap, selector) if any(gap.values()) else []
     arms: list[tuple[str, list[str]]] = []
     remaining = list(gap)
-    for dtypes in sorted((dtypes for keys, dtypes in groups.items() if keys), key=len):
-        head = f"{'else ' * bool(arms)}{selector.keyword} ({selector.test(dtypes, remaining)})"
-        body = _merge_block({dtype: gap[dtype] for dtype in dtypes}, selector)
-        remaining = [dtype for dtype in remaining if dtype not in dtypes]
+    for keys in sorted((keys for forms, keys in groups.items() if forms), key=len):
+        head = f"{'else ' * bool(arms)}{selector.keyword} ({selector.test(keys, remaining)})"
+        body = _merge_block({key: gap[key] for key in keys}, selector)
+        remaining = [key for key in remaining if key not in keys]
         arms.append((head if remaining else "else", body))
     return _braced(arms)
 
@@ -180,7 +223,7 @@ def _braced(arms: Sequence[tuple[str, list[str]]]) -> list[str]:
     return [*lines, "}"] if lines else []
 
 
-def _key(node: Node) -> Hashable:
+def _form(node: Node) -> Hashable:
     if isinstance(node, Compound):
         return tuple(outline(head) for head, _ in node.arms)
     return outline(node.code)
@@ -188,10 +231,10 @@ def _key(node: Node) -> Hashable:
 
 def _shared_rows(blocks: Sequence[list[Node]]) -> list[_Row]:
     """Where all versions have the same statement, and it can be printed once."""
-    first, *others = ([_key(node) for node in block] for block in blocks)
+    first, *others = ([_form(node) for node in block] for block in blocks)
     rows: list[_Row] = [(i,) for i in range(len(first))]
-    for keys in others:
-        matcher = SequenceMatcher(None, [first[row[0]] for row in rows], keys, autojunk=False)
+    for forms in others:
+        matcher = SequenceMatcher(None, [first[row[0]] for row in rows], forms, autojunk=False)
         rows = [
             (*rows[i + n], j + n)
             for i, j, size in matcher.get_matching_blocks()

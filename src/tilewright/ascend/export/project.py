@@ -1,7 +1,6 @@
 """The layouts: each is a folder of templates that mirrors the project it makes."""
 
 import json
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -9,11 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tilewright._version import __version__
 from tilewright.ascend.export import text
+from tilewright.ascend.export.declaration import Declaration, Tensor
 from tilewright.ascend.export.host import print_host
 from tilewright.ascend.export.kernel import print_kernel
 from tilewright.ascend.export.names import SPELLINGS
-from tilewright.ascend.export.signature import Option, Signature, Tensor
-from tilewright.ascend.program.program import LIST_LIMIT, Program
+from tilewright.ascend.export.options import Option
+from tilewright.ascend.export.variant_choice import describe_variants
 from tilewright.errors import ArgumentValueError, ExportError
 
 LAYOUTS = ("standalone", "ops-nn", "direct")
@@ -24,9 +24,9 @@ def check_layout(layout: object) -> None:
         raise ArgumentValueError(f"layout {layout!r} is not known; use one of {', '.join(LAYOUTS)}")
 
 
-def project_files(programs: Sequence[Program], layout: str, formula: str) -> dict[str, str]:
-    """Each file's path and text. `programs` has one operator's program for each of its dtypes."""
-    op, direct = Signature(programs), layout == "direct"
+def project_files(op: Declaration, layout: str, formula: str) -> dict[str, str]:
+    """Each file's path and text."""
+    direct = layout == "direct"
     if direct and not op.chip.traits.has_direct_launch:
         raise ExportError(
             f"chip {op.chip.name} has no direct launch; use the layout standalone or ops-nn"
@@ -37,6 +37,7 @@ def project_files(programs: Sequence[Program], layout: str, formula: str) -> dic
         "formula": formula,
         "kernel": print_kernel(op),
         "host": print_host(op, direct),
+        "variants": describe_variants(op),
     }
     files, templates = {}, _templates()
     for template in templates.list_templates(filter_func=lambda t: t.startswith(f"{layout}/")):
@@ -57,21 +58,27 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals |= {"spelling": SPELLINGS, "version": __version__, "list_limit": LIST_LIMIT}
+    templates.globals |= {"spelling": SPELLINGS, "version": __version__}
     templates.tests["using"] = text.mentions
     templates.tests["used_in"] = lambda name, code: text.mentions(code, name)
     templates.filters["comment"] = lambda prose: "\n".join(text.comment(prose))
     templates.filters["printable"] = lambda prose: "\n".join(text.printable(prose))
+    templates.filters["cell"] = _table_cell
     return templates
 
 
-def _prototype(op: Signature) -> dict[str, Any]:
+def _table_cell(value: object) -> str:
+    """Users' text in a Markdown table."""
+    return " ".join(text.printable(str(value))).replace("|", "\\|").replace("<", "&lt;")
+
+
+def _prototype(op: Declaration) -> dict[str, Any]:
     """The operator as msopgen reads it."""
 
     def tensor(each: Tensor) -> dict[str, Any]:
         return {
             "name": each.name,
-            "param_type": "dynamic" if each.is_list else "required",
+            "param_type": each.param_type.lower(),
             "format": ["ND"] * len(each.dtypes),
             "type": [SPELLINGS[dtype].json for dtype in each.dtypes],
         }

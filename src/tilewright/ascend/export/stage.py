@@ -67,17 +67,17 @@ class Parameter(NamedTuple):
 
 
 class StageFunction(Function):
-    """`members` names the kernel's variables, resources and stages. `dtypes` are those of T."""
+    """`members` names the kernel's variables, resources and stages. `fields` its tiling data."""
 
     def __init__(
         self,
         stage: Stage,
         members: Mapping[object, str],
-        dtypes: Sequence[DType],
+        fields: Mapping[Variable, str],
         taken: Iterable[str],
     ) -> None:
         super().__init__(stage.body, {*taken, *members.values()})
-        self.stage, self._members, self._dtypes = stage, members, dtypes
+        self.stage, self._members, self._fields = stage, members, fields
         self._addresses = stage.parameters if stage.name == "Init" else ()
         self._answers: dict[str, str] = {}
         inner = list(statements(self.body))
@@ -104,7 +104,7 @@ class StageFunction(Function):
 
     def outer_name(self, variable: Variable) -> str:
         if variable.scope is Scope.TILING:
-            return f"tiling_->{variable.name}"
+            return f"tiling_->{self._fields[variable]}"
         return self._members[variable]
 
     def query(self, question: str, *args: Any) -> Code:
@@ -171,15 +171,8 @@ class StageFunction(Function):
             return self.tensor(first.args[0][first.args[1] + tensor.args[1]])
         if tensor.op == "offset":
             return fill("{0}[{1}]", self.tensor(first), self.scalar(tensor.args[1]))
-        keyword = "template " * self._may_depend(first)
-        return fill(
-            "{0}.{1}ReinterpretCast<{2}>()", self.tensor(first), keyword, Type(tensor.dtype)
-        )
-
-    def _may_depend(self, tensor: Tensor) -> bool:
-        """Whether its type may come to be printed in terms of T. Masks never are."""
-        is_mask = tensor.dtype == np.uint8 and np.dtype(np.uint8) not in self._dtypes
-        return not is_mask or tensor.op != "variable"
+        # Merged with other versions, its type may come to depend on the template's parameters.
+        return fill("{0}.template ReinterpretCast<{1}>()", self.tensor(first), Type(tensor.dtype))
 
     # Instructions.
 

@@ -68,7 +68,9 @@ def operator_call(
 ) -> Prepared:
     signature = definition.signature
     arguments = signature.sort(args, kwargs)
-    values = signature.bind(arguments.attributes)
+    unset = {each.name for each in definition.attributes if _defaults_to_none(each)}
+    given = arguments.attributes.items()
+    values = signature.bind({n: v for n, v in given if v is not None or n not in unset})
     attributes = [_as_stored(each, values[each.name]) for each in definition.attributes]
     members = list(map(signature.members, signature.inputs, arguments.tensors))
     inputs = [
@@ -154,6 +156,12 @@ def _array(name: str, value: Any) -> Array:
     dtypes.check_supported(name, array.dtype)
     check_rank(name, array.shape)
     return array.astype(dtypes.native(array.dtype), copy=False)
+
+
+def _defaults_to_none(attribute: Attribute) -> bool:
+    """CANN has no None. A default of NaN, "" or the smallest int64 stands for it."""
+    default = attribute.default
+    return not attribute.required and (default != default or default in ("", -(2**63)))
 
 
 def _as_stored(attribute: Attribute, value: Any) -> Any:

@@ -115,7 +115,8 @@ static ge::graphStatus InferShape(gert::InferShapeContext *context)
 
 static ge::graphStatus InferDataType(gert::InferDataTypeContext *context)
 {
-    context->SetOutputDataType(0, context->GetInputDataType(0));
+    const ge::DataType dtype = context->GetInputDataType(0);
+    context->SetOutputDataType(0, dtype);
     return ge::GRAPH_SUCCESS;
 }
 

@@ -1,0 +1,72 @@
+"""The example calls of an export. Of a tensor, only the dtype and the rank are read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tilewright.call import tensors
+from tilewright.call.signature import Parameter, Signature
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, Error
+from tilewright.ir import dtypes
+from tilewright.ir.attributes import REQUIRED, check_names
+from tilewright.ir.dtypes import TensorType
+
+_FORM = "like=[[x16, w32], [x32, w32, {'eps': 1e-5}]]"
+
+
+class Example(NamedTuple):
+    tensors: tuple[TensorType | None, ...]  # one for each input; None if it is left out
+    attributes: Mapping[str, Any]  # as given, without defaults
+
+
+def read_examples(signature: Signature, like: object) -> list[Example]:
+    if not isinstance(like, list | tuple) or not all(isinstance(e, list | tuple) for e in like):
+        raise ArgumentTypeError(f"like must be a list of calls, each of them a list; pass {_FORM}")
+    if not like:
+        raise ArgumentValueError(f"like has no example; leave it out, or pass {_FORM}")
+    examples = []
+    for number, call in enumerate(like):
+        try:
+            examples.append(read_example(signature, call))
+        except Error as error:
+            raise in_example(number, error) from None
+    return examples
+
+
+def in_example(number: int, error: Error) -> Error:
+    """`error`, saying which example it is about."""
+    error.args = (f"like[{number}]: {error.args[0]}", *error.args[1:])
+    return error
+
+
+def read_example(signature: Signature, call: Sequence[Any]) -> Example:
+    """An attribute that stays a run-time value need not be given, even if it has no default."""
+    has_names = bool(call) and isinstance(call[-1], Mapping)
+    arguments = signature.sort(call[:-1], call[-1]) if has_names else signature.sort(call, {})
+    if arguments.out is not None:
+        raise ArgumentTypeError("an example has no out; leave it away")
+    required = {each.name: None for each in signature.attributes if each.default is REQUIRED}
+    check_names(signature.name, signature.attributes, required | arguments.attributes)
+    pairs = zip(signature.inputs, arguments.tensors, strict=True)
+    return Example(tuple(_type_of(signature, *pair) for pair in pairs), arguments.attributes)
+
+
+def _type_of(signature: Signature, parameter: Parameter, value: Any) -> TensorType | None:
+    members = signature.members(parameter, value)
+    types = [_member_type(parameter.label(at), member) for at, member in enumerate(members)]
+    if len({each.dtype for each in types}) > 1:
+        raise DTypeError(f"{parameter.name} has several dtypes; pass one dtype per list")
+    if not types and not parameter.optional:
+        raise ArgumentValueError(f"{parameter.name} is empty, so it has no dtype; pass a tensor")
+    return max(types, key=lambda each: each.rank, default=None)
+
+
+def _member_type(name: str, value: Any) -> TensorType:
+    if tensors.is_number(value):
+        return dtypes.type_of(value)
+    if not (hasattr(value, "shape") and hasattr(value, "dtype")):
+        raise ArgumentTypeError(
+            f"{name} is a {type(value).__name__}; pass a tensor, or what has a shape and a dtype"
+        )
+    return TensorType(dtypes.as_dtype(value.dtype), len(value.shape))

@@ -1,0 +1,290 @@
+"""Which versions of a formula an export holds.
+
+Each example call is traced, and gives a column of dtypes and a variant. Every other pairing of
+those columns and variants is added too, if the formula takes it and it needs no new column.
+Without examples, all tensors have one dtype and the attributes have their defaults.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tilewright.api.core_graphs import CoreGraph, Need, core_graph, each_arm, integer_needs
+from tilewright.api.export_examples import Example, in_example, read_examples
+from tilewright.ascend import lower as lowering
+from tilewright.ascend.export.versions import Variant, Version, with_columns
+from tilewright.ascend.isa.chips import Chip
+from tilewright.call.formulas import Formula
+from tilewright.call.signature import Signature
+from tilewright.errors import DTypeError, Error, ExportError, FormulaError
+from tilewright.ir import dtypes
+from tilewright.ir.attributes import REQUIRED, Attribute, Kind, Value
+from tilewright.ir.dtypes import DType, TensorType
+from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import ALL_AXES
+from tilewright.ir.results import specialised_results
+
+MAX_VERSIONS = 256
+_INTEGERS = (dtypes.int32, dtypes.int64, dtypes.int16, dtypes.int8, dtypes.uint8)
+_MOST_COMBINED = 3  # optional arguments that get every combination, without examples
+_Column = tuple[DType, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """An example with its graph."""
+
+    example: Example
+    graph: Graph
+    values: dict[str, Value]  # parsed, with a stand-in for each that the example lacks
+
+    @staticmethod
+    def of(formula: Formula, example: Example) -> Trace:
+        source, given = formula.source, example.attributes
+        unknown = [n for n, d in source.defaults.items() if d is REQUIRED and n not in given]
+        # Tracing may need a value before it is known which kind of attribute this is.
+        guessed = {**given, **dict.fromkeys(unknown, 1)}
+        graph = source.graph_for(source.facts(example.tensors, guessed, lambda _, own: own))
+        values = {
+            a.name: _stand_in(a) if a.name in unknown else a.parse(given.get(a.name, a.default))
+            for a in graph.attributes
+        }
+        if given and not unknown:
+            graph.bind(given)  # the formula's own requirements
+        trace = Trace(example, graph, values)
+        specialised_results(graph, trace.tensors, values)
+        return trace
+
+    @property
+    def tensors(self) -> list[TensorType]:
+        return [tensor for tensor in self.example.tensors if tensor is not None]
+
+    @property
+    def needs(self) -> dict[str, Need]:
+        return integer_needs(self.graph, self.tensors, self.values)
+
+    def numbers(self, kind: type) -> set[str]:
+        """The number attributes that it has a value of this type for."""
+        names = (each.name for each in self.graph.attributes if each.kind is Kind.NUMBER)
+        return {name for name in names if isinstance(self.values[name], kind)}
+
+
+def _stand_in(attribute: Attribute) -> Value:
+    if attribute.kind is Kind.FIXED:
+        raise ExportError(
+            f"the formula needs the value of {attribute.name} to be traced, and it has no default; "
+            f"give it in each example, as in like=[[x, {{{attribute.name!r}: 4}}]], or with --cases"
+        )
+    if attribute.kind is Kind.CHOICE:
+        return (attribute.codes or (0,))[0]
+    return ALL_AXES if attribute.kind is Kind.AXES else attribute.parse(1)
+
+
+class VersionSet:
+    """The versions that some traces need. `least_need` makes a number attribute an Int."""
+
+    def __init__(
+        self, formula: Formula, traces: Sequence[Trace], chip: Chip, least_need: Need
+    ) -> None:
+        self._formula, self._chip, self._least_need = formula, chip, least_need
+        self._first = traces[0].graph
+        self._integers = {name for trace in traces for name in self._needed(trace)}
+        # Where another call passes a float, the attribute is a Float that must at times be whole.
+        defaults = formula.source.defaults
+        self._floats = {name for name in defaults if isinstance(defaults[name], float)}
+        self._floats |= {name for trace in traces for name in trace.numbers(float)}
+        self._versions: dict[object, Version] = {}
+        self._cores: dict[object, CoreGraph] = {}
+        self._examples: list[Example] = []
+
+    def _needed(self, trace: Trace) -> set[str]:
+        return {name for name, need in trace.needs.items() if need >= self._least_need}
+
+    def _identify(self, trace: Trace) -> tuple[object, Variant, CoreGraph]:
+        """What the host can tell the trace's version by, and the graph of that version."""
+        own = self._needed(trace) & self._integers
+        integers = own | (trace.numbers(int) & self._integers - self._floats)
+        core = core_graph(trace.graph, trace.tensors, trace.values, frozenset(integers))
+        attributes = list(enumerate(trace.graph.attributes))
+        fixed = {a.name: a.traced for _, a in attributes if a.kind is Kind.FIXED}
+        fixed |= core.pinned
+        variant = Variant(
+            frozenset(at for at, tensor in enumerate(trace.example.tensors) if tensor is None),
+            tuple((at, fixed[a.name]) for at, a in attributes if a.name in fixed),
+            frozenset(at for at, a in attributes if a.name in integers & self._floats),
+        )
+        return (variant, *(tensor.dtype for tensor in core.tensors)), variant, core
+
+    def serves(self, trace: Trace) -> bool:
+        key, _, core = self._identify(trace)
+        fits_types = self._needed(trace) <= self._integers
+        fits_types &= trace.numbers(float).isdisjoint(self._integers - self._floats)
+        return fits_types and self._cores.get(key) == core
+
+    def add(self, trace: Trace, within: Sequence[_Column] | None = None) -> None:
+        """With `within`, only if its version serves one of those columns."""
+        key, variant, core = self._identify(trace)
+        if key in self._cores:
+            if self._cores[key].results != core.results:
+                raise ExportError(
+                    "its results differ in dtype from those of an earlier example with the same "
+                    "dtypes, because a tensor has rank 0; keep one, or end the results in lang.cast"
+                )
+            return
+        self._check(trace, core)
+        stored = iter(tensor.dtype for tensor in core.tensors)
+        column = [tensor and next(stored) for tensor in trace.example.tensors] + [*core.results]
+        if within is not None and not any(_agrees(column, each) for each in within):
+            return
+        program = lowering.lower(core.graph, core.tensors, self._chip, self._formula.over_lists)
+        self._versions[key], self._cores[key] = Version(program, variant), core
+        self._examples.append(trace.example)
+
+    def _check(self, trace: Trace, core: CoreGraph) -> None:
+        if len(core.results) != len(self._first.outputs):
+            raise ExportError(
+                f"{trace.graph.name} has {len(self._first.outputs)} results in one example and "
+                f"{len(core.results)} in another; export those calls separately"
+            )
+        if len(self._versions) == MAX_VERSIONS:
+            raise ExportError(
+                f"the examples need more than {MAX_VERSIONS} kernels, one for each combination of "
+                "dtypes and variant; use fewer"
+            )
+
+    def add_if_possible(
+        self, examples: Iterable[Example], within: Sequence[_Column] | None = None
+    ) -> None:
+        for example in examples:
+            with suppress(Error):
+                self.add(Trace.of(self._formula, example), within)
+
+    def add_pairings(self) -> None:
+        """Each column with each variant."""
+        columns = self.columns()
+        given = [example.tensors for example in self._examples]
+        types = dict.fromkeys(_completed(tensors, given) for tensors in given)
+        self.add_if_possible(
+            (
+                Example(tuple(t and own for t, own in zip(old, new, strict=True)), attributes)
+                for old, attributes in list(self._one_of_each_variant())
+                for new in types
+            ),
+            columns,
+        )
+
+    def _one_of_each_variant(self) -> Iterator[Example]:
+        variants = (version.variant for version in self._versions.values())
+        return iter(dict(zip(variants, self._examples, strict=True)).values())
+
+    def other_arms(self) -> Iterator[Example]:
+        """Where a switch is compiled in, the examples with each of its arms."""
+        for example, core in list(zip(self._examples, self._cores.values(), strict=True)):
+            for arm in each_arm(Trace.of(self._formula, example).graph, {}) if core.pinned else ():
+                yield example._replace(attributes={**example.attributes, **arm})
+
+    def columns(self) -> list[_Column]:
+        """A version that leaves an input out shares the column of one that has it, if it can."""
+        own = [version.dtypes() for version in self._versions.values()]
+        found: dict[int, _Column] = {}
+        for at in sorted(range(len(own)), key=lambda at: sum(d is None for d in own[at])):
+            if not any(_agrees(own[at], column) for column in found.values()):
+                types = [[None if d is None else TensorType(d, 1) for d in each] for each in own]
+                found[at] = tuple(each.dtype for each in _completed(types[at], types))
+        return [found[at] for at in sorted(found)]
+
+    def declare(self) -> tuple[Signature, list[Version]]:
+        inputs = self._formula.signature.input_names
+        signature = self._formula.describe(replace(self._first, inputs=inputs))
+        return with_columns(signature, self.columns()), list(self._versions.values())
+
+
+def _agrees(own: Sequence[DType | None], column: _Column) -> bool:
+    return all(a is None or a == b for a, b in zip(own, column, strict=True))
+
+
+def _completed(
+    tensors: Sequence[TensorType | None], among: Sequence[Sequence[TensorType | None]]
+) -> tuple[TensorType, ...]:
+    """With a type for each that is left out: the first tensor's, unless `among` says otherwise."""
+    first = tensors[0]
+    assert first is not None
+
+    def guess(position: int) -> TensorType:
+        pairs = [(each[0], each[position]) for each in among]
+        seen = [(lead, own) for lead, own in pairs if lead and own]
+        if all(lead.dtype == own.dtype for lead, own in seen):
+            return first
+        return next((own for lead, own in seen if lead.dtype == first.dtype), seen[0][1])
+
+    return tuple(tensor or guess(position) for position, tensor in enumerate(tensors))
+
+
+def formula_versions(formula: Formula, like: object, chip: Chip) -> tuple[Signature, list[Version]]:
+    if like is None:
+        return _usual_versions(formula, chip).declare()
+    examples, traces, number = read_examples(formula.signature, like), [], 0
+    try:
+        for number, example in enumerate(examples):  # noqa: B007 - an error names it
+            traces.append(Trace.of(formula, example))
+        versions = VersionSet(formula, traces, chip, Need.MEETS_TENSOR)
+        for number, trace in enumerate(traces):  # noqa: B007
+            versions.add(trace)
+    except Error as error:
+        raise in_example(number, error) from None
+    versions.add_if_possible(versions.other_arms(), versions.columns())
+    versions.add_pairings()
+    return versions.declare()
+
+
+def _usual_versions(formula: Formula, chip: Chip) -> VersionSet:
+    traces = _usual_traces(formula, chip)
+    takes_floats = dtypes.is_float(traces[0].tensors[0].dtype)
+    least_need = Need.DECIDES_DTYPE if takes_floats else Need.MEETS_TENSOR
+    others = []
+    for example in (other for trace in traces for other in _other_forms(formula, trace.example)):
+        with suppress(Error):
+            others.append(Trace.of(formula, example))
+    versions = VersionSet(formula, traces + others, chip, least_need)
+    for trace in traces:
+        versions.add(trace)
+    versions.add_if_possible(trace.example for trace in others)
+    versions.add_if_possible(versions.other_arms())
+    return versions
+
+
+def _usual_traces(formula: Formula, chip: Chip) -> list[Trace]:
+    """With every tensor given, in one dtype: floats, or integers if the formula takes no floats."""
+
+    def trace(dtype: DType) -> Trace:
+        return Trace.of(formula, Example((TensorType(dtype, 2),) * len(formula.source.tensors), {}))
+
+    try:
+        usual = lowering.kernel_dtypes(trace(dtypes.float32).graph)
+    except (DTypeError, FormulaError) as refusal:
+        found = []
+        for dtype in _INTEGERS:
+            with suppress(DTypeError, FormulaError):
+                found.append(trace(dtype))
+        if not found and isinstance(refusal, DTypeError):
+            refusal.add_note("If its tensors differ in dtype, give examples: like=, or --cases.")
+        if not found:
+            raise
+        return found
+    return [trace(dtype) for dtype in usual if chip.bfloat16 or dtype != dtypes.bfloat16]
+
+
+def _other_forms(formula: Formula, example: Example) -> Iterator[Example]:
+    """`example` with optional tensors left out, and with numbers for attributes that are None."""
+    source = formula.source
+    nones = [name for name, default in source.defaults.items() if default is None]
+    names = [name for name in source.tensors if name in source.optional] + nones
+    sizes = range(1, len(names) + 1) if len(names) <= _MOST_COMBINED else (1, len(names))
+    for changed in (each for size in sizes for each in itertools.combinations(names, size)):
+        pairs = zip(source.tensors, example.tensors, strict=True)
+        numbers: Mapping[str, Any] = dict.fromkeys(set(nones).intersection(changed), 1.0)
+        yield Example(tuple(None if name in changed else own for name, own in pairs), numbers)

@@ -1,0 +1,25 @@
+"""A case file as the example calls of an export."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from tilewright.errors import FileError
+from tilewright.files.cases import CaseFile
+from tilewright.verify.cases.from_files import cases_in, finder_for
+from tilewright.verify.cases.options import CaseOptions
+from tilewright.verify.judge.comparison import Comparison
+from tilewright.verify.judge.verdict import Rule
+from tilewright.verify.subject import Subject
+
+
+def examples_in(path: Path, op: Any) -> list[list[Any]]:
+    """The calls of `op` in a case file, as `export` takes them. No data is drawn."""
+    comparison, file = Comparison.of(Subject.of(op), None, Rule()), CaseFile(path)
+    cases = list(cases_in(file, finder_for(comparison, file), CaseOptions()))
+    usable = [case for case in cases if not case.skip]
+    if not usable:
+        why = f" ({cases[0].name}: {cases[0].skip})" if cases else ""
+        raise FileError(f"{path} has no case of {op.__name__}{why}; add some, or leave it out")
+    return [[comparison.subject.keywords(case.stand_ins(), case.attributes)] for case in usable]
