@@ -26,7 +26,15 @@ def _truncated_division(a: Term, b: Term) -> tuple[Term, Term, Term]:
     return quotient, rest, (rest != 0) & ((rest < 0) ^ (b < 0))
 
 
+def _as_shift(divisor: Term) -> int | None:
+    """The exponent of an integer constant that is a power of two."""
+    number = 0 if is_float(divisor.dtype) else int(divisor.known or 0)
+    return number.bit_length() - 1 if number > 0 and number.bit_count() == 1 else None
+
+
 def floor_divide(a: Term, b: Term) -> Term:
+    if (count := _as_shift(b)) is not None:
+        return a.shr(count)
     quotient, _, rounded_up = _truncated_division(a, b)
     quotient = rounded_up.where(quotient - 1, quotient)
     if not is_float(a.dtype):
@@ -36,6 +44,8 @@ def floor_divide(a: Term, b: Term) -> Term:
 
 
 def remainder(a: Term, b: Term) -> Term:
+    if _as_shift(b) is not None:
+        return a & (b - 1)
     _, rest, rounded_up = _truncated_division(a, b)
     return rounded_up.where(rest + b, rest)
 

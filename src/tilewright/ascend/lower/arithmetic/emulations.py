@@ -43,9 +43,6 @@ def _is_power_of_two(x: Term) -> bool:
 
 def quotient(a: Term, b: Term) -> Term:
     """Truncated. The divisor is never 0 or -1."""
-    if _is_power_of_two(b):
-        bias = a.shr(8 * a.dtype.itemsize - 1) & (b - 1)  # so that a negative `a` is rounded up
-        return (a + bias).shr(int(b.known or 0).bit_length() - 1)
     inverse = 1 / _estimate(b)
     ratio = _estimate(a) * inverse
     result = cast(ratio.rint(), a.dtype)
@@ -63,14 +60,25 @@ def _least_remainder(a: Term, b: Term) -> Term:
     return a - cast((_estimate(a) / _estimate(b)).rint(), a.dtype) * b
 
 
-def gcd(repeat: Repeat, a: Term, b: Term) -> Term:
+def _euclid(repeat: Repeat, a: Term, b: Term, bits: int) -> Sequence[Term]:
+    """Until one of the two is 0, or else both are shorter by `bits`."""
+
     def step(a: Term, b: Term) -> tuple[Term, Term]:
         a = _least_remainder(a, b)
         return a, _least_remainder(b, a)
 
+    return repeat(math.ceil(bits / _BITS_PER_EUCLID_PAIR) + 2, (a, b), step)
+
+
+def gcd(repeat: Repeat, a: Term, b: Term) -> Term:
     bits = max(magnitude(node_of(a)), magnitude(node_of(b))).bit_length()
-    a, b = repeat(math.ceil(bits / _BITS_PER_EUCLID_PAIR) + 2, (a, b), step)
-    return abs(a + b)  # one of them is 0
+    if a.dtype == int32:
+        a, b = _euclid(repeat, a, b, bits)
+        return abs(a + b)
+    # A step in int32 costs a seventh of one in int64, so it takes over as soon as it can.
+    a, b = _euclid(repeat, a, b, bits - (WORD_BITS - 1))
+    in_words = cast(gcd(repeat, cast(a, int32), cast(b, int32)), a.dtype)
+    return ((a == 0) | (b == 0)).where(abs(a + b), in_words)
 
 
 def shift(name: str, x: Term, count: Term) -> Term:
