@@ -8,28 +8,18 @@ import pytest
 import torch
 
 import tilewright as tw
+from tests.ascend.load.library_values import LIBRARY_VALUES, X, Y, placed, x, y
 from tilewright.ascend.isa.instructions import TABLE
 from tilewright.ascend.isa.instructions.control import Control
 
 HERE = Path(__file__).parent
-RANDOM = np.random.default_rng(0)
-X, Y = RANDOM.uniform(-3, 3, 256).astype("f4"), RANDOM.uniform(0.5, 2, 256).astype("f4")
-x, y = X.astype("f8"), Y.astype("f8")
 rows, lane, t = x.reshape(4, 64), np.arange(256) % 64, torch.from_numpy(x)
 lists, merged = x[:96].reshape(3, 32), t[:128].half().view(2, 64).sort(descending=True, stable=True)
 functional = torch.nn.functional
 
 
-def placed(**parts):
-    """Zeros, with the part `at<n>` starting at element n."""
-    result = np.zeros(256)
-    for name, part in parts.items():
-        start = int(name.removeprefix("at"))
-        result[start : start + np.size(part)] = np.ravel(part)
-    return result
-
-
 EXPECTED = {
+    **LIBRARY_VALUES,
     "ClampMax": x.clip(None, 0.5),
     "Axpy": x / 2,
     "whole_tensor_with_tmp": t.sigmoid(),

@@ -24,8 +24,13 @@ PEERS = {
     "AddRelu": lambda a, b: (a + b).relu(),
     "Adds": torch.add,
     "And": torch.bitwise_and,
+    "FasterGelu": lambda a: a * (1.702 * a).sigmoid(),
+    "FasterGeluV2": lambda a: (
+        a * (0.5 + a.sign() * (0.5 - 0.1444 * (1.769 - 0.7071 * a.abs()).relu() ** 2))
+    ),
     "FusedMulAdd": lambda d, a, b: a * d + b,
     "FusedMulAddRelu": lambda d, a, b: (a * d + b).relu(),
+    "GeGLU": lambda a, b: a * functional.gelu(b, approximate="tanh"),
     "Gelu": lambda a: functional.gelu(a, approximate="tanh"),
     "LeakyRelu": lambda a, slope: functional.leaky_relu(a, slope.item()),
     "Ln": torch.log,
@@ -34,6 +39,7 @@ PEERS = {
     "Muls": torch.mul,
     "Not": torch.bitwise_not,
     "Or": torch.bitwise_or,
+    "ReGlu": lambda a, b: a * b.relu(),
     "ShiftLeft": torch.bitwise_left_shift,
     "ShiftRight": torch.bitwise_right_shift,
     "Silu": functional.silu,

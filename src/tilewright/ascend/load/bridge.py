@@ -34,6 +34,13 @@ from tilewright.ascend.sim.datapath import CheckedDatapath
 from tilewright.ir.dtypes import DType
 
 _TOKENS_REMEMBERED = 4096
+_ANSWER_A_WORD = (
+    "GatherMask",
+    "AdjustSoftMaxRes",
+    "GetAccVal",
+    "GetReduceMaxMinCount",
+    "ReadCmpMask",
+)
 _UB_SLACK = 256 << 10
 _NAMED_ARGUMENT = re.compile(r"Init(?:Buffer|BufPool)\s*\(\s*(?:this->)?([^,()]+),")
 
@@ -60,7 +67,6 @@ class Bridge:
             "PopStackBuffer": self._free_end,
             "BorrowScratch": self._borrow,
             "Cast": self._cast,
-            "GatherMask": lambda *args: wire.words(self._call("GatherMask", *args)),
             "MrgSort": lambda *args: wire.words(*self._call("MrgSort", *args)),
             "HasIdleBuffer": lambda q: wire.words(any(b.state is State.FREE for b in q.buffers)),
             "GetSystemCycle": lambda: wire.words(len(core.log)),
@@ -72,6 +78,8 @@ class Bridge:
             "Finding": core.report,
             "Trap": lambda: core.halt("crash", "the kernel calls Trap", "see what leads there"),
         }
+        for name in _ANSWER_A_WORD:
+            self._methods[name] = partial(self._answer, name)
         for name in ("AllocTensor", "EnQue", "DeQue", "FreeTensor"):
             self._methods[name] = partial(self._use_queue, name)
 
@@ -88,6 +96,9 @@ class Bridge:
             return method(*args)
         self._repeatable_row(name, *args)
         return None
+
+    def _answer(self, name: str, *args: Any) -> bytes:
+        return wire.words(self._call(name, *args) or 0)
 
     def _call(self, name: str, *args: Any) -> Any:
         core, row = self.core, TABLE[name]
@@ -199,9 +210,9 @@ class Bridge:
         self._call("InitBuffer", owner, scratch, size)
         return self.places.number(scratch.buffers[0])
 
-    def _init_pool(self, owner: Pool, number: int, size: int) -> None:
+    def _init_pool(self, owner: Pool, number: int, size: int, *shared: Pool) -> None:
         pool = self._resources.setdefault(number, Pool(self._variable_name(number)))
-        self._call("InitBufPool", self._claim(owner), pool, size)
+        self._call("InitBufPool", self._claim(owner), pool, size, *shared)
 
     def _free_bytes(self) -> int:
         return max(0, self.core.chip.ub_bytes - (self._pipe.used if self._pipe else 0))

@@ -8,6 +8,7 @@ from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.arithmetic import Copy
 from tilewright.ascend.isa.instructions.lanes import MAX_REPEATS
 from tilewright.ascend.isa.instructions.masks import Compare, CompareScalar, Select
+from tilewright.ascend.isa.instructions.quantisation import CastInt4
 from tilewright.ascend.isa.instructions.reductions import PartialReduce
 from tilewright.ascend.isa.operands import Repeat, View
 from tilewright.ascend.load.operands import Counted, Lacked
@@ -38,7 +39,7 @@ def table_calls(core: Core, row: Instruction, args: tuple[Any, ...]) -> Iterator
         yield from ((*before, piece, *after) for _, piece in _pieces(core, row, extent, lanes))
     elif row is Copy:
         yield from _counted_copies(before, extent, lanes)
-    elif _is_dense(extent, data, lanes):
+    elif row is not CastInt4 and _is_dense(extent, data, lanes):
         whole_repeats = -(-extent.elements // lanes) * lanes
         yield *before, whole_repeats if _BITS_POSITION.get(row) == 0 else extent.elements, *after
     elif row in _BITS_POSITION or len(data) != len(extent.strides.repeat_strides):

@@ -12,7 +12,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.instructions import TABLE, Instruction
-from tilewright.ascend.isa.instructions.base import Refusal
+from tilewright.ascend.isa.instructions.base import Refusal, Registers
 from tilewright.ascend.isa.instructions.extrema import maximum, minimum
 from tilewright.ascend.isa.operands import CacheLine, Pipe, Space, View
 from tilewright.ascend.program.source import Site
@@ -57,6 +57,7 @@ class Core(Pipes):
         self.laid_out: list[Buffer] = []  # all that there ever were
         self._unmanaged: dict[tuple[int, int], Buffer] = {}  # by start and size
         self.atomic: Atomic | None = None
+        self.registers = Registers()
         self.datapath: Datapath
         self._queues: list[Queue] = []
         self._is_crowded = False  # whether its queues could run out of event ids
@@ -83,6 +84,7 @@ class Core(Pipes):
             "SetAtomicAdd": partial(self._set_atomic, "SetAtomicAdd", np.add),
             "SetAtomicMax": partial(self._set_atomic, "SetAtomicMax", maximum),
             "SetAtomicMin": partial(self._set_atomic, "SetAtomicMin", minimum),
+            "SetSaturationFlag": self._set_saturation,
             "SetAtomicNone": lambda: setattr(self, "atomic", None),
             "DataCacheCleanAndInvalid": self._clean_cache,
         }
@@ -230,7 +232,10 @@ class Core(Pipes):
                 queue.name,
             )
 
-    def _init_pool(self, owner: Pool, pool: Pool, size: int) -> None:
+    def _init_pool(self, owner: Pool, pool: Pool, size: int, shared: Pool | None = None) -> None:
+        if shared:  # it takes the same bytes again
+            owner.tenants.append(pool)
+            owner = Pool(shared.name, shared.start, shared.size)
         pool.start, pool.size = owner.take(pool, size)
 
     def _reset(self, pool: Pool) -> None:
@@ -269,6 +274,10 @@ class Core(Pipes):
         self._signal(queue.consumer, tensor.owner)
         if self._is_crowded:
             self._check_event_ids(queue, State.FREE)
+
+    def _set_saturation(self, halves: int, casts: int) -> None:
+        self.registers.saturates_halves, self.registers.saturates_casts = bool(halves), bool(casts)
+        self._known.clear()  # a repeated call now computes something else
 
     def _set_atomic(self, name: str, combine: Callable[[Any, Any], Any], dtype: DType) -> None:
         self.atomic = Atomic(name, combine, dtype, self.site)

@@ -54,7 +54,7 @@ class CheckedDatapath:
     """The `Memory` that instructions read and write."""
 
     def __init__(self, core: Core, memory: GlobalMemory, progress: Progress | None) -> None:
-        self.core, self.chip = core, core.chip
+        self.core, self.chip, self.registers = core, core.chip, core.registers
         self._global, self._progress = memory, progress
         self.local, self._cache = LocalMemory(core), ScalarCache(core, memory)
         self._instruction: Instruction = GetValue  # the one being performed

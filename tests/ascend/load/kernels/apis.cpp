@@ -15,6 +15,7 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
     const auto work = tmp.ReinterpretCast<float>();
     const auto halves = tmp.ReinterpretCast<half>();
     const auto integers = tmp.ReinterpretCast<int32_t>();
+    const LocalTensor<float> big(TPosition::VECCALC, 16384, 8192);
     uint64_t evenLanes[2] = {0x5555555555555555, 0}, kept = 0;
     if (false) {}
     WITH_SCALAR(Axpy) WITH_SCALAR(ClampMax)
@@ -202,6 +203,7 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
         Cast(halves, a, RoundMode::CAST_NONE, N), TransDataTo5HD(to, from, {});
         Cast(d, halves[N], RoundMode::CAST_NONE, N);
     }
+#include "library_cases.inc"
     else Trap();
 }
 

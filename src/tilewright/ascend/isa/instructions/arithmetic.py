@@ -24,6 +24,7 @@ from tilewright.ascend.isa.instructions.base import (
     everywhere,
     int16,
     int32,
+    saturating,
     uint16,
     uint32,
 )
@@ -62,6 +63,7 @@ class Elementwise(Instruction):
     bitwise: bit_shadows.ShadowRule | None = None  # without one, an element is unwritten as a whole
     shifts: bool = False  # then its unwritten bits are shifted with it
     accumulates: bool = False  # then dst may be src1, in every repeat
+    moves: bool = False  # then it computes nothing that could saturate
     max_repeat_stride: int = 255
     needs_scratch: bool = True  # of a library function
     is_declared_by_hand: bool = False
@@ -121,7 +123,8 @@ class Elementwise(Instruction):
                 flags = np.True_ if is_junk else None  # type: ignore[assignment]
             values.append(value)
             masks.append(flags)
-        memory.compute(dst, where[0], self.meaning, values, self._unwritten(values, masks))
+        meaning = self.meaning if self.moves else saturating(memory, dst.dtype, self.meaning)
+        memory.compute(dst, where[0], meaning, values, self._unwritten(values, masks))
 
     def _unwritten(self, values: list[Any], masks: list[Any]) -> Any:
         unwritten = either(*masks)
@@ -194,13 +197,14 @@ Reciprocal = Elementwise("Reciprocal", _UNARY, _reals, lambda x: _approximate(1 
 Rsqrt = Elementwise("Rsqrt", _UNARY, _reals, lambda x: _approximate(1 / np.sqrt(x)))
 Not = Elementwise("Not", _UNARY, _bits, np.invert, bitwise=bit_shadows.of_any)
 
-Duplicate = Elementwise("Duplicate", _FILL, everywhere(*WORDS), lambda value: value)
+Duplicate = Elementwise("Duplicate", _FILL, everywhere(*WORDS), lambda value: value, moves=True)
 Copy = Elementwise(
     "Copy",
     _UNARY,
     everywhere(*WORDS),
     lambda x: x,
     bitwise=bit_shadows.of_any,
+    moves=True,
     max_repeat_stride=4095,
     is_declared_by_hand=True,
 )

@@ -25,6 +25,7 @@ SIGNED: tuple[DType, ...] = (*REALS, int16, int32)
 WORDS: tuple[DType, ...] = (*SIGNED, bfloat16, uint16, uint32)  # every type of 2 or 4 bytes
 BYTES: tuple[DType, ...] = (int8, uint8, np.dtype(bool))
 LONGS: tuple[DType, ...] = (int64, uint64, np.dtype(np.float64))
+_LARGEST = {float16: 65504.0, bfloat16: 255 * 2.0**120}
 
 
 class Rows(NamedTuple):
@@ -40,10 +41,22 @@ Where: TypeAlias = int | Rows | Array  # a view's first so many elements, or tho
 Unwritten: TypeAlias = Array | None
 
 
+@dataclass
+class Registers:
+    """What a core's vector unit keeps between instructions. None stands for never set."""
+
+    compare_mask: tuple[Array, ...] | None = None  # its 16 bytes, and their unwritten bits
+    total: Any = None  # of the last ReduceSum with a count
+    searched: Any = None  # by the last maximum or minimum: its ufunc, elements and lanes
+    saturates_halves: bool = False
+    saturates_casts: bool = True
+
+
 class Memory(Protocol):
     """The machine, as an instruction's meaning sees it. Every access is checked."""
 
     chip: Chip
+    registers: Registers
 
     def read(self, view: View, where: Where, align: int = BLOCK) -> tuple[Array, Unwritten]: ...
 
@@ -262,3 +275,15 @@ def is_float(dtype: DType) -> bool:
 def scalar_converter(dtype: DType) -> Callable[[Any], Any]:
     """Gives a number the dtype as C++ does: an integer wraps."""
     return dtype.type if is_float(dtype) else lambda value: np.array(value).astype(dtype)[()]
+
+
+def saturating(memory: Memory, dtype: DType, function: Callable[..., Any]) -> Callable[..., Any]:
+    """In saturation mode a 16-bit float overflows to its largest value, and NaN becomes 0."""
+    if not (memory.registers.saturates_halves and dtype in _LARGEST):
+        return function
+
+    def saturated(*operands: Any) -> Any:
+        wide = np.asarray(function(*operands)).astype(float32)
+        return np.nan_to_num(wide, posinf=_LARGEST[dtype], neginf=-_LARGEST[dtype]).astype(dtype)
+
+    return saturated

@@ -21,6 +21,7 @@ from tilewright.ascend.isa.instructions.base import (
     int32,
     int64,
     is_float,
+    saturating,
     uint8,
 )
 from tilewright.ascend.isa.instructions.lanes import (
@@ -91,6 +92,11 @@ def _to_integer(values: Array, to: DType, mode: RoundMode) -> Array:
     return np.where(inside, np.where(inside, values, 0).astype(to), limit)
 
 
+def _wrapped(values: Array, to: DType, mode: RoundMode) -> Array:
+    """Keeps the low bits."""
+    return (_to_integer(values, int64, mode) if is_float(values.dtype) else values).astype(to)
+
+
 def _directed(values: Array, nearest: Array, mode: RoundMode) -> Array:
     """Step from the nearest float to the neighbour that `mode` asks for."""
     exact = values.astype(np.float64)
@@ -136,7 +142,8 @@ class _Cast(Instruction):
         target, source = places(extent, dst, src)
         check_dst_strides(memory, self.name, [dst, src], extent)
         values, unwritten = memory.read(src, source)
-        cast = partial(convert, to=dst.dtype, mode=mode)
+        function = convert if memory.registers.saturates_casts or is_float(dst.dtype) else _wrapped
+        cast = saturating(memory, dst.dtype, partial(function, to=dst.dtype, mode=mode))
         memory.compute(dst, target, cast, [values], either(unwritten))
 
 
@@ -170,3 +177,38 @@ Cast = _Cast(
     "dst: LocalTensor, src: LocalTensor, mode: RoundMode, count: integer|Repeat",
     everywhere(*dict.fromkeys(source for source, _ in MODES)),
 )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _ComputeAndCast(Instruction):
+    """A binary operation in the sources' dtype, whose result is rounded to the nearest in dst's."""
+
+    pairs: tuple[tuple[DType, DType], ...]  # from, to
+    meaning: Callable[..., Array]
+
+    def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        if (args[1].dtype, args[0].dtype) not in self.pairs:
+            raise Refusal(
+                f"chip {chip.name} has no {self.name} from {args[1].dtype} to {args[0].dtype}",
+                f"go from {', or from '.join(f'{a} to {b}' for a, b in self.pairs)}",
+            )
+
+    def work(self, *args: Any) -> Work:
+        return vector_work(repeats(args[3], args[1].dtype.itemsize))
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, *sources, extent = args
+        target, *where = places(extent, dst, *sources)
+        (a, a_unwritten), (b, b_unwritten) = map(memory.read, sources, where)
+        result = convert(self.meaning(a, b), dst.dtype, _RINT)
+        memory.write(dst, target, result, either(a_unwritten, b_unwritten))
+
+
+_TWO_SOURCES = "dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: integer|Repeat"
+_RECTIFIED = (float16, int8), (int16, int8), (float32, float16)
+for _name, _pairs, _meaning in (
+    ("MulCast", ((float16, int8), (float16, uint8)), np.multiply),
+    ("AddReluCast", _RECTIFIED, lambda a, b: np.maximum(a + b, 0)),
+    ("SubReluCast", _RECTIFIED, lambda a, b: np.maximum(a - b, 0)),
+):
+    _ComputeAndCast(_name, _TWO_SOURCES, everywhere(*dict(_pairs)), _pairs, _meaning)

@@ -39,7 +39,7 @@ InitBuffer = Control(
 )
 InitBufPool = Control(
     "InitBufPool",
-    f"{_OWNER}, pool: TBufPool, bytes: integer",
+    f"{_OWNER}, pool: TBufPool, bytes: integer, shared: TBufPool?",
     _ALL,
     cpp="{0}.InitBufPool({1}, {2})",
 )
@@ -81,6 +81,7 @@ SetAtomicMax = Control(
 SetAtomicMin = Control(
     "SetAtomicMin", "dtype: dtype", {"910B": _ATOMIC}, cpp="AscendC::SetAtomicMin<{0}>()"
 )
+SetSaturationFlag = Control("SetSaturationFlag", "halves: integer, casts: integer", _910B)
 SetAtomicNone = Control("SetAtomicNone", "", _ALL)
 DataCacheCleanAndInvalid = Control(
     "DataCacheCleanAndInvalid",

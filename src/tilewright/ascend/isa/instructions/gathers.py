@@ -91,6 +91,30 @@ class _Gather(Instruction):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class _Gatherb(Instruction):
+    """Each repeat fetches eight blocks, from the byte offsets in src that `offsets` gives."""
+
+    def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        self.check_dtype(chip, args[0].dtype, args[1].dtype)
+
+    def work(self, *args: Any) -> Work:
+        return vector_work(args[3], 2)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, offsets, times, block_stride, repeat_stride = args
+        size = dst.dtype.itemsize
+        starts, unwritten_starts = memory.read(offsets, times * REPEAT // BLOCK)
+        if unwritten_starts is not None:
+            raise Refusal("Gatherb uses offsets that were never written", "fill all of them first")
+        if (starts % BLOCK).any():
+            raise Refusal("an offset falls inside a block", f"use multiples of {BLOCK} bytes")
+        source = starts.astype(np.intp)[:, None] // size + np.arange(BLOCK // size)
+        lanes = np.arange(REPEAT // size)
+        target = lane_indices(lanes, times, size, block_stride or 1, repeat_stride)
+        memory.write(dst, target, *memory.read(src, source.reshape(target.shape)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class _CreateVecIndex(Instruction):
     def work(self, *args: Any) -> Work:
         return vector_work(repeats(args[2], args[0].dtype.itemsize))
@@ -219,6 +243,13 @@ Gather = _Gather(
     "Gather",
     "dst: LocalTensor, src: LocalTensor, offsets: LocalTensor, base: integer, count: integer",
     {"910B": WORDS, "310B": (*(dtype for dtype in WORDS if dtype != bfloat16), int8, uint8)},
+)
+Gatherb = _Gatherb(
+    "Gatherb",
+    "dst: LocalTensor, src: LocalTensor, offsets: LocalTensor, repeat: integer, "
+    "dstBlkStride: integer, dstRepStride: integer",
+    everywhere(*WORDS),
+    overlap=Overlap.NEVER,
 )
 CreateVecIndex = _CreateVecIndex(
     "CreateVecIndex", "dst: LocalTensor, first: number, count: integer", everywhere(*SIGNED)

@@ -4,6 +4,7 @@ Their costs are assumed. Results are rounded once from float64, except where the
 formula loses accuracy that a kernel's author should see.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -31,19 +32,20 @@ from tilewright.ascend.isa.instructions.base import (
     within,
 )
 from tilewright.ascend.isa.instructions.lanes import repeats, vector_work
+from tilewright.ascend.isa.instructions.routines import ROUTINE_CYCLES
 from tilewright.ascend.isa.operands import View
 from tilewright.ir import meanings
-from tilewright.ir.dtypes import Array
+from tilewright.ir.dtypes import Array, DType, bfloat16, float32
 
 _reals = {"910B": REALS}
-_CYCLES = (16, 10)  # per repeat of a 2-byte and of a 4-byte type
 _TANH_LIMIT = 8.8
 
 
 # The documentation lets few routines work in place. Of the others, these read a source again
 # after they have written dst, and so go wrong.
 _OVERLAPS = {
-    **dict.fromkeys(("Gelu", "Log", "Log2", "Log10", "Round", "Trunc"), Overlap.IN_PLACE),
+    **dict.fromkeys(("FasterGelu", "FasterGeluV2", "Gelu"), Overlap.IN_PLACE),
+    **dict.fromkeys(("Log", "Log2", "Log10", "Round", "Trunc"), Overlap.IN_PLACE),
     **dict.fromkeys(
         ("Acos", "Asin", "Atan", "Fmod", "Sign", "Silu", "Swish", "Tan"), Overlap.NEVER
     ),
@@ -65,7 +67,12 @@ class _LimitedRoutine(Elementwise):
         memory.write(dst, count, self.meaning(values), either(unwritten))
 
 
-def _routine(name: str, function: Callable[..., Any], operands: str = "src: LocalTensor") -> None:
+def _routine(
+    name: str,
+    function: Callable[..., Any],
+    operands: str = "src: LocalTensor",
+    dtypes: tuple[DType, ...] = REALS,
+) -> None:
     def meaning(*values: Any) -> Array:
         exact = function(*(np.asarray(value, np.float64) for value in values))
         return np.asarray(exact).astype(values[0].dtype)
@@ -73,9 +80,9 @@ def _routine(name: str, function: Callable[..., Any], operands: str = "src: Loca
     (_LimitedRoutine if name in _LIMITED else Elementwise)(
         name,
         f"dst: LocalTensor, {operands}, count: integer",
-        everywhere(*REALS) if name == "Floor" else _reals,
+        everywhere(*REALS) if name == "Floor" else {"910B": dtypes},
         meaning,
-        _CYCLES,
+        ROUTINE_CYCLES,
         overlap=_OVERLAPS.get(name, Overlap.DISCOURAGED),
         needs_scratch=name not in ("Log", "Log10", "Silu"),
     )
@@ -90,6 +97,33 @@ def _tanh(x: Array) -> Any:
     return (e - 1) / (e + 1)
 
 
+def _gelu(x: Array) -> Any:
+    return x / (1 + np.exp(-1.5957691 * (x + 0.044715 * x**3)))
+
+
+def _faster_gelu_v2(x: Array) -> Any:
+    parabola = 0.5 - 0.1444 * (np.minimum(np.abs(0.7071 * x), 1.769) - 1.769) ** 2
+    return x * (np.sign(x) * parabola + 0.5)
+
+
+def _is_pole(x: Array) -> Any:
+    return (x <= 0) & (x == np.floor(x))
+
+
+def _log_gamma(x: Array) -> Any:
+    return np.vectorize(math.lgamma, otypes=[float])(np.where(_is_pole(x), np.inf, x))
+
+
+def _digamma(x: Array) -> Any:
+    """Reflects a negative x, steps up to where the asymptotic series is exact, and sums that."""
+    start = np.where(x < 0, 1 - x, x)
+    z = start + 10
+    series = np.log(z) - 0.5 / z - np.polyval([-1 / 240, 1 / 252, -1 / 120, 1 / 12, 0], z**-2)
+    result = series - sum(1 / (start + step) for step in range(10))
+    reflected = np.where(_is_pole(x), np.nan, result - np.pi / np.tan(np.pi * (x % 1)))
+    return np.where(x < 0, reflected, result)
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Acos": np.arccos,
     "Acosh": np.arccosh,
@@ -100,11 +134,15 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Ceil": np.ceil,
     "Cos": np.cos,
     "Cosh": np.cosh,
+    "Digamma": _digamma,
     "Erf": meanings.erf,
     "Erfc": lambda x: 1 - meanings.erf(x),
+    "FasterGelu": lambda x: _swish(x, 1.702),
+    "FasterGeluV2": _faster_gelu_v2,
     "Floor": np.floor,
     "Frac": lambda x: x - np.trunc(x),
-    "Gelu": lambda x: x / (1 + np.exp(-1.5957691 * (x + 0.044715 * x**3))),
+    "Gelu": _gelu,
+    "Lgamma": _log_gamma,
     "Log": np.log,
     "Log10": np.log10,
     "Log2": np.log2,
@@ -123,6 +161,8 @@ for _name, _function in _FUNCTIONS.items():
 
 _TWO = "src0: LocalTensor, src1: LocalTensor"
 _routine("Fmod", np.fmod, _TWO)
+_routine("GeGLU", lambda a, b: a * _gelu(b), _TWO)
+_routine("ReGlu", lambda a, b: a * np.maximum(b, 0), _TWO, (*REALS, bfloat16))
 _routine("Swish", _swish, "src: LocalTensor, beta: number")
 _routine("SwiGLU", lambda a, b, beta: a * _swish(b, beta), f"{_TWO}, beta: number")
 Xor = Elementwise(
@@ -153,7 +193,7 @@ class _OverRows(Instruction):
 
     def work(self, *args: Any) -> Work:
         size = args[0].dtype.itemsize
-        return vector_work(repeats(args[2] * args[3], size), _CYCLES[size > 2])
+        return vector_work(repeats(args[2] * args[3], size), ROUTINE_CYCLES[size > 2])
 
     def check_pitch(self, memory: Memory, src: View, rows: int, pitch: int) -> None:
         if rows > 1 and (size := pitch * src.dtype.itemsize) % BLOCK:
@@ -203,23 +243,6 @@ class _CumSum(_OverRows):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _SoftMax(_OverRows):
-    """Each row's sum and maximum, if they are asked for, fill one block."""
-
-    reduces = True
-
-    def run(self, memory: Memory, *args: Any) -> None:
-        dst, src, rows, pitch, used, *statistics = args
-        where, values, tainted = self.read_rows(memory, src, rows, pitch, used)
-        maxima = values.max(-1, keepdims=True, initial=-np.inf)
-        sums = np.exp(values - maxima).sum(-1, keepdims=True)
-        memory.write(dst, where, np.exp(values - maxima) / sums, tainted)
-        blocks = np.arange(rows * BLOCK // src.dtype.itemsize).reshape(rows, -1)
-        for target, column in zip(statistics, (sums, maxima), strict=False):
-            memory.write(target, blocks, column, tainted)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class _Broadcast(_OverRows):
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src, *sizes = args
@@ -245,12 +268,10 @@ Sum = _AxisReduce("Sum", _AXIS, _reals, np.sum)
 Mean = _AxisReduce("Mean", _AXIS, _reals, np.mean)
 AxisMax = _AxisReduce("AxisMax", _AXIS, _reals, np.max)
 AxisMin = _AxisReduce("AxisMin", _AXIS, _reals, np.min)
+AxisProd = _AxisReduce("AxisProd", _AXIS, {"910B": (float32,)}, np.prod)
+AxisAny = _AxisReduce("AxisAny", _AXIS, {"910B": (uint8, float32)}, np.max)  # of zeros and ones
+AxisAll = _AxisReduce("AxisAll", _AXIS, {"910B": (uint8, float32)}, np.min)
 CumSum = _CumSum("CumSum", f"{_MATRIX}, isLastAxis: integer", _reals)
-SoftMax = _SoftMax(
-    "SoftMax",
-    f"{_MATRIX}, used: integer, sums: LocalTensor?, maxima: LocalTensor?",
-    everywhere(*REALS),
-)
 Broadcast = _Broadcast(
     "Broadcast",
     f"{_MATRIX}, srcRows: integer, srcColumns: integer",

@@ -36,7 +36,7 @@ from tilewright.ascend.isa.instructions.lanes import (
 from tilewright.ascend.isa.operands import CMPMODE, SELMODE, Repeat, View
 from tilewright.ir.dtypes import Array, DType
 
-_COMPARISONS: dict[CMPMODE, Any] = {
+COMPARISONS: dict[CMPMODE, Any] = {
     CMPMODE.LT: np.less,
     CMPMODE.GT: np.greater,
     CMPMODE.EQ: np.equal,
@@ -112,7 +112,7 @@ class _Compare(Instruction):
         unwritten = either(a_unwritten, b_unwritten)
         if unwritten is not None:
             unwritten = np.packbits(np.broadcast_to(unwritten, a.shape), bitorder="little")
-        compare = partial(_packed, _COMPARISONS[mode])
+        compare = partial(_packed, COMPARISONS[mode])
         memory.compute(mask.cast(uint8), a.size // 8, compare, [a, b], unwritten)
 
 

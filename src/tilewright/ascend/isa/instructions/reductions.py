@@ -15,6 +15,7 @@ from tilewright.ascend.isa.instructions.base import (
     Memory,
     Overlap,
     Refusal,
+    Registers,
     Rows,
     Where,
     Work,
@@ -52,6 +53,12 @@ def _fold_tree(combine: Callable[[Array, Array], Array], rows: Array) -> Array:
         pairs = combine(rows[..., : width - 1 : 2], rows[..., 1::2])
         rows = np.concatenate([pairs, rows[..., -1:]], -1) if width % 2 else pairs
     return rows[..., 0]
+
+
+def _search(registers: Registers, combine: np.ufunc, lanes: Array, rows: Array) -> Array:
+    """`_fold` to the maximum or minimum, which a register then knows too."""
+    registers.searched = combine, rows.copy(), lanes
+    return _fold(combine, rows)
 
 
 def _first_extreme(combine: np.ufunc, rows: Array) -> Any:
@@ -114,6 +121,8 @@ class _WholeReduce(PartialReduce):
         flags: Any = None if unwritten is None else unwritten.any(-1)
         target: Where = times if dst_stride == 1 else np.arange(times) * dst_stride
         fold = partial(_fold, self.combine)
+        if self.combine is not np.add:
+            fold = partial(_search, memory.registers, self.combine, lanes)
         if order is ReduceOrder.ORDER_ONLY_VALUE:
             memory.compute(dst, target, fold, [values], flags, dst.dtype.itemsize)
             return
@@ -212,10 +221,13 @@ class _Reduce(_Reduction):
             and values.ndim == 1
         ):
             results = np.add.accumulate(folded)[-1:]  # adds repeats in order, without `work`
+            memory.registers.total = results[0]
         else:
             results = _fold(self.combine, folded[None])
             used = whole_blocks(folded.size * (1 if self.combine is np.add else 2) * size)
             memory.write(work, used // size, np.nan, np.ones(1, bool))
+        if self.combine is not np.add:
+            memory.registers.searched = self.combine, results, np.zeros(1, int)
         if index is not None:
             index = index if values.ndim == 1 else where.ravel()[index]
             if size == 2 and index > 0xFFFF:

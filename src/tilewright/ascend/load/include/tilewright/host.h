@@ -4,6 +4,7 @@
 #include "host/definition.h"
 #include "host/graph.h"
 #include "host/helpers.h"
+#include "host/library_plans.h"
 #include "host/library_sizes.h"
 #include "host/logging.h"
 #include "host/secure.h"

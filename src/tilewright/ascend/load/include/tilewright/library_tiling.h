@@ -1,5 +1,5 @@
-// Tiling structs of the high-level APIs, which both sides name. The simulated routines take
-// their shapes from their arguments, so these hold no plan.
+// Types of the high-level APIs that both sides name. A simulated routine runs in one step, so its
+// tiling holds only its shape. Fields that a kernel may fill itself are there, and are not read.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,53 @@
 struct SoftMaxTiling {
     uint32_t srcM, srcK;
 };
+using LogSoftMaxTiling = SoftMaxTiling;
+
 struct LayerNormTiling {
-    uint32_t unused;
+    uint32_t bLength, sLength, hLength, originalHLength;
 };
+using DeepNormTiling = LayerNormTiling;
+using LayerNormGradTiling = LayerNormTiling;
+using LayerNormGradBetaTiling = LayerNormTiling;
 struct LayerNormSeparateTiling {
-    uint32_t unused;
+    uint32_t aLength, rLength;
+};
+struct RmsNormTiling {
+    uint32_t bLength, sLength, hLength, originalHLength;
+    float reciprocalOfHLength;
+    uint32_t mainBshLength, mainBsLength, mainBsLengthAlign, loopRound, inputTailPos;
+    uint32_t tailBshLength, tailBsLength;
 };
 
-namespace AscendC::tiling {
-using ::LayerNormSeparateTiling, ::LayerNormTiling, ::SoftMaxTiling;
-}
+struct PadTiling {
+    uint32_t srcHeight, srcWidth, srcOriWidth;
+};
+using UnPadTiling = PadTiling;
+struct ConfusionTransposeTiling {
+    uint32_t batches, heads, rows, columns;
+};
+struct TopkTiling {
+    int32_t tmpLocalSize;
+};
+
+namespace AscendC {
+
+namespace tiling {
+using ::ConfusionTransposeTiling, ::PadTiling, ::TopkTiling, ::UnPadTiling;
+using ::DeepNormTiling, ::LayerNormGradBetaTiling, ::LayerNormGradTiling, ::RmsNormTiling;
+using ::LayerNormSeparateTiling, ::LayerNormTiling, ::LogSoftMaxTiling, ::SoftMaxTiling;
+}  // namespace tiling
+
+enum class ReducePattern { AR, RA };
+enum TopKMode { TOPK_NORMAL, TOPK_NSMALL };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
+struct TransDataConfig {
+    DataFormat srcFormat, dstFormat;
+};
+enum class SortType { RADIX_SORT, MERGE_SORT };
+struct SortConfig {
+    SortType type = SortType::RADIX_SORT;
+    bool isDescend = false, hasSrcIndex = false, hasDstIndex = false;
+};
+
+}  // namespace AscendC

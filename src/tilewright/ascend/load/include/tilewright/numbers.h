@@ -80,6 +80,21 @@ template <int kCode> struct Unsimulated {
     uint8_t bits;
 };
 
+// One value from -8 to 7. In a tensor, a byte holds two of them.
+struct Int4 {
+    uint8_t bits;
+
+    Int4() = default;
+    constexpr Int4(int value) : bits(value & 15) {}
+    constexpr operator int() const { return int8_t(bits << 4) >> 4; }
+};
+template <class T> constexpr bool kIsInt4 = std::is_same_v<std::remove_cv_t<T>, Int4>;
+
+// So many elements of a tensor take so many bytes.
+template <class T> constexpr int64_t BytesOf(int64_t count) {
+    return kIsInt4<T> ? count / 2 : count * int64_t(sizeof(T));
+}
+
 constexpr int kUndefinedDType = 28;
 
 template <class Type> constexpr int DTypeCode() {
@@ -89,6 +104,7 @@ template <class Type> constexpr int DTypeCode() {
     else if constexpr (std::is_same_v<T, double>) return 11;
     else if constexpr (std::is_same_v<T, bool>) return 12;
     else if constexpr (std::is_same_v<T, BFloat16>) return 27;
+    else if constexpr (kIsInt4<T>) return DTypeCode<uint8_t>();  // the simulator sees its bytes
     else if constexpr (std::is_enum_v<T>) return DTypeCode<std::underlying_type_t<T>>();
     else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
         return sizeof(T) == 1 ? 2 : sizeof(T) == 2 ? 6 : sizeof(T) == 4 ? 3 : 9;
@@ -105,6 +121,9 @@ template <int kCode, class... Candidates> struct FindType {
 template <int kCode, class First, class... Rest> struct FindType<kCode, First, Rest...> {
     using type = std::conditional_t<DTypeCode<First>() == kCode, First,
                                     typename FindType<kCode, Rest...>::type>;
+};
+template <> struct FindType<29> {
+    using type = Int4;
 };
 template <int kCode>
 using TypeOfCode = typename FindType<kCode, float, Half, BFloat16, double, bool, int8_t, uint8_t,

@@ -1,4 +1,4 @@
-// What host code asks about the high-level APIs: the size of their scratch memory, and their tiling.
+// What host code asks about the high-level APIs: the size of their scratch memory.
 #pragma once
 
 #include "../library_tiling.h"
@@ -34,15 +34,20 @@ TILEWRIGHT_SCRATCH(Asin, 3, 8)
 TILEWRIGHT_SCRATCH(Asinh, 3, 8)
 TILEWRIGHT_SCRATCH(Atan, 3, 8)
 TILEWRIGHT_SCRATCH(Atanh, 3, 8)
+TILEWRIGHT_SCRATCH(Axpy, 1, 4)
 TILEWRIGHT_SCRATCH(Ceil, 1, 2)
 TILEWRIGHT_SCRATCH(Clamp, 1, 2)
 TILEWRIGHT_SCRATCH(Cos, 3, 8)
 TILEWRIGHT_SCRATCH(Cosh, 3, 8)
+TILEWRIGHT_SCRATCH(Digamma, 7, 16)
 TILEWRIGHT_SCRATCH(Erfc, 3, 8)
 TILEWRIGHT_SCRATCH(Exp, 2, 8)
 TILEWRIGHT_SCRATCH(Floor, 1, 2)
 TILEWRIGHT_SCRATCH(Fmod, 3, 8)
 TILEWRIGHT_SCRATCH(Frac, 1, 4)
+TILEWRIGHT_SCRATCH(GeGLU, 1, 4)
+TILEWRIGHT_SCRATCH(Lgamma, 7, 16)
+TILEWRIGHT_SCRATCH(ReGlu, 1, 6)
 TILEWRIGHT_SCRATCH(Round, 1, 2)
 TILEWRIGHT_SCRATCH(Sin, 3, 8)
 TILEWRIGHT_SCRATCH(Sinh, 3, 8)
@@ -66,10 +71,9 @@ inline uint32_t GetGeluMaxTmpSize(const ge::Shape& shape, uint32_t typeSize) {
 }
 
 // Assumed: the one repeat that the simulated routines use.
-enum class ReducePattern { AR, RA };
 #define TILEWRIGHT_ONE_REPEAT(Name, ...)                                                 \
-    inline void Get##Name##MaxMinTmpSize(__VA_ARGS__, uint32_t& most, uint32_t& least) { \
-        most = least = 256;                                                              \
+    inline bool Get##Name##MaxMinTmpSize(__VA_ARGS__, uint32_t& most, uint32_t& least) { \
+        return (most = least = 256);                                                     \
     }
 TILEWRIGHT_ONE_REPEAT(BroadCast, const platform_ascendc::PlatformAscendC&, const ge::Shape&,
                       const ge::Shape&, uint32_t, bool)
@@ -84,10 +88,67 @@ TILEWRIGHT_ONE_REPEAT(LayerNorm, const ge::Shape&, uint32_t, bool, bool, bool)
 TILEWRIGHT_ONE_REPEAT(Normalize, const ge::Shape&, uint32_t, uint32_t, bool, bool, bool)
 TILEWRIGHT_ONE_REPEAT(WelfordUpdate, const ge::Shape&, uint32_t, uint32_t, bool, bool)
 TILEWRIGHT_ONE_REPEAT(WelfordFinalize, const ge::Shape&, uint32_t, bool)
+TILEWRIGHT_ONE_REPEAT(ReduceProd, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+TILEWRIGHT_ONE_REPEAT(ReduceAny, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+TILEWRIGHT_ONE_REPEAT(ReduceAll, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+TILEWRIGHT_ONE_REPEAT(LayerNormGrad, const ge::Shape&, uint32_t, bool)
+TILEWRIGHT_ONE_REPEAT(LayerNormGradBeta, const ge::Shape&, uint32_t, bool)
+TILEWRIGHT_ONE_REPEAT(DeepNorm, const ge::Shape&, uint32_t, bool, bool)
+TILEWRIGHT_ONE_REPEAT(AscendQuant, const ge::Shape&, uint32_t)
+TILEWRIGHT_ONE_REPEAT(AscendDequant, const ge::Shape&, uint32_t)
+TILEWRIGHT_ONE_REPEAT(AscendAntiQuant, const ge::Shape&, const ge::Shape&, bool, ge::DataType,
+                      ge::DataType)
+TILEWRIGHT_ONE_REPEAT(CumSum, const ge::Shape&, uint32_t, bool, bool)
+TILEWRIGHT_ONE_REPEAT(DropOut, const ge::Shape&, uint32_t, bool)
+TILEWRIGHT_ONE_REPEAT(Select, const ge::Shape&, const ge::Shape&, uint32_t, const ge::Shape&,
+                      uint32_t, bool)
+TILEWRIGHT_ONE_REPEAT(SelectWithBytesMask, const ge::Shape&, const ge::Shape&, uint32_t,
+                      const ge::Shape&, uint32_t, bool)
+TILEWRIGHT_ONE_REPEAT(Sort, const ge::Shape&, ge::DataType, ge::DataType, bool, const SortConfig&)
+TILEWRIGHT_ONE_REPEAT(TopK, const platform_ascendc::PlatformAscendC&, int32_t, int32_t, bool, bool,
+                      TopKMode, bool, uint32_t)
+TILEWRIGHT_ONE_REPEAT(Pad, const ge::Shape&, uint32_t)
+TILEWRIGHT_ONE_REPEAT(UnPad, const platform_ascendc::PlatformAscendC&, const ge::Shape&, uint32_t)
+TILEWRIGHT_ONE_REPEAT(Transpose, const ge::Shape&, uint32_t, uint32_t)
+TILEWRIGHT_ONE_REPEAT(ConfusionTranspose, const ge::Shape&, uint32_t, uint32_t)
+TILEWRIGHT_ONE_REPEAT(TransData, const platform_ascendc::PlatformAscendC&, const ge::Shape&,
+                      const ge::Shape&, ge::DataType, const TransDataConfig&)
 
-inline void GetLayerNormNDTilingInfo(const ge::Shape&, uint32_t, uint32_t, bool, LayerNormTiling&) {}
-inline void GetLayerNormNDTilingInfo(const ge::Shape&, uint32_t, uint32_t, bool, bool,
-                                     LayerNormSeparateTiling&) {}
+// The same, where the two results are not the last parameters, or come one at a time.
+inline bool GetRmsNormMaxMinTmpSize(const ge::Shape&, uint32_t, uint32_t& most, uint32_t& least,
+                                    bool = false) {
+    return (most = least = 256);
+}
+inline void GetSwiGLUMaxMinTmpSize(const ge::Shape&, uint32_t, uint32_t& most, uint32_t& least, bool) {
+    most = least = 256;
+}
+inline void GetSoftMaxFlashV3MaxMinTmpSize(const ge::Shape&, uint32_t, uint32_t, uint32_t& most,
+                                           uint32_t& least, bool, bool = false) {
+    most = least = 256;
+}
+#define TILEWRIGHT_ONE_REPEAT_EACH(Name)                                              \
+    template <class... Args> uint32_t Get##Name##MinTmpSize(const Args&...) { return 256; } \
+    template <class... Args> uint32_t Get##Name##MaxTmpSize(const Args&...) { return 256; }
+TILEWRIGHT_ONE_REPEAT_EACH(AscendAntiQuant)
+TILEWRIGHT_ONE_REPEAT_EACH(DropOut)
+TILEWRIGHT_ONE_REPEAT_EACH(Select)
+TILEWRIGHT_ONE_REPEAT_EACH(SelectWithBytesMask)
+
+// These need none.
+inline void GetArangeMaxMinTmpSize(uint32_t& most, uint32_t& least) { most = least = 0; }
+inline void GetArithProgressionMaxMinTmpSize(uint32_t& most, uint32_t& least) { most = least = 0; }
+inline void GetSiluTmpSize(const ge::Shape&, uint32_t, bool, uint32_t& most, uint32_t& least) {
+    most = least = 0;
+}
+inline void GetSwishTmpSize(const ge::Shape&, uint32_t, bool, uint32_t& most, uint32_t& least) {
+    most = least = 0;
+}
+inline uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t, uint32_t) {
+    return 0;
+}
+inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t count, uint32_t) {
+    return 8 * count;  // a record for each element
+}
 
 inline uint32_t GetSoftMaxMinTmpSize(const ge::Shape& shape, uint32_t, bool) {
     return std::max<uint32_t>(256, sizeof(float) * shape.GetDim(shape.GetDimNum() - 1));
@@ -95,12 +156,8 @@ inline uint32_t GetSoftMaxMinTmpSize(const ge::Shape& shape, uint32_t, bool) {
 inline uint32_t GetSoftMaxMaxTmpSize(const ge::Shape& shape, uint32_t, bool) {
     return std::max<uint32_t>(256, sizeof(float) * shape.GetShapeSize());
 }
-inline void SoftMaxTilingFunc(const ge::Shape& shape, uint32_t, uint32_t, SoftMaxTiling& tiling) {
-    tiling.srcK = shape.GetDim(shape.GetDimNum() - 1);
-    tiling.srcM = shape.GetShapeSize() / tiling.srcK;
-}
 
-// SoftMax's relatives take its sizes and its tiling, whatever their options are.
+// SoftMax's relatives take its sizes, whatever their options are.
 #define TILEWRIGHT_LIKE_SOFTMAX(Name)                                                           \
     template <class... Options> uint32_t Get##Name##MinTmpSize(const ge::Shape& s, Options...) { \
         return GetSoftMaxMinTmpSize(s, 0, false);                                               \
@@ -110,14 +167,6 @@ inline void SoftMaxTilingFunc(const ge::Shape& shape, uint32_t, uint32_t, SoftMa
     }
 TILEWRIGHT_LIKE_SOFTMAX(SoftMaxFlashV2)
 TILEWRIGHT_LIKE_SOFTMAX(SoftMaxGrad)
-
-inline void SoftMaxFlashV2TilingFunc(const ge::Shape& shape, uint32_t, uint32_t, uint32_t,
-                                     SoftMaxTiling& tiling, bool, bool = false, bool = false) {
-    SoftMaxTilingFunc(shape, 0, 0, tiling);
-}
-inline void SoftMaxGradTilingFunc(const ge::Shape& shape, uint32_t, uint32_t, SoftMaxTiling& tiling,
-                                  bool = false) {
-    SoftMaxTilingFunc(shape, 0, 0, tiling);
-}
+TILEWRIGHT_LIKE_SOFTMAX(LogSoftMax)
 
 }  // namespace AscendC

@@ -102,7 +102,7 @@ namespace AscendC {
 #define TILEWRIGHT_DATA_COPY(Dst, Src)                                                     \
     template <class T>                                                                     \
     void DataCopy(const Dst<T>& dst, const Src<T>& src, uint32_t count, TILEWRIGHT_SITE) { \
-        Send("DataCopy", site, dst, src, count);                                           \
+        Send("DataCopy", site, dst, src, tilewright::kIsInt4<T> ? count / 2 : count);      \
     }                                                                                      \
     template <class T>                                                                     \
     void DataCopy(const Dst<T>& dst, const Src<T>& src, const DataCopyParams& params,      \

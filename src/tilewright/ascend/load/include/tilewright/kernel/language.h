@@ -39,7 +39,7 @@ using half = tilewright::Half;
 using bfloat16_t = tilewright::BFloat16;
 using float16_t = half;
 using float32_t = float;
-using int4b_t = tilewright::Unsimulated<29>;
+using int4b_t = tilewright::Int4;
 
 // Every simulated core is a vector core.
 #define ASCEND_IS_AIV constexpr(true)
@@ -114,6 +114,7 @@ struct Core {
     bool maskCounts;
     Site maskCountsSince{"", 0};
     float deqScale;
+    bool saturatesHalves, wrapsCasts;
     bool hasPadValue;
     int64_t padBits;
     int64_t merged[4];  // what the last MrgSort has taken from each list
@@ -133,7 +134,7 @@ using ::event_t, ::pipe_t;
 using ::PIPE_ALL, ::PIPE_MTE2, ::PIPE_MTE3, ::PIPE_S, ::PIPE_V;
 using ::half;
 using ::int4b_t;
-using ::SoftMaxTiling;
+using namespace tiling;
 
 constexpr int32_t ONE_BLK_SIZE = 32;
 constexpr int32_t DEFAULT_C0_SIZE = 32;
@@ -195,6 +196,12 @@ using std::is_floating_point, std::is_floating_point_v, std::is_integral, std::i
 using std::is_const, std::is_const_v, std::is_pointer, std::is_pointer_v;
 using std::is_same, std::is_same_v, std::remove_cv, std::remove_cv_t;
 using std::remove_const, std::remove_const_t, std::remove_reference, std::remove_reference_t;
+using std::add_const, std::add_const_t, std::add_cv, std::add_cv_t;
+using std::add_lvalue_reference, std::add_lvalue_reference_t, std::add_pointer, std::add_pointer_t;
+using std::add_rvalue_reference, std::add_rvalue_reference_t, std::add_volatile, std::add_volatile_t;
+using std::is_array, std::is_array_v, std::is_reference, std::is_reference_v;
+using std::is_void, std::is_void_v, std::remove_pointer, std::remove_pointer_t;
+using std::remove_volatile, std::remove_volatile_t;
 using std::is_signed, std::is_signed_v, std::is_unsigned, std::is_unsigned_v;
 template <class T, class... Options> constexpr bool is_one_of_v = SupportType<T, Options...>();
 }  // namespace Std

@@ -20,6 +20,18 @@ struct Scratch {
     }
 };
 
+// Three arguments of a routine: rows that lie `pitch` apart, of which `columns` elements count.
+struct Matrix {
+    uint32_t rows, pitch, columns;
+};
+inline void Put(Wire wire, const Matrix& m) { Put(wire, m.rows), Put(wire, m.pitch), Put(wire, m.columns); }
+
+// A tensor that a call's options leave out need not have memory. A number takes its place.
+template <bool kIsLeftOut, class T> auto TensorOr(const AscendC::LocalTensor<T>& given, int number) {
+    if constexpr (kIsLeftOut) return number;
+    else return given;
+}
+
 }  // namespace tilewright
 
 namespace AscendC {
@@ -73,6 +85,12 @@ void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, T
     tilewright::Scratch{}.Run("Exp", site, dst, src, count);
 }
 
+template <class T, class U, bool = false>
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tilewright::Given<U> scalar,
+          const LocalTensor<uint8_t>& tmp, uint32_t count, TILEWRIGHT_SITE) {
+    tilewright::Scratch{&tmp}.Run("Axpy", site, dst, src, scalar, count);
+}
+
 // These need no scratch memory.
 #define TILEWRIGHT_PLAIN_FUNCTION(Name)                                                \
     template <class T, auto...>                                                        \
@@ -116,15 +134,26 @@ void ArithProgression(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR first, TILEWR
     Adds(dst, dst, first.Use("ArithProgression", site), count, site);
 }
 
-// Defines Name(before..., after...) and Name(before..., tmp, after...), with the same body.
-#define TILEWRIGHT_MAYBE_TMP(Name, head, before, after, ...)                                    \
+template <class Named = void, class T>
+void Arange(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR first, TILEWRIGHT_SCALAR step,
+            int32_t count, TILEWRIGHT_SITE) {
+    ArithProgression(dst, first.Use("Arange", site), step.Use("Arange", site), count, site);
+}
+
+// Defines Name(before..., after...) and Name(before..., tmp, after...). Their body has `scratch`.
+#define TILEWRIGHT_WITH_SCRATCH(Name, head, before, after, ...)                                 \
     template <TILEWRIGHT_LIST head> void Name(TILEWRIGHT_LIST before, TILEWRIGHT_LIST after) {  \
-        tilewright::Scratch{}.Run(__VA_ARGS__);                                                 \
+        const tilewright::Scratch scratch;                                                      \
+        __VA_ARGS__                                                                             \
     }                                                                                           \
     template <TILEWRIGHT_LIST head>                                                             \
     void Name(TILEWRIGHT_LIST before, const LocalTensor<uint8_t>& tmp, TILEWRIGHT_LIST after) { \
-        tilewright::Scratch{&tmp}.Run(__VA_ARGS__);                                             \
+        const tilewright::Scratch scratch{&tmp};                                                \
+        __VA_ARGS__                                                                             \
     }
+// The same, for a body that runs one row.
+#define TILEWRIGHT_MAYBE_TMP(Name, head, before, after, ...) \
+    TILEWRIGHT_WITH_SCRATCH(Name, head, before, after, scratch.Run(__VA_ARGS__);)
 
 #define TILEWRIGHT_BROADCAST(Name)                                                               \
     TILEWRIGHT_MAYBE_TMP(Name, (class T, int32_t kRank, int32_t kAxis, bool = false),            \
@@ -166,12 +195,17 @@ TILEWRIGHT_REDUCE_AXIS(ReduceSum, "Sum")
 TILEWRIGHT_REDUCE_AXIS(ReduceMean, "Mean")
 TILEWRIGHT_REDUCE_AXIS(ReduceMax, "AxisMax")
 TILEWRIGHT_REDUCE_AXIS(ReduceMin, "AxisMin")
+TILEWRIGHT_REDUCE_AXIS(ReduceProd, "AxisProd")
+TILEWRIGHT_REDUCE_AXIS(ReduceAny, "AxisAny")
+TILEWRIGHT_REDUCE_AXIS(ReduceAll, "AxisAll")
 
+enum class CumSumAlgorithm { CUMSUM_ALGORITHM_LINEBYLINE, CUMSUM_ALGORITHM_SKLANSKY };
 struct CumSumInfo {
     uint32_t outter = 0, inner = 0;
 };
 struct CumSumConfig {
     bool isLastAxis = true, isReuseSource = false, outputLastRow = false;
+    CumSumAlgorithm algorithm = {};
 };
 constexpr CumSumConfig defaultCumSumConfig{true, false, true};
 
@@ -194,19 +228,6 @@ void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const Loca
             const LocalTensor<uint8_t>& tmp, const CumSumInfo& info, TILEWRIGHT_SITE) {
     CumSumWith({&tmp}, kConfig, dst, lastRow, src, info, site);
 }
-
-struct SoftMaxShapeInfo {
-    uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0;
-};
-TILEWRIGHT_MAYBE_TMP(SoftMax, (class T, auto...),
-                     (const LocalTensor<T>& dst, const LocalTensor<T>& src),
-                     (const SoftMaxTiling&, const SoftMaxShapeInfo& p, TILEWRIGHT_SITE), "SoftMax",
-                     site, dst, src, p.srcM, p.srcK, p.oriSrcK)
-TILEWRIGHT_MAYBE_TMP(SoftMax, (class T, auto...),
-                     (const LocalTensor<T>& dst, const LocalTensor<T>& sums,
-                      const LocalTensor<T>& maxima, const LocalTensor<T>& src),
-                     (const SoftMaxTiling&, const SoftMaxShapeInfo& p, TILEWRIGHT_SITE), "SoftMax",
-                     site, dst, src, p.srcM, p.srcK, p.oriSrcK, sums, maxima)
 
 template <class Named = void, class T>
 void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, TILEWRIGHT_SCALAR scalar,

@@ -29,6 +29,17 @@ inline void Put(Wire wire, Route route) { wire.Token("Route", {int(route.from), 
 
 }  // namespace tilewright
 
+// What a kernel's own pool class calls to place a queue or a buffer. The handle is a CustomPool.
+#define TILEWRIGHT_CUSTOM_POOL_TENANT                                                       \
+    template <class Handle>                                                                 \
+    void InitStartBufHandle(Handle pool, uint8_t count, uint32_t bytes, TILEWRIGHT_SITE) {  \
+        pool->InitBuffer(*this, count, bytes, site);                                        \
+    }                                                                                       \
+    template <class Handle>                                                                 \
+    void InitBufHandle(void*, uint32_t, Handle pool, uint32_t address, uint32_t bytes) {    \
+        pool->ExpectAt(address, bytes);                                                     \
+    }
+
 namespace AscendC {
 
 template <TPosition kFrom, TPosition kTo, int32_t kDepth, auto kMask = 0>
@@ -75,6 +86,7 @@ public:
         Send("HasIdleBuffer", site, *this);
         return tilewright::ReceiveWord();
     }
+    TILEWRIGHT_CUSTOM_POOL_TENANT
     void FreeAllEvent() {}  // simulated queues use up no event ids
 
 private:
@@ -102,6 +114,8 @@ public:
         tensor.SetSize(count);
         return tensor;
     }
+
+    TILEWRIGHT_CUSTOM_POOL_TENANT
 
     // A TBuf takes a queue's calls, and on the chip too they order nothing.
     template <class T> LocalTensor<T> AllocTensor(TILEWRIGHT_SITE) { return Get<T>(site); }
@@ -146,9 +160,37 @@ public:
         Send("InitBufPool", site, *this, pool.number, bytes);
         return true;
     }
-    bool InitBufPool(Pool&, uint32_t, Pool&) { Missing("InitBufPool with a shared pool"); }
+    bool InitBufPool(Pool& pool, uint32_t bytes, const Pool& shared, TILEWRIGHT_SITE) {
+        pool.Name();
+        Send("InitBufPool", site, *this, pool.number, bytes, shared);
+        return true;
+    }
     void Reset(TILEWRIGHT_SITE) { Send("Reset", site, *this); }
 };
+
+// The state of a kernel's own pool class. Addresses count from the pool's start.
+struct CustomPool : Pool {
+    uint32_t address = 0, buffers = 0, laidOut = 0;
+
+    void ExpectAt(uint32_t given, uint32_t bytes) {
+        if (given != laidOut) Missing("a pool class whose buffers do not follow each other");
+        laidOut += bytes;
+    }
+};
+
+#define EXTERN_IMPL_BUFPOOL(Class, position, maxBuffers)                   \
+public:                                                                    \
+    void Init() { pool_.address = pool_.buffers = pool_.laidOut = 0; }     \
+    void Reset(TILEWRIGHT_SITE) { pool_.Reset(site), Init(); }             \
+    ::tilewright::CustomPool* GetBufHandle(uint8_t) { return &pool_; }     \
+    uint32_t GetCurAddr() const { return pool_.address; }                  \
+    void SetCurAddr(uint32_t address) { pool_.address = address; }         \
+    uint8_t GetCurBufSize() const { return pool_.buffers; }                \
+    void SetCurBufSize(uint8_t count) { pool_.buffers = count; }           \
+    operator ::tilewright::Pool&() { return pool_; }                       \
+                                                                           \
+private:                                                                   \
+    ::tilewright::CustomPool pool_
 
 }  // namespace tilewright
 

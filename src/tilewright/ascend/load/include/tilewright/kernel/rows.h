@@ -46,11 +46,15 @@
     X(Ceil) \
     X(Cos) \
     X(Cosh) \
+    X(Digamma) \
     X(Erf) \
     X(Erfc) \
+    X(FasterGelu) \
+    X(FasterGeluV2) \
     X(Floor) \
     X(Frac) \
     X(Gelu) \
+    X(Lgamma) \
     X(Log2) \
     X(Round) \
     X(Sigmoid) \
@@ -63,6 +67,8 @@
 
 #define TILEWRIGHT_BINARY_FUNCTION_ROWS(X) \
     X(Fmod) \
+    X(GeGLU) \
+    X(ReGlu) \
     X(Xor)
 
 #define TILEWRIGHT_PLAIN_FUNCTION_ROWS(X) \

@@ -28,6 +28,24 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
     Send("Gather", site, dst, src, offsets, base, tilewright::Count(count));
 }
 
+struct GatherRepeatParams {
+    tilewright::Field<uint8_t> dstBlkStride, dstRepStride;
+
+    constexpr GatherRepeatParams() : GatherRepeatParams(1, 8) {}
+    constexpr GatherRepeatParams(tilewright::for_uint8_t dstBlk, tilewright::for_uint8_t dstRep,
+                                 TILEWRIGHT_SITE)
+        : dstBlkStride(dstBlk, site), dstRepStride(dstRep, site) {}
+};
+
+template <class T>
+void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+             const LocalTensor<uint32_t>& offsets, int64_t repeat, const GatherRepeatParams& params,
+             TILEWRIGHT_SITE) {
+    const uint8_t times = tilewright::Narrowed<uint8_t>(repeat, "repeatTime", site);
+    Send("Gatherb", site, dst, src, offsets, times, params.dstBlkStride.Use("dstBlkStride"),
+         params.dstRepStride.Use("dstRepStride", times > 1));
+}
+
 template <class Named = void, class T>
 void CreateVecIndex(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR first, uint32_t count,
                     TILEWRIGHT_SITE) {

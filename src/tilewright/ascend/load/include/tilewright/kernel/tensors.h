@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arguments.h"
+#include "shapes.h"
 
 namespace tilewright {
 
@@ -87,14 +88,21 @@ template <class Instruction> struct Pending {
     Instruction into;
 };
 
-template <class Tensor, class T> struct ScalarAccess {
+template <class Tensor, class T> struct ScalarAccess : HasShape {
     using PrimType = T;
 
     T GetValue(int64_t index, TILEWRIGHT_SITE) const {
-        return FromBits<T>(Self().Access(index, ScalarMove::Read<T>(), site));
+        if constexpr (kIsInt4<T>) return int(Byte(index, site) >> index % 2 * 4);
+        else return FromBits<T>(Self().Access(index, ScalarMove::Read<T>(), site));
     }
     template <class U = T> void SetValue(int64_t index, const U& value, TILEWRIGHT_SITE) const {
-        Self().Access(index, ScalarMove::Write(static_cast<T>(value)), site);
+        if constexpr (kIsInt4<T>) {
+            const int shift = index % 2 * 4;
+            const uint8_t both = (Byte(index, site) & ~(15 << shift)) | T(value).bits << shift;
+            Self().Access(index / 2, ScalarMove::Write(both), site);
+        } else {
+            Self().Access(index, ScalarMove::Write(static_cast<T>(value)), site);
+        }
     }
     Element<Tensor, T> operator()(int64_t index, TILEWRIGHT_SITE) const {
         return {Self(), index, site};
@@ -102,6 +110,9 @@ template <class Tensor, class T> struct ScalarAccess {
 
 private:
     const Tensor& Self() const { return static_cast<const Tensor&>(*this); }
+    uint8_t Byte(int64_t nibble, Site site) const {
+        return Self().Access(nibble / 2, ScalarMove::Read<uint8_t>(), site);
+    }
 };
 
 }  // namespace tilewright
@@ -126,22 +137,22 @@ public:
     LocalTensor() {}
     explicit LocalTensor(tilewright::Place place) : place(place) {}
     LocalTensor(TPosition, uint32_t address, uint32_t count)
-        : place{tilewright::Place::kAllOfUb, tilewright::UbAddress(address), int64_t(count * sizeof(T))} {}
+        : place{tilewright::Place::kAllOfUb, tilewright::UbAddress(address), tilewright::BytesOf<T>(count)} {}
 
     template <class F> void operator=(const tilewright::Pending<F>& work) const { work.into(*this); }
 
     LocalTensor operator[](uint32_t offset) const {
-        const int64_t bytes = int32_t(offset * sizeof(T));  // UB addresses wrap at 32 bits
+        const int64_t bytes = int32_t(tilewright::BytesOf<T>(offset));  // addresses wrap at 32 bits
         return LocalTensor({place.buffer, place.address + bytes, place.bytes - bytes});
     }
     template <class U> LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>(place); }
 
-    uint32_t GetSize() const { return place.bytes / sizeof(T); }
+    uint32_t GetSize() const { return 2 * place.bytes / tilewright::BytesOf<T>(2); }
     uint32_t GetLength() const { return place.bytes; }
-    void SetSize(uint32_t count) { place.bytes = count * sizeof(T); }
+    void SetSize(uint32_t count) { place.bytes = tilewright::BytesOf<T>(count); }
     void SetBufferLen(uint32_t bytes) { place.bytes = bytes; }
     uint64_t GetPhyAddr(uint32_t offset = 0) const {
-        return tilewright::Expose(place) + offset * sizeof(T);
+        return tilewright::Expose(place) + tilewright::BytesOf<T>(offset);
     }
 
     int64_t Access(int64_t index, const tilewright::ScalarMove& move, tilewright::Site site) const {
@@ -161,7 +172,7 @@ public:
 
     GlobalTensor operator[](uint64_t elements) const {
         GlobalTensor rest = *this;
-        rest.offset += elements, rest.size_ -= elements;
+        rest.offset += tilewright::kIsInt4<T> ? elements / 2 : elements, rest.size_ -= elements;
         return rest;
     }
     template <class U> GlobalTensor<U> ReinterpretCast() const {

@@ -89,6 +89,19 @@ TILEWRIGHT_FORMS(MulAddDst, "MulAddDst", BinaryRepeatParams, (class T, class U),
                  (const LocalTensor<T>& dst, const LocalTensor<U>& a, const LocalTensor<U>& b),
                  (dst, a, b))
 
+TILEWRIGHT_FORMS(MulAddRelu, "FusedMulAddRelu", BinaryRepeatParams, (class T),
+                 (const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b),
+                 (dst, a, b))
+
+#define TILEWRIGHT_COMPUTE_AND_CAST(Name)                                              \
+    TILEWRIGHT_FORMS(                                                                  \
+        Name, #Name, BinaryRepeatParams, (class T, class U),                           \
+        (const LocalTensor<T>& dst, const LocalTensor<U>& a, const LocalTensor<U>& b), \
+        (dst, a, b))
+TILEWRIGHT_COMPUTE_AND_CAST(AddReluCast)
+TILEWRIGHT_COMPUTE_AND_CAST(MulCast)
+TILEWRIGHT_COMPUTE_AND_CAST(SubReluCast)
+
 // The cast from int32 to half multiplies by the scale that SetDeqScale has set.
 inline void SetDeqScale(half scale) { tilewright::core->deqScale = scale; }
 
@@ -98,6 +111,8 @@ void CastWithin(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode 
     if (std::is_same_v<T, half> && std::is_same_v<U, int32_t>) {
         const float scale = __CCE_AICORE__ == 220 ? tilewright::core->deqScale : 1;
         Send("CastDeq", site, dst, src, scale, extent);
+    } else if (tilewright::kIsInt4<T> || tilewright::kIsInt4<U>) {
+        Send("CastInt4", site, dst, src, mode, extent);
     } else {
         Send("Cast", site, dst, src, mode, extent);
     }
