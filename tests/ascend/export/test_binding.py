@@ -10,6 +10,7 @@ import tilewright as tw
 from tests.ascend.export.kernels import FirstOfEach
 from tests.ascend.export.test_project import INCLUDE
 from tests.ascend.export.test_users_operators import clashing
+from tests.ascend.export.test_versions import W32, X16, X32, momentum, polynomial, rms_norm
 from tests.support import run_python
 
 torch = pytest.importorskip("torch")
@@ -36,6 +37,12 @@ STAND_INS = {
         }""",
 }
 
+LIKE = {
+    rms_norm: [[X16, W32], [X32, W32, W32], [X16, W32, X16]],
+    momentum: [[X32, X32, X16]],
+    polynomial: [[X32], [X32, {"terms": [0.5], "kind": "negated", "limit": 1.0}]],
+}
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
@@ -44,15 +51,23 @@ STAND_INS = {
         (tw.lp_norm, "lp_norm(new(3, 4, 5), dim=1, keepdim=True).shape", "torch.Size([3, 1, 5])"),
         (clashing, "clashing(*[new(2, 3).t()] * 4)", "clashing: op must be contiguous"),
         (FirstOfEach, "first_of_each([new(7).half()] * 3)[1].shape", "torch.Size([3])"),
+        (rms_norm, "rms_norm(new(2, 8).half(), new(8))[1].dtype", "torch.float32"),
+        (momentum, "momentum(x := new(8), new(8), new(8).half())[0] is x", "True"),
+        (
+            polynomial,
+            "polynomial(new(8), times=2, limit=None)",
+            "polynomial: it was exported only for times=1; "
+            "export it again with an example of this call",
+        ),
     ],
 )
 def test_the_binding_checks_and_shapes(op, call, printed, tmp_path):
-    tw.export(op, tmp_path, layout="direct")
+    tw.export(op, tmp_path, layout="direct", like=LIKE.get(op))
     for name, text in STAND_INS.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     (kernel,), (plugin,) = tmp_path.rglob("*_kernel.cpp"), tmp_path.rglob("*_plugin.cpp")
-    kernel.write_text(re.sub(r"\w+<\w+><<<[^;]*;", "", kernel.read_text()))
+    kernel.write_text(re.sub(r"\w+<[\w, ]+><<<[^;]*;", "", kernel.read_text()))
     root = Path(torch.__file__).parent
     library = tmp_path / f"cann_bench/lib{call.partition('(')[0]}.so"
     flags = [f"-I{folder}" for folder in (tmp_path, root / "include", INCLUDE)]
