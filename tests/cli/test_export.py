@@ -31,3 +31,28 @@ def test_bad_usage(tilewright):
     Path("file").touch()
     assert "file is in the way" in tilewright("export fast_gelu file", status=2)
     assert [path.name for path in Path().iterdir()] == ["file"]
+
+
+FORMULA = """
+import tilewright as tw
+
+@tw.operator
+def power(x, weight, *, times=1):
+    for _ in range(times):
+        x = x * weight
+    return x
+"""
+
+
+def test_a_case_file_gives_the_dtypes_and_variants(tilewright):
+    Path("mine.py").write_text(FORMULA)
+    cases = [
+        {"shapes": [[4], [4]], "dtypes": ["float16", "float32"]},
+        {"shapes": [[4], [4]], "dtypes": ["int32", "int8"], "attrs": {"times": 3}},
+    ]
+    Path("cases.jsonl").write_text("\n".join(json.dumps({"op": "power"} | each) for each in cases))
+    tilewright("export mine.py:power out --cases cases.jsonl --name PowerV2")
+    (found,) = json.loads(Path("out/power_v2.json").read_text())
+    assert (found["op"], found["output_desc"][0]["type"]) == ("PowerV2", ["float", "int32"])
+    assert "exported for 1, 3 only" in Path("out/README.md").read_text()
+    assert "has no case of fast_gelu" in tilewright("export fast_gelu x --cases cases.jsonl", 2)
