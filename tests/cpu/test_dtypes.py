@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 import tilewright as tw
 from tests.dtype_checks import DTypeChecks, any_integers, assert_equal, quantise
@@ -66,6 +67,26 @@ def test_results_in_place_beside_a_new_one():
     assert found[1] is steps
     assert_equal([steps], [np.full((5, 77), 2**40 + 3)])
     assert_accurate(x, before - before.mean(-1, keepdims=True), absolute=1e-6)
+
+
+@pytest.mark.parametrize("over_lists", [False, True])
+def test_repeated_calls_in_place_on_pytorch_tensors(over_lists):
+    op = tw.operator(lambda x, y, unused=None: (x * y, y + 1), outputs=("product", "y"))
+    x, y = torch.arange(3.0), torch.tensor([1, 2, 3], dtype=torch.int8)
+    given = ([x], [y]) if over_lists else (x, y)
+    op = tw.foreach(op) if over_lists else op
+    for step in range(3):
+        product, same = op(*given)
+        assert same is given[1]
+        assert (product[0] if over_lists else product).tolist() == [0, 2 + step, 6 + 2 * step]
+        assert y._version == step + 1
+
+
+def test_a_repeated_call_in_place_may_overlap():
+    op, x = tw.operator(lambda a, b: a + b, outputs=("a",)), np.ones(201, np.int32)
+    op(x[:200].copy(), x[:200])
+    op(x[1:], x[:200])
+    assert x.tolist() == [1] + [2] * 200
 
 
 def test_32_tensors():

@@ -16,6 +16,7 @@ from tests.support import (
     any_bits,
     assert_accurate,
     assert_same_bits,
+    bfloat16,
     every_value,
     normal,
     wide,
@@ -117,3 +118,10 @@ def test_nothing_outside_a_tensor_is_touched(dtype):
             for dim in 0, 1:
                 assert_accurate(normalize(x, dim=dim, out=out), exact.normalize(x, 2, dim))
             assert np.sum(target != 7) == out.size
+
+
+def test_bfloat16_stays_in_order_through_casts_and_integers():
+    x = np.arange(-200, 200).astype(bfloat16)
+    op = tw.operator(lambda x: lang.cast(x * 3, "bfloat16") + lang.cast(x, "int8") // 2)
+    tripled, halved = wide((wide(x) * 3).astype(bfloat16)), wide(x).clip(-128, 127) // 2
+    assert_same_bits(op(x), (tripled + halved).astype(bfloat16))

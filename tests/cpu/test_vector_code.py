@@ -24,6 +24,16 @@ TARGETS = {  # and a full-width fused multiply-add there
 }
 
 
+@pytest.fixture(autouse=True)
+def _nothing_is_loaded(monkeypatch):
+    monkeypatch.setattr(kernel, "address", lambda *_: 0)
+
+
+def assembly_for(request):
+    (launch,) = launches.plan_work.__wrapped__(request).launches
+    return jit.assembly(kernel.source(launch.kernel, request.machine, "k"), request.machine)
+
+
 @tw.operator
 def everything(x, *, p=2.5):
     smooth = lang.exp(x) + lang.log(x) + lang.tanh(x) + x**p + lang.erf(x) + lang.log1p(x)
@@ -37,14 +47,25 @@ def test_vector_instructions_and_no_calls(target, op, dtype):
     roots, _ = specialise(
         op._graph, op._graph.bind({"p": 2.5}), [TensorType(dtype, 2)] * len(op._graph.inputs)
     )
-    inputs = (View.of(np.empty((64, 300), dtype)),)
-    request = launches.WorkRequest(roots, inputs, (), False, machine.host())
     other, multiply_add = TARGETS[target]
-    text = jit.assembly(
-        kernel.source(launches.plan_work(request).launches[0].kernel, other, "k"), other
-    )
+    inputs = (View.of(np.empty((64, 300), dtype)),)
+    request = launches.WorkRequest(roots, inputs, (), False, other)
+    text = assembly_for(request)
     assert len(re.findall(multiply_add, text)) > 20
     assert not re.search(r"^\s+(callq?|bl|blr)\s", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_integers_are_vector_code_too(target, dtype):
+    op = tw.operator(lambda a, b: (a // b + lang.gcd(a, b) * (a << b), lang.cast(a / b, dtype)))
+    roots, _ = specialise(op._graph, {}, [TensorType(np.dtype(dtype), 1)] * 2)
+    request = launches.WorkRequest(
+        roots, (View.of(np.empty(300, dtype)),) * 2, (), False, TARGETS[target][0]
+    )
+    text = assembly_for(request)
+    assert re.search(r"vdivp[sd]\s.*%[yz]mm|fdiv\s+v\d+", text)
+    assert not re.search(r"^\s+(callq?|bl|blr|i?div[bwlq]|[su]div)\s", text, re.MULTILINE)
 
 
 def test_the_runtime_compiles_for_arm():

@@ -86,6 +86,14 @@ def test_chunks_of_different_scales_are_merged(on_device, p):
     assert_accurate(on_device(tw.lp_norm, x, p=p, dim=1), exact.lp_norm(x, p, 1))
 
 
+@pytest.mark.parametrize("length", [40, 17_000])
+@pytest.mark.parametrize("p", [2, 3])
+def test_float64_norms_beyond_the_range_of_their_sums(on_device, length, p):
+    x, scales = normal((3, length), np.float64), np.array([[1], [2.0**900], [2.0**-900]])
+    expected = np.linalg.norm(x, p, 1) * scales[:, 0]
+    assert_accurate(on_device(tw.lp_norm, x * scales, p=p, dim=1), expected)
+
+
 @pytest.fixture
 def launched(monkeypatch):
     kernels, real = [], execute.function
@@ -111,7 +119,7 @@ def test_64_bit_offsets(on_device, launched, monkeypatch):
         x = normal(shape).T
         assert_accurate(on_device(tw.fast_gelu, x), *exact.fast_gelu(x))
         assert_accurate(on_device(tw.normalize, x, dim=None), exact.normalize(x, dim=(0, 1)))
-    assert [kernel.wide for kernel in launched] == [False, False, True, True, True]
+    assert [kernel.wide for kernel in launched] == [False] * 2 + [True] * 5
     launches.plan_work.cache_clear()
     on_gpu._plan.cache_clear()
 

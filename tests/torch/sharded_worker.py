@@ -100,6 +100,41 @@ def check_values(mesh):
     )
 
 
+@tw.operator
+def integers(x, *, n):
+    extremes = lang.max(x, 0), lang.min(x, 0)
+    centred = x * x - lang.sum(x, 0, True) // n
+    return (
+        centred,
+        x * x,
+        *extremes,
+        lang.prod(x, 0),
+        lang.any(x > 0, 0),
+        lang.var(x / 4, 0, correction=0),
+    )
+
+
+def check_integers(mesh):
+    for rows, dtype in (
+        (5, torch.int16),
+        (3, torch.int64),
+    ):  # the second rank has two rows, then none
+        whole = torch.randint(-300, 300, (rows, 4), generator=torch.Generator().manual_seed(rows))
+        whole, n = whole.to(dtype), 2**53 + 1
+        x = DTensor.from_local(
+            (whole[:3], whole[3:])[dist.get_rank()],
+            mesh,
+            [Shard(0)],
+            shape=whole.shape,
+            stride=(4, 1),
+        )
+        found = [y.to_local() for y in integers(x, n=n)]
+        own = x.to_local() ** 2
+        expected = [own - whole.sum(0) // n, own, whole.amax(0), whole.amin(0), whole.prod(0)]
+        expected += [(whole > 0).any(0), (whole / 4).var(0, correction=0)]
+        torch.testing.assert_close(found, expected)
+
+
 def check_strided_shards(mesh):
     """Each rank holds every other pair of rows, and no call gathers them."""
     whole = torch.randn(8, 3, generator=torch.Generator().manual_seed(0))
@@ -148,6 +183,7 @@ if __name__ == "__main__":
     )
     mesh = init_device_mesh("cpu", (2,))
     check_values(mesh)
+    check_integers(mesh)
     check_strided_shards(mesh)
     print(json.dumps(count_traffic(mesh)))
     dist.destroy_process_group()

@@ -27,9 +27,12 @@ class Dispatcher:
             if formula.over_lists or plan.graph.returns_tuple:
                 return arrange(plan.graph, formula.over_lists, results)
             return results[0]
-        writes = "out" in kwargs or formula.signature.writes_inputs
-        if key is None and not writes and (views := dlpack.plain_views(args)) is not None:
-            return dlpack.results_to_torch(self.call(views, kwargs))
+        in_place = formula.signature.writes_inputs
+        if in_place and (found := cpu.repeat_in_place(args, key, arrays)) is not None:
+            return found
+        if key is None and "out" not in kwargs and (views := dlpack.plain_views(args)) is not None:
+            found = self.call(views, kwargs)
+            return _for_tensors(found, views, args) if in_place else dlpack.results_to_torch(found)
 
         arguments = formula.signature.sort(args, kwargs)
         if not formula.over_lists and any(isinstance(t, Expr) for t in arguments.tensors):
@@ -42,3 +45,19 @@ class Dispatcher:
             return call(formula, arguments)
         by_position = kwargs.keys().isdisjoint(formula.signature.input_names)
         return cpu.call(arguments, key if by_position else None, arrays)
+
+
+def _for_tensors(found: Any, views: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+    """The results of a call on `views` of `args`. One in place is the caller's own argument."""
+    given = {id(view): arg for view, arg in zip(views, args, strict=True)}
+    is_single = id(found) in given
+    results: list[Any] = []
+    written: list[Any] = []
+    for result in [found] if is_single else found:
+        if id(result) in given:
+            results.append(given[id(result)])
+            written += results[-1] if type(results[-1]) in (list, tuple) else results[-1:]
+        else:
+            results.append(dlpack.results_to_torch(result))
+    tensors.mark_written(written)
+    return results[0] if is_single else tuple(results)

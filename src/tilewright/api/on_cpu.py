@@ -21,6 +21,13 @@ class _Planned(NamedTuple):
     results: list[Result]
 
 
+class _InPlace(NamedTuple):
+    """How to repeat a call that has results in place."""
+
+    planned: _Planned
+    arguments: dict[int, int]  # for each such result, which positional argument takes it
+
+
 class CpuCaller:
     def __init__(self, formula: Formula, in_openmp: bool = False) -> None:
         self.formula = formula
@@ -28,6 +35,7 @@ class CpuCaller:
         self.run = runtime().run_in_openmp if in_openmp else runtime().run
         self.direct: dict[bytes | None, Plan] = {}  # by the description of a call as it was made
         self._plans: dict[bytes | None, _Planned] = {}  # by that of its arguments, once converted
+        self._in_place: dict[bytes | None, _InPlace] = {}  # keyed as `direct` is
         self._key_bytes = 0
 
     def call_plainly(self, tensors: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
@@ -38,22 +46,45 @@ class CpuCaller:
             return self.call(Arguments(tensors, attributes, None), key, arrays)
         return arrange(plan.graph, self.formula.over_lists, self.run(plan.table, arrays) or [])
 
+    def repeat_in_place(self, args: tuple[Any, ...], key: bytes | None, arrays: list[Array]) -> Any:
+        """The short way for a call with results in place. None if it must go the long one."""
+        if (known := self._in_place.get(key)) is None:
+            return None
+        (plan, results), over_lists = known.planned, self.formula.over_lists
+        found: list[Any] = []
+        outs: list[Array] = []
+        for output in range(len(plan.graph.outputs)):
+            if output in known.arguments:
+                found.append(args[known.arguments[output]])
+            else:
+                new = _new_arrays(results, output)
+                found.append(new if over_lists else new[0])
+            outs += found[-1] if over_lists else found[-1:]
+        if self.run(plan.table, arrays + outs) is None:
+            return None
+        return tuple(found) if plan.graph.returns_tuple else found[0]
+
     def call(self, arguments: Arguments, key: bytes | None, arrays: list[Array]) -> Any:
         """`key` and `arrays` are what `describe` found. If they suffice, `direct` gets the plan."""
         call = Call.of(self.formula, arguments)
-        plan, inputs, outs = self._plan(call, arguments)
+        planned, inputs, outs = self._plan(call, arguments)
+        plan = planned.plan
         if key is not None and _same_objects(arrays, inputs + outs):
             self._remember(self.direct, key, plan)
+        elif key is not None and call.graph.in_place and _same_objects(arrays, inputs):
+            names = [parameter.name for parameter in self.formula.signature.inputs]
+            places = {i: names.index(out.parameter.name) for i, out in call.outs.items()}
+            self._remember(self._in_place, key, _InPlace(planned, places))
         results = self.run(plan.table, inputs + outs)
         if results is None:
             # A result meets a tensor in a way that no order of work makes safe: use new memory.
-            plan, inputs, _ = self._plan(replace(call, outs={}), arguments)
-            results = self.run(plan.table, inputs) or []
+            planned, inputs, _ = self._plan(replace(call, outs={}), arguments)
+            results = self.run(planned.plan.table, inputs) or []
             call.fill_outs(results)
         found = call.hand_back(results or outs)
         return found if arguments.out is None else arguments.out
 
-    def _plan(self, call: Call, arguments: Arguments) -> tuple[Plan, list[Array], list[Array]]:
+    def _plan(self, call: Call, arguments: Arguments) -> tuple[_Planned, list[Array], list[Array]]:
         """The plan for a call, and the flat inputs and outs that it runs on."""
         inputs = [array for members in call.inputs for array in members]
         given_outs = [out.arrays for out in call.outs.values()]
@@ -79,12 +110,13 @@ class CpuCaller:
             planned = _Planned(Plan(call.graph, values, members, bool(outs)), results)
             if key is not None:
                 self._remember(self._plans, key, planned)
-        return planned.plan, inputs, [array for members in outs for array in members]
+        return planned, inputs, [array for members in outs for array in members]
 
     def _remember(self, plans: dict[bytes | None, Any], key: bytes, plan: Any) -> None:
         if len(plans) >= _MAX_PLANS or self._key_bytes > _MAX_KEY_BYTES:
             self._plans.clear()
             self.direct.clear()
+            self._in_place.clear()
             self._key_bytes = 0
         self._key_bytes += len(key) * (key not in plans)
         plans[key] = plan
@@ -93,11 +125,13 @@ class CpuCaller:
 def _all_outs(call: Call, results: list[Result]) -> list[list[Array]]:
     """A plan is given the memory of all results or of none, so any that are missing are made."""
     return [
-        call.outs[index].arrays
-        if index in call.outs
-        else [np.empty(result.shapes[index], result.dtypes[index]) for result in results]
+        call.outs[index].arrays if index in call.outs else _new_arrays(results, index)
         for index in range(len(call.graph.outputs) if call.outs else 0)
     ]
+
+
+def _new_arrays(results: list[Result], output: int) -> list[Array]:
+    return [np.empty(result.shapes[output], result.dtypes[output]) for result in results]
 
 
 def _same_objects(first: list[Array], second: list[Array]) -> bool:

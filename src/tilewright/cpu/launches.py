@@ -58,7 +58,7 @@ class CpuLaunch(NamedTuple):
 class CpuWork(NamedTuple):
     launches: tuple[CpuLaunch, ...]  # in order: each needs the one before to have ended
     tensors: tuple[View, ...]  # inputs, results, temporaries
-    in_place: frozenset[int]  # results that may be an input of the same layout
+    in_place: frozenset[int]  # results that may overwrite an input of the same layout
 
 
 class WorkRequest(NamedTuple):
@@ -107,7 +107,7 @@ def _plan_stage(
         streams=streams,
         mixes=streams and len(reads) == 1 and request.machine.mixes_stores,
         overlaps=streams and stays_cached,
-        contracts=alone,  # across stages, a product's other users cannot be seen
+        contracts=alone,  # a product that two stages recompute must round alike in both
         carries=stays_cached
         and len(reduced) == 1
         and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
@@ -142,7 +142,10 @@ def _cost(node: Node) -> int:
 
 
 def _slice_work(kernel: CpuKernel) -> int:
-    """A power of two, and never so small that a row which stays in cache would be split."""
+    """How many elements one call of the kernel may take; fewer if each is costly.
+
+    It is a power of two, and never so small that a row which stays in cache would be split.
+    """
     cost = sum(map(_cost, walk(kernel.roots)))
     return max(_SLICE_OPERATIONS >> (cost - 1).bit_length(), 2 * _CACHED_ROW)
 
@@ -163,7 +166,11 @@ def _within_slice(
 
 
 def _tile(launch: CpuLaunch, kept: Sequence[Loop], reduced: Sequence[Loop]) -> list[CpuLaunch]:
-    """Share out a reduction: whole tiles if there are enough, or else chunks, step by step."""
+    """Split a reduction into tasks.
+
+    With enough tiles of groups, a task does every pass for one tile, in a single launch. Otherwise
+    long groups are cut into chunks, and each sweep and each finish is a launch of its own.
+    """
     passes = schedule(launch.kernel.roots)
     group_size, line = math.prod(loop.extent for loop in reduced), kept[0].extent
     if launch.kernel.pattern is Pattern.ROWS:

@@ -103,7 +103,10 @@ class Plan:
                 yield id(dtype), len(shape), *shape, *spare, *strides, *spare
 
     def _spans(self, works: Sequence[CpuWork]) -> Iterator[tuple[int, ...]]:
-        """Arrays of one class may be the very same memory: each element is read, then written."""
+        """Each array's bytes, for the runtime's check that no `out` overlaps another array.
+
+        Arrays of one alias class may coincide, as each element is read before it is written.
+        """
         classes: dict[object, int] = {}
         for tensor in range(self._inputs + self._outputs):
             for position, work in enumerate(works):

@@ -10,7 +10,6 @@ from fractions import Fraction
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
 from tilewright.ir.dtypes import float32, int32, int64
 from tilewright.ir.term import Term
@@ -217,8 +216,8 @@ def _erfc_coefficients(degree: int, largest: float) -> list[float]:
         return (1 + 2 * x) * math.exp(x * x) * math.erfc(x)
 
     domain = -1, (largest - _ERFC_CENTRE) / (largest + _ERFC_CENTRE)
-    fit = Chebyshev.interpolate(np.vectorize(flattened), degree, domain)
-    return [float(coefficient) for coefficient in fit.convert(kind=Polynomial).coef]
+    fit = np.polynomial.Chebyshev.interpolate(np.vectorize(flattened), degree, domain)
+    return [float(coefficient) for coefficient in fit.convert(kind=np.polynomial.Polynomial).coef]
 
 
 def erfc(x: Term) -> Term:

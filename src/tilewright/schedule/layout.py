@@ -19,7 +19,7 @@ def round_up(a: int, multiple: int) -> int:
 
 
 class View(NamedTuple):
-    """An array without its address."""
+    """An array's layout, without its address. Strides are in bytes."""
 
     dtype: DType
     shape: Shape

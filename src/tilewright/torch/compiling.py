@@ -1,4 +1,4 @@
-"""The door for torch.compile, which runs this import for real even while it traces."""
+"""How a call enters torch.compile, which runs this module's import even while it traces."""
 
 from typing import Any
 

@@ -127,7 +127,7 @@ def _run_sharded(
 
 
 def run(program: Program, inputs: Sequence[Tensor], numbers: Sequence[float]) -> list[Tensor]:
-    """By the shortest way that keeps all of PyTorch's promises."""
+    """Run a program. It goes through the custom operator only if something traces or watches."""
     if tensors.is_ordinary(inputs) and not any(tensor.is_meta for tensor in inputs):
         execute: Any = _run_on_device
     elif any(map(sharded.is_sharded, inputs)):

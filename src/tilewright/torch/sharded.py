@@ -89,7 +89,7 @@ class _Member:
             }
             local.append(operand.redistribute(placements=_placements(split, axes)).to_local())
         # With every axis kept, results are reshaped here: a shard's axis may have length 1.
-        axes_node = intern(Op.AXES, value=Axes(*_explicit(stage.axes or (), len(stage.shape))))
+        axes_node = intern(Op.AXES, value=_exactly(stage.axes or (), len(stage.shape)))
         roots = rewrite(
             roots,
             lambda n, args: (
@@ -198,8 +198,9 @@ def _long_axes(shape: Shape) -> list[int]:
     return [axis for axis, size in enumerate(shape) if size != 1]
 
 
-def _explicit(axes: tuple[int, ...], rank: int) -> tuple[tuple[int, ...], bool]:
-    return tuple(axis for axis in range(rank) if axis not in axes), True
+def _exactly(axes: tuple[int, ...], rank: int) -> Axes:
+    """Named by their complement, so that there may be none."""
+    return Axes(tuple(axis for axis in range(rank) if axis not in axes), complement=True)
 
 
 class _Split(NamedTuple):

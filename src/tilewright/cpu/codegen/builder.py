@@ -112,6 +112,12 @@ class LlvmFunction:
     def stack(self, words: int) -> Value:
         return self.allocate(f"[{words} x i64]").convert("ptrtoint", I64)
 
+    def spill(self, value: Value) -> Value:
+        """The address of a copy on the stack."""
+        address = self.allocate(value.type).convert("ptrtoint", I64)
+        address.store(value)
+        return address
+
     def static(self, name: str, words: int) -> Value:
         """The address of a zeroed global, which starts a cache line."""
         text = f"@{name} = internal global [{words} x i64] zeroinitializer, align 128"
@@ -130,6 +136,21 @@ class LlvmFunction:
             self.module.symbols.setdefault(callee, f"declare {result} @{callee}({kinds})")
         target = f"@{callee}" if isinstance(callee, str) else callee.pointer().name
         return self.emit(result, f"call {result} {target}({_listed(words)})")
+
+    def call_outlined(self, name: str, body: Callable[..., Value], *args: Value) -> Value:
+        """`body(*args)`, whose code is written once, as a function. It gives the type of args[0].
+
+        Functions take only words, so the vectors go through the caller's stack.
+        """
+        name = f"{name}_{mangle(args[0].type)}"
+        if name not in self.module.functions:
+            callee = LlvmFunction(self.module, name, len(args))
+            loaded = (at.load(arg.type) for at, arg in zip(callee.args, args, strict=True))
+            callee.args[0].store(body(*loaded))
+            callee.finish()
+        buffers = list(map(self.spill, args))
+        self.call(name, I64, *buffers)
+        return buffers[0].load(args[0].type)
 
     def overloaded(self, name: str, kinds: Sequence[Type], result: Type, *args: Value) -> Value:
         return self.call(".".join(["llvm", name, *map(mangle, kinds)]), result, *args)

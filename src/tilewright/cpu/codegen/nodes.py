@@ -23,6 +23,12 @@ Instructions = Mapping[Op, Callable[..., Value]]
 
 # Up to here the decompositions of sin and cos reduce their argument exactly.
 _LARGEST_REDUCED = {F32: 1e4, F64: 2e8}
+# Each of these is dozens of instructions. LLVM's time grows faster than the length of a loop body,
+# so a kernel that has many of one calls it as a function.
+_LONG = frozenset(
+    {Op.POW, Op.LOG, Op.LOG1P, Op.EXPM1, Op.TANH, Op.ERF, Op.SIN, Op.COS, Op.FMOD, Op.GCD}
+)
+_MAX_INLINED = 4
 
 
 def _intrinsic(name: str) -> Callable[..., Value]:
@@ -106,6 +112,8 @@ class NodeEmitter:
     def __init__(self, kernel: CpuKernel, numbers: Value, machine: Machine) -> None:
         self._code = numbers.code
         self._fusable = _products_with_one_use(kernel.roots) if kernel.contracts else set()
+        counts = Counter(node.op for node in walk(kernel.roots) if not node.uniform)
+        self._outlined = {op for op in _LONG if counts[op] > _MAX_INLINED}
         self._converter = convert.Converter(kernel, machine)
         self.maths = library = maths.Maths(machine)
         self._on_floats: Instructions = {
@@ -117,6 +125,8 @@ class NodeEmitter:
             Op.POW: library.pow,
             Op.TANH: library.tanh,
             Op.ERF: library.erf,
+            Op.SIN: partial(self._periodic, Op.SIN),
+            Op.COS: partial(self._periodic, Op.COS),
         }
         # What depends on no tensor is computed here, before any loop.
         self._uniform: dict[Node, Value] = {}
@@ -204,22 +214,26 @@ class NodeEmitter:
         args, dtype = [values[arg] for arg in node.args], dtype_of(node.args[-1])
         if node.op is Op.REINTERPRET:
             return args[0].view(convert.register_type(node.dtype))
-        if node.op in (Op.SIN, Op.COS):
-            return self._periodic(node, args[0])
         if node.op is Op.QUOTIENT and dtype.itemsize < 8 and node.args[1].op is Op.CONSTANT:
             return integers.constant_quotient(args[0], args[1], signed=dtype.kind == "i")
-        return self.instruction(node.op, dtype)(*args)
+        instruction = self.instruction(node.op, dtype)
+        if node.op in self._outlined:
+            return self._code.call_outlined(f"{node.op.name.lower()}_{dtype}", instruction, *args)
+        return instruction(*args)
 
-    def _periodic(self, node: Node, x: Value) -> Value:
+    def _periodic(self, op: Op, x: Value) -> Value:
         """The table's decomposition, and libm for the lanes that are too large for it."""
-        argument = intern(Op.INPUT, value="argument", dtype=node.dtype)
-        series = decompose([intern(node.op, (argument,))], lambda _: False)
+        dtype = dtypes.float32 if x.element == F32 else dtypes.float64
+        argument = intern(Op.INPUT, value="argument", dtype=dtype)
+        series = decompose([intern(op, (argument,))], lambda _: False)
         self._fusable |= _products_with_one_use(series)
+        kernel_code, self._code = self._code, x.code  # it may be an outlined function
         (near,) = self.compute(series, x.lanes, {argument: x}.get)
+        self._code = kernel_code
         is_far = abs(x) > _LARGEST_REDUCED[x.element]
         return x.code.either(
             is_far.any(),
-            lambda: is_far.select(libm(node.op.name.lower(), x), near),
+            lambda: is_far.select(libm(op.name.lower(), x), near),
             lambda: near,
             likely=False,
         )

@@ -153,7 +153,7 @@ class _RowResults:
         return self._earlier(node, lanes) if value is None else value.splat(lanes.width)
 
     def writer(self, at: Addresses, length: Value) -> RunWriter:
-        """Where the shortcut does not hold, the run is written now, and the writer is idle."""
+        """If the shortcut does not hold, this writes the run, and the writer gets an empty one."""
         frame = self._frame
         if (holds := self._shortcut.holds()) is not None:
             with frame.code.when(~holds, likely=False):

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 
-from tilewright.cpu.codegen.values import F32, I64, Value, bits_of
+from tilewright.cpu.codegen.values import F32, Value, bits_of
 
 
 def each_lane(function: Callable[..., Value], *vectors: Value) -> Value:
     """`function` takes a scalar from each vector. All have one type, and so has the result."""
     first = vectors[0]
-    buffers = [first.code.allocate(first.type).convert("ptrtoint", I64) for _ in vectors]
-    for buffer, values in zip(buffers, vectors, strict=True):
-        buffer.store(values)
+    buffers = list(map(first.code.spill, vectors))
     size = bits_of(first.element) // 8
     with first.code.range(0, first.lanes * size, size) as offset:
         operands = [buffer.load(first.element, offset) for buffer in buffers]

@@ -57,7 +57,7 @@ class Sweep(NamedTuple):
     rows: Sequence[Value]  # where each running value goes: one `total` per group
     terms: Callable[[Cursor], list[Value]]
     ahead: Sequence[Value | int] = ()  # by rows: how many bytes on to prefetch each operand
-    rare: bool = False  # then compile time matters more than speed
+    rare: bool = False  # a sweep that seldom runs is not unrolled, to save compile time
 
 
 def sweep(
@@ -103,7 +103,7 @@ class RowSweep:
     def __init__(
         self, frame: Frame, work: Sweep, group: Value, exists: Value | None = None
     ) -> None:
-        """Of a group that does not exist nothing is read, but the loops still run."""
+        """If `exists` is false nothing is read, but the loops still run, to call `beside`."""
         self._frame, self._work, self._group = frame, work, group
         self._exists = frame.code.constant(1, BIT) if exists is None else exists
         self._totals = [
