@@ -20,6 +20,7 @@ MAX_WHOLE_DEPTH = 8  # reductions that each need the one before
 # Any other is split into segments within these.
 MAX_SEGMENT_SIZE = 128
 MAX_SEGMENT_REDUCTIONS = 4
+_TURN_COST = 3  # a reduction over new axes starts a stage, which recomputes all before it
 _COSTLY_SIZE = 6  # such a function is a polynomial's worth of code
 
 
@@ -94,10 +95,13 @@ def _ends(order: Sequence[Node], last_use: Mapping[Node, int]) -> Iterator[int]:
     start = 0
     while start < len(order):
         end, size, reductions = start, 0, 0
+        axes = None
         while end < len(order):
             if not (end > start and continues_norm(end)):
                 size += _size(order[end])
-                reductions += order[end].op in REDUCTIONS
+                if order[end].op in REDUCTIONS:
+                    reductions += 1 if axes in (None, order[end].args[1]) else _TURN_COST
+                    axes = order[end].args[1]
             if size > MAX_SEGMENT_SIZE or reductions > MAX_SEGMENT_REDUCTIONS:
                 second_half = range(end, (start + end) // 2, -1)
                 end = min(

@@ -98,6 +98,10 @@ class Design:
             return False
         return all(space.kind is Kind.MAP and len(space.slots) == 1 for space in self.spaces)
 
+    @property
+    def tiles_each_member(self) -> bool:
+        return self.over_lists and not self.is_flat
+
     @cached_property
     def most_extents(self) -> int:
         """Where one shape is reduced whole, its axes merge into one extent. Tiles ask for two."""

@@ -40,7 +40,7 @@ class FormulaKernel(k.Kernel):
         self.core = Core(self, design.works)
         self.code = _stage_code(self.core, design)
         # A flat run through a list is one stage, however many members it has.
-        members = design.member_limit if design.over_lists and not design.is_flat else 1
+        members = design.member_limit if design.tiles_each_member else 1
         self.calls = Records(self.tiling, members)
         self.records = Records(self.tiling, members * design.record_count)
 
@@ -80,7 +80,7 @@ class FormulaKernel(k.Kernel):
             self.slots = tensors[-1].ReinterpretCast(k.float32)
         if design.temporary_count:
             self.temporaries = tensors[-1][self.tiling.tempStart]
-        if self.calls.count > 1:
+        if self.design.tiles_each_member:
             self.member, self.coreIndex = 0, 0
             core.call, core.index = self.calls[self.member], self.coreIndex
         if self.records.count > 1:
@@ -112,7 +112,7 @@ class FormulaKernel(k.Kernel):
 
     def run_variant(self, variant: Variant) -> None:
         plans = self.design.plans[variant]
-        if self.calls.count == 1:
+        if not self.design.tiles_each_member:
             self.run_plans(plans)
             return
         for member in k.range(self.tiling.tensorNum, name="member"):
@@ -143,30 +143,26 @@ class FormulaKernel(k.Kernel):
             stage.run()
 
     def run_stages(self, plan: Plan) -> None:
-        core, is_list = self.core, self.calls.count > 1
+        core, is_list = self.core, self.design.tiles_each_member
         for at, (record, temporaries) in enumerate(plan.steps):
             if at:
                 self.wait_for_cores()
-            work = plan.records[record].work
-            dtypes = {each.name: each.dtype for each in work.reads + work.writes}
-            tensors = {
-                name: self.temporaries[core.call.tempOffsets[number]].ReinterpretCast(dtypes[name])
-                for name, number in temporaries
-            }
             first = self.member * self.design.record_count if is_list else 0
-            self.Run(self.code[work], first + record, **tensors)
+            self.Run(self.code[plan.records[record].work], first + record, **dict(temporaries))
         if is_list and core.has_sync_all:
             k.comment("The next member may use the workspace only once this one is done with it.")
             with k.when(len(plan.steps) > 1 or core.stage.splitsSteps):
                 self.wait_for_cores()
 
-    def Run(self, code: StageCode, record: k.Number, **temporaries: k.Tensor) -> None:
-        """One stage, on the tiling data in `record`. Its stores have ended when it returns."""
-        core = self.core
+    def Run(self, code: StageCode, record: k.Number, **temporaries: k.Number) -> None:
+        """One stage, given its record and its temporaries by number. It waits for its stores."""
+        core, work = self.core, code.work
         self.stage = record
-        for name, tensor in temporaries.items():
-            setattr(self, f"{name}Gm", tensor)
-        if self.calls.count > 1:
+        for operand in work.reads + work.writes:
+            if operand.name in temporaries:
+                start = self.temporaries[core.call.tempOffsets[temporaries[operand.name]]]
+                setattr(self, f"{operand.name}Gm", start.ReinterpretCast(operand.dtype))
+        if self.design.tiles_each_member:
             cores = k.GetBlockNum()
             self.coreIndex = (k.GetBlockIdx() + cores - core.stage.firstCore % cores) % cores
         # A core with no share must still reach each SyncAll of a stage whose cores merge totals.

@@ -8,7 +8,7 @@ tensor that lacks an extent has a stride of 0 along it: one row or column of it 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import BLOCK, REPEAT
@@ -22,6 +22,15 @@ from tilewright.ascend.program.definition import kernel_function
 BLOCKS_PER_REPEAT = REPEAT // BLOCK
 WIDEST_STRIDE = 255  # blocks, from one repeat to the next
 _WORDS_PER_BLOCK = BLOCK // 2
+
+
+class _Kind(NamedTuple):
+    """Temporaries have copy functions of their own, whose C++ is the same for every dtype."""
+
+    label: str
+
+
+_ARGUMENT, _TEMPORARY = _Kind(""), _Kind("OfTemp")
 
 
 def copy(target: k.Tensor, source: k.Tensor, extent: Any) -> None:
@@ -99,7 +108,7 @@ class Rectangles:
     def CopyInRows(self, inputs: Transfer) -> None:
         def load(operand: Operand, tile: k.Tensor) -> None:
             source = self.core.gm(operand)[self.located(operand.slot, "Offset")]
-            self.LoadRows(tile, source, *self.strides(operand.slot))
+            self.LoadRows(tile, source, *self.strides(operand.slot), self._kind(operand))
 
         inputs.fill(load)
 
@@ -108,9 +117,15 @@ class Rectangles:
         def store(operand: Operand, tile: k.Tensor) -> None:
             with k.when(self.located(operand.slot, "IsDue")):
                 target = self.core.gm(operand)[self.located(operand.slot, "Offset")]
-                self.StoreRows(target, tile, *self.strides(operand.slot), pitch)
+                self.StoreRows(
+                    target, tile, *self.strides(operand.slot), pitch, self._kind(operand)
+                )
 
         outputs.drain(store)
+
+    def _kind(self, operand: Operand) -> _Kind:
+        kernel = self.core.members
+        return _ARGUMENT if operand.tensor in (*kernel.inputs, *kernel.outputs) else _TEMPORARY
 
     def _runs(
         self, size: int, row_stride: k.Scalar, column_stride: k.Scalar, pitch: k.Scalar
@@ -123,7 +138,12 @@ class Rectangles:
 
     @kernel_function
     def LoadRows(
-        self, tile: k.Tensor, source: k.Tensor, rowStride: k.Scalar, columnStride: k.Scalar
+        self,
+        tile: k.Tensor,
+        source: k.Tensor,
+        rowStride: k.Scalar,
+        columnStride: k.Scalar,
+        kind: _Kind = _ARGUMENT,
     ) -> None:
         """Along an extent that the source lacks, one row or one column is loaded."""
         size, pitch = tile.dtype.itemsize, self.core.stage.pitch
@@ -152,6 +172,7 @@ class Rectangles:
         rowStride: k.Scalar,
         columnStride: k.Scalar,
         pitch: k.Scalar,
+        kind: _Kind = _ARGUMENT,
     ) -> None:
         size = tile.dtype.itemsize
         rows, length, gm_gap, ub_gap = self._runs(size, rowStride, columnStride, pitch)

@@ -21,6 +21,9 @@ class StageCode(Protocol):
     layout: Layout
 
     @property
+    def work(self) -> Work | SliceWork: ...
+
+    @property
     def costs(self) -> Costs: ...
 
     def add_buffers(self) -> None: ...
