@@ -157,6 +157,11 @@ class DTypeChecks:
         codes = (t / scale).round().clamp(-128, 127).to(torch.int8)
         assert_equal(run(quantise, x), [codes, scale, t.isnan()])
 
+    def test_a_result_in_place_is_computed_for_its_own_dtype(self, run):
+        op = tw.operator(lambda n, mean, x: (n + 1, mean + lang.mean(x)), outputs=("n", "mean"))
+        results = run(op, np.int64([2**53]), np.array(4096, np.float32), np.float16([1, 2]))
+        assert_equal(results, [np.int64([2**53 + 1]), np.array(4097.5, np.float32)])
+
     def test_integers_are_handed_from_stage_to_stage(self, run):
         op = tw.operator(
             lambda x: x % lang.sum(lang.max(x, 0, True) >> 9, 1, True) - lang.min(x, 0)

@@ -15,6 +15,7 @@ from tilewright.errors import ArgumentValueError, GradientError, OperandTypeErro
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Attribute, Kind, Value
 from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import Node, Op, intern
 from tilewright.schedule.specialise import numbers_of
 from tilewright.torch import library, programs
 from tilewright.torch.outs import check_apart
@@ -98,7 +99,8 @@ def _program(
 def _call_checked(call: Call, arguments: Arguments) -> Any:
     """For lists, results that go into given tensors, and numbers or NumPy arrays as inputs."""
     graph, values = call.graph, call.graph.bind(arguments.attributes)
-    count = len(call.check(values))
+    results = call.check(values)
+    count = len(results)
     inputs = [each for given in call.given for each in (given if call.over_lists else [given])]
     present = [each for each in inputs if torch.is_tensor(each)]
     _check_written(call, inputs, count)
@@ -116,11 +118,25 @@ def _call_checked(call: Call, arguments: Arguments) -> Any:
         return value.clone() if records and id(value) in overwritten else value
 
     scalars = frozenset(graph.inputs[index] for index in call.numbers)
-    found = _run(_bind(graph, values, scalars), list(map(as_tensor, inputs)))
+    typed = _cast_in_place(graph, results[0].dtypes) if results and graph.in_place else graph
+    found = _run(_bind(typed, values, scalars), list(map(as_tensor, inputs)))
     for index, out in call.outs.items():
         for position, tensor in enumerate(out.members):
             tensor.copy_(found[index * count + position].detach())
     return call.arrange(found) if arguments.out is None else arguments.out
+
+
+@lru_cache(maxsize=_MAX_REMEMBERED)
+def _cast_in_place(graph: Graph, stored: tuple[dtypes.DType, ...]) -> Graph:
+    """A program's results are all new, so those in place must say that they keep their dtype."""
+
+    def cast(roots: tuple[Node, ...]) -> tuple[Node, ...]:
+        return tuple(
+            intern(Op.CAST, (root,), stored[index].name) if index in graph.in_place else root
+            for index, root in enumerate(roots)
+        )
+
+    return replace(graph, outputs=cast(graph.outputs), marked=cast(graph.marked))
 
 
 def _check_written(call: Call, inputs: list[Any], count: int) -> None:
