@@ -24,7 +24,7 @@ def run(case, step=1, cores=4):
     [
         *("scalar_poll", "raw_poll", "uncached_poll", "copy_poll", "barrier", "counter"),
         *("chain_of_polls", "cross_core_flag", "early_cross_core_flag", "mailbox"),
-        "chain_of_blocks",
+        *("chain_of_blocks", "group"),
     ],
 )
 def test_a_core_sees_what_it_has_waited_for(case, step):

@@ -73,6 +73,7 @@ class Bridge:
             "GetPhyAddr": self.places.expose,
             "MaskLeftCounting": lambda: core.report_mode("SetMaskCount", "SetMaskNorm", core.site),
             "InitGlobalMemory": self._fill_global,
+            "CleanEntireCache": lambda: self.datapath.clean_cache(None),
             "ScalarCast": _cast_scalar,
             "DumpTensor": self._dump,
             "Finding": core.report,

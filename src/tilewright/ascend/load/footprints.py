@@ -62,6 +62,12 @@ def read(places: Places, locate: Locate, site: Site, tokens: list[bytes]) -> Ite
         )
 
 
+def is_repeatable(footprint: Footprint) -> bool:
+    """Whether its message is short, and always means the same."""
+    is_simple = footprint.view.space is Space.UB and type(footprint.where) is int
+    return is_simple and footprint.name != _NAMES[_RAW]
+
+
 def _elements(runs: Array, size: int) -> tuple[int, Where]:
     """The lowest address, and the elements from there."""
     if len(runs) == 1:

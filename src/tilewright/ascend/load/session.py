@@ -6,6 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -214,6 +215,8 @@ class Session:
                 polling.show_stores()
                 for each in footprints.read(bridge.places, self.child.locate, site, tokens):
                     bridge.datapath.touch(each)
+                    if footprints.is_repeatable(each):
+                        self._remember(known, partial(bridge.datapath.touch, each))
             elif name in ("Turn", "Probe"):
                 if core.waiting:
                     yield
@@ -229,11 +232,17 @@ class Session:
                 if answer is not None:
                     self.child.send(answer)
                 elif bridge.again:
-                    if len(known) == _LINES_KEPT:
-                        known.clear()
-                    known[self.child.last_line] = bridge.again
+                    self._remember(known, bridge.again)
         self.space.give_back(ub)
         bridge.close()
+
+    def _remember(
+        self, known: dict[bytes, Callable[[], object]], action: Callable[[], object]
+    ) -> None:
+        """What to do if the last line comes again."""
+        if len(known) == _LINES_KEPT:
+            known.clear()
+        known[self.child.last_line] = action
 
     def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:
         """Native code is about to read so many bytes, where another core has stored."""

@@ -22,8 +22,9 @@ _ALL_CORES, _PAIR = 0, 1  # modes of CrossCoreSetFlag
 class CoreFlags:
     """Of one launch."""
 
-    def __init__(self, cores: int) -> None:
+    def __init__(self, cores: int, schedule_mode: int | None) -> None:
         self._cores = cores
+        self._lacks_batch_mode = cores > 1 and schedule_mode == 0
         self._posts: defaultdict[Hashable, list[Release]] = defaultdict(list)
         self._waits: Counter[Hashable] = Counter()
         self._modes: dict[tuple[int, int], int] = {}  # by core and id
@@ -36,9 +37,22 @@ class CoreFlags:
             "IBWait": self._empty_mailbox,
             "NotifyNextBlock": self._notify_next,
             "WaitPreBlock": self._wait_for_previous,
+            "GroupArrive": self._arrive,
+            "GroupWait": self._wait_for_group,
             "SyncSome": self._sync_some,
         }
         return {name: partial(method, core) for name, method in methods.items()}
+
+    def check_batch_mode(self, core: Core, name: str) -> None:
+        """At a call that needs all cores at once. One warning is enough for a launch."""
+        if self._lacks_batch_mode:
+            self._lacks_batch_mode = False
+            core.report(
+                "schedule-mode",
+                f"{name} needs all cores at once, but without batch mode a kernel on another "
+                "stream can hold some of them, and both then wait for ever",
+                "call context->SetScheduleMode(1) in the tiling function",
+            )
 
     def _post(self, core: Core, flag: Hashable, pipe: Pipe = Pipe.ALL) -> None:
         if pipe is Pipe.ALL:
@@ -76,6 +90,8 @@ class CoreFlags:
         within("the mode", mode, _PAIR, "use mode 0 among vector cores")
         if pipe in (Pipe.S, Pipe.ALL):
             raise Refusal(f"the pipe is PIPE_{pipe.name}", "name the pipe whose work must be done")
+        if mode == _ALL_CORES:
+            self.check_batch_mode(core, "CrossCoreSetFlag")
         number %= _FLAG_IDS  # as the chip does
         self._modes[core.index, number] = mode
         flag = ("cross", core.index, number)
@@ -116,6 +132,15 @@ class CoreFlags:
         fix = "let each core call NotifyNextBlock after each WaitPreBlock"
         core.barrier(Pipe.ALL)
         self._wait(core, "WaitPreBlock", fix, [(previous, turn)] if turn >= 0 else [])
+
+    def _arrive(self, core: Core, flags: View, index: int) -> None:
+        self._post(core, ("arrived", flags, index), Pipe.MTE3)
+
+    def _wait_for_group(self, core: Core, flags: View, index: int, arrivers: int) -> None:
+        within("arriveSize", arrivers, self._cores, "pass at most GetBlockNum()")
+        turn = self._turn(("group", flags, index))
+        needs = [(("arrived", flags, i), turn) for i in range(arrivers)]
+        self._wait(core, "Wait", f"let {arrivers} cores call Arrive, each with its index", needs)
 
     def _sync_some(self, core: Core, flags: View, count: int) -> None:
         within("usedCores", count, self._cores, "pass at most GetBlockNum()")

@@ -25,6 +25,7 @@ from tilewright.ascend.sim.regions import Region
 from tilewright.ir.dtypes import Array
 
 __all__ = ["GlobalMemory", "GlobalTensor", "Role", "report_false_sharing"]
+_FEW = 64  # numbers, for which Python is faster than a call of NumPy
 
 
 class GlobalMemory:
@@ -180,10 +181,9 @@ class GlobalMemory:
 
     def concurrent(self, numbers: Array) -> list[int]:
         """Those of the accesses that were made in this phase."""
-        if numbers.max() < self.phase_start:
+        if numbers.size > _FEW and numbers.max() < self.phase_start:
             return []
-        recent: list[int] = np.unique(numbers[numbers >= self.phase_start]).tolist()
-        return recent
+        return [number for number in distinct(numbers) if number >= self.phase_start]
 
     def _check_race(
         self,
@@ -272,6 +272,15 @@ class GlobalMemory:
                     "unwritten-output", file, line, problem, fix, core, tensor.name, span, other
                 )
             )
+
+
+def distinct(numbers: Array) -> list[int]:
+    """In ascending order."""
+    return (
+        sorted(set(numbers.ravel().tolist()))
+        if numbers.size <= _FEW
+        else np.unique(numbers).tolist()
+    )
 
 
 def _changes_nothing(tensor: GlobalTensor, region: Region, values: Any, span: range) -> bool:

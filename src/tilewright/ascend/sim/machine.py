@@ -95,9 +95,8 @@ class Machine:
 
     def _schedule(self, body: Body, cores: int) -> None:
         """Go round the cores in order. One that is started keeps a physical core until it ends."""
-        flags, started = CoreFlags(cores), 0
+        flags, started = CoreFlags(cores, self.schedule_mode), 0
         running: dict[Core, Iterator[None]] = {}
-        is_first_meeting = True
         while running or started < cores:
             ran = [self._take_turn(core, running) for core in list(running)]
             while started < cores and len(running) < self.chip.vector_cores:
@@ -105,9 +104,7 @@ class Machine:
                 running[core], started = body(core), started + 1
                 ran.append(self._take_turn(core, running))
             if len(running) == cores and all(core.waiting is AT_SYNC_ALL for core in running):
-                if is_first_meeting and cores > 1 and self.schedule_mode == 0:
-                    _report_schedule_mode(next(iter(running)))
-                is_first_meeting = False
+                flags.check_batch_mode(next(iter(running)), "SyncAll")
                 self.memory.begin_turn(new_phase=True)
                 for core in running:
                     core.waiting = None
@@ -150,12 +147,3 @@ class Machine:
         cause = "every core is waiting" if returned is None else f"core {returned} has returned"
         cause += " without reaching it" * (core.waiting is AT_SYNC_ALL)
         core.halt("deadlock", f"{name} waits for ever: {cause}", fix)
-
-
-def _report_schedule_mode(core: Core) -> None:
-    core.report(
-        "schedule-mode",
-        "SyncAll needs all cores at once, but without batch mode a kernel on another stream can "
-        "hold some of them, and both then wait for ever",
-        "call context->SetScheduleMode(1) in the tiling function",
-    )

@@ -11,7 +11,7 @@ from tilewright.ascend.isa.chips import CACHE_LINE
 from tilewright.ascend.isa.operands import Pipe, View
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import describe
-from tilewright.ascend.sim.global_memory import GlobalMemory, report_false_sharing
+from tilewright.ascend.sim.global_memory import GlobalMemory, distinct, report_false_sharing
 from tilewright.ascend.sim.global_tensor import Access, GlobalTensor
 from tilewright.ascend.sim.polling import is_foreign
 from tilewright.ascend.sim.regions import Region
@@ -25,7 +25,7 @@ class _Lines:
 
     def __init__(self, tensor: GlobalTensor, first_fill: int) -> None:
         self.filled_at, self.last_write = np.zeros((2, tensor.data.size // CACHE_LINE), np.int32)
-        self.checked_to = first_fill  # no line that is kept is older
+        self.first_fill = first_fill  # no line that is kept is older
         self.dirty_start, self.dirty_end = self.filled_at.size, 0
 
 
@@ -38,13 +38,13 @@ class ScalarCache:
         if tensor.is_pristine:
             return
         lines = self._fill(tensor, region)
-        if tensor.last_write < lines.checked_to:
+        if tensor.last_write < lines.first_fill:
             return
         units = region.units(tensor.unit)
         units = np.arange(units.start, units.stop) if isinstance(units, slice) else units
         numbers = tensor.writers[units]
         is_newer = numbers >= lines.filled_at[units * tensor.unit // CACHE_LINE]
-        for number in np.unique(numbers[is_newer]).tolist():
+        for number in distinct(numbers[is_newer]):
             writer = self.memory.accesses[number]
             if writer.core != access.core or writer.pipe is not Pipe.S:
                 span = region.hull(tensor.unit, units, is_newer & (numbers == number))
@@ -96,11 +96,12 @@ class ScalarCache:
         numbers, holding = writers[dirty], held[dirty]
         self._check_victims(tensor, lines, dirty, numbers)
         # Others see the values only from now on, so each write gets a new number.
-        writes, index = np.unique(lines.last_write[dirty], return_inverse=True)
-        renumbered = len(accesses) + index
-        accesses += [accesses[number] for number in writes.tolist()]
-        holders = [n for n in np.unique(holding).tolist() if accesses[n].core == self.core.index]
-        is_own = np.isin(holding, holders)
+        writes = distinct(last_writes := lines.last_write[dirty])
+        renumbered = len(accesses) + np.searchsorted(writes, last_writes)
+        accesses += [accesses[number] for number in writes]
+        is_own = holding != 0
+        if others := [n for n in distinct(holding) if n and accesses[n].core != self.core.index]:
+            is_own &= ~np.isin(holding, others)
         writers[dirty] = np.where(is_own, renumbered[:, None], numbers)
         held[dirty] = np.where(is_own, 0, holding)
         tensor.line_writers[dirty], tensor.last_write = renumbered, len(accesses) - 1
@@ -111,12 +112,16 @@ class ScalarCache:
         """The whole of a line is written back, with whatever it held when it was filled."""
         core, accesses = self.core, self.memory.accesses
         late, concurrent = [], []  # buried if they came after the fill; buried in any order
-        for number in np.unique(numbers).tolist():
+        for number in distinct(numbers):
             other = accesses[number]
             if number >= self.memory.phase_start and is_foreign(core, other):
                 concurrent.append(number)
-            elif other.core != core.index or other.pipe is not Pipe.S:
+            elif number >= lines.first_fill and (
+                other.core != core.index or other.pipe is not Pipe.S
+            ):
                 late.append(number)
+        if not late and not concurrent:
+            return
         is_late = np.isin(numbers, late) & (numbers >= lines.filled_at[dirty][:, None])
         buried = is_late | np.isin(numbers, concurrent)
         for number in np.unique(numbers[buried])[:_VICTIMS_SHOWN].tolist():

@@ -25,7 +25,7 @@ extern "C" __global__ __aicore__ void cores(const char* which, __gm__ int32_t* r
     if (strncmp(which, "early", 5)) DRAIN;
     if (false) {}
     CASE(scalar_poll) { raise(own); while (flags.GetValue(16 * other) != 1) CLEAN(other); }
-    CASE(raw_poll) { rawFlags[16 * own] = 1, CLEAN(own); while (!rawFlags[16 * other]) CLEAN(other); }
+    CASE(raw_poll) { rawFlags[16 * own] = 1, dcci(rawFlags + 16 * own, 0); while (!*(volatile int32_t*)&rawFlags[16 * other]) dcci(nullptr, 1); }
     CASE(uncached_poll) { WriteGmByPassDCache(rawFlags + own, 1); while (!ReadGmByPassDCache(rawFlags + other)) {} }
     CASE(copy_poll) { store(own); do load(other, 1); while (seen.GetValue(0) != 1); }
     CASE(one_way_poll) { raise(own); if (other != own + step) return; while (flags.GetValue(16 * other) != 1) CLEAN(other); }
@@ -36,6 +36,7 @@ extern "C" __global__ __aicore__ void cores(const char* which, __gm__ int32_t* r
     CASE(early_cross_core_flag) CrossCoreSetFlag<0, PIPE_MTE3>(3), CrossCoreWaitFlag(3);
     CASE(mailbox) IBSet(flags, seen, own, 0), IBWait(flags, seen, other, 0);
     CASE(chain_of_blocks) { InitDetermineComputeWorkspace(flags, seen); WaitPreBlock(flags, seen), publish(), NotifyNextBlock(flags, seen); WaitPreBlock(flags, seen), NotifyNextBlock(flags, seen); }
+    CASE(group) { GroupBarrier<PipeMode::MTE3_MODE> all((GM_ADDR)rawFlags, count, count); all.Arrive(own), all.Wait(own); }
     CASE(some_cores) { if (own == count - 1 || other == count - 1) { if (own < count - 1) SyncAll(flags, seen, count - 1); return; } SyncAll(flags, seen, count - 1); }
 
     CASE(looks_once) { raise(own); if (flags.GetValue(16 * other) == 7) return; }

@@ -67,6 +67,8 @@ _MAILBOX = "flags: GlobalTensor, core: integer, id: integer"
 IBSet, IBWait = Control("IBSet", _MAILBOX, _910B), Control("IBWait", _MAILBOX, _910B)
 NotifyNextBlock = Control("NotifyNextBlock", "flags: GlobalTensor", _910B)
 WaitPreBlock = Control("WaitPreBlock", "flags: GlobalTensor", _910B)
+GroupArrive = Control("GroupArrive", "flags: GlobalTensor, index: integer", _910B)
+GroupWait = Control("GroupWait", "flags: GlobalTensor, index: integer, arrivers: integer", _910B)
 SyncSome = Control("SyncSome", "flags: GlobalTensor, cores: integer", _910B)  # software SyncAll
 
 SetAtomicAdd = Control(

@@ -28,7 +28,7 @@ struct Footprint {
     int64_t owner;  // a buffer's number; in GM, a tensor's number or else an address
     int kind, align;
     int64_t times, runCount;
-    uint64_t before[2];  // the bytes and shadow that the first access has found
+    uint64_t before[2];  // the bytes and shadow that the first write to GM has replaced
     int64_t runs[2048][2];
 };
 
@@ -115,7 +115,9 @@ void Record(Source source, int64_t owner, int kind, int64_t start, int64_t size,
     f.source = source, f.owner = owner, f.kind = kind, f.align = align;
     f.times = f.runCount = 1;
     f.runs[0][0] = start, f.runs[0][1] = start + size;
-    f.before[0] = data ? Bits(data, size) : 0, f.before[1] = data ? Bits(data + gm.bytes, size) : 0;
+    const bool mayBeFlag = data && (kind & kGlobal) && (kind & kWrites);
+    f.before[0] = mayBeFlag ? Bits(data, size) : 0;
+    f.before[1] = mayBeFlag ? Bits(data + gm.bytes, size) : 0;
 }
 
 // Python ends the run when it sees the footprint.

@@ -105,6 +105,25 @@ inline void NotifyNextBlock(TILEWRIGHT_FLAGS, TILEWRIGHT_SITE) {
     Send("NotifyNextBlock", site, flags);
 }
 
+// One group of cores waits until all of another have arrived.
+enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE, MAX };
+template <PipeMode> class GroupBarrier {
+public:
+    GroupBarrier(GM_ADDR workspace, uint32_t arrivers, uint32_t waiters)
+        : arrivers_(arrivers), waiters_(waiters) {
+        flags_.SetGlobalBuffer(workspace);
+    }
+    void Arrive(uint32_t index, TILEWRIGHT_SITE) { Send("GroupArrive", site, flags_, index); }
+    void Wait(uint32_t index, TILEWRIGHT_SITE) {
+        WaitForCores("GroupWait", site, flags_, index, arrivers_);
+    }
+    uint64_t GetWorkspaceLen() const { return 512 * uint64_t(::max(arrivers_, waiters_)); }
+
+private:
+    GlobalTensor<uint8_t> flags_;
+    uint32_t arrivers_, waiters_;
+};
+
 // The simulated scalar pipe finishes each access before the next, and launches do not overlap.
 enum class MemDsbT { ALL, DDR, UB, SEQ };
 template <MemDsbT> void DataSyncBarrier() {}
@@ -129,7 +148,13 @@ inline void Put(tilewright::Wire wire, CacheLine lines) { wire.Token("CacheLine"
 
 template <class T, CacheLine kLines, DcciDst = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor, TILEWRIGHT_SITE) {
-    Send("DataCacheCleanAndInvalid", site, tensor, kLines);
+    // Cleaning the whole cache does not use the tensor, which kernels often leave blank.
+    if (kLines == CacheLine::ENTIRE_DATA_CACHE) {
+        Send("CleanEntireCache", site);
+        tilewright::HandOver();  // it may be part of a poll
+    } else {
+        Send("DataCacheCleanAndInvalid", site, tensor, kLines);
+    }
 }
 
 // Hints, which change no value and no estimate.
@@ -146,6 +171,17 @@ constexpr void TrapUnless(bool holds, TILEWRIGHT_SITE) {
 }
 
 }  // namespace AscendC
+
+// The intrinsic beneath DataCacheCleanAndInvalid, whose whole-cache form needs no address.
+constexpr uint64_t SINGLE_CACHE_LINE = 0, ENTIRE_DATA_CACHE = 1;
+constexpr uint64_t CACHELINE_ALL = 0, CACHELINE_OUT = 2;
+inline void dcci(const volatile void* address, uint64_t entire, uint64_t = 0, TILEWRIGHT_SITE) {
+    AscendC::GlobalTensor<uint8_t> line;
+    line.SetGlobalBuffer((uint8_t*)address);
+    using AscendC::CacheLine, AscendC::DataCacheCleanAndInvalid;
+    if (entire) DataCacheCleanAndInvalid<uint8_t, CacheLine::ENTIRE_DATA_CACHE>(line, site);
+    else DataCacheCleanAndInvalid<uint8_t, CacheLine::SINGLE_CACHE_LINE>(line, site);
+}
 
 // Kernels write these with and without AscendC:: before them.
 using AscendC::TrapUnless;
