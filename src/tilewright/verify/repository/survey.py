@@ -51,6 +51,7 @@ def programs_of(operator: Path) -> list[OwnProgram]:
         for path in sorted((operator / part).rglob("*"))
         if path.suffix in SOURCE_SUFFIXES
         and path.is_file()
+        and not path.name.startswith("test_geir")  # for the graph engine, which is not simulated
         and not is_for_other_chips(path.relative_to(operator))
         and re.search(mark, code_of(path))
     ]

@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(scope="session")
 def axpy(tmp_path_factory):
-    """The example operator, with a hand-written API, an example and unit tests added."""
+    """The example operator, with a hand-written API, another example and unit tests."""
     folder = tmp_path_factory.mktemp("operators") / "math" / "axpy"
     shutil.copytree(HERE.parents[3] / "examples/ascendc/axpy", folder)
     return shutil.copytree(HERE / "axpy", folder, dirs_exist_ok=True)

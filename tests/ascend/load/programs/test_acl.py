@@ -63,6 +63,10 @@ def test_a_fault_is_found_at_its_line(report, case, kind, line, words):
     ), record["findings"]
 
 
+def test_memory_that_nothing_has_written_is_fetched_as_zeros(report):
+    assert report(*PROGRAM, "--", "tail")["printed"].startswith("2 0 ")
+
+
 def test_a_program_that_fails_makes_the_command_fail(run):
     status, out, _ = run(*PROGRAM, "--", "status")
     assert status == 1

@@ -4,6 +4,7 @@ The toolkit's build generates `aclnnOp` and `aclnnOpGetWorkspaceSize` from an op
 with its inputs, attributes and outputs as parameters. Ours hand those to the executor, as one step.
 """
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -41,42 +42,49 @@ class Api(NamedTuple):
 
 def aclnn_api(code: str, operators: Operators, flags: Sequence[str]) -> Api:
     """`code` is the program's own. Only the functions that it calls are built."""
-    wanted = set(_FIRST_PHASE.findall(code)) - set(_DEFINED.findall(code))
-    folders = [folder for project in operators.projects for folder in _api_folders(project)]
-    definers = {
-        name: path
-        for folder in reversed(folders)
-        for path in sorted(folder.glob("*.cpp"))
-        for name in _DEFINED.findall(code_of(path))
-    }
-    headers = {
-        h.name: including(h) for folder in reversed(folders) for h in folder.glob("aclnn*.h")
-    }
+    own_folders = [folder for project in operators.projects for folder in _api_folders(project)]
+    folders = [*own_folders, *_shared_folders(operators.projects)]
+    headers, definers = {}, {}
+    for folder in reversed(own_folders):
+        headers |= {path.name: including(path) for path in folder.glob("aclnn*.h")}
+        for path in sorted(folder.glob("*.cpp")):
+            definers |= dict.fromkeys(_DEFINED.findall(code_of(path)), path)
+
+    called = _called(code)
+    first = sorted({definers[name] for name in called & definers.keys()})
+    sources = with_implementations(first, folders, "op_api")
+    # A hand-written function may wrap a generated one, which is then named aclnnInnerOp.
+    called |= {n for n in _called("\n".join(map(code_of, sources))) if n.startswith("aclnnInner")}
+    to_generate = called - definers.keys()
     bodies: dict[str, str] = {}
-    for project in operators.projects if wanted - definers.keys() else ():
+    for project in operators.projects if to_generate else ():
         for definition in operators.load(project)[1]:
-            for name, declarations, body in _generated(definition):
+            for name, header, declarations, body in _generated(definition):
                 if name not in definers:
                     bodies |= dict.fromkeys((name, f"{name}Tensor"), body)
-                    headers.setdefault(_header_name(name), declarations)
-    if unknown := sorted(wanted - definers.keys() - bodies.keys()):
-        known = sorted(name for name in {*definers, *bodies} if not name.endswith("Tensor"))
-        raise FileError(
-            f"the program calls {', '.join(unknown)}, and the operators that are given have "
-            f"{'only ' + ', '.join(known) if known else 'no such function'}; pass each operator's "
-            "folder with --op (the toolkit's built-in operators are not simulated)"
-        )
-    folders = [_header_folder(headers), *folders, *_shared_folders(operators.projects)]
+                    headers.setdefault(header, declarations)
+    if unknown := to_generate - bodies.keys():
+        raise _unknown_functions(unknown, {*definers, *bodies})
+
+    folders.insert(0, _header_folder(headers))
     search = (*flags, *(f"-idirafter{folder}" for folder in folders))
-    own = sorted({definers[name] for name in wanted if name in definers})
-    units = [
-        Unit(
-            including(path), search, find_header=_toolkit_header, precompiled=operators.in_checkout
-        )
-        for path in with_implementations(own, folders, "op_api")
-    ]
-    units += map(Unit, sorted({bodies[name] for name in wanted if name not in definers}))
+    blank = Unit("", search, find_header=_toolkit_header, precompiled=operators.in_checkout)
+    units = [blank._replace(text=including(path)) for path in sources]
+    units += map(Unit, sorted({bodies[name] for name in to_generate}))
     return Api([*units, runtime_unit("aclnn"), runtime_unit("aclnn_layout")], folders)
+
+
+def _called(code: str) -> set[str]:
+    return set(_FIRST_PHASE.findall(code)) - set(_DEFINED.findall(code))
+
+
+def _unknown_functions(unknown: set[str], known: set[str]) -> FileError:
+    shown = ", ".join(sorted(name for name in known if not re.search("Inner|Tensor$", name)))
+    return FileError(
+        f"the program calls {', '.join(sorted(unknown))}, and the operators that are given have "
+        f"{f'only {shown}' if shown else 'no such function'}; pass each operator's folder with "
+        "--op (the toolkit's built-in operators are not simulated)"
+    )
 
 
 def _api_folders(project: Project) -> list[Path]:
@@ -97,7 +105,7 @@ def _shared_folders(projects: Sequence[Project]) -> list[Path]:
 
 
 def _toolkit_header(name: str) -> Path | None:
-    is_ours = re.match(r"(opdev|aclnn_kernels|level0)/|(op_api/)?aclnn_util\.h", name)
+    is_ours = re.match(r"(opdev|aclnn_kernels|level0|runtime)/|(op_api/)?aclnn_util\.h", name)
     return INCLUDE_DIR / "tilewright/aclnn.h" if is_ours else None
 
 
@@ -113,18 +121,18 @@ def _header_folder(headers: dict[str, str]) -> Path:
     return cached_folder(sorted(headers.items()), fill)
 
 
-def _header_name(function: str) -> str:
-    """aclnnMaxPool3D has aclnn_max_pool3_d.h."""
-    words = re.sub(r"(?<=[^A-Z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", function)
-    return f"{words.lower()}.h"
+def _snake_case(name: str) -> str:
+    """As the toolkit has it: MaxPool3D becomes max_pool3_d."""
+    return re.sub(r"(?<=[^A-Z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 
-def _generated(definition: Definition) -> Iterator[tuple[str, str, str]]:
-    """For each version of the API: its name, its header, and its source."""
+def _generated(definition: Definition) -> Iterator[tuple[str, str, str, str]]:
+    """For each form of the API: its name, its header's name and text, and its source."""
     parts: list[Parameter | Attribute] = [*definition.inputs, *definition.attributes]
     versions = {0, *(part.version for part in [*parts, *definition.outputs])}
-    for version in sorted(versions):
-        name = f"aclnn{definition.name}{f'V{version}' * bool(version)}"
+    for prefix, version in itertools.product(("aclnn", "aclnnInner"), sorted(versions)):
+        versioned = definition.name + f"V{version}" * bool(version)
+        name = prefix + versioned
         functions = [
             _first_phase(definition, f"{name}GetWorkspaceSize", version, takes_values=True),
             _first_phase(definition, f"{name}TensorGetWorkspaceSize", version, takes_values=False),
@@ -136,6 +144,7 @@ def _generated(definition: Definition) -> Iterator[tuple[str, str, str]]:
         start = "#include <aclnn/acl_meta.h>\n"
         yield (
             name,
+            f"{prefix}_{_snake_case(versioned)}.h",
             start + "".join(f'extern "C" aclnnStatus {head};\n' for head, _ in functions),
             start
             + "".join(f'extern "C" aclnnStatus {h} {{ return {c}; }}\n' for h, c in functions),

@@ -119,9 +119,14 @@ class DeviceMemory:
         if written:
             written[0].unwritten[written[1]] = shadow
         elif read and np.any(shadow):
-            fetched = range(read[1].start, min(read[1].stop, read[0].size))
-            self._machine.memory.report_unwritten(self._machine.report, read[0], fetched, site)
+            self._fetch_unwritten(*read, site)
         return True
+
+    def _fetch_unwritten(self, tensor: GlobalTensor, span: slice, site: Site) -> None:
+        fetched = range(span.start, min(span.stop, tensor.size))
+        self._machine.memory.report_unwritten(self._machine.report, tensor, fetched, site)
+        # Programs count on what a device's fresh memory mostly holds. They get it, and the finding.
+        tensor.data[span][(tensor.unwritten[span] != 0) & (tensor.writers[span] == 0)] = 0
 
     def reach(self, address: int, size: int, use: Use) -> tuple[GlobalTensor, slice] | None:
         """Check an access that the host has asked for. None stands for the host's own memory."""

@@ -28,6 +28,7 @@ struct Runtime {
     std::map<void*, Graph*> capturing;  // the streams and events that are part of a capture
     std::string lastError;
     intptr_t handles = 0;
+    bool isDeterministic = false;
 };
 
 // It is never destroyed, because the destructors of a program's globals may still free memory.
@@ -175,6 +176,20 @@ const char* aclrtGetSocName() { return getenv("TILEWRIGHT_SOC_NAME"); }
 
 aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr, int64_t* value) {
     return *value = TheChip().vectorCores, ACL_SUCCESS;
+}
+
+// API code sees this setting; tiling code does not.
+aclError aclrtSetSysParamOpt(aclSysParamOpt, int64_t value) {
+    return TheRuntime().isDeterministic = value, ACL_SUCCESS;
+}
+aclError aclrtGetSysParamOpt(aclSysParamOpt, int64_t* value) {
+    return *value = TheRuntime().isDeterministic, ACL_SUCCESS;
+}
+aclError aclrtCtxSetSysParamOpt(aclSysParamOpt option, int64_t value) {
+    return aclrtSetSysParamOpt(option, value);
+}
+aclError aclrtCtxGetSysParamOpt(aclSysParamOpt option, int64_t* value) {
+    return aclrtGetSysParamOpt(option, value);
 }
 
 const char* aclGetRecentErrMsg() {

@@ -209,6 +209,13 @@ aclTensor* aclOpExecutor::AllocTensor(const op::Shape& storageShape, const op::S
     return tensor;
 }
 
+aclTensor* aclOpExecutor::AllocHostTensor(const op::Shape& shape, op::DataType type,
+                                          op::Format format) {
+    aclTensor* tensor = Keep(NewTensor(shape, type, format));
+    tensor->storage->constant.resize(tensor->Size() * op::TypeSize(type));
+    return tensor;
+}
+
 aclTensor* aclOpExecutor::CreateView(const aclTensor* tensor, const op::Shape& shape,
                                      int64_t offset) {
     aclTensor* view = Keep(*tensor);

@@ -33,6 +33,7 @@ enum aclrtMemMallocPolicy {
 };
 enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
 enum aclrtDevAttr { ACL_DEV_ATTR_VECTOR_CORE_NUM = 201 };
+enum aclSysParamOpt { ACL_OPT_DETERMINISTIC };
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
 enum aclmdlRICaptureMode {
     ACL_MODEL_RI_CAPTURE_MODE_GLOBAL,
@@ -97,6 +98,10 @@ aclError aclrtGetRunMode(aclrtRunMode* mode);
 const char* aclrtGetSocName();
 const char* aclGetRecentErrMsg();
 aclError aclrtGetLastError(aclrtLastErrLevel);
+aclError aclrtSetSysParamOpt(aclSysParamOpt, int64_t value);
+aclError aclrtGetSysParamOpt(aclSysParamOpt, int64_t* value);
+aclError aclrtCtxSetSysParamOpt(aclSysParamOpt, int64_t value);
+aclError aclrtCtxGetSysParamOpt(aclSysParamOpt, int64_t* value);
 aclError aclrtCreateContext(aclrtContext* context, int32_t device);
 aclError aclrtSetCurrentContext(aclrtContext context);
 aclError aclrtGetCurrentContext(aclrtContext* context);

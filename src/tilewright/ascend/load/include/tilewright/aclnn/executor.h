@@ -32,6 +32,9 @@ struct aclOpExecutor {
     aclTensor* AllocTensor(op::DataType type, op::Format storageFormat, op::Format originalFormat) {
         return AllocTensor({}, {}, type, storageFormat, originalFormat);
     }
+    // Zeros, which the API fills through GetStorageAddr before it records a step with them.
+    aclTensor* AllocHostTensor(const op::Shape& shape, op::DataType type,
+                               op::Format = ge::FORMAT_ND);
     aclTensor* CreateView(const aclTensor* tensor, const op::Shape& shape, int64_t offset);
     aclTensor* CreateView(const aclTensor* tensor, const op::Shape& shape,
                           const op::Shape& storageShape, const op::Strides& strides,
@@ -104,7 +107,10 @@ private:
     std::unique_ptr<aclOpExecutor> executor_ = std::make_unique<aclOpExecutor>();
 };
 
-namespace op { enum CoreType { AI_CORE, AI_CPU }; }
+namespace op {
+enum CoreType { AI_CORE, AI_CPU };
+inline const aclTensor* CopyToNpu(const aclTensor* constant, aclOpExecutor*) { return constant; }
+}  // namespace op
 
 namespace tilewright {
 
@@ -146,9 +152,19 @@ aclnnStatus InferShapes(const char* type, std::initializer_list<Section> section
     (::tilewright::Missing("the AI CPU, on which this " #Type " runs"), 0)
 #define INFER_SHAPE(Type, ...) ::tilewright::InferShapes(#Type, {__VA_ARGS__})
 
+// For the AI CPU's branch of an API, which has to compile.
+namespace ge {
+enum UnknowShapeOpType {
+    DEPEND_IN_SHAPE = 1,
+    DEPEND_CONST_VALUE,
+    DEPEND_SHAPE_RANGE,
+    DEPEND_COMPUTE
+};
+}
 namespace op::internal {
 struct AicpuTaskSpace {
     template <class... Args> explicit AicpuTaskSpace(const Args&...) {}
+    void SetRef(size_t, bool = true) {}
 };
 }  // namespace op::internal
 

@@ -2,6 +2,7 @@
 // shapes and dtypes.
 #pragma once
 
+#include <bitset>
 #include <memory>
 
 #include "../host/logging.h"
@@ -15,7 +16,16 @@ using fp16_t = tilewright::ShortFloat<10>;
 using bfloat16 = tilewright::BFloat16;
 constexpr size_t MAX_DIM_NUM = 25;
 
-template <class T, size_t kInlineCapacity = 8> using FVector = std::vector<T>;
+using std::bitset, std::string;
+
+// API code takes data() of any FVector, and std::vector<bool> has none.
+struct BoolVector : std::vector<uint8_t> {
+    using vector::vector;
+    bool* data() { return reinterpret_cast<bool*>(vector::data()); }
+    const bool* data() const { return reinterpret_cast<const bool*>(vector::data()); }
+};
+template <class T, size_t kInlineCapacity = 8>
+using FVector = std::conditional_t<std::is_same_v<T, bool>, BoolVector, std::vector<T>>;
 using Strides = FVector<int64_t>;
 using ShapeVector = FVector<int64_t>;
 
@@ -161,10 +171,11 @@ struct aclTensor {
     int64_t Numel() const { return Size(); }
     bool IsEmpty() const { return Size() == 0; }
     bool IsFromWorkspace() const { return storage->temporary; }
-    void* GetStorageAddr() const { return storage->address; }
+    void* GetStorageAddr() const {
+        return storage->address ? storage->address : storage->constant.data();
+    }
     void* GetData() const {
-        char* base =
-            storage->address ? static_cast<char*>(storage->address) : storage->constant.data();
+        char* base = static_cast<char*>(GetStorageAddr());
         return base ? base + offset * op::TypeSize(type) : nullptr;
     }
 

@@ -5,12 +5,37 @@
 #include "../host/types.h"
 #include "calls.h"
 
+using rtError_t = int32_t;
+constexpr rtError_t RT_ERROR_NONE = 0;
+
 namespace op {
 
-using platform_ascendc::SocVersion;
+// Not host code's enum of this name: API code compares ranges of these, such as 910B to 910E.
+enum class SocVersion {
+    ASCEND910,
+    ASCEND910B,
+    ASCEND910_93,
+    ASCEND950,
+    ASCEND910_95 = ASCEND950,
+    ASCEND910E,
+    ASCEND310,
+    ASCEND310P,
+    ASCEND310B,
+    ASCEND310C,
+    ASCEND610LITE,
+    KIRINX90,
+    KIRIN9030,
+    RESERVED_VERSION = 99999
+};
 
 struct PlatformInfo {
-    SocVersion GetSocVersion() const { return Chip().GetSocVersion(); }
+    SocVersion GetSocVersion() const {
+        switch (Chip().GetSocVersion()) {
+            case platform_ascendc::SocVersion::ASCEND910_93: return SocVersion::ASCEND910_93;
+            case platform_ascendc::SocVersion::ASCEND310B: return SocVersion::ASCEND310B;
+            default: return SocVersion::ASCEND910B;
+        }
+    }
     NpuArch GetCurNpuArch() const { return Chip().GetCurNpuArch(); }
     std::string GetSocLongVersion() const { return aclrtGetSocName(); }
     uint32_t GetVectorCoreNum() const { return Chip().GetCoreNumAiv(); }
