@@ -136,10 +136,7 @@ class OperatorLauncher(NativeLauncher):
             )
             parameters = zip(definition.inputs + definition.outputs, inputs + outputs, strict=True)
             arguments = [_argument(machine, parameter, group) for parameter, group in parameters]
-            scratch: Any = Described(_BYTE, (tiled.workspace_bytes,))
-            if tiled.clears_outputs or self.zero_workspace:
-                scratch = np.broadcast_to(_BYTE.type(0), scratch.shape)
-            workspace = Placed.of(machine, "workspace", Role.WORKSPACE, scratch).tensor
+            workspace = self.place_workspace(machine, tiled).tensor
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
             machine.schedule_mode = tiled.schedule_mode
             session = Session(machine, program, self.host.limits)
@@ -150,6 +147,12 @@ class OperatorLauncher(NativeLauncher):
         if not definition.outputs:
             outputs = [[p for group in inputs for p in group if p.tensor.stored_bytes]]
         return [[placed.values() for placed in group] for group in outputs], launches
+
+    def place_workspace(self, machine: Machine, tiled: Tiled) -> Placed:
+        scratch: Array | Described = Described(_BYTE, (tiled.workspace_bytes,))
+        if tiled.clears_outputs or self.zero_workspace:
+            scratch = np.broadcast_to(_BYTE.type(0), scratch.shape)
+        return Placed.of(machine, "workspace", Role.WORKSPACE, scratch)
 
     def place(
         self, machine: Machine, clears_outputs: bool

@@ -166,9 +166,10 @@ class Session:
 
     def _launch(self, site: Site, cores: int) -> None:
         if not 0 < cores <= MAX_CORES:
-            raise ArgumentValueError(
-                f"{site}: the launch asks for {cores} cores; launch from 1 to {MAX_CORES}"
-            )
+            problem, fix = f"the launch asks for {cores} cores", f"launch from 1 to {MAX_CORES}"
+            if self.child.is_whole_program:
+                raise Failure("bad-argument", problem, fix, site)
+            raise ArgumentValueError(f"{site}: {problem}; {fix}")
         machine = self.machine
         before = {t: (t.loaded_bytes, t.stored_bytes) for t in machine.memory.tensors}
         machine.cores, self._fields = [], [{}]

@@ -49,6 +49,7 @@ def test_a_captured_launch_runs_each_time_that_its_graph_does(report):
         ("room", "bad-argument", "the upload", "told that 8 fit"),
         ("pointer", "crash", "the pointer", "host code reaches into x"),
         ("double free", "bad-argument", "the second free", "freed already"),
+        ("no cores", "bad-argument", "no cores", "asks for 0 cores"),
         ("freed", "unallocated", "DataCopy(tile, in", ""),
     ],
 )
@@ -83,6 +84,13 @@ def test_time_and_memory_are_limited(report):
     assert timeout["kind"] == "timeout"
     assert "the sleep" in linecache.getline(timeout["file"], timeout["line"])
     assert report(*PROGRAM, "--memory-bytes", 64 << 20, "--", "greedy")["status"] == 4
+
+
+def test_a_file_without_a_main_is_told_so(run):
+    Path("lone.cpp").write_text("int helper() { return 0; }")
+    status, _, err = run("lone.cpp")
+    assert status == 2
+    assert "lone.cpp has no main" in err
 
 
 @pytest.mark.parametrize(

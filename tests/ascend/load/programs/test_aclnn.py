@@ -4,6 +4,12 @@ from pathlib import Path
 import pytest
 
 PROJECTS = Path(__file__).parents[1] / "projects"
+WORKSPACE = (
+    Path(__file__).parent / "sources/workspace.cpp",
+    "--op",
+    PROJECTS / "keyed",
+    "--writes-inputs",
+)
 
 
 @pytest.fixture
@@ -97,3 +103,15 @@ def test_lists_reach_the_operator_that_op_names(run):
     assert status == 2
     assert "calls aclnnForeachScale" in err
     assert "--op" in err
+
+
+def test_the_kernel_finds_the_callers_workspace_unless_it_is_to_be_cleared(report):
+    # With key 1 the result is 6 plus the workspace's first number.
+    assert report(*WORKSPACE, "--", 1)["printed"] == "32 bytes, 106\n"
+    assert report(*WORKSPACE, "--zero-workspace", "--", 1)["printed"] == "32 bytes, 6\n"
+
+
+def test_a_key_without_a_kernel_is_a_finding_at_the_call(report):
+    (finding,) = report(*WORKSPACE, "--", 2)["findings"]
+    assert "sets the key 2, for which no kernel is built" in finding["message"]
+    assert "aclnnKeyed(" in linecache.getline(finding["file"], finding["line"])

@@ -17,6 +17,7 @@ import numpy as np
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.child import Failure
 from tilewright.ascend.load.diagnostics import missing_api
+from tilewright.ascend.load.host import Tiled
 from tilewright.ascend.load.programs.caller_launch import CallerLauncher, Groups, Step
 from tilewright.ascend.load.programs.memory import DeviceMemory, Unreachable, service
 from tilewright.ascend.load.programs.operators import Operators
@@ -24,7 +25,6 @@ from tilewright.ascend.load.programs.streams import Use
 from tilewright.ascend.load.programs.tensors import AclTensor, Elements, Storages
 from tilewright.ascend.load.session import Service, Session
 from tilewright.ascend.program.source import Site
-from tilewright.ascend.sim.regions import POISON
 from tilewright.errors import ArgumentTypeError, DTypeError, TilingError
 
 # Values of aclnnStatus
@@ -105,17 +105,19 @@ class AclnnRuntime:
         return []
 
     def _run(self, step: Step) -> list[int]:
-        report, site = self._session.machine.report, self._site
-        launcher = self._launcher(step, self._storages.open)
         try:
-            tiled = launcher.tiled
-        except TilingError as refusal:  # it has read values that the first phase did not have
-            self._memory.report("bad-argument", site, str(refusal), "pass other values")
-            return []
+            self._launch(step, self._launcher(step, self._storages.open))
+        except TilingError as refusal:  # the program has had its status, and cannot be told
+            problem = f"{step.operator_type} cannot be launched: {refusal}"
+            self._memory.report("bad-argument", self._site, problem, "see its tiling function")
+        return []
+
+    def _launch(self, step: Step, launcher: CallerLauncher) -> None:
+        report, tiled = self._session.machine.report, launcher.tiled
         if tiled is None:
-            return []
-        own_part = self._workspace[tiled.system_bytes :][: tiled.workspace_bytes]
-        launcher.zero_workspace = self._holds_zeros(own_part) or self._options.zero_workspace
+            return
+        launcher.workspace = self._own_workspace(tiled)
+        launcher.zero_workspace = self._options.zero_workspace
         launcher.writes_inputs = self._options.writes_inputs
         # A kernel's first launch includes its build, which is not the program's time.
         kernel = step.operator_type, tuple(launcher.column), tiled.key
@@ -123,28 +125,27 @@ class AclnnRuntime:
             _, launches = launcher.simulate(report, self._options.auto_sync)
         self._built.add(kernel)
         self._session.launches += launches
-        launcher.copy_back(self._storages, report, site)
-        uses_workspace = any(launch.stored_bytes.get("workspace") for launch in launches)
-        if uses_workspace and len(own_part) < tiled.workspace_bytes:
-            needed = tiled.system_bytes + tiled.workspace_bytes
+        launcher.copy_back(self._storages, report, self._site)
+        # Many operators ask for a workspace that they never touch, and their callers pass none.
+        is_used = any(launch.stored_bytes.get("workspace") for launch in launches)
+        if is_used and launcher.workspace is None:
             self._memory.report(
                 "overrun",
-                site,
-                f"{step.operator_type} writes to its workspace of {needed} bytes, but the call "
-                f"passes {len(self._workspace)}",
+                self._site,
+                f"{step.operator_type} writes to its workspace of "
+                f"{tiled.system_bytes + tiled.workspace_bytes} bytes, but the call passes "
+                f"{len(self._workspace)} of device memory",
                 "allocate and pass the size that GetWorkspaceSize gives",
             )
-        return []
 
-    def _holds_zeros(self, addresses: range) -> bool:
+    def _own_workspace(self, tiled: Tiled) -> Elements | None:
+        """The operator's part of the caller's workspace. None if that is not all there."""
+        addresses = self._workspace[tiled.system_bytes :][: tiled.workspace_bytes]
+        if not addresses or len(addresses) < tiled.workspace_bytes:
+            return None
         use = Use("the aclnn call", self._site, True, None)
-        found = self._memory.reach(addresses.start, len(addresses), use) if addresses else None
-        if found is None:
-            return False
-        tensor, span = found
-        is_clear = not (tensor.unwritten[span].any() or tensor.data[span].any())
-        tensor.unwritten[span] = POISON  # the next call finds what this one has left
-        return is_clear
+        found = self._memory.reach(addresses.start, len(addresses), use)
+        return found and Elements(found[0].data[found[1]], found[0].unwritten[found[1]])
 
     def _launcher(self, step: Step, open: Callable[[AclTensor], Elements]) -> CallerLauncher:
         found = self._operators.find(step.operator_type)

@@ -44,7 +44,8 @@ def aclnn_api(code: str, operators: Operators, flags: Sequence[str]) -> Api:
     """`code` is the program's own. Only the functions that it calls are built."""
     own_folders = [folder for project in operators.projects for folder in _api_folders(project)]
     folders = [*own_folders, *_shared_folders(operators.projects)]
-    headers, definers = {}, {}
+    headers: dict[str, str] = {}
+    definers: dict[str, Path] = {}  # by function
     for folder in reversed(own_folders):
         headers |= {path.name: including(path) for path in folder.glob("aclnn*.h")}
         for path in sorted(folder.glob("*.cpp")):

@@ -17,6 +17,7 @@ from tilewright.ascend.load.programs.operators import Operators
 from tilewright.ascend.load.programs.sources import with_implementations, with_includes
 from tilewright.ascend.load.tiling_structs import PLACEHOLDER
 from tilewright.ascend.load.toolchain import Unit, build_program, including, runtime_unit
+from tilewright.errors import CompileError
 
 _HAS_KERNELS = re.compile(r"<<<|__global__|__aicore__|kernel_operator|tikicpulib")
 _DEFINES_KERNEL = re.compile(r"__global__[^;{#]*\{")
@@ -43,7 +44,15 @@ def build(sources: Sequence[Path], operators: Operators, chip: Chip, flags: Sequ
         units = with_stubs(
             units, "kernel", plan.libraries, "" if operators.in_checkout else "l0op::"
         )
-    return build_program(units, "kernel", plan.libraries)
+    try:
+        return build_program(units, "kernel", plan.libraries)
+    except CompileError as error:
+        if re.search("undefined reference to .main'", str(error)):
+            raise CompileError(
+                f"{sources[0]} has no main; add the source that has it, or run a lone kernel with "
+                "tw.load, and an operator's folder with `tilewright sim`"
+            ) from None
+        raise
 
 
 class _Plan:

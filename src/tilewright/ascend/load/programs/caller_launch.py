@@ -12,7 +12,7 @@ import numpy as np
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter
-from tilewright.ascend.load.host import Described, Host, HostCall
+from tilewright.ascend.load.host import Described, Host, HostCall, Tiled
 from tilewright.ascend.load.launchers import OperatorLauncher, Placed
 from tilewright.ascend.load.programs.tensors import AclTensor, Elements, Storages
 from tilewright.ascend.program.source import Site
@@ -46,6 +46,8 @@ class CallerLauncher(OperatorLauncher):
     """Outputs start as the caller has left them, and a tensor that is passed twice is one."""
 
     operands: Sequence[Sequence[_Operand]] = ()  # for each input, and then for each output
+    workspace: Elements | None = None  # the operator's own part, if the caller has passed enough
+    _placed_workspace: Placed | None = None
     _placed: dict[object, tuple[AclTensor, Placed]] = field(default_factory=dict)
 
     @staticmethod
@@ -102,7 +104,17 @@ class CallerLauncher(OperatorLauncher):
             groups.append([self._placed[each.tensor.identity()][1] for each in group])
         return groups[:count], groups[count:]
 
+    def place_workspace(self, machine: Machine, tiled: Tiled) -> Placed:
+        if self.workspace is None or tiled.clears_outputs or self.zero_workspace:
+            return super().place_workspace(machine, tiled)
+        self._placed_workspace = _place(machine, "workspace", Role.WORKSPACE, self.workspace, None)
+        return self._placed_workspace
+
     def copy_back(self, storages: Storages, report: Report, site: Site) -> None:
+        if self.workspace is not None and self._placed_workspace:
+            memory = self._placed_workspace.tensor
+            self.workspace.values[:] = memory.data[: memory.size]
+            self.workspace.unwritten[:] = memory.unwritten[: memory.size]
         count = len(self.call.inputs)
         inputs = {each.tensor.identity() for group in self.operands[:count] for each in group}
         for identity, (tensor, placed) in self._placed.items():
