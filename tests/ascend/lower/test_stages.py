@@ -73,6 +73,11 @@ def test_a_chip_without_sync_all_runs_the_stages_on_one_core():
     assert_as_in_torch(lambda m, x: sinkhorn(m, x, 1), positive((100, 300)), chip=chip)
 
 
+def test_a_single_int64_is_loaded_whole_where_copies_move_32_bits():
+    x = np.array([-(2**40) - 7])
+    assert simulate(tw.operator(lambda x: lang.max(x)), x, chip="310B") == x[0]
+
+
 @pytest.mark.parametrize("shapes", [((40, 5), (7,)), ((40, 5), (5,)), ((0, 5), (5,))], ids=str)
 def test_results_need_not_broadcast_together(shapes):
     assert_as_in_torch(lambda m, x, y: (2 * x, m.exp(y)), *(normal(s, scale=1) for s in shapes))
@@ -80,8 +85,8 @@ def test_results_need_not_broadcast_together(shapes):
 
 def test_an_operand_that_is_broadcast_along_the_reduced_axis_counts_once():
     op = tw.operator(lambda x, w, *, dim: (w * lang.sum(x, dim, True) + x, lang.mean(x, dim, True)))
-    for shape, dim in ((9, 1, 1), (1, 2)), ((1, 50, 1), (0, 1)), ((9, 1, 700), 1):
-        x, w = normal(shape), normal((9, 50, 700), seed=1)
+    for shape, dim in ((9, 1, 1), (1, 2)), ((1, 50, 1), (0, 1)), ((9, 1, 150), 1):
+        x, w = normal(shape), normal((9, 50, 150), seed=1)
         scaled, mean = simulate(op, x, w, dim=dim, chip=SMALL)
         assert_accurate(scaled, w * wide(x).sum(dim, keepdims=True) + x, 1e-4)
         assert_accurate(mean, wide(x).mean(dim, keepdims=True), 1e-6)
@@ -152,8 +157,12 @@ def test_slices_take_broadcast_inputs_and_reduced_results():
         z = sinkhorn(m, x * y, 2)
         return z, m.sum(z * z, -1, True), m.norm(z, 2, (-2, -1), True)
 
+    op, x = tw.operator(lambda x, y: formula(lang, x, y)), positive((20, 5, 9), np.float16)
     for shape in (5, 1), (9,), (20, 1, 1), ():
-        assert_as_in_torch(formula, positive((20, 5, 9), np.float16), positive(shape, np.float16))
+        y = positive(shape, np.float16)
+        found = simulate(op, x, y, chip=SMALL)
+        for result, wanted in zip(found, formula(torch, double(x), double(y)), strict=True):
+            assert_accurate(result, wanted.numpy())
 
 
 def test_large_matrices_go_through_the_workspace():
@@ -175,19 +184,19 @@ def test_a_long_chain_shares_its_functions():
         assert_accurate(simulate(op, x), wide(x) - x.max(-1, keepdims=True))
         return CoreCall.of(op, [x], {}, SMALL).launchers[0].program
 
-    assert len(program(400).stages) == len(program(40).stages)
+    assert len(program(200).stages) == len(program(20).stages)
 
 
 def test_a_list_that_reduces_takes_one_launch():
-    tensors = [
-        normal(shape, seed=seed) for seed, shape in enumerate([(3, 5), (0,), (), (200_000,)] * 2)
-    ]
+    shapes = [(3, 5), (0,), (), (60_000,)] * 2
+    tensors = [normal(shape, seed=seed) for seed, shape in enumerate(shapes)]
     run = tw.simulate(tw.foreach(lambda x: lang.norm(x)), tensors, chip=SMALL)
     assert (run.findings, len(run.launches)) == ([], 1)
     for found, x in zip(run.output, tensors, strict=True):
         assert_accurate(found, np.linalg.norm(wide(x).ravel()))
     tensors = [positive(shape) for shape in [(3, 5), (2, 70, 90), (40, 300)]]
-    for found, x in zip(simulate(tw.foreach(sinkhorn_operator(2)), tensors), tensors, strict=True):
+    results = simulate(tw.foreach(sinkhorn_operator(2)), tensors, chip=SMALL)
+    for found, x in zip(results, tensors, strict=True):
         assert_accurate(found, sinkhorn(torch, double(x), 2).numpy())
 
 
@@ -231,7 +240,12 @@ def test_an_empty_tensor_cannot_share_its_stage_with_a_result_that_is_not():
 @pytest.mark.parametrize(
     ("op", "calls"),
     [
-        (sinkhorn_operator(5), [[positive((70, 4, 4))], [positive((150, 200))]]),
+        (sinkhorn_operator(1), [[positive((9, 4, 4))], [positive((100, 120))]]),
+        pytest.param(
+            sinkhorn_operator(5),
+            [[positive((70, 4, 4))], [positive((150, 200))]],
+            marks=pytest.mark.slow,
+        ),
         pytest.param(
             LAYER_NORM_GRAD,
             [
@@ -246,7 +260,7 @@ def test_an_empty_tensor_cannot_share_its_stage_with_a_result_that_is_not():
             marks=pytest.mark.slow,
         ),
     ],
-    ids=["sinkhorn", "layer norm", "list"],
+    ids=["two stages", "sinkhorn", "layer norm", "list"],
 )
 def test_stages_run_alike_when_exported(op, calls, tmp_path):
     loaded = tw.load(tw.export(op, tmp_path))

@@ -155,7 +155,7 @@ class Rectangles:
         if target is tile:
             k.DataCopyPad(tile, source, params, k.DataCopyPadExtParams())
             return
-        with k.when(columnStride != 0):
+        with k.when((columnStride != 0) | (self.columns == 1)):
             k.DataCopyPad(target, source, params, k.DataCopyPadExtParams())
         with k.otherwise():
             k.comment("A column's lower words fill each row's first block, its upper the second.")
@@ -183,7 +183,7 @@ class Rectangles:
         """It copies whole blocks as 16-bit words, and so serves every dtype."""
         size, words = tile.dtype.itemsize, tile.ReinterpretCast(k.int16)
         if (halves := self.core.movable(tile)) is not tile:
-            with k.when(column_stride == 0):
+            with k.when((column_stride == 0) & (self.columns > 1)):
                 self.JoinHalves(halves, k.choose(row_stride == 0, 1, self.rows))
         with k.when((row_stride == 0) | (column_stride == 0)):
             self.Expand(words, size, row_stride == 0, column_stride == 0)
