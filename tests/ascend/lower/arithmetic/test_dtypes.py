@@ -26,7 +26,6 @@ def run():
 
 class TestOnTheAICore(DTypeChecks):
     test_float64_saturates_too = test_trigonometry_is_right_for_every_argument = None
-    test_integer_attributes_are_exact = None
 
     @pytest.mark.parametrize("source", ON_THE_CHIP)
     def test_every_cast_in_range_is_pytorchs(self, run, source):
