@@ -73,7 +73,7 @@ class Attribute:
         code = dict(self.names).get(value.lower()) if isinstance(value, str) else int(value)
         if (
             code is None
-            or abs(code) >= 2**63
+            or not is_int64(code)
             or (self.codes is not None and code not in self.codes)
         ):
             raise ArgumentValueError(f"{self.name}={value!r} is not valid; pass {self.expects}")

@@ -21,7 +21,7 @@ every_cast = tw.operator(lambda x: tuple(lang.cast(x, target) for target in ON_T
 
 @pytest.fixture
 def run():
-    return partial(simulate, chip=Chip("three cores", 3, 65536))
+    return partial(simulate, chip=Chip("two cores", 2, 196608))
 
 
 class TestOnTheAICore(DTypeChecks):

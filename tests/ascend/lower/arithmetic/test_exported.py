@@ -59,7 +59,11 @@ def test_the_host_gives_the_same_values_where_c_gives_none(tmp_path):
     @tw.operator
     def scalars(x, *, m=1, n=1, s=1.0):
         words = m // n, m % n, m * n, m << n, m >> n, lang.gcd(m, n), abs(m) ^ n
-        casts = lang.cast(m, "int8"), lang.cast(s, "int32"), lang.cast(lang.cast(s, "half"), "int64")
+        casts = (
+            lang.cast(m, "int8"),
+            lang.cast(s, "int32"),
+            lang.cast(lang.cast(s, "half"), "int64"),
+        )
         return tuple(x + each for each in words + casts)
 
     x, low, high = np.zeros(3, np.int64), -(2**63), 2**63 - 1

@@ -63,6 +63,8 @@ def check(seed):
             np.testing.assert_array_equal(result, wanted, strict=True)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 100))]
+)
 def test_random_integer_formulas(seed):
     check(seed)

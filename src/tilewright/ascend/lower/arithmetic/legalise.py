@@ -165,14 +165,15 @@ class Legaliser:
         def words(terms: Sequence[Term]) -> list[Node]:
             return [each for term in terms for each in _words_in(self._form(node_of(term)))]
 
-        variables = [self._copy(term) for term in state]
+        variables = [self._named(term, self._selector.copy) for term in state]
         with self._selector.loop(times):
             self._selector.assign(words(variables), words(step(*variables)))
         # Under new names, or an expression that the loop has too would get its stale value.
-        return [self._copy(variable) for variable in variables]
+        return [self._named(variable, self._selector.rename) for variable in variables]
 
-    def _copy(self, term: Term) -> Term:
-        words = [word(self._selector.copy(each)) for each in _words_in(self._form(node_of(term)))]
+    def _named(self, term: Term, new_word: Callable[[Node], Node]) -> Term:
+        """A term of the same value that is no operation, made of `new_word` of each old one."""
+        words = [word(new_word(each)) for each in _words_in(self._form(node_of(term)))]
         name = self._selector.new_name(term.dtype)
         self._forms[name] = Pair(words[0], words[1]) if term.dtype == int64 else words[0]
         return self._term(name)

@@ -90,13 +90,20 @@ class Selector:
     def new_name(self, dtype: DType | None) -> Node:
         return intern(Op.INPUT, value=f"(value {next(self._names)})", dtype=dtype)
 
+    def rename(self, node: Node) -> Node:
+        """Another node for the same tile."""
+        name = self.new_name(node.dtype)
+        self._values[name] = self.tile(node)
+        return name
+
     def as_tile(self, node: Node) -> Node:
         """A node of the same value that is not uniform."""
-        return self.copy(node) if node.uniform else node
+        return self.rename(node) if node.uniform else node
 
     def copy(self, node: Node) -> Node:
-        name = self.new_name(node.dtype)
-        self._values[name] = self.tile(node) if node.uniform else self.copy_of(self.tile(node))
+        name = self.rename(node)
+        if not node.uniform:
+            self._values[name] = self.copy_of(self._values[name])
         return name
 
     def copy_of(self, value: Value) -> Value:
