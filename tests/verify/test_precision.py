@@ -11,7 +11,7 @@ from tilewright.verify.judge.precision import Evaluation, only_rounds
 
 def evaluation(op, *tensors, **attributes):
     graph = op._graph
-    return Evaluation(graph, tensors, graph.bind(attributes), tensors[0].dtype)
+    return Evaluation(graph, tensors, graph.bind(attributes))
 
 
 def test_a_comparison_goes_the_way_it_does_in_float32():

@@ -30,7 +30,9 @@ class Dispatcher:
         in_place = formula.signature.writes_inputs
         if in_place and (found := cpu.repeat_in_place(args, key, arrays)) is not None:
             return found
-        if key is None and "out" not in kwargs and (views := dlpack.plain_views(args)) is not None:
+        by_position = kwargs.keys().isdisjoint(formula.signature.input_names)
+        is_plain = by_position and "out" not in kwargs
+        if key is None and is_plain and (views := dlpack.plain_views(args)) is not None:
             found = self.call(views, kwargs)
             return _for_tensors(found, views, args) if in_place else dlpack.results_to_torch(found)
 
@@ -43,7 +45,6 @@ class Dispatcher:
             from tilewright.torch.calling import call
 
             return call(formula, arguments)
-        by_position = kwargs.keys().isdisjoint(formula.signature.input_names)
         return cpu.call(arguments, key if by_position else None, arrays)
 
 

@@ -30,11 +30,13 @@ class _Project(NamedTuple):
 
 
 class Reloaded:
-    """`calls` share projects under `folder` where they can. Any other call gets its own."""
+    """Projects under `folder`. Calls that were prepared share them; any other gets its own."""
 
-    def __init__(self, op: Operator, calls: Iterable[GivenCall], folder: Path, chip: Chip) -> None:
+    def __init__(self, op: Operator, folder: Path, chip: Chip) -> None:
         self._op, self._folder, self._chip = op, folder, chip
         self._projects: list[_Project] = []
+
+    def prepare(self, calls: Iterable[GivenCall]) -> None:
         # A Float attribute cannot tell 2 from 2.0, so calls that need integers are kept apart.
         groups: dict[frozenset[str], list[Trace]] = {}
         for call in calls:

@@ -90,7 +90,7 @@ def _load(
     subject = Subject.of(op)
     if formula := reference_for(subject, against).graph:
         subject = subject.beside(formula)
-    takes = Parameters(subject.name, subject.inputs, bool(subject.lists))
+    takes = Parameters(subject.name, subject.inputs, bool(subject.lists), subject.optional)
     return load_inputs(takes, files, dtypes, shapes).tensors
 
 

@@ -1,6 +1,6 @@
 """From the files on a command line to an operator's arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -28,10 +28,18 @@ class Parameters(NamedTuple):
     operator: str
     inputs: Sequence[str]
     are_lists: bool
+    optional: frozenset[str] = frozenset()
+
+    def given_by(self, count: int) -> "Parameters":
+        """Without the last inputs, if they are optional and there are only `count` files."""
+        missing = self.inputs[count:]
+        return (
+            self._replace(inputs=self.inputs[:count]) if self.optional.issuperset(missing) else self
+        )
 
 
 class Inputs(NamedTuple):
-    tensors: list[Any]  # one per parameter: an array, or for foreach a list of them
+    tensors: list[Any]  # one per parameter: an array, or for foreach a list of them, or None
     names: list[str]  # of the lists' members; empty for a plain operator
     partly_read: list[Path]  # the files that hold other tensors too
 
@@ -47,6 +55,9 @@ def load_inputs(
     dtype_of = {i: parse_dtype(text) for i, text in _spread("--dtype", dtypes, raw).items()}
     shape_of = {i: parse_shape(text) for i, text in _spread("--shape", shapes, raw).items()}
     partly_read = []
+    parameters = takes.inputs
+    if len(files) > 1 or takes.are_lists:
+        takes = takes.given_by(len(files))
 
     def choose(index: int, names: list[str]) -> list[str]:
         path, name = sources[index]
@@ -65,11 +76,18 @@ def load_inputs(
         for index, (path, _) in enumerate(sources)
     ]
     if takes.are_lists:
-        return Inputs(*_as_lists(takes, files, contents), partly_read)
-    tensors = [tensor for content in contents for tensor in content.values()]
-    if len(tensors) != len(takes.inputs):
-        _check_count(takes, files, "tensor")
-    return Inputs(tensors, [], partly_read)
+        tensors, names = _as_lists(takes, files, contents)
+    elif len(files) == 1 and _names_all(takes, contents[0]):
+        tensors, names = [contents[0].get(name) for name in parameters], []
+    else:
+        tensors, names = [tensor for content in contents for tensor in content.values()], []
+        if len(tensors) != len(takes.given_by(len(tensors)).inputs):
+            _check_count(takes, files, "tensor")
+    return Inputs([*tensors, *[None] * (len(parameters) - len(tensors))], names, partly_read)
+
+
+def _names_all(takes: Parameters, names: Collection[str]) -> bool:
+    return all(name in names or name in takes.optional for name in takes.inputs)
 
 
 def _spread(option: str, given: Sequence[str] | None, raw: list[int]) -> dict[int, str]:
@@ -91,9 +109,10 @@ def _needed(takes: Parameters, files: Sequence[str], index: int, names: list[str
     """Which of the tensors in `files[index]` a plain operator takes, in its parameters' order."""
     parameters, file = list(takes.inputs), files[index]
     if len(files) == 1:
-        if set(names) >= set(parameters):
-            return parameters
-        if names == [f"arr_{i}" for i in range(len(parameters))]:  # numpy.savez(f, dy, x)
+        if _names_all(takes, names):
+            return [name for name in parameters if name in names]
+        count = len(takes.given_by(len(names)).inputs)
+        if names == [f"arr_{i}" for i in range(count)]:  # numpy.savez(f, dy, x)
             return names
     if len(names) == 1:
         return names

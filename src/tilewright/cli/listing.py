@@ -25,11 +25,16 @@ def list_operators(
         return
     for entry in entries:
         tensors = [f"[{name}, ...]" if entry["lists"] else name for name in entry["inputs"]]
+        tensors = [
+            f"{text}=None" if name in entry["optional"] else text
+            for name, text in zip(entry["inputs"], tensors, strict=True)
+        ]
         attributes = [
             each["name"] + ("" if each["default"] is None else f"={each['default']}")
             for each in entry["attributes"]
         ]
-        print(f"{entry['name']}({', '.join(tensors + attributes)})")
+        results = f" -> {', '.join(entry['outputs'])}" if entry["outputs"] else ""
+        print(f"{entry['name']}({', '.join(tensors + attributes)}){results}")
         if entry["summary"]:
             print(f"    {entry['summary']}")
 
@@ -46,6 +51,8 @@ def _describe(name: str, op: Operator) -> dict[str, Any]:
     return {
         "name": name,
         "inputs": op._graph.inputs,
+        "optional": sorted(op._formula.source.optional),
+        "outputs": op._graph.output_names,
         "lists": op._over_lists,
         "attributes": attributes,
         "summary": inspect.cleandoc(op.__doc__ or "").partition("\n")[0],

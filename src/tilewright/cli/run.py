@@ -56,8 +56,9 @@ def run(
     else:
         op = find_operator(name)
         given = restore_text(op, given)
-        op._graph.bind(given)
-        takes = Parameters(op.__name__, op._graph.inputs, op._over_lists)
+        source = op._formula.source
+        source.sample(given).bind(given)  # before any long read
+        takes = Parameters(op.__name__, source.tensors, op._over_lists, source.optional)
     destinations = [("-o", path, tensor_kind(path)) for path in outputs]
     check_outputs(destinations)  # before any long read
     tensors, members, partly_read = load_inputs(takes, inputs, dtypes, shapes)
@@ -84,9 +85,12 @@ def run(
 
 
 def name_results(op: Operator, result: Any, members: list[str]) -> dict[str, Array]:
-    """A plain result is `out`, several are `out0`, `out1`; list members keep their names."""
-    several = op._graph.returns_tuple
-    outputs = {f"out{i}": each for i, each in enumerate(result)} if several else {"out": result}
+    """Results that have no names are `out`, or `out0`, `out1`. List members keep their names."""
+    several = isinstance(result, tuple)
+    results = result if several else (result,)
+    names = [output.name for output in op._formula.signature.outputs]
+    names = names or ([f"out{i}" for i in range(len(results))] if several else ["out"])
+    outputs = dict(zip(names, results, strict=True))
     if not op._over_lists:
         return outputs
     return {

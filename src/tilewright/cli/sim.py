@@ -80,7 +80,7 @@ def sim(
     check_outputs(outputs, [name, *(inputs or ()), *(against or ())])
     subject, arguments = split_arguments(op, len(inputs or ()), common.parse_attributes(attributes))
     if inputs:
-        takes = Parameters(subject.name, subject.inputs, bool(subject.lists))
+        takes = Parameters(subject.name, subject.inputs, bool(subject.lists), subject.optional)
         tensors = load_inputs(takes, inputs, dtypes, shapes).tensors
     else:
         kinds, sizes = map(parse_dtype, dtypes or ()), map(common.parse_shape, shapes or ())

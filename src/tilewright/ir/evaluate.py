@@ -59,7 +59,7 @@ def evaluate_node(node: Node, args: Sequence[Any], leaves: Mapping[str, Any]) ->
         return np.reshape(args[0], reduced_shape(shape, resolve_axes(args[2], len(shape)), True))
     if node.op not in REDUCTIONS:
         return compute(node, args)
-    operand, axes, keepdim, *parameters = args
+    operand, (axes, keepdim, *parameters) = np.asarray(args[0]), args[1:]
     axes, meaning = resolve_axes(axes, operand.ndim), node.op.row.meaning
     assert meaning is not None
     with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tilewright.errors import ArgumentValueError
+from tilewright.errors import ArgumentValueError, Error
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Attribute, Kind, Value, parse_attributes, value_node
 from tilewright.ir.dtypes import DType, TensorType
@@ -68,6 +68,18 @@ class Graph:
             if not value_of(condition, values):
                 culprits = self._culprits(condition, values)
                 raise ArgumentValueError(f"{culprits} is not valid for {self.name}; {message}")
+        return values
+
+    def sample_values(self) -> dict[str, Value]:
+        """Enough for typing: each attribute's default, or else some value of its kind."""
+        stand_ins: dict[Kind, Any] = {Kind.NUMBER: 1.0, Kind.FLAG: True}
+        values: dict[str, Value] = {}
+        for each in self.attributes:
+            choice = (each.codes or (0,))[0] if each.kind is Kind.CHOICE else each.traced
+            try:
+                values[each.name] = each.parse(each.default)
+            except Error:
+                values[each.name] = each.parse(stand_ins.get(each.kind, choice))
         return values
 
     def _culprits(self, condition: Node, values: Mapping[str, Value]) -> str:

@@ -96,11 +96,6 @@ def infer_shapes(
 
 def _reduce(node: Node, shape: Shape) -> Shape:
     axes = resolve_axes(node.args[1].value, len(shape))
-    if node.op in (Op.MAX, Op.MIN) and any(shape[axis] == 0 for axis in axes):
-        raise ShapeError(
-            f"{node.op.name.lower()} over axes {list(axes)} of shape {shape} has no element "
-            "to return; pass a tensor that is not empty along them"
-        )
     return reduced_shape(shape, axes, bool(node.args[2].value))
 
 
@@ -139,12 +134,25 @@ def output_shapes(
     outputs = graph.specialise(values)
     try:
         found = infer_shapes(outputs, inputs)
+        _check_extremes(found)
     except ShapeError as error:
         axes = [(a.name, values[a.name]) for a in graph.attributes if a.kind is Kind.AXES]
         given = [f"{name}={_spell(value)}" for name, value in axes if isinstance(value, Axes)]
         call = f"{graph.name} with {', '.join(given)}" if given else graph.name
         raise ShapeError(f"{call}: {error}") from None
     return [found[output] for output in outputs]
+
+
+def _check_extremes(shapes: Mapping[Node, Shape]) -> None:
+    """Only for those that the author wrote: a decomposition may rely on the monoid's identity."""
+    for node in (node for node in shapes if node.op in (Op.MAX, Op.MIN)):
+        shape = shapes[node.args[0]]
+        axes = resolve_axes(node.args[1].value, len(shape))
+        if any(shape[axis] == 0 for axis in axes):
+            raise ShapeError(
+                f"{node.op.name.lower()} over axes {list(axes)} of shape {shape} has no element "
+                "to return; pass a tensor that is not empty along them"
+            )
 
 
 def _spell(axes: Axes) -> str:

@@ -71,6 +71,7 @@ def compute(node: Node, operands: Sequence[Any]) -> Any:
     """The meaning of a typed elementwise node. Floats are float64, and only conversions round."""
     meaning = node.op.row.meaning
     assert meaning is not None
+    operands = [np.asarray(operand) for operand in operands]
     if node.op is Op.REINTERPRET:
         operands = [np.asarray(operands[0], node.args[0].dtype)]
     with np.errstate(all="ignore"):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -75,10 +76,11 @@ class Source:
             graph_for=lambda facts: changed(self.graph_for(facts)),
         )
 
-    def sample(self) -> Graph:
-        """The graph for float32 matrices and default attributes, for describing the operator."""
+    def sample(self, attributes: Mapping[str, Any] | None = None) -> Graph:
+        """The graph for float32 matrices, which serves to describe the operator."""
         guesses = {name: 1 for name, default in self.defaults.items() if default is REQUIRED}
-        return self.graph_for(self.facts(self.tensors, guesses, lambda *_: _SAMPLE_TENSOR))
+        given = {**guesses, **(attributes or {})}
+        return self.graph_for(self.facts(self.tensors, given, lambda *_: _SAMPLE_TENSOR))
 
 
 def inline(
@@ -105,7 +107,10 @@ def inline(
         node = as_number(tensor)
         return outer.type_of((typed_as or {}).get(node, node))
 
-    graph = source.graph_for(source.facts(tensors, given, type_of, value_of))
+    # The inner trace has a recorder of its own, but its questions go to this one.
+    absent, types, value = source.facts(tensors, given, type_of, value_of)
+    here = copy_context()
+    graph = source.graph_for(Facts(absent, partial(here.run, types), partial(here.run, value)))
     named = dict(zip(source.tensors, tensors, strict=True))
     leaves = {node: as_number(named[node.value]) for node in graph.input_nodes}
     has_tensor = not all(node.uniform for node in leaves.values())

@@ -9,8 +9,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-import numpy as np
-
 from tilewright.api.core_calls import chip_for
 from tilewright.api.load import Loaded
 from tilewright.api.operator import Operator
@@ -18,7 +16,7 @@ from tilewright.ascend.isa.chips import Chip
 from tilewright.call.tensors import as_array
 from tilewright.errors import ArgumentValueError, CheckError
 from tilewright.files.destinations import PAGE, check_outputs
-from tilewright.ir.dtypes import DType, parse_dtype
+from tilewright.ir.dtypes import DType, as_dtype
 from tilewright.kernel import Kernel
 from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.judge.verdict import Rule
@@ -115,10 +113,4 @@ def _judged(result: _Result, strict: bool) -> _Result:
 
 
 def _dtypes(given: Any) -> list[DType]:
-    def name(each: Any) -> str:
-        is_numpy = isinstance(each, type) and issubclass(each, np.generic)
-        return np.dtype(each).name if is_numpy else str(each).removeprefix("torch.")
-
-    return [
-        parse_dtype(name(each)) for each in (given if isinstance(given, list | tuple) else [given])
-    ]
+    return list(map(as_dtype, given if isinstance(given, list | tuple) else [given]))

@@ -63,7 +63,7 @@ class OneRun:
                 comparison.require_heeded(attributes)
             except Unusable:  # the built-in of that name computes something else
                 comparison = None
-        tensors = [arguments[name] for name in subject.inputs]
+        tensors = subject.spare([arguments.get(name) for name in subject.inputs])
         return OneRun(subject, Case.given(subject.name, tensors, attributes), comparison)
 
     def judge(self, result: Estimate) -> Judged:

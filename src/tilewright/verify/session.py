@@ -28,7 +28,7 @@ from tilewright.verify.judge.outcome import Outcome, Shrunk
 from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.report.saving import repeat_command, save_inputs
 from tilewright.verify.result import CheckResult, with_reasons
-from tilewright.verify.subject import Tensors, pick
+from tilewright.verify.subject import Subject, Tensors, pick
 from tilewright.verify.workers import check_workers, run_all
 
 _MAX_SHRUNK = 4
@@ -109,10 +109,8 @@ class Session:
         if not request.inputs:
             cases = generate(comparison, options)
             _check_picked(options, ([case.name] for case in cases), "the generated check")
-        elif [isinstance(t, list) for t in request.inputs] == [
-            name in subject.lists for name in subject.inputs
-        ]:
-            cases = [options.capped(Case.given(subject.name, request.inputs, options.attributes))]
+        elif _fit(inputs := subject.padded(request.inputs), subject):
+            cases = [options.capped(Case.given(subject.name, inputs, options.attributes))]
         else:
             wanted = [
                 f"[{name}, ...]" if name in subject.lists else name for name in subject.inputs
@@ -128,6 +126,8 @@ class Session:
         result.references = {name: each.reference.name for name, each in self._comparisons.items()}
         jobs = 1 if "gpu" in (request.on or ()) else request.jobs  # CUDA does not survive a fork
         result.required = request.on or ()
+        if request.executor is None:  # whose workers build for themselves
+            self._prepare_targets()
         judge = self._comparisons.outcomes
         for case, outcomes in run_all(judge, self._cases(), jobs, request.executor):
             outcomes = [self._follow_up(case, outcome) for outcome in outcomes]
@@ -138,6 +138,12 @@ class Session:
             problem = f"{request.cases or 'the check'} has no usable case"
             raise ArgumentValueError(with_reasons(problem, result.skipped))
         return result
+
+    def _prepare_targets(self) -> None:
+        for name, comparison in self._comparisons.items():
+            for target in comparison.targets:
+                cases = (c for c in self._cases() if c.operator == name and not c.skip)
+                target.prepare((case.stand_ins(), case.attributes) for case in cases)
 
     def _follow_up(self, case: Case, outcome: Outcome) -> Outcome:
         """Shrinks the first failure of each kind, and notes the best case to show if none fails."""
@@ -179,6 +185,15 @@ class Session:
         for case, target in list(self._shrunk.values()) or largest:
             comparison = self._comparisons[case.operator]
             yield comparison.trials(case, [comparison.target(target)])[0], comparison.subject.inputs
+
+
+def _fit(inputs: Tensors, subject: Subject) -> bool:
+    return len(inputs) == len(subject.inputs) and all(
+        name in subject.optional
+        if each is None
+        else isinstance(each, list) == (name in subject.lists)
+        for name, each in zip(subject.inputs, inputs, strict=True)
+    )
 
 
 def _check_attributes(comparison: Comparison, options: CaseOptions) -> None:

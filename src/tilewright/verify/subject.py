@@ -10,7 +10,6 @@ import numpy as np
 
 from tilewright.api.load import LoadedOperator
 from tilewright.api.operator import Operator
-from tilewright.ascend.lower.floats import keeps_integers
 from tilewright.ascend.program.definition import attributes_of, check_definition
 from tilewright.ascend.program.tensors import as_dtype
 from tilewright.errors import ArgumentTypeError
@@ -20,8 +19,11 @@ from tilewright.ir.attributes import REQUIRED, Attribute, Kind
 from tilewright.ir.dtypes import Array, DType
 from tilewright.ir.graph import Graph
 from tilewright.kernel import Kernel
+from tilewright.verify.columns import Columns
 
-Tensors: TypeAlias = Sequence[Array | list[Array]]  # one entry for each input
+Tensors: TypeAlias = Sequence[
+    Any
+]  # for each input an array, a list of them, or None if it is left out
 Results: TypeAlias = list[list[Array]]  # by output, then by member; a plain tensor is one member
 
 
@@ -39,6 +41,8 @@ class Subject:
     dtypes: Mapping[DType, Mapping[str, DType]]
     graph: Graph | None = None
     modes: tuple[str, ...] = ()  # inputs that stand for an attribute, as a rounding mode may
+    optional: frozenset[str] = frozenset()  # the inputs that may be left out
+    writes_inputs: bool = False  # whether any result goes into an input
 
     @staticmethod
     def of(op: Any) -> Subject:
@@ -68,6 +72,15 @@ class Subject:
         inputs = tuple(name for name in self.inputs if name not in modes)
         return replace(self, inputs=inputs, attributes=tuple(attributes), modes=modes)
 
+    def padded(self, inputs: Sequence[Any]) -> list[Any]:
+        """With None for the last inputs, if they are missing and optional."""
+        missing = self.inputs[len(inputs) :]
+        return [*inputs, *[None] * len(missing) * self.optional.issuperset(missing)]
+
+    def spare(self, tensors: Tensors) -> Tensors:
+        """Tensors that a call may have, so that the next target and the reference see the same."""
+        return for_each(np.array, tensors) if self.writes_inputs else tensors
+
     def keywords(self, tensors: Sequence[Any], attributes: Mapping[str, Any]) -> dict[str, Any]:
         """A whole call, by name."""
         given = pick(self.attributes, attributes)
@@ -78,15 +91,24 @@ class Subject:
                 given[each.name] = np.array([each.parse(value)]).astype(dtype)
             elif each.kind is Kind.CHOICE and isinstance(value, str):
                 given[each.name] = each.parse(value)
-        return dict(zip(self.inputs, tensors, strict=True)) | given
+        named = zip(self.inputs, tensors, strict=True)
+        return {name: tensor for name, tensor in named if tensor is not None} | given
 
 
 def _formula(op: Operator) -> Subject:
     graph = op._graph
-    kinds = dtypes.FLOATS + (dtypes.int16,) * keeps_integers(graph)
     lists = frozenset(graph.inputs if op._over_lists else ())
-    columns: dict[DType, Mapping[str, DType]] = {dtype: {} for dtype in kinds}
-    return Subject(op, graph.name, graph.inputs, lists, graph.attributes, columns, graph)
+    return Subject(
+        op,
+        graph.name,
+        graph.inputs,
+        lists,
+        graph.attributes,
+        Columns(op).usual(),
+        graph,
+        optional=op._formula.source.optional,
+        writes_inputs=bool(graph.in_place),
+    )
 
 
 def _kernel(op: type[Kernel]) -> Subject:
@@ -129,14 +151,18 @@ def pick(wanted: Sequence[Attribute], given: Mapping[str, Any]) -> dict[str, Any
 
 
 def members(tensor: Any) -> list[Any]:
-    return tensor if isinstance(tensor, list) else [tensor]
+    return tensor if isinstance(tensor, list) else [] if tensor is None else [tensor]
 
 
 def for_each(convert: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:
-    """Converts each input, or each member of one that is a list."""
-    return [
-        list(map(convert, each)) if isinstance(each, list) else convert(each) for each in inputs
-    ]
+    """Converts each input, or each member of one that is a list. One that is left out stays so."""
+
+    def converted(each: Any) -> Any:
+        if isinstance(each, list):
+            return list(map(convert, each))
+        return None if each is None else convert(each)
+
+    return list(map(converted, inputs))
 
 
 def as_results(returned: Any) -> list[list[Any]]:

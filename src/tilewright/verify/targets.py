@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 
 from tilewright.api.core_calls import CoreCall
 from tilewright.api.export import export
+from tilewright.api.export_calls import GivenCall, Reloaded
 from tilewright.api.load import load
 from tilewright.api.simulate import Simulation, estimate_call, run_call
 from tilewright.ascend.load.child import Failure
@@ -37,9 +38,12 @@ class Target:
     name: str
     subject: Subject
 
+    def prepare(self, calls: Iterable[GivenCall]) -> None:
+        """Hear of the calls to come, for a target that can serve many with one build."""
+
     def run(self, given: Tensors, attributes: Mapping[str, Any]) -> Run:
         settings = pick(self.subject.attributes, attributes)
-        return Run(as_results(self.subject.op(*given, **settings)))
+        return Run(as_results(self.subject.op(*self.subject.spare(given), **settings)))
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,8 @@ class RefusingTarget(Target):
 @dataclass(frozen=True)
 class GpuTarget(Target):
     def run(self, given: Tensors, attributes: Mapping[str, Any]) -> Run:
-        results, _ = super().run(for_each(_upload, given), attributes)
+        settings = pick(self.subject.attributes, attributes)
+        results = as_results(self.subject.op(*for_each(_upload, given), **settings))
         return Run(for_each(_download, results))
 
 
@@ -75,7 +80,9 @@ class CoreTarget(Target):
     source: Subject  # what an exported subject was made from; it tiles alike, and estimates faster
 
     def run(self, given: Tensors, attributes: Mapping[str, Any]) -> Run:
-        simulation = run_call(self._call(self.subject, given, attributes), strict=False)
+        simulation = run_call(
+            self._call(self.subject, self.source.spare(given), attributes), strict=False
+        )
         return Run(as_results(simulation.output), simulation)
 
     def cores(self, given: Tensors, attributes: Mapping[str, Any]) -> int:
@@ -91,6 +98,23 @@ class CoreTarget(Target):
 
     def _call(self, subject: Subject, given: Tensors, attributes: Mapping[str, Any]) -> CoreCall:
         return CoreCall.of(subject.op, (), subject.keywords(given, attributes), self.chip)
+
+
+@dataclass(frozen=True)
+class ExportTarget(CoreTarget):
+    """A formula as Ascend C: exported for the calls that it gets, and loaded again."""
+
+    reloaded: Reloaded
+
+    def prepare(self, calls: Iterable[GivenCall]) -> None:
+        self.reloaded.prepare(
+            (given, pick(self.subject.attributes, attributes)) for given, attributes in calls
+        )
+
+    def run(self, given: Tensors, attributes: Mapping[str, Any]) -> Run:
+        op, keywords = self.reloaded.translate(given, pick(self.subject.attributes, attributes))
+        simulation = run_call(CoreCall.of(op, (), keywords, self.chip), strict=False)
+        return Run(as_results(simulation.output), simulation)
 
 
 def _cores(launcher: Any) -> int:
@@ -142,16 +166,13 @@ def _open(
     if name == "gpu":
         _require_gpu()
         return GpuTarget(name, subject)
-    if name == "ascendc" and not subject.is_project:
-        return CoreTarget(name, _exported(subject, formula, chip, cleanup), chip, subject)
-    return CoreTarget(name, subject, chip, subject)
-
-
-def _exported(subject: Subject, formula: Graph | None, chip: Chip, cleanup: ExitStack) -> Subject:
+    if name == "sim" or subject.is_project:
+        return CoreTarget(name, subject, chip, subject)
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tilewright-")))
+    if subject.graph:
+        return ExportTarget(name, subject, chip, subject, Reloaded(subject.op, folder, chip))
     loaded = Subject.of(load(export(subject.op, folder / "project", chip=chip)))
-    formula = subject.graph or formula
-    return loaded.beside(formula) if formula else loaded
+    return CoreTarget(name, loaded.beside(formula) if formula else loaded, chip, subject)
 
 
 def _require_gpu() -> None:

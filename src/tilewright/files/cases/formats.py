@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,12 +31,23 @@ from tilewright.ir.shapes import Shape
 VERSION = 1  # of our own format
 
 
+def _nulls(inputs: Sequence[Any]) -> list[int]:
+    return [position for position, each in enumerate(inputs) if each is None]
+
+
 def _ours(fields: Fields, folder: Path) -> list[StatedCase]:
     if fields.get("version", read.number, VERSION) != VERSION:
         raise Malformed(f"its version is {show(fields.raw('version'))}; upgrade Tilewright")
     inputs = read.inputs(fields, ("shapes", "dtypes", "ranges"), repeat_last=False)
     attributes = fields.get("attrs", read.attributes, {})
-    return [StatedCase(read.present(inputs), attributes, may_have_optional_inputs=False)]
+    return [
+        StatedCase(
+            read.present(inputs),
+            attributes,
+            may_have_optional_inputs=False,
+            left_out=_nulls(inputs),
+        )
+    ]
 
 
 def _cann_bench(fields: Fields, folder: Path) -> list[StatedCase]:
@@ -47,7 +58,13 @@ def _cann_bench(fields: Fields, folder: Path) -> list[StatedCase]:
     inputs = read.inputs(fields, ("input_shape", "dtype", "value_range"), values)
     attributes = fields.get("attrs", read.attributes, {})
     return [
-        StatedCase(read.present(inputs), attributes, notes=fields.note("note", ""), is_task=True)
+        StatedCase(
+            read.present(inputs),
+            attributes,
+            notes=fields.note("note", ""),
+            is_task=True,
+            left_out=_nulls(inputs),
+        )
     ]
 
 

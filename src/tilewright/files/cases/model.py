@@ -31,7 +31,7 @@ class TensorSpec(NamedTuple):
     values: Values
 
 
-Input: TypeAlias = TensorSpec | list[TensorSpec]
+Input: TypeAlias = TensorSpec | list[TensorSpec] | None  # None: an optional one, left out
 DEFAULT: Any = ...  # holds the position of an attribute that keeps its default
 
 
@@ -44,13 +44,16 @@ class StatedCase:
     notes: Mapping[str, str] = field(default_factory=dict)  # shown, never acted on
     is_task: bool = False  # cann-bench's, so a proto.yaml beside it may state thresholds
     may_have_optional_inputs: bool = True  # which an operator of ours may do without
+    left_out: Sequence[int] = ()  # the positions of the inputs that are null, and not in `inputs`
 
     def __post_init__(self) -> None:
         check_size([tensor.shape for tensor in flatten(self.inputs)])
 
 
 def flatten(inputs: Sequence[Any]) -> list[Any]:
-    return [member for each in inputs for member in (each if isinstance(each, list) else [each])]
+    """The tensors of these inputs, without those that are left out."""
+    groups = (each if isinstance(each, list) else [each] for each in inputs)
+    return [member for group in groups for member in group if member is not None]
 
 
 def check_size(shapes: Sequence[Sequence[int]]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tilewright.errors import ArgumentValueError
 from tilewright.files.attributes import restore_text
+from tilewright.files.cases.values import narrow
 from tilewright.ir.dtypes import Array, DType, float32
 from tilewright.ir.shapes import Shape
 from tilewright.verify.subject import Subject
@@ -28,7 +29,7 @@ def split_arguments(
     """
     subject, keywords = Subject.of(op), restore_text(op, attributes)
     names, lists, optional = subject.inputs, subject.lists, set()
-    small: Mapping[str, DType] = next(iter(subject.dtypes.values()), {})
+    small: Mapping[str, DType] = {} if subject.graph else next(iter(subject.dtypes.values()), {})
     if subject.is_project:
         names = tuple(each.name for each in op.inputs)
         lists = frozenset(each.name for each in op.inputs if each.is_list)
@@ -72,20 +73,28 @@ def random_inputs(
     if total > (_MAX_ESTIMATED_ELEMENTS if without_data else MAX_RANDOM_ELEMENTS):
         fix = "use a smaller shape" + ("" if without_data else ", or --estimate")
         raise ArgumentValueError(f"--shape asks for {total:,} elements, which is too many; {fix}")
+    # Optional tensors are given if there is a shape or a dtype for them.
+    count = max(len(dtypes), 1 if subject.lists else len(shapes))
+    names = [n for at, n in enumerate(subject.inputs) if at < count or n not in subject.optional]
+    subject, pad = replace(subject, inputs=tuple(names)), subject.padded
     kinds, rng = _dtype_of_each(subject, dtypes), np.random.default_rng(0)
 
     def make(shape: Shape, dtype: DType) -> Array:
         if without_data:
             return np.broadcast_to(np.zeros((), dtype), shape)
-        return np.asarray(3 * rng.standard_normal(shape, np.float32)).astype(dtype)
+        return narrow(np.asarray(3 * rng.standard_normal(shape, np.float32)), dtype)
 
     if subject.lists:
-        return [[make(shape, dtype) for shape in shapes] for dtype in kinds]
-    return list(map(make, _for_each_input("--shape", shapes, subject), kinds))
+        return pad([[make(shape, dtype) for shape in shapes] for dtype in kinds])
+    return pad(list(map(make, _for_each_input("--shape", shapes, subject), kinds)))
 
 
 def _dtype_of_each(subject: Subject, given: Sequence[DType]) -> list[DType]:
     """If just one is given, it is the first input's, and the others follow it as is defined."""
+    if len(given) <= 1 and subject.graph:  # masks and integers keep their own
+        usual = float32 if float32 in subject.dtypes else next(iter(subject.dtypes))
+        first = given[0] if given else usual
+        return [subject.dtypes.get(first, {}).get(name, first) for name in subject.inputs]
     if len(given) > 1 or not subject.is_project:
         return _for_each_input("--dtype", given or [float32], subject)
     defined = [each.dtypes for each in subject.op.inputs if each.name in subject.inputs]

@@ -64,7 +64,8 @@ class Case:
     @property
     def elements(self) -> int:
         """Of the inputs once they are broadcast."""
-        groups = zip(*([m.shape for m in members(each)] for each in self.inputs), strict=False)
+        given = (each for each in self.inputs if each is not None)
+        groups = zip(*([m.shape for m in members(each)] for each in given), strict=False)
         spans = ([broadcast(shapes) or (), *shapes] for shapes in groups)
         return sum(max(math.prod(n or 1 for n in shape) for shape in span) for span in spans)
 

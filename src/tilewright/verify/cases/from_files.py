@@ -113,6 +113,9 @@ def _bind(
     stated: StatedCase, blank: Case, comparison: Comparison, options: CaseOptions
 ) -> list[Case]:
     subject, inputs = comparison.subject, list(stated.inputs)
+    for position in stated.left_out:
+        if subject.optional.intersection(subject.inputs[position : position + 1]):
+            inputs.insert(position, None)
     # The data follows from what a case says, not from where it stands or how its file is saved.
     content = [(each.shape, each.dtype.name) for each in flatten(inputs)]
     seed = options.seed, zlib.crc32(repr(content).encode())
@@ -193,11 +196,13 @@ def _arrange(inputs: list[Input], subject: Subject, may_be_optional: bool) -> li
     if all(wants_lists) and not lists and len(inputs) % count == 0:
         size, flat = len(inputs) // count, flatten(inputs)
         return [[flat[index * size : (index + 1) * size] for index in range(count)]]
+    inputs = subject.padded(inputs)
     if len(inputs) != count:
         raise (Unusable if may_be_optional and len(inputs) > count else Misfit)(
             f"it has {len(inputs)} inputs, but {subject.name} takes {', '.join(subject.inputs)}"
         )
-    if [isinstance(each, list) for each in inputs] == wants_lists:
+    given = zip(inputs, wants_lists, strict=True)
+    if all(each is None or isinstance(each, list) == wanted for each, wanted in given):
         return [inputs]
     if not any(wants_lists) and len(lists) == count and len(set(map(len, lists))) == 1 and lists[0]:
         return [list(each) for each in zip(*lists, strict=True)]

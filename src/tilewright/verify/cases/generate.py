@@ -5,49 +5,55 @@ from __future__ import annotations
 import itertools
 import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tilewright.api.operator import Operator
 from tilewright.ascend.isa.chips import BLOCK, REPEAT
 from tilewright.ascend.program.program import LIST_LIMIT
 from tilewright.errors import ArgumentValueError, Error, SanitizerError, ShapeError
 from tilewright.files.cases.model import TensorSpec
 from tilewright.files.cases.values import Values
 from tilewright.ir import dtypes
-from tilewright.ir.attributes import REQUIRED, Attribute, Kind
-from tilewright.ir.dtypes import DType
+from tilewright.ir.attributes import REQUIRED, Attribute, Kind, Value
+from tilewright.ir.dtypes import DType, TensorType
+from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import REDUCTIONS, walk
+from tilewright.ir.results import specialised_results
 from tilewright.ir.shapes import Shape, infer_shapes, output_shapes
 from tilewright.verify.cases.boundaries import Measure, find_boundaries
 from tilewright.verify.cases.case import Case
 from tilewright.verify.cases.large import largest_length
 from tilewright.verify.cases.options import NOT_PICKED, CaseOptions
 from tilewright.verify.cases.recipes import HUGE, ORDINARY, RECIPES, UNIT, Ties, Within
+from tilewright.verify.cases.settings import FLOATS, INTEGERS, candidates
+from tilewright.verify.columns import Columns, graph_of
 from tilewright.verify.judge.comparison import REFUSALS, Comparison
 from tilewright.verify.subject import Tensors, pick
 from tilewright.verify.targets import CoreTarget
 
 Settings = dict[str, Any]
+Changes = Mapping[str, DType | None]  # other dtypes for some inputs; None leaves one out
 Family = Callable[[int], Shape]
 
-_NUMBERS = (0.0, 1.0, -1.0, 3.0, 0.5, -2.5, 0.01, 100.0, 1e-30, 1e30, math.inf, -math.inf, math.nan)
-_AXES = (-1, 0, None, [0, 2])
 _MAX_REPEATS = 255  # of one vector instruction
 _LONG = 70_001  # past 16-bit counts, and enough for several CPU threads
 _LONGEST = 1 << 21  # elements, in the search for boundaries
 _VERY_LARGE = 1 << 24, 1 << 22, 1 << 22  # elements, in the first layouts
 _FIRST_PROBE = 1 << 15  # elements
 _FEW = 3  # rows or columns beside a long axis
+_FOR_EACH_COLUMN = ("both signs", "every magnitude", "special values")
 _TELLING = ("both signs", "ties", "huge values", "tiny values", "special values", "small values")
 
 
 def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
     generator = _Generator(comparison, options)
-    parts = [generator.values(), generator.attributes()]
+    parts = [generator.values(), generator.attributes(), generator.columns()]
+    parts += [generator.optional_inputs()]
     if not options.shapes:
         parts += [generator.lengths(), generator.structures(), generator.boundaries()]
         parts += [generator.very_large()]
@@ -60,20 +66,6 @@ def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
     ]
 
 
-def _candidates(attribute: Attribute) -> Sequence[Any]:
-    match attribute.kind:
-        case Kind.NUMBER:
-            return _NUMBERS
-        case Kind.FLAG:
-            return False, True
-        case Kind.AXES:
-            return _AXES
-        case Kind.CHOICE:
-            named = {code: name for name, code in attribute.names}
-            return [named.get(code, code) for code in attribute.codes or named]
-    return ()
-
-
 def _with_reduced_inputs(shapes: tuple[Shape, ...]) -> list[tuple[Shape, ...]]:
     """The first inputs of a gradient have the shapes of results, which may lack some axes."""
     whole = shapes[-1]
@@ -83,6 +75,23 @@ def _with_reduced_inputs(shapes: tuple[Shape, ...]) -> list[tuple[Shape, ...]]:
         for count in range(1, min(len(shapes), 3))
         for first in itertools.product(dict.fromkeys([*reduced, whole]), repeat=count)
     ]
+
+
+def _traced(
+    op: Operator, settings: Settings, shapes: Sequence[Shape], column: Changes
+) -> tuple[Graph, dict[str, Value], dict[str, Shape]]:
+    """A formula's graph, attributes and shapes for such a call. Raises if it refuses the call."""
+    given = zip(shapes, column.values(), strict=True)
+    tensors = [None if d is None else np.broadcast_to(np.zeros((), d), shape) for shape, d in given]
+    attributes = pick(op._graph.attributes, settings)
+    graph = graph_of(op, tensors, attributes)
+    values, present = graph.bind(attributes), [each for each in tensors if each is not None]
+    specialised_results(graph, [TensorType(each.dtype, each.ndim) for each in present], values)
+    results = output_shapes(graph, values, [each.shape for each in present])
+    for result, position in graph.in_place.items():
+        if results[result] != present[position].shape:
+            raise ShapeError(f"{graph.inputs[position]} takes a result of shape {results[result]}")
+    return graph, values, dict(zip(graph.inputs, (each.shape for each in present), strict=True))
 
 
 class _Generator:
@@ -99,16 +108,19 @@ class _Generator:
         self.common_dtypes = [d for d in self.dtypes if d != dtypes.float64] or self.dtypes
         self.floats = [d for d in self.common_dtypes if d in dtypes.FLOATS] or self.common_dtypes
         free = [a for a in comparison.shared_attributes if not pick([a], options.attributes)]
+        self._numbers: dict[str, Sequence[float]] = {}
         self.numbers = [each for each in free if each.kind is Kind.NUMBER]
         self.base = dict(options.attributes) | {
-            each.name: 3.0 if each.kind is Kind.NUMBER else _candidates(each)[0]
+            each.name: self._numbers_for(each)[3]
+            if each.kind is Kind.NUMBER
+            else candidates(each)[0]
             for each in free
-            if each.default is REQUIRED and _candidates(each)
+            if each.default is REQUIRED and candidates(each)
         }
         self.variants = [self.base] + [
             self.base | {each.name: value}
             for each in free
-            for value in (() if each.kind is Kind.NUMBER else _candidates(each))
+            for value in (() if each.kind is Kind.NUMBER else candidates(each))
             if value != self.base.get(each.name, each.default)
         ]
         nodes = [node for graph in comparison.graphs for node in walk(graph.outputs)]
@@ -129,8 +141,10 @@ class _Generator:
         """Each number at its extremes, alone and with the others chosen at random."""
         rng = np.random.default_rng(self.options.seed)
         turns = itertools.cycle(self.floats)
-        for attribute, value in itertools.product(self.numbers, _NUMBERS):
-            others = {each.name: _NUMBERS[rng.integers(8)] for each in self.numbers}
+        for attribute, value in ((a, v) for a in self.numbers for v in self._numbers_for(a)):
+            others = {
+                each.name: self._numbers_for(each)[int(rng.integers(8))] for each in self.numbers
+            }
             variant = self.variants[rng.integers(len(self.variants))]
             for name, settings in (
                 ("both signs", self.base),
@@ -140,6 +154,27 @@ class _Generator:
             ):
                 settings = settings | {attribute.name: value}
                 yield self._bulk(name, next(turns), settings, RECIPES[name])
+
+    def columns(self) -> Iterator[Case | None]:
+        """Mixed dtypes. Another reference gets fewer, as its integers may wrap otherwise."""
+        if self.subject.graph is None or self.options.dtypes:
+            return
+        is_own = self.comparison.reference.op is self.subject.op
+        for column in Columns(self.subject.op).mixed(with_integers=is_own):
+            dtype = next(iter(column.values()))
+            for name in _FOR_EACH_COLUMN:
+                title = f"{name} as {', '.join(each.name for each in column.values())}"
+                yield self._bulk(title, dtype, self.base, RECIPES[name], column=column)
+
+    def optional_inputs(self) -> Iterator[Case | None]:
+        """The other cases give them all. These leave out each, and then all."""
+        optional = [name for name in self.subject.inputs if name in self.subject.optional]
+        for absent in dict.fromkeys([*zip(optional), tuple(optional)] if optional else []):
+            for dtype, name in itertools.product(self.dtypes, ("both signs", "special values")):
+                title = f"{name} without {', '.join(absent)}"
+                yield self._bulk(
+                    title, dtype, self.base, RECIPES[name], column=dict.fromkeys(absent)
+                )
 
     def lengths(self) -> Iterator[Case | None]:
         for settings, family, dtype in self._layouts():
@@ -167,6 +202,8 @@ class _Generator:
             row: list[Shape] = [(70,)]
             column: list[Shape] = [(37, 1)]
             shapes["a broadcast row"] = [whole, *[row] * (count - 1)]
+            for rows in range(1, min(count - 1, 3)):  # as a layer's weight and bias
+                shapes[f"the last {rows} as rows"] = [*[whole] * (count - rows), *[row] * rows]
             shapes["a broadcast column"] = [*[column] * (count - 1), whole]
         turns = itertools.cycle(self.floats)
         for settings in self.variants if self.may_reduce else [self.base]:
@@ -195,6 +232,15 @@ class _Generator:
                 yield self._of_length("very large", dtype, settings, family, length)
 
     # Their parts.
+
+    def _numbers_for(self, attribute: Attribute) -> Sequence[float]:
+        """Integers if the formula takes no float there, or has none for a tensor."""
+        if attribute.name not in self._numbers:
+            takes_floats = self.floats[0] in dtypes.FLOATS
+            if takes_floats and self.subject.graph:
+                takes_floats = Columns(self.subject.op).takes_float(attribute.name)
+            self._numbers[attribute.name] = FLOATS if takes_floats else INTEGERS
+        return self._numbers[attribute.name]
 
     def _of_length(
         self, name: str, dtype: DType, settings: Settings, family: Family, length: int
@@ -253,12 +299,14 @@ class _Generator:
 
     def _groups(self, settings: Settings, shape: Shape) -> list[Shape]:
         """The shapes of the reductions' results, as far as a formula tells."""
-        for graph in self.comparison.graphs:
+        for op in self.comparison.formulas:
             try:
-                outputs = graph.specialise(graph.bind(pick(graph.attributes, settings)))
-                given = (shape,) * len(graph.inputs)
-                given = self._fit(settings, given) or given
-                shapes = infer_shapes(outputs, dict(zip(graph.inputs, given, strict=True)))
+                given = (shape,) * len(self.subject.inputs)
+                column = self._column(self.floats[0])
+                graph, values, inputs = _traced(
+                    op, settings, self._fit(settings, given) or given, column
+                )
+                shapes = infer_shapes(graph.specialise(values), inputs)
             except Error:
                 return []
             return [
@@ -266,7 +314,14 @@ class _Generator:
             ]
         return []
 
-    def _bulk(self, name: str, dtype: DType, settings: Settings, *recipes: Values) -> Case | None:
+    def _bulk(
+        self,
+        name: str,
+        dtype: DType,
+        settings: Settings,
+        *recipes: Values,
+        column: Changes | None = None,
+    ) -> Case | None:
         """Enough results for a mean to show a bias: short groups, where there are reductions."""
         shape: Shape = (4099,)
         if self.may_reduce:
@@ -278,7 +333,7 @@ class _Generator:
             tuple(v for v in numbers.values() if isinstance(v, float) and 0 < abs(v) < 1e4)
         )
         chosen = [marks if isinstance(recipe, Ties) else recipe for recipe in recipes]
-        return self._case(name, dtype, settings, layout, chosen)
+        return self._case(name, dtype, settings, layout, chosen, column)
 
     def _case(
         self,
@@ -287,18 +342,23 @@ class _Generator:
         settings: Settings,
         layout: list[list[Shape]],
         recipes: Sequence[Values],
+        column: Changes | None = None,
     ) -> Case | None:
         """`layout` and `recipes` have an entry for each input, or one for all."""
         subject, domain = self.subject, self.options.domain
         count = len(subject.inputs)
         groups = list(zip(*(layout * count)[:count], strict=True))  # by member, then by input
-        fitted = [self._fit(settings, group) for group in groups[: None if subject.lists else 1]]
+        kinds = self._column(dtype) | dict(column or {})
+        groups = groups[: None if subject.lists else 1]
+        fitted = [self._fit(settings, group, kinds) for group in groups]
         allowed = [group for group in fitted if group is not None]
         if fitted and not allowed:
             return None
         inputs: list[Any] = []
         for index, (parameter, recipe) in enumerate(zip(subject.inputs, itertools.cycle(recipes))):
-            kind = subject.dtypes.get(dtype, {}).get(parameter, dtype)
+            if (kind := kinds[parameter]) is None:
+                inputs.append(None)
+                continue
             values = Within(recipe, *domain) if domain else recipe
             specs = [TensorSpec(group[index], kind, values) for group in allowed]
             if parameter not in subject.lists and not specs:
@@ -310,7 +370,13 @@ class _Generator:
             name, subject.name, inputs, settings, seed, formulas_only=is_wide, generated=True
         )
 
-    def _fit(self, settings: Settings, shapes: tuple[Shape, ...]) -> tuple[Shape, ...] | None:
+    def _column(self, dtype: DType) -> dict[str, DType | None]:
+        others = self.subject.dtypes.get(dtype, {})
+        return {name: others.get(name, dtype) for name in self.subject.inputs}
+
+    def _fit(
+        self, settings: Settings, shapes: tuple[Shape, ...], column: Changes | None = None
+    ) -> tuple[Shape, ...] | None:
         """`shapes`, or the same elements at a rank that the formulas allow."""
         options = [shapes]
         if not self.options.shapes:
@@ -319,8 +385,8 @@ class _Generator:
             options += _with_reduced_inputs(shapes)
         for option in options:
             try:
-                for graph in self.comparison.graphs:
-                    output_shapes(graph, graph.bind(pick(graph.attributes, settings)), option)
+                for op in self.comparison.formulas:
+                    _traced(op, settings, option, column or self._column(self.floats[0]))
             except Error as error:
                 self.refusal = self.refusal or error
                 if not isinstance(error, ShapeError):

@@ -24,6 +24,24 @@ def _signs(rng: Generator, count: int) -> Array:
     return rng.choice([-1.0, 1.0], count)
 
 
+def _any_length(rng: Generator, count: int, dtype: DType) -> Array:
+    """Integers of both signs, whose number of bits is spread evenly."""
+    if dtype == dtypes.bool_:
+        return rng.random(count) < 0.5
+    bits = rng.integers(*dtypes.limits(dtype), count, dtype, endpoint=True)
+    return np.asarray(bits >> rng.integers(0, 8 * dtype.itemsize, count, dtype))
+
+
+def _edges(rng: Generator, count: int, dtype: DType) -> Array:
+    """The ends of an integer dtype, widths of words, and where floats stop holding integers."""
+    low, high = dtypes.limits(dtype)
+    marks = [low, high, 0, 8, 16, 32, 64, *(2**bits for bits in (7, 8, 15, 24, 31, 32, 53))]
+    near = {sign * mark + step for mark in marks for sign in (1, -1) for step in (-1, 0, 1)}
+    # The ends and the divisors that trap come more often, so that they meet each other.
+    pool = [*sorted(near), *[low, high, 0, -1, 1] * 6]
+    return rng.choice(np.array([value for value in pool if low <= value <= high], dtype), count)
+
+
 @dataclass(frozen=True)
 class Magnitudes:
     """Both signs, with exponents spread evenly between two sizes or the ends of the dtype."""
@@ -32,6 +50,8 @@ class Magnitudes:
     most: float = math.inf
 
     def draw(self, rng: Generator, count: int, dtype: DType) -> Array:
+        if not dtypes.is_float(dtype):
+            return _any_length(rng, count, dtype)
         info = _info(dtype)
         ends = np.clip([self.least, self.most], float(info.smallest_subnormal), float(info.max))
         low, high = np.log2(ends)
@@ -45,6 +65,8 @@ class Extreme:
     huge: bool
 
     def draw(self, rng: Generator, count: int, dtype: DType) -> Array:
+        if not dtypes.is_float(dtype):
+            return _edges(rng, count, dtype) if self.huge else rng.uniform(-2, 2, count)
         top, bottom = float(_info(dtype).max), float(_info(dtype).smallest_normal)
         sizes = Magnitudes(top / 16, top) if self.huge else Magnitudes(0, bottom * 256)
         return sizes.draw(rng, count, dtype)
@@ -73,6 +95,9 @@ class Special:
     share: float
 
     def draw(self, rng: Generator, count: int, dtype: DType) -> Array:
+        if not dtypes.is_float(dtype):
+            small = narrow(rng.uniform(-5, 5, count), dtype)
+            return np.where(rng.random(count) < self.share, _edges(rng, count, dtype), small)
         info = _info(dtype)
         sizes = [0, 1, np.inf, np.nan, info.max, info.smallest_normal, info.smallest_subnormal]
         special = _signs(rng, count) * rng.choice([float(size) for size in sizes], count)

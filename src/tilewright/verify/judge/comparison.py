@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from tilewright.api.operator import Operator
 from tilewright.errors import ArgumentTypeError, ArgumentValueError
 from tilewright.files.cases.model import Unusable
 from tilewright.files.cases.vendor_names import attribute_key
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Attribute
-from tilewright.ir.graph import Graph
+from tilewright.ir.graph import Graph, value_of
+from tilewright.ir.nodes import Op, walk
 from tilewright.kernel import Chip
 from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.case import Case
@@ -83,6 +85,11 @@ class Comparison:
         return list(dict.fromkeys(filter(None, [self.reference.graph, self.subject.graph])))
 
     @property
+    def formulas(self) -> list[Operator]:
+        own = self.subject.op if self.subject.graph else None
+        return list(dict.fromkeys(filter(None, [self.reference.op, own])))
+
+    @property
     def shared_attributes(self) -> list[Attribute]:
         """Those that both sides heed: the reference's, under the subject's names."""
         theirs = {attribute_key(each.name): each for each in self.reference.attributes}
@@ -146,7 +153,7 @@ class Comparison:
             return [Trial(replace(each, reason=str(refusal))) for each in blanks]
         attributes = self._completed(case.attributes)
         # A generated 1e38 defeats any x * x. That is worth a note, but is no failure.
-        lenient = case.generated and _is_extreme(tensors, attributes)
+        lenient = case.generated and _is_extreme(tensors, self._numbers(attributes))
         rule = replace(self.rule_for(case), lenient=lenient)
         answers: list[list[Answer]] = []
 
@@ -163,6 +170,16 @@ class Comparison:
                 return Trial(replace(outcome, reason=str(refusal)))
 
         return list(map(attempt, targets, blanks))
+
+    def _numbers(self, attributes: Mapping[str, Any]) -> list[float]:
+        """The float attributes, and the powers that a formula makes of them, such as beta**step."""
+        numbers = [value for value in attributes.values() if isinstance(value, float)]
+        for graph in self.graphs if numbers else ():
+            powers = [n for n in walk(graph.outputs) if n.uniform and n.op in (Op.POW, Op.EXP)]
+            with suppress(*REFUSALS):
+                values = graph.bind(pick(graph.attributes, attributes)) if powers else {}
+                numbers += [value_of(node, values) for node in powers]
+        return numbers
 
     def _completed(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         """Where only one side has a default, both use it."""
@@ -263,9 +280,8 @@ class Comparison:
         )
 
 
-def _is_extreme(tensors: Tensors, attributes: Mapping[str, Any]) -> bool:
-    numbers = np.array([value for value in attributes.values() if isinstance(value, float)])
-    for array in numbers, *(member for each in tensors for member in members(each)):
+def _is_extreme(tensors: Tensors, numbers: Sequence[float]) -> bool:
+    for array in np.array(numbers), *(member for each in tensors for member in members(each)):
         sizes = np.abs(wide(array))
         if np.any(np.isfinite(sizes) & (sizes > 0) & ((sizes > _EXTREME) | (sizes < 1 / _EXTREME))):
             return True

@@ -3,7 +3,8 @@
 An interval holds, for each element, every value that a step of a formula may take in the working
 precision. An operation is applied to a few telling points of its arguments' intervals: the ends,
 zero and NaN. That is exact for whatever is monotonic on each side of zero, and close for other
-smooth functions, since the intervals are narrow. So a new operation needs no rule here.
+smooth functions, since the intervals are narrow. So a new operation needs no rule here. The ends
+of an integer's or a condition's interval have its own dtype.
 """
 
 from __future__ import annotations
@@ -43,9 +44,10 @@ class Interval(NamedTuple):
             return [low]
         found = [low, high]
         if np.any(spans_zero := (low < 0) & (high > 0)):  # 1 / x tells the two zeros apart
-            found += [np.where(spans_zero, 0.0, low), np.where(spans_zero, -0.0, high)]
+            zero = np.zeros_like(low)
+            found += [np.where(spans_zero, zero, low), np.where(spans_zero, -zero, high)]
         if not elementwise:  # a norm is least when all of its terms are nearest to zero
-            found += [np.clip(0.0, low, high), np.where(-low > high, low, high)]
+            found += [np.clip(np.zeros_like(low), low, high), np.where(abs(low) > high, low, high)]
         if np.any(self.may_be_nan & ~np.isnan(low)):
             found.append(np.where(self.may_be_nan, np.nan, low))
         return found
@@ -60,7 +62,7 @@ def image(
     """What `function` gives over `args`. `value` is its result at their exact values."""
     if all(arg.is_point for arg in args):
         return Interval.point(value)
-    low = high = np.asarray(value, np.float64)
+    low = high = np.asarray(value)
     may_be_nan = np.isnan(low)
     for points in itertools.product(*(arg.samples(elementwise) for arg in args)):
         result = function(points)
@@ -112,3 +114,12 @@ def overflowed(interval: Interval, up: Any, down: Any) -> Interval:
         return interval
     low, high = np.where(down, -np.inf, interval.low), np.where(up, np.inf, interval.high)
     return Interval(low, high, interval.may_be_nan | (up & down))
+
+
+def stretched(interval: Interval, where: Any, low: Any, high: Any) -> Interval:
+    """With other ends where the points that were tried do not tell."""
+    if not np.any(where):
+        return interval
+    dtype = np.asarray(interval.low).dtype
+    low = np.where(where, dtype.type(low), interval.low)
+    return Interval(low, np.where(where, dtype.type(high), interval.high), interval.may_be_nan)

@@ -31,13 +31,13 @@ class Mismatch:
     tile: int | None = None
 
     def lines(self) -> list[str]:
-        at = ", ".join(f"{name} = {value:.9g}" for name, value in self.inputs.items())
+        at = ", ".join(f"{name} = {_spell(value)}" for name, value in self.inputs.items())
         spans = [f"{n} from {low:.6g} to {high:.6g}" for n, (low, high) in self.ranges.items()]
-        example = f"{self.output}{list(self.index) or ''} is {self.actual:.9g}"
+        example = f"{self.output}{list(self.index) or ''} is {_spell(self.actual)}"
         return [
             f"{self.wrong:,} of {self.total:,} values wrong" + f", {self.place}" * bool(self.place),
             *([f"for {', '.join(spans)}"] if spans and self.wrong > 1 else []),
-            f"{example}, expected {self.expected:.9g}" + f", at {at}" * bool(at),
+            f"{example}, expected {_spell(self.expected)}" + f", at {at}" * bool(at),
         ]
 
 
@@ -110,6 +110,10 @@ class Outcome:
 def finding_as_json(finding: Finding) -> dict[str, Any]:
     fields = "kind", "severity", "file", "line", "message", "core", "count"
     return {name: getattr(finding, name) for name in fields}
+
+
+def _spell(number: float) -> str:
+    return str(number) if isinstance(number, int) else f"{number:.9g}"
 
 
 def describe_shapes(shapes: Sequence[Any]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,11 +77,13 @@ def _numbered(noun: str, numbers: Array) -> str:
 
 
 def lined_up(
-    inputs: Mapping[str, Array | list[Array]], arrays: Sequence[Array]
+    inputs: Mapping[str, Array | list[Array] | None], arrays: Sequence[Array]
 ) -> dict[str, Array]:
     """The inputs that have a value for each element of an output, in a row as it is."""
     found = {}
     for name, given in inputs.items():
+        if given is None:
+            continue
         group = members(given) if isinstance(given, list) else [given] * len(arrays)
         pairs = list(zip(group, arrays, strict=False))
         if len(group) == len(arrays) and all(
@@ -91,13 +93,18 @@ def lined_up(
     return found
 
 
+def _number(value: Any) -> float:
+    """An integer stays one, as a float would not tell large neighbours apart."""
+    return int(value) if isinstance(value, np.integer) else float(value)
+
+
 def place(
     name: str,
     arrays: Sequence[Array],
     is_list: bool,
     expected: Array,
     wrong: Array,
-    inputs: Mapping[str, Array | list[Array]],
+    inputs: Mapping[str, Array | list[Array] | None],
     stores: Stores | None,
 ) -> Mismatch:
     elements = np.flatnonzero(wrong)
@@ -119,9 +126,9 @@ def place(
         len(elements),
         wrong.size,
         tuple(map(int, index)),
-        float(actual[worst]),
-        float(expected[worst]),
-        {each: float(values[worst]) for each, values in beside.items()},
+        _number(actual[worst]),
+        _number(expected[worst]),
+        {each: _number(values[worst]) for each, values in beside.items()},
         {
             each: (float(np.fmin.reduce(values)), float(np.fmax.reduce(values)))
             for each, values in at_wrong.items()

@@ -25,6 +25,7 @@ from tilewright.ir.attributes import REQUIRED, Attribute
 from tilewright.ir.dtypes import Array, DType
 from tilewright.ir.graph import Graph
 from tilewright.ops import BUILT_IN
+from tilewright.verify.columns import graph_of
 from tilewright.verify.judge.errors import wide
 from tilewright.verify.judge.intervals import Interval
 from tilewright.verify.judge.precision import Evaluation, only_rounds
@@ -46,6 +47,7 @@ class Answer(NamedTuple):
 class Reference:
     name: str
     attributes: Sequence[Attribute] = ()  # those that it heeds
+    op: Operator | None = None  # if it is a formula
     graph: Graph | None = None
     exact = False
     follows_inputs = True  # whether it can answer for inputs other than the given ones
@@ -98,24 +100,24 @@ def _answers(results: Results, explain: Callable[[], list[Tolerance]]) -> list[A
 
 
 class Formula(Reference):
+    op: Operator
     graph: Graph
 
     def __init__(self, op: Operator) -> None:
-        self.graph, self.attributes = op._graph, op._graph.attributes
+        self.op, self.graph, self.attributes = op, op._graph, op._graph.attributes
         self.name, self.exact = f"{self.graph.name} in float64", only_rounds(self.graph)
 
     def answer(
         self, given: Tensors, attributes: Mapping[str, Any], actual: Results
     ) -> list[Answer]:
-        graph = self.graph
-        values = graph.bind(pick(self.attributes, attributes))
         count = max((len(each) for each in given if isinstance(each, list)), default=1)
         lists = [each if isinstance(each, list) else [each] * count for each in given]
-        results = calls.Call(graph, False, tuple(given), lists, {}, (), False).check(values)
-        evaluations = [
-            Evaluation(graph, arrays, values, result.dtypes[0])
-            for result, *arrays in zip(results, *lists, strict=True)
-        ]
+        settings = pick(self.attributes, attributes)
+        graph = graph_of(self.op, [group[0] if group else 0.0 for group in lists], settings)
+        values = graph.bind(settings)
+        present = [group for each, group in zip(given, lists, strict=True) if each is not None]
+        calls.Call(graph, False, tuple(given), present, {}, (), False).check(values)
+        evaluations = [Evaluation(graph, arrays, values) for arrays in zip(*present, strict=True)]
 
         def each(method: Callable[[Evaluation], list[Array]]) -> Results:
             return _by_output(list(map(method, evaluations)), len(graph.outputs))
@@ -144,6 +146,7 @@ class Function(Reference):
     def __init__(self, function: Callable[..., Any], subject: Subject) -> None:
         self.name = getattr(function, "__name__", repr(function))
         self._function = function
+        self._formula = Formula(subject.op) if subject.graph else None
         self._wants_torch: bool | None = None  # settled by the first call that succeeds
         try:
             parameters = list(inspect.signature(function).parameters.values())
@@ -202,9 +205,21 @@ class Function(Reference):
             except Unusable:
                 return [Tolerance()] * len(results)
             return [
-                _tolerance_of(wide(in_a_row(arrays)), own, others)
-                for arrays, own, *others in zip(results, narrowed, *moved, strict=True)
+                _tolerance_of(wide(exact), own, others)
+                if dtypes.is_float((exact := in_a_row(arrays)).dtype)
+                else _integer_tolerance([own, *others], partial(may_round, index))
+                for index, (arrays, own, *others) in enumerate(
+                    zip(results, narrowed, *moved, strict=True)
+                )
             ]
+
+        def may_round(output: int) -> Any:
+            """The subject's formula knows which values are computed, and which are exact ties."""
+            if self._formula is None:
+                return True
+            answer = self._formula.answer(given, attributes, actual)[output]
+            low, high, _ = answer.expected.tolerance.interval or Interval.point(0)
+            return low != high
 
         results = call(wide)
         return _answers(results, explain)
@@ -246,6 +261,14 @@ def _tolerance_of(exact: Array, own: Array, moved: Sequence[Array]) -> Tolerance
     # the same steps may overflow for others.
     with_overflow = interval._replace(may_be_nan=interval.may_be_nan | is_lost.any())
     return Tolerance(own, interval, lambda: with_overflow)
+
+
+def _integer_tolerance(moved: Sequence[Array], may_round: Callable[[], Any]) -> Tolerance:
+    """An integer or a mask that comes from floats may be that of a slightly different float."""
+    low, high = np.min(moved, axis=0), np.max(moved, axis=0)
+    if not np.any(low < high):
+        return Tolerance()
+    return Tolerance(interval=Interval(low, np.where(may_round(), high, low)))
 
 
 def _array(name: str, value: Any) -> Array:

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tilewright.errors import FileError
 from tilewright.files.write import write_tensors
 from tilewright.ir.dtypes import Array
@@ -24,12 +26,13 @@ def save_inputs(folder: Path, trial: Trial, names: Sequence[str]) -> list[str]:
     operator = re.sub(r"\W", "_", outcome.operator)[:80]
     stem = f"{operator}-{outcome.dtype}-{checksum:08x}"
     named = dict(zip(names, trial.tensors, strict=True))
-    plain = {name: each for name, each in named.items() if not isinstance(each, list)}
+    plain = {name: each for name, each in named.items() if isinstance(each, np.ndarray)}
     files: dict[Path, Mapping[str, Array]] = {folder / f"{stem}.npz": plain}
-    if len(plain) < len(named):
+    if any(isinstance(each, list) for each in trial.tensors):
         files = {
             folder / f"{stem}-{position}.npz": {f"{i}": a for i, a in enumerate(members(each))}
             for position, each in enumerate(trial.tensors)
+            if each is not None
         }
     try:
         folder.mkdir(parents=True, exist_ok=True)
