@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import tilewright as tw
-from tilewright.api import dlpack
 from tilewright.call import tensors
+from tilewright.cpu import dlpack
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])

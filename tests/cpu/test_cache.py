@@ -4,7 +4,7 @@ import numpy as np
 
 import tilewright as tw
 from tests.support import run_python
-from tilewright.cpu import cache, kernel
+from tilewright.cpu import cache, compiled
 from tilewright.cpu.machine import Machine
 
 CALL = """
@@ -54,10 +54,10 @@ def test_new_floats_and_sizes_do_not_compile():
         tw.normalize(x, p=value, eps=value)
 
     calls(2.5, (4, 5))
-    compiled = kernel.address.cache_info().misses
+    misses = compiled.address.cache_info().misses
     for value, shape in (3, (4, 5)), (0.3, (40, 2)), (-7.0, (2, 100_000)):
         calls(value, shape)
-    assert kernel.address.cache_info().misses == compiled
+    assert compiled.address.cache_info().misses == misses
 
 
 def test_import_is_light():

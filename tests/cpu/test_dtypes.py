@@ -6,7 +6,7 @@ import tilewright as tw
 from tests.dtype_checks import DTypeChecks, any_integers, assert_equal, quantise
 from tests.support import assert_accurate, normal, wide
 from tilewright import lang
-from tilewright.cpu import kernel, plan
+from tilewright.cpu import compiled, plan
 
 
 @pytest.fixture
@@ -21,10 +21,10 @@ class TestOnCpu(DTypeChecks):
 def test_a_new_integer_attribute_compiles_nothing():
     op, x = tw.operator(lambda x, *, n: x * n % 1000), np.int64([1, 2, 3])
     op(x, n=5)
-    kernels = kernel.address.cache_info().currsize
+    kernels = compiled.address.cache_info().currsize
     for n in 0, 1, 16, 2**60 + 1:
         assert_equal([op(x, n=n)], [x * n % 1000])
-    assert kernel.address.cache_info().currsize == kernels
+    assert compiled.address.cache_info().currsize == kernels
 
 
 def test_strided_and_byte_swapped_integers():

@@ -6,7 +6,7 @@ import pytest
 import tilewright as tw
 from tests.support import assert_accurate, normal, wide
 from tilewright import lang
-from tilewright.cpu import kernel, launches, machine
+from tilewright.cpu import compiled, kernel, launches, machine
 from tilewright.ir.dtypes import type_of
 from tilewright.schedule.layout import View
 from tilewright.schedule.specialise import specialise
@@ -35,7 +35,7 @@ def lines_of_each_kernel(op, monkeypatch):
         specialise(op._graph, {}, [type_of(x)]).roots, (View.of(x),), (), False, host
     )
     kernels = {launch.kernel for launch in launches.plan_work.__wrapped__(request).launches}
-    return [kernel.source(each, host, "k").count("\n") for each in kernels]
+    return [compiled.source(each, host, "k").count("\n") for each in kernels]
 
 
 @pytest.mark.parametrize("step", STEPS)

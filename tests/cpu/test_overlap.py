@@ -17,12 +17,14 @@ def as_large(request, monkeypatch):
 
     def run(formula, *arrays, **keywords):
         usual, used = tw.operator(formula)(*arrays), []
-        address = launches.kernels.address
+        address = launches.compiled.address
         launches.plan_work.cache_clear()
         with monkeypatch.context() as patch:
             patch.setattr(Machine, "mixes_stores", request.param)
             patch.setattr(plan, "_LARGE_BYTES", 0)
-            patch.setattr(launches.kernels, "address", lambda k, m: used.append(k) or address(k, m))
+            patch.setattr(
+                launches.compiled, "address", lambda k, m: used.append(k) or address(k, m)
+            )
             results = tw.operator(formula)(*arrays, **keywords)
         launches.plan_work.cache_clear()
         assert [kernel.overlaps for kernel in used] == [True]

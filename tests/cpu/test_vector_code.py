@@ -8,7 +8,7 @@ import pytest
 import tilewright as tw
 from tests.support import NARROW
 from tilewright import lang
-from tilewright.cpu import jit, kernel, launches, machine
+from tilewright.cpu import compiled, jit, kernel, launches, machine
 from tilewright.cpu.runtime import source as runtime_source
 from tilewright.ir.dtypes import TensorType
 from tilewright.schedule.layout import View
@@ -31,7 +31,7 @@ def _nothing_is_loaded(monkeypatch):
 
 def assembly_for(request):
     (launch,) = launches.plan_work.__wrapped__(request).launches
-    return jit.assembly(kernel.source(launch.kernel, request.machine, "k"), request.machine)
+    return jit.assembly(compiled.source(launch.kernel, request.machine, "k"), request.machine)
 
 
 @tw.operator

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from tilewright.api.core_graphs import core_graph, integer_needs
-from tilewright.api.load import Loaded
 from tilewright.api.operator import Operator
 from tilewright.ascend import lower as lowering
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
+from tilewright.ascend.load.calls import NativeCode
 from tilewright.ascend.load.launchers import NativeLauncher
 from tilewright.ascend.program.definition import build, check_definition, signature_of
 from tilewright.ascend.program.program import Program
@@ -42,7 +42,7 @@ class CoreCall:
             return _generated(op, args, kwargs, chip)
         if isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel:
             return _hand_written(op, args, kwargs, chip)
-        if isinstance(op, Loaded):
+        if isinstance(op, NativeCode):
             return CoreCall(op.__name__, chip, *op._prepare(args, kwargs, chip))
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class, "
@@ -52,7 +52,7 @@ class CoreCall:
 
 def chip_for(op: object, chip: Chip | str | None) -> Chip:
     if chip is None:
-        return find_chip(op.chips[0] if isinstance(op, Loaded) else DEFAULT_CHIP)
+        return find_chip(op.chips[0] if isinstance(op, NativeCode) else DEFAULT_CHIP)
     return find_chip(chip)
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tilewright.api import dlpack
-from tilewright.api.on_cpu import CpuCaller
 from tilewright.call import tensors
 from tilewright.call.formulas import Formula, arrange
+from tilewright.cpu import dlpack
+from tilewright.cpu.caller import CpuCaller
 from tilewright.errors import FormulaError
 from tilewright.ir.dtypes import Array
 from tilewright.lang.expr import Expr

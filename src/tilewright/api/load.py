@@ -11,8 +11,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tilewright.api.simulate import simulate
 from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
-from tilewright.ascend.load.calls import CallOptions, Prepared, SourceFile, file_call, operator_call
+from tilewright.ascend.load.calls import (
+    CallOptions,
+    NativeCode,
+    Prepared,
+    SourceFile,
+    file_call,
+    operator_call,
+)
 from tilewright.ascend.load.child import Limits
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter
 from tilewright.ascend.load.host import Host
@@ -27,19 +35,11 @@ _MIN_MEMORY_BYTES = 16 << 20
 _FUNCTION = re.compile(r"(::)?\w+(::\w+)*(<[\w\s,:<>-]+>)?", re.ASCII)
 
 
-class Loaded:
+class Loaded(NativeCode):
     """Ascend C that runs on the simulator. Calling it gives the output of `simulate`."""
 
-    __name__: str
-    chips: tuple[str, ...]  # those of the simulated chips that it is meant for
-
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        from tilewright.api.simulate import simulate
-
         return simulate(self, *args, **kwargs).output
-
-    def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
-        raise NotImplementedError
 
 
 class LoadedOperator(Loaded):

@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import functools
 import inspect
-import itertools
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, SupportsIndex, overload
-from weakref import WeakValueDictionary
 
 from tilewright.call.formulas import Formula
+from tilewright.call.tokens import token_for
 from tilewright.errors import ArgumentTypeError, ArgumentValueError
 from tilewright.ir.attributes import REQUIRED
 from tilewright.ir.gradient import gradient, incoming_names
 from tilewright.ir.graph import Graph
 from tilewright.lang.source import Source
 from tilewright.lang.trace import Function, source_of
-
-# torch.compile can carry a number through its graph, but not an operator.
-by_token: WeakValueDictionary[int, Operator] = WeakValueDictionary()
-_tokens = itertools.count()
 
 
 class Operator:
@@ -38,8 +33,7 @@ class Operator:
         self._formula, self._recipe, self._over_lists = formula, recipe, formula.over_lists
         self._named_gradient: Operator | None = None
         self._gradient: Operator | None = None
-        self._token = next(_tokens)
-        by_token[self._token] = self
+        self._token = token_for(self)
 
     @functools.cached_property
     def _graph(self) -> Graph:

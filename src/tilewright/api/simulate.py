@@ -22,8 +22,8 @@ from tilewright.errors import ArgumentTypeError, SanitizerError
 from tilewright.ir.dtypes import as_dtype
 
 if TYPE_CHECKING:
-    from tilewright.api.load import Loaded
     from tilewright.api.operator import Operator
+    from tilewright.ascend.load.calls import NativeCode
     from tilewright.kernel import Kernel
 
 _FINDINGS_SHOWN = 5
@@ -93,7 +93,7 @@ class Simulation(Estimate):
 
 
 def simulate(
-    op: Operator | type[Kernel] | Loaded,
+    op: Operator | type[Kernel] | NativeCode,
     /,
     *args: Any,
     chip: Chip | str | None = None,
@@ -130,7 +130,7 @@ def run_call(
 
 
 def estimate(
-    op: Operator | type[Kernel] | Loaded,
+    op: Operator | type[Kernel] | NativeCode,
     /,
     *args: Any,
     chip: Chip | str | None = None,

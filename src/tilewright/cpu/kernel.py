@@ -8,14 +8,11 @@ int64 too. `parameters` holds the words of `Header`, then for each loop its exte
 operand's stride in bytes: first the kept loops, innermost first, then the reduced ones.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, IntEnum
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
-from tilewright.cpu import jit
-from tilewright.cpu.machine import Machine
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, listing
 from tilewright.schedule.passes import worth_carrying
@@ -102,17 +99,3 @@ class CpuKernel:
             f"overlaps={self.overlaps}, carries={self.carries}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
-
-
-def source(kernel: CpuKernel, machine: Machine, name: str) -> str:
-    """The kernel's LLVM IR. The generators are imported only when the cache has no answer."""
-    from tilewright.cpu.codegen import elementwise, reduction
-
-    write: Callable[[CpuKernel, Machine, str], str]
-    write = elementwise.write if kernel.pattern is Pattern.ELEMENTWISE else reduction.write
-    return write(kernel, machine, name)
-
-
-@cache
-def address(kernel: CpuKernel, machine: Machine) -> int:
-    return jit.load(str(kernel), lambda name: source(kernel, machine, name), machine)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from tilewright.cpu import kernel as kernels
+from tilewright.cpu import compiled
 from tilewright.cpu.kernel import STATE_PADDING, Access, CpuKernel, Header, Operand, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
@@ -116,7 +116,7 @@ def _plan_stage(
     parameters = array("q", [0] * len(Header) + loops)
     launch = CpuLaunch(
         kernel,
-        kernels.address(kernel, request.machine),
+        compiled.address(kernel, request.machine),
         parameters,
         used,
         math.prod(stage.shape),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -110,7 +110,8 @@ def inline(
     # The inner trace has a recorder of its own, but its questions go to this one.
     absent, types, value = source.facts(tensors, given, type_of, value_of)
     here = copy_context()
-    graph = source.graph_for(Facts(absent, partial(here.run, types), partial(here.run, value)))
+    facts = Facts(absent, lambda: here.run(types), lambda name: here.run(value, name))
+    graph = source.graph_for(facts)
     named = dict(zip(source.tensors, tensors, strict=True))
     leaves = {node: as_number(named[node.value]) for node in graph.input_nodes}
     has_tensor = not all(node.uniform for node in leaves.values())

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from tilewright.api.operator import by_token
+from tilewright.call.tokens import by_token
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]

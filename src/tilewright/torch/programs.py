@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from tilewright.api import dlpack
-from tilewright.api.on_cpu import CpuCaller
 from tilewright.call import tensors
 from tilewright.call.formulas import Call, Formula, Result
 from tilewright.call.signature import Arguments
+from tilewright.cpu import dlpack
+from tilewright.cpu.caller import CpuCaller
 from tilewright.cpu.runtime.native import runtime
 from tilewright.ir import serial
 from tilewright.ir.attributes import Value

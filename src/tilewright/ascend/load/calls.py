@@ -58,6 +58,16 @@ class Prepared(NamedTuple):
     hand_back: Callable[[list[list[Array]]], Any]
 
 
+class NativeCode:
+    """What `simulate` needs of loaded Ascend C."""
+
+    __name__: str
+    chips: tuple[str, ...]  # those of the simulated chips that it is meant for
+
+    def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
+        raise NotImplementedError
+
+
 def operator_call(
     host: Host,
     definition: Definition,

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from tilewright.cpu.codegen.values import I32, I64, POINTER, VOID, Type, Value, bits_of, vector
+from tilewright.cpu.codegen.builder import Value
+from tilewright.cpu.codegen.types import I32, I64, POINTER, VOID, Type, bits_of, vector
 from tilewright.cpu.kernel import Access
 
 CACHE_LINE = 64

@@ -7,19 +7,8 @@ a 16-bit float stays an integer, since nothing computes in it.
 import numpy as np
 
 from tilewright.cpu.codegen import integers
-from tilewright.cpu.codegen.values import (
-    BF16,
-    BIT,
-    F16,
-    F32,
-    F64,
-    I16,
-    I32,
-    Type,
-    Value,
-    integer,
-    vector,
-)
+from tilewright.cpu.codegen.builder import Value
+from tilewright.cpu.codegen.types import BF16, BIT, F16, F32, F64, I16, I32, Type, integer, vector
 from tilewright.cpu.kernel import Access, CpuKernel, Operand, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from tilewright.cpu.codegen import maths, sweep
 from tilewright.cpu.codegen.access import Lanes
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.convert import register_type
 from tilewright.cpu.codegen.nodes import dtype_of
 from tilewright.cpu.codegen.norm import Norm
 from tilewright.cpu.codegen.sweep import Accumulator, Cursor, Sweep
 from tilewright.cpu.codegen.tile import Tile
-from tilewright.cpu.codegen.values import BIT, F64, Value
+from tilewright.cpu.codegen.types import BIT, F64
 from tilewright.cpu.kernel import Header
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import REDUCTIONS, Node, Op

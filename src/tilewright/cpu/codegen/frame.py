@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tilewright.cpu.codegen import convert
 from tilewright.cpu.codegen.access import CACHE_LINE, Lanes, Run
-from tilewright.cpu.codegen.builder import LlvmFunction, Module
+from tilewright.cpu.codegen.builder import LlvmFunction, Module, Value
 from tilewright.cpu.codegen.nodes import NodeEmitter
-from tilewright.cpu.codegen.values import I32, VOID, Value
+from tilewright.cpu.codegen.types import I32, VOID
 from tilewright.cpu.kernel import Access, CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir.nodes import Node, Op

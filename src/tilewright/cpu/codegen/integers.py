@@ -3,8 +3,9 @@
 None can trap, whatever a lane holds. The lanes past the end of a tensor hold anything.
 """
 
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.scalar import each_lane
-from tilewright.cpu.codegen.values import BIT, F32, F64, I32, I64, Value, bits_of, integer
+from tilewright.cpu.codegen.types import BIT, F32, F64, I32, I64, bits_of, integer
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.scalar import libm
-from tilewright.cpu.codegen.values import F32, F64, I8, I16, I32, Type, Value, bits_of
+from tilewright.cpu.codegen.types import F32, F64, I8, I16, I32, Type, bits_of
 from tilewright.cpu.machine import Machine
 
 _LN2 = Fraction("0.6931471805599453094172321214581765680755")

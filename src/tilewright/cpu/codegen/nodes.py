@@ -10,8 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from tilewright.cpu.codegen import convert, integers, maths
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.scalar import libm
-from tilewright.cpu.codegen.values import F32, F64, I64, WORD, Value, vector
+from tilewright.cpu.codegen.types import F32, F64, I64, WORD, vector
 from tilewright.cpu.kernel import NUMBER_WORDS, CpuKernel
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes

@@ -10,10 +10,11 @@ import math
 import operator
 
 from tilewright.cpu.codegen import maths
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.convert import register_type
 from tilewright.cpu.codegen.nodes import NodeEmitter
 from tilewright.cpu.codegen.sweep import Accumulator
-from tilewright.cpu.codegen.values import F32, F64, I64, Value
+from tilewright.cpu.codegen.types import F32, F64, I64
 from tilewright.ir.nodes import Node, Op
 
 _MAX_MULTIPLIED_P = 16.0

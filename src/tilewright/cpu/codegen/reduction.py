@@ -10,12 +10,13 @@ from functools import partial
 
 from tilewright.cpu.codegen import sweep
 from tilewright.cpu.codegen.access import Lanes
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.finishing import Finisher, swept
 from tilewright.cpu.codegen.frame import Addresses, Frame
 from tilewright.cpu.codegen.shortcut import Shortcut
 from tilewright.cpu.codegen.sweep import Cursor, RowSweep, Sweep
 from tilewright.cpu.codegen.tile import Tile
-from tilewright.cpu.codegen.values import BIT, Value
+from tilewright.cpu.codegen.types import BIT
 from tilewright.cpu.codegen.writing import RunWriter
 from tilewright.cpu.kernel import CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine

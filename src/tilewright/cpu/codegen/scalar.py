@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from tilewright.cpu.codegen.values import F32, Value, bits_of
+from tilewright.cpu.codegen.builder import Value
+from tilewright.cpu.codegen.types import F32, bits_of
 
 
 def each_lane(function: Callable[..., Value], *vectors: Value) -> Value:

@@ -9,7 +9,8 @@ from collections.abc import Collection, Mapping
 from functools import reduce
 
 from tilewright.cpu.codegen import maths
-from tilewright.cpu.codegen.values import F32, Value
+from tilewright.cpu.codegen.builder import Value
+from tilewright.cpu.codegen.types import F32
 from tilewright.cpu.kernel import CpuKernel, Pattern
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import Node, Op, constant, intern

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tilewright.cpu.codegen.access import Lanes
-from tilewright.cpu.codegen.builder import Variable
+from tilewright.cpu.codegen.builder import Value, Variable
 from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame
-from tilewright.cpu.codegen.values import BIT, F64, FLOAT_BITS, I8, Type, Value, bits_of, vector
+from tilewright.cpu.codegen.types import BIT, F64, FLOAT_BITS, I8, Type, bits_of, vector
 from tilewright.cpu.kernel import Pattern
 
 _ROW_BLOCK_STEPS = 32

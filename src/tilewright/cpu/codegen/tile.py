@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 
 from tilewright.cpu.codegen.access import Lanes
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.convert import register_type
 from tilewright.cpu.codegen.frame import Frame, Known, locate
 from tilewright.cpu.codegen.sweep import Cursor
-from tilewright.cpu.codegen.values import WORD, Value
+from tilewright.cpu.codegen.types import WORD
 from tilewright.cpu.kernel import STATE_PADDING, Header
 from tilewright.ir.nodes import Node
 from tilewright.schedule.passes import Passes

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from tilewright.cpu.codegen.access import CACHE_LINE, Lanes
+from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame, Known
-from tilewright.cpu.codegen.values import Value
 from tilewright.ir.nodes import Node
 
 

@@ -1,7 +1,7 @@
 """Reading a call's arguments without the interpreter. `describe` is METH_FASTCALL."""
 
-from tilewright.cpu.codegen.builder import Module
-from tilewright.cpu.codegen.values import F64, I32, WORD, Value
+from tilewright.cpu.codegen.builder import Module, Value
+from tilewright.cpu.codegen.types import F64, I32, WORD
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import Setting
 

@@ -1,7 +1,7 @@
 """What generated code needs to know about CPython and NumPy objects."""
 
-from tilewright.cpu.codegen.builder import LlvmFunction
-from tilewright.cpu.codegen.values import I32, I64, VOID, WORD, Value
+from tilewright.cpu.codegen.builder import LlvmFunction, Value
+from tilewright.cpu.codegen.types import I32, I64, VOID, WORD
 from tilewright.cpu.runtime.tables import Setting
 
 _HEADER = object.__basicsize__  # the type is its last word

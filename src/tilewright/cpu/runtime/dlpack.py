@@ -5,8 +5,8 @@ The two METH_FASTCALL functions map over lists and tuples, so a long list never 
 
 from collections.abc import Callable
 
-from tilewright.cpu.codegen.builder import Module
-from tilewright.cpu.codegen.values import I8, I16, I32, I64, WORD, Value
+from tilewright.cpu.codegen.builder import Module, Value
+from tilewright.cpu.codegen.types import I8, I16, I32, I64, WORD
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import DLPACK_DTYPES, Setting
 from tilewright.ir.shapes import MAX_RANK

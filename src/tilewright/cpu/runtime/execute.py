@@ -1,7 +1,7 @@
 """Running a plan: allocate the results, check for overlap, and do each job."""
 
-from tilewright.cpu.codegen.builder import Module
-from tilewright.cpu.codegen.values import WORD, Value
+from tilewright.cpu.codegen.builder import Module, Value
+from tilewright.cpu.codegen.types import WORD
 from tilewright.cpu.runtime import tables, threads
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import ALIGNMENT, PlanField, Setting

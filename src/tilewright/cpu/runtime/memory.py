@@ -7,8 +7,8 @@ limit, in lists by size. NumPy frees a block only when no view of the array is l
 import mmap
 import sys
 
-from tilewright.cpu.codegen.builder import Module
-from tilewright.cpu.codegen.values import BIT, I32, I64, Value
+from tilewright.cpu.codegen.builder import Module, Value
+from tilewright.cpu.codegen.types import BIT, I32, I64
 from tilewright.cpu.runtime.cpython import Native
 from tilewright.cpu.runtime.tables import Setting
 

@@ -11,8 +11,8 @@ A long call on the main thread runs Python's signal handlers between slices of i
 raises, as Ctrl-C does, every participant stops after its current slice.
 """
 
-from tilewright.cpu.codegen.builder import Module
-from tilewright.cpu.codegen.values import I32, I64, VOID, WORD, Value
+from tilewright.cpu.codegen.builder import Module, Value
+from tilewright.cpu.codegen.types import I32, I64, VOID, WORD
 from tilewright.cpu.machine import MAX_THREADS, Machine
 from tilewright.cpu.runtime.cpython import Native
 from tilewright.cpu.runtime.tables import ALIGNMENT, PIECE_WORDS, Setting

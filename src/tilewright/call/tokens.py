@@ -1,0 +1,14 @@
+"""Numbers that stand for operators: torch.compile can carry one through its graph."""
+
+import itertools
+from typing import Any
+from weakref import WeakValueDictionary
+
+by_token: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_tokens = itertools.count()
+
+
+def token_for(operator: Any) -> int:
+    token = next(_tokens)
+    by_token[token] = operator
+    return token

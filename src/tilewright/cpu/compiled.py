@@ -1,0 +1,22 @@
+"""From a kernel's description to its machine code, through the disk cache."""
+
+from collections.abc import Callable
+from functools import cache
+
+from tilewright.cpu import jit
+from tilewright.cpu.kernel import CpuKernel, Pattern
+from tilewright.cpu.machine import Machine
+
+
+def source(kernel: CpuKernel, machine: Machine, name: str) -> str:
+    """The kernel's LLVM IR. The generators are imported only when the cache has no answer."""
+    from tilewright.cpu.codegen import elementwise, reduction
+
+    write: Callable[[CpuKernel, Machine, str], str]
+    write = elementwise.write if kernel.pattern is Pattern.ELEMENTWISE else reduction.write
+    return write(kernel, machine, name)
+
+
+@cache
+def address(kernel: CpuKernel, machine: Machine) -> int:
+    return jit.load(str(kernel), lambda name: source(kernel, machine, name), machine)
