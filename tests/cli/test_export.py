@@ -56,3 +56,10 @@ def test_a_case_file_gives_the_dtypes_and_variants(tilewright):
     assert (found["op"], found["output_desc"][0]["type"]) == ("PowerV2", ["float", "int32"])
     assert "exported for 1, 3 only" in Path("out/README.md").read_text()
     assert "has no case of fast_gelu" in tilewright("export fast_gelu x --cases cases.jsonl", 2)
+
+
+def test_a_case_that_cannot_be_exported_is_named(tilewright):
+    Path("cases.jsonl").write_text('{"op": "fast_gelu", "shapes": [[4]], "dtypes": ["float64"]}')
+    assert "cases.jsonl, line 1: fast_gelu has no AI Core kernel for float64" in tilewright(
+        "export fast_gelu out --cases cases.jsonl", 2
+    )

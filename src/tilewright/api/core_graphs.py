@@ -8,7 +8,7 @@ must be compiled in. Calls that differ in nothing else get the same graph, and s
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
@@ -34,7 +34,7 @@ class Need(IntEnum):
 
     EXACT = 1  # it is computed with, before it becomes a float
     MEETS_TENSOR = 2  # it is combined with a tensor of integers
-    DECIDES_DTYPE = 3  # a float would be refused, or would change the dtype of a result
+    ESSENTIAL = 3  # a float would be refused or change a result's dtype, or it is in a // or %
 
 
 class CoreGraph(NamedTuple):
@@ -66,10 +66,9 @@ def integer_needs(graph: Graph, tensors: Sequence[TensorType], values: _Values) 
         for name in (attribute.name for attribute in given):
             inexact = _typed(graph, tensors, {**arm, name: 1.0})
             if inexact is None or dtypes_of(inexact) != dtypes_of(exact):
-                needs[name] = Need.DECIDES_DTYPE
+                needs[name] = Need.ESSENTIAL
             elif inexact != exact:
-                need = Need.MEETS_TENSOR if _meets_tensor(name, exact) else Need.EXACT
-                needs[name] = max(need, needs.get(name, need))
+                needs[name] = max(_need_in(name, exact), needs.get(name, Need.EXACT))
     return needs
 
 
@@ -101,12 +100,17 @@ def _typed(graph: Graph, tensors: Sequence[TensorType], values: _Values) -> tupl
         return None
 
 
-def _meets_tensor(name: str, roots: Sequence[Node]) -> bool:
-    operands = (arg for node in walk(roots) if not node.uniform for arg in node.operands)
-    reached = walk(
-        arg for arg in operands if arg.uniform and arg.dtype is not None and arg.dtype.kind in "iu"
-    )
-    return any(node.op is Op.ATTRIBUTE and node.value == name for node in reached)
+def _need_in(name: str, roots: Sequence[Node]) -> Need:
+    def feeds(users: Iterable[Node]) -> bool:
+        """Whether an integer operand of any of `users` is computed from the attribute."""
+        operands = (arg for node in users for arg in node.operands if arg.uniform)
+        reached = walk(a for a in operands if a.dtype is not None and a.dtype.kind in "iu")
+        return any(node.op is Op.ATTRIBUTE and node.value == name for node in reached)
+
+    nodes = walk(roots)
+    if feeds(node for node in nodes if node.op in (Op.FLOOR_DIVIDE, Op.REMAINDER)):
+        return Need.ESSENTIAL
+    return Need.MEETS_TENSOR if feeds(node for node in nodes if not node.uniform) else Need.EXACT
 
 
 def _plain_types(

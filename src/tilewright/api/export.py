@@ -112,15 +112,13 @@ def kernel_versions(
     known: dict[tuple[DType, ...], DType] = {}
     for dtype, column in columns.items():
         known.setdefault(column[: len(signature.inputs)], dtype)
-    wanted = list(known)
-    if like is not None:
-        examples = read_examples(signature, like)
-        wanted = [tuple(tensor.dtype for tensor in each.tensors if tensor) for each in examples]
-    for number, inputs in enumerate(wanted):
+    wanted = list(known) if like is None else []
+    for example in [] if like is None else read_examples(signature, like):
+        wanted.append(inputs := tuple(tensor.dtype for tensor in example.tensors if tensor))
         if inputs not in known:
             takes = " or ".join(f"({', '.join(map(str, each))})" for each in known)
             raise DTypeError(
-                f"like[{number}] has the dtypes ({', '.join(map(str, inputs))}), but "
+                f"{example.label} has the dtypes ({', '.join(map(str, inputs))}), but "
                 f"{kernel.__name__} takes {takes}; pass one of those"
             )
     chosen = dict.fromkeys(known[inputs] for inputs in wanted)

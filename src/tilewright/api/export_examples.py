@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tilewright.call import tensors
@@ -18,6 +19,15 @@ _FORM = "like=[[x16, w32], [x32, w32, {'eps': 1e-5}]]"
 class Example(NamedTuple):
     tensors: tuple[TensorType | None, ...]  # one for each input; None if it is left out
     attributes: Mapping[str, Any]  # as given, without defaults
+    label: str = ""  # in messages
+
+
+class LabelledCall(list[Any]):
+    """An entry of `like` that has a name of its own, as a case of a file has."""
+
+    def __init__(self, label: str, call: Sequence[Any]) -> None:
+        super().__init__(call)
+        self.label = label
 
 
 def read_examples(signature: Signature, like: object) -> list[Example]:
@@ -27,17 +37,20 @@ def read_examples(signature: Signature, like: object) -> list[Example]:
         raise ArgumentValueError(f"like has no example; leave it out, or pass {_FORM}")
     examples = []
     for number, call in enumerate(like):
-        try:
-            examples.append(read_example(signature, call))
-        except Error as error:
-            raise in_example(number, error) from None
+        label = call.label if isinstance(call, LabelledCall) else f"like[{number}]"
+        with about(label):
+            examples.append(read_example(signature, call)._replace(label=label))
     return examples
 
 
-def in_example(number: int, error: Error) -> Error:
-    """`error`, saying which example it is about."""
-    error.args = (f"like[{number}]: {error.args[0]}", *error.args[1:])
-    return error
+@contextmanager
+def about(label: str) -> Iterator[None]:
+    """Make an error say which example it is about."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{label}: {error.args[0]}", *error.args[1:])
+        raise
 
 
 def read_example(signature: Signature, call: Sequence[Any]) -> Example:

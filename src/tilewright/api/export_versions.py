@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tilewright.api.core_graphs import CoreGraph, Need, core_graph, each_arm, integer_needs
-from tilewright.api.export_examples import Example, in_example, read_examples
+from tilewright.api.export_examples import Example, about, read_examples
 from tilewright.ascend import lower as lowering
 from tilewright.ascend.export.versions import Variant, Version, with_columns
 from tilewright.ascend.isa.chips import Chip
@@ -168,18 +168,16 @@ class VersionSet:
         columns = self.columns()
         given = [example.tensors for example in self._examples]
         types = dict.fromkeys(_completed(tensors, given) for tensors in given)
+        variants = (version.variant for version in self._versions.values())
+        one_of_each = dict(zip(variants, self._examples, strict=True))
         self.add_if_possible(
             (
                 Example(tuple(t and own for t, own in zip(old, new, strict=True)), attributes)
-                for old, attributes in list(self._one_of_each_variant())
+                for old, attributes, _ in one_of_each.values()
                 for new in types
             ),
             columns,
         )
-
-    def _one_of_each_variant(self) -> Iterator[Example]:
-        variants = (version.variant for version in self._versions.values())
-        return iter(dict(zip(variants, self._examples, strict=True)).values())
 
     def other_arms(self) -> Iterator[Example]:
         """Where a switch is compiled in, the examples with each of its arms."""
@@ -190,10 +188,10 @@ class VersionSet:
     def columns(self) -> list[_Column]:
         """A version that leaves an input out shares the column of one that has it, if it can."""
         own = [version.dtypes() for version in self._versions.values()]
+        types = [[None if d is None else TensorType(d, 1) for d in each] for each in own]
         found: dict[int, _Column] = {}
         for at in sorted(range(len(own)), key=lambda at: sum(d is None for d in own[at])):
             if not any(_agrees(own[at], column) for column in found.values()):
-                types = [[None if d is None else TensorType(d, 1) for d in each] for each in own]
                 found[at] = tuple(each.dtype for each in _completed(types[at], types))
         return [found[at] for at in sorted(found)]
 
@@ -227,15 +225,14 @@ def _completed(
 def formula_versions(formula: Formula, like: object, chip: Chip) -> tuple[Signature, list[Version]]:
     if like is None:
         return _usual_versions(formula, chip).declare()
-    examples, traces, number = read_examples(formula.signature, like), [], 0
-    try:
-        for number, example in enumerate(examples):  # noqa: B007 - an error names it
+    traces = []
+    for example in read_examples(formula.signature, like):
+        with about(example.label):
             traces.append(Trace.of(formula, example))
-        versions = VersionSet(formula, traces, chip, Need.MEETS_TENSOR)
-        for number, trace in enumerate(traces):  # noqa: B007
+    versions = VersionSet(formula, traces, chip, Need.MEETS_TENSOR)
+    for trace in traces:
+        with about(trace.example.label):
             versions.add(trace)
-    except Error as error:
-        raise in_example(number, error) from None
     versions.add_if_possible(versions.other_arms(), versions.columns())
     versions.add_pairings()
     return versions.declare()
@@ -244,7 +241,8 @@ def formula_versions(formula: Formula, like: object, chip: Chip) -> tuple[Signat
 def _usual_versions(formula: Formula, chip: Chip) -> VersionSet:
     traces = _usual_traces(formula, chip)
     takes_floats = dtypes.is_float(traces[0].tensors[0].dtype)
-    least_need = Need.DECIDES_DTYPE if takes_floats else Need.MEETS_TENSOR
+    # Beside floats a default of 1 need not mean an integer, and no example says that it does.
+    least_need = Need.ESSENTIAL if takes_floats else Need.MEETS_TENSOR
     others = []
     for example in (other for trace in traces for other in _other_forms(formula, trace.example)):
         with suppress(Error):

@@ -5,8 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from tilewright.api.export_examples import LabelledCall
 from tilewright.errors import FileError
 from tilewright.files.cases import CaseFile
+from tilewright.files.cases.vendor_names import operator_key
+from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.from_files import cases_in, finder_for
 from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.judge.comparison import Comparison
@@ -14,12 +17,19 @@ from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.subject import Subject
 
 
-def examples_in(path: Path, op: Any) -> list[list[Any]]:
+def examples_in(path: Path, op: Any) -> list[LabelledCall]:
     """The calls of `op` in a case file, as `export` takes them. No data is drawn."""
-    comparison, file = Comparison.of(Subject.of(op), None, Rule()), CaseFile(path)
+    subject, file = Subject.of(op), CaseFile(path)
+    # Cases are bound to an operator beside its reference. Here nothing is ever compared with it.
+    has_formula = subject.graph or operator_key(subject.name) in BUILT_IN
+    comparison = Comparison.of(subject, None if has_formula else lambda *_, **__: None, Rule())
     cases = list(cases_in(file, finder_for(comparison, file), CaseOptions()))
     usable = [case for case in cases if not case.skip]
     if not usable:
         why = f" ({cases[0].name}: {cases[0].skip})" if cases else ""
         raise FileError(f"{path} has no case of {op.__name__}{why}; add some, or leave it out")
-    return [[comparison.subject.keywords(case.stand_ins(), case.attributes)] for case in usable]
+    by_name = comparison.subject.keywords
+    return [
+        LabelledCall(f"{path}, {case.name}", [by_name(case.stand_ins(), case.attributes)])
+        for case in usable
+    ]

@@ -177,6 +177,11 @@ def test_a_number_is_an_int_only_where_it_must_be(like, kind, results, tmp_path)
     assert (found["attr"][0]["type"], found["output_desc"][0]["type"]) == (kind, results)
 
 
+def test_a_number_that_is_divided_as_an_integer_is_an_int(tmp_path):
+    parity = tw.operator(lambda x, *, n=0: x * (n * n % 7))
+    assert prototype(parity, tmp_path, name="Parity", like=[[X32]])["attr"][0]["type"] == "int"
+
+
 def test_a_formula_of_integers_gets_integer_columns_and_exact_attributes(tmp_path):
     @tw.operator
     def masked(x, *, bits=0):
@@ -262,6 +267,12 @@ def test_every_column_has_every_variant(tmp_path):
     loaded = tw.load(tw.export(sinkhorn, tmp_path, like=like))
     for x, count in [(X16, 40), (X32, 1), (X32, 5), (normal((300, 1001)), 5)]:
         assert_as_simulated(sinkhorn, loaded, np.abs(x) + x.dtype.type(1), count=count)
+
+
+@slow
+def test_a_python_number_is_a_float32_input(tmp_path):
+    loaded = tw.load(tw.export(shifted, tmp_path, like=[[X16, 1.0]]))
+    assert_same_bits(loaded(np.float16([-65504]), 66000.5), np.float16([496.5]))
 
 
 @slow

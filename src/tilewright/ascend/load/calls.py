@@ -84,7 +84,7 @@ def operator_call(
     attributes = [_as_stored(each, values[each.name]) for each in definition.attributes]
     members = list(map(signature.members, signature.inputs, arguments.tensors))
     inputs = [
-        [_array(parameter.name, member) for member in group]
+        [_array(parameter.name, _as_declared(member, parameter.dtypes)) for member in group]
         for parameter, group in zip(definition.inputs, members, strict=True)
     ]
     given_outs = _given_outs(signature, arguments.out)
@@ -159,6 +159,14 @@ def _is_integer(value: Any) -> bool:
 
 def _is_int64(value: Any) -> bool:
     return _is_integer(value) and is_int64(value)
+
+
+def _as_declared(value: Any, declared: Sequence[DType]) -> Any:
+    """A Python number is a float32 tensor, where the input takes that and not its own dtype."""
+    if not tensors.is_number(value) or np.asarray(value).dtype in declared:
+        return value
+    with np.errstate(over="ignore"):
+        return np.float32(value) if dtypes.float32 in declared else value
 
 
 def _array(name: str, value: Any) -> Array:

@@ -277,7 +277,6 @@ def _trace(kernel: type[Kernel], dtype: DType, chip: Chip) -> Program:
         inspect.cleandoc(kernel.__doc__ or ""),
         kernel._site,
         chip,
-        dtype,
         inputs,
         outputs,
         attributes,

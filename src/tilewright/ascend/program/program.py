@@ -1,4 +1,4 @@
-"""The tile program: one operator for one dtype and chip, and for every shape.
+"""The tile program: one operator for one column of dtypes and one chip, and for every shape.
 
 The simulator runs it. It keeps the source's stages and names, so it can be printed as Ascend C.
 """
@@ -124,7 +124,6 @@ class Program:
     doc: str
     site: Site
     chip: Chip
-    dtype: DType
     inputs: tuple[Argument, ...]
     outputs: tuple[Argument, ...]
     attributes: tuple[Attribute, ...]
