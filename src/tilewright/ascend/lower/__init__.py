@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from tilewright.ascend.lower.design import Design
-from tilewright.ascend.lower.floats import keeps_integers
 from tilewright.ascend.lower.kernel import FormulaKernel
+from tilewright.ascend.lower.primitives import keeps_integers
 from tilewright.ascend.lower.variants import camel
 from tilewright.ascend.program.definition import build
 from tilewright.ascend.program.program import Program

@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tilewright import kernel as k
-from tilewright.ascend.lower import floats
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
 from tilewright.ascend.lower.design import Design
 from tilewright.ascend.lower.host_shapes import HostShapes, any_of
+from tilewright.ascend.lower.primitives import typed_condition
 from tilewright.ascend.lower.uniforms import HostValues
 from tilewright.ascend.lower.variants import Variant
 from tilewright.ascend.program.records import is_taken
@@ -25,7 +25,7 @@ def check_attributes(host: k.Host, design: Design) -> None:
             allowed = any_of(host.attribute(attribute.name) == code for code in attribute.codes)
             host.require(allowed, f"pass {attribute.name} as {attribute.expects}")
     for condition, message in design.graph.requirements:
-        host.require(HostValues(host).of(floats.condition(design.graph, condition)), message)
+        host.require(HostValues(host).of(typed_condition(design.graph, condition)), message)
 
 
 def infer_shapes(host: k.Host, design: Design, member: k.Number | None = None) -> None:

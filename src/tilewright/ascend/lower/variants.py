@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from tilewright.ascend.lower.floats import primitives, typed
+from tilewright.ascend.lower.primitives import primitives, typed
 from tilewright.errors import UnsupportedError
 from tilewright.ir.dtypes import TensorType
 from tilewright.ir.graph import Graph

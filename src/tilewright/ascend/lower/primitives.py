@@ -15,6 +15,7 @@ from tilewright.ir.typing import Typing
 
 
 def _samples(graph: Graph) -> dict[str, Value]:
+    """A value of each attribute's type. One program serves all values, so any will do."""
     kinds: dict[Kind, Value] = {Kind.NUMBER: 1.0, Kind.FLAG: True, Kind.AXES: Axes(())}
     return {a.name: kinds.get(a.kind, (a.codes or (0,))[0]) for a in graph.attributes}
 
@@ -23,12 +24,12 @@ def typed(graph: Graph, roots: Sequence[Node], tensors: Sequence[TensorType]) ->
     return typed_results(graph, tensors, _samples(graph), roots)
 
 
-def condition(graph: Graph, node: Node) -> Node:
+def typed_condition(graph: Graph, node: Node) -> Node:
     return Typing({"": TensorType(float32, 0)}, _samples(graph)).value(node).to(bool_)
 
 
 def keeps_integers(graph: Graph) -> bool:
-    """Whether int16 tensors are only ever copied or zeroed."""
+    """Whether int16 tensors are only ever copied or zeroed, as by a rounding."""
     arms = [
         arm for root in graph.outputs for arm in (root.operands if root.op is Op.SWITCH else [root])
     ]
@@ -36,10 +37,10 @@ def keeps_integers(graph: Graph) -> bool:
         roots = [typed(graph, [arm], [TensorType(int16, 2)] * len(graph.inputs))[0] for arm in arms]
     except (DTypeError, IndexError):
         return False
-    return all(root.op is Op.INPUT or is_zero(root) for root in roots)
+    return all(root.op is Op.INPUT or _is_zero(root) for root in roots)
 
 
-def is_zero(node: Node) -> bool:
+def _is_zero(node: Node) -> bool:
     return node.op is Op.SUB and node.args[0] is node.args[1] and node.args[0].op is Op.INPUT
 
 
