@@ -8,7 +8,7 @@ import pytest
 import tilewright as tw
 from tests.support import NARROW
 from tilewright import lang
-from tilewright.cpu import compiled, jit, kernel, launches, machine
+from tilewright.cpu import compiled, jit, launches, machine
 from tilewright.cpu.runtime import source as runtime_source
 from tilewright.ir.dtypes import TensorType
 from tilewright.schedule.layout import View
@@ -26,7 +26,7 @@ TARGETS = {  # and a full-width fused multiply-add there
 
 @pytest.fixture(autouse=True)
 def _nothing_is_loaded(monkeypatch):
-    monkeypatch.setattr(kernel, "address", lambda *_: 0)
+    monkeypatch.setattr(compiled, "address", lambda *_: 0)
 
 
 def assembly_for(request):
