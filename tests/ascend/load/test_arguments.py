@@ -107,6 +107,7 @@ def test_a_scalar_of_another_type_is_still_converted(run):
         ("pointer", np.sqrt(A)),
         ("library_pointer", np.tanh(A)),
         ("raw_copy", A),
+        ("shared_helper", 0 * A + 64),
         ("own_helper", 0 * A + 702),
     ],
 )

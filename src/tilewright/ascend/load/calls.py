@@ -221,7 +221,7 @@ def _column(host: Host, call: HostCall, outs: list[list[Array]]) -> tuple[DType,
     definition = call.definition
     parameters = definition.inputs + definition.outputs
     groups = [*call.inputs, *outs]
-    columns = list(zip(*(parameter.dtypes for parameter in parameters), strict=True))
+    columns = list(zip(*(parameter.dtypes for parameter in parameters), strict=True)) or [()]
     matching = [
         column
         for column in columns

@@ -188,7 +188,7 @@ def _columns(declared: list[tuple[str, dict[str, list[Any]]]]) -> list[tuple[int
     """Every combination of dtype codes. DataType lists go in step; DataTypeLists multiply."""
     names = [name for name, _ in declared]
     columns = []
-    for step in range(max((len(facts.get("dtypes", [0])) for _, facts in declared), default=0)):
+    for step in range(max((len(facts.get("dtypes", [0])) for _, facts in declared), default=1)):
         options = [
             facts["dtypes"][min(step, len(facts["dtypes"]) - 1) :][:1]
             if "dtypes" in facts

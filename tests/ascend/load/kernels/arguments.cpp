@@ -75,6 +75,7 @@ extern "C" __global__ __aicore__ void arguments(const char* which, GM_ADDR x, GM
     CASE(library_pointer) { void (*f)(const Local&, const Local&, uint32_t) = &Tanh<float>; f(b, a, 1024); }
     CASE(pointer_overrun) Apply<Abs>(a, b, 1032);
     CASE(raw_copy) DataCopyPadGm2UBImpl((__ubuf__ float*)b.GetPhyAddr(), in.GetPhyAddr(), {1, 4096, 0, 0, 0}, {});
+    CASE(shared_helper) Duplicate<float>(b, Ops::Base::CeilAlign(33, Ops::Base::GetUbBlockSize()), 1024);
     CASE(own_helper) Duplicate<float>(b, Ceil(7, 2), 1024);
     PipeBarrier<PIPE_ALL>();
     DataCopy(out, b, 1024);

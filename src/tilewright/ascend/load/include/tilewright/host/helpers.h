@@ -1,22 +1,19 @@
 // The helpers that operator repositories share.
 #pragma once
 
+#include "../rounding.h"
 #include "context.h"
 
 namespace Ops::Base {
 
-template <class T> constexpr T FloorDiv(T a, tilewright::Fallback<tilewright::Given<T>> b) {
-    return b.value == 0 ? a : a / b.value;
-}
-template <class T> constexpr T CeilDiv(T a, tilewright::Fallback<tilewright::Given<T>> b) {
-    return b.value == 0 ? a : a / b.value + (a % b.value != 0 && (a > 0) == (b.value > 0));
-}
-template <class T> constexpr T FloorAlign(T a, tilewright::Fallback<tilewright::Given<T>> b) {
-    return b.value == 0 ? 0 : a / b.value * b.value;
-}
-template <class T> constexpr T CeilAlign(T a, tilewright::Fallback<tilewright::Given<T>> b) {
-    return Base::CeilDiv<T>(a, b) * b.value;
-}
+// A half, made from its bits or from a float.
+struct fp16_t {
+    uint16_t val = 0;
+
+    fp16_t(uint16_t bits = 0) : val(bits) {}
+    fp16_t(float value) : val(tilewright::ShortFloat<10>(value).bits) {}
+    operator float() const { return tilewright::FromBits<tilewright::ShortFloat<10>>(val); }
+};
 
 using AnyContext = tilewright::Fallback<const gert::ExtendedKernelContext*>;
 constexpr uint32_t GetUbBlockSize(AnyContext) { return 32; }

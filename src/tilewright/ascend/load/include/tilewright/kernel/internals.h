@@ -2,6 +2,7 @@
 // takes raw pointers in place of tensors.
 #pragma once
 
+#include "../rounding.h"
 #include "copies.h"
 #include "shuffles.h"
 
@@ -18,6 +19,12 @@ template <class T> AscendC::GlobalTensor<T> GlobalAt(T* address) {
 }
 
 }  // namespace tilewright
+
+// The kernel's side of the helpers that operator repositories share.
+namespace Ops::Base {
+template <class = void> constexpr uint32_t GetUbBlockSize() { return AscendC::ONE_BLK_SIZE; }
+template <class = void> constexpr uint32_t GetVRegSize() { return AscendC::ONE_REPEAT_BYTE_SIZE; }
+}  // namespace Ops::Base
 
 namespace AscendC {
 
