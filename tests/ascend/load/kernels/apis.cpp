@@ -166,7 +166,8 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
     CASE(clock) {
         const int64_t before = GetSystemCycle();
         Abs(work, a, N);
-        d(0) = GetSystemCycle() > before;
+        d(0) = GetSystemCycle() > before + 1;
+        while (GetSystemCycle() < before + 20) {}
     }
     CASE(sort) {
         const auto indices = b.ReinterpretCast<uint32_t>();

@@ -47,9 +47,11 @@ template <int kBit> int64_t ScalarGetSFFValue(uint64_t word) {
 inline int64_t ScalarCountLeadingZero(uint64_t word) { return word ? __builtin_clzll(word) : 64; }
 
 // Time is estimated only after the run, so this clock ticks once for each of the core's events.
+// It also ticks when it is read, or a loop that waits for it would never end.
 inline int64_t GetSystemCycle(TILEWRIGHT_SITE) {
+    static int64_t readings = 0;
     Send("GetSystemCycle", site);
-    return tilewright::ReceiveWord();
+    return tilewright::ReceiveWord() + readings++;
 }
 
 template <class... Args> void PRINTF(const char* format, Args... args) { printf(format, args...); }
