@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilewright.ascend.lower.describe import Describer
+from tilewright.ascend.lower.tensors import Tensors
 from tilewright.ascend.lower.variants import Variant
 from tilewright.ascend.lower.work import SliceWork, Space, Work
 from tilewright.ir.dtypes import DType
@@ -57,7 +58,6 @@ class Geometry(NamedTuple):
     assumptions: tuple[Unsummed, ...]
     spaces: tuple[Space, ...]
     temporaries: tuple[Temporary, ...]
-    has_barriers: bool
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Plan:
     @property
     def geometry(self) -> Geometry:
         spaces = tuple(record.space for record in self.records)
-        return Geometry(self.assumptions, spaces, self.temporaries, len(self.steps) > 1)
+        return Geometry(self.assumptions, spaces, self.temporaries)
 
 
 @dataclass(frozen=True)
@@ -104,13 +104,11 @@ class Planner:
                 plan for plan in plans if len(plan.steps) < len(proven.steps) or plan.assumptions
             ]
             plans.append(proven)
-        has_barriers = len(plans[0].steps) > 1
-        if (
-            offers_slices
-            and has_barriers
-            and (sliced := self._describer(variant, unsummed).slices())
-        ):
-            plans.insert(0, Plan((Record(*sliced),), (Step(0),), (), unsummed.assumptions))
+        if offers_slices and len(plans[0].steps) > 1:
+            describer = Describer(self.table, variant, self._tensors(unsummed))
+            if sliced := describer.slices(unsummed.roots):
+                record = Record(sliced.work, sliced.space)
+                plans.insert(0, Plan((record,), (Step(0),), (), unsummed.assumptions))
         return plans
 
     def _fit(self, variant: Variant, needs_no_sum: Callable[[SymbolicShape], bool]) -> Fitted:
@@ -123,22 +121,21 @@ class Planner:
         others = (shape for name, shape in self.inputs.items() if name not in incoming)
         return next(others, next(iter(self.inputs.values())))
 
-    def _describer(self, variant: Variant, fitted: Fitted) -> Describer:
-        return Describer(
-            self.table, variant, fitted, list(self.inputs), self.outputs, self.in_place
-        )
+    def _tensors(self, fitted: Fitted) -> Tensors:
+        return Tensors(fitted.sources, list(self.inputs), self.outputs, self.in_place)
 
     def _cut(self, variant: Variant, fitted: Fitted, rules: ProvenRules) -> Plan:
-        describer = self._describer(variant, fitted)
+        tensors = self._tensors(fitted)
+        describer = Describer(self.table, variant, tensors)
         stages = cut_by(rules, fitted.roots, [source.shape for source in fitted.sources])
         records: dict[Record, int] = {}
         temporaries: dict[int, Temporary] = {}
         steps = []
-        for stage in delay_overwrites(stages, describer.overwrites):
+        for stage in delay_overwrites(stages, tensors.overwrites):
             for write in stage.writes:
-                if write.tensor >= describer.first_temporary:
+                if write.tensor >= tensors.first_temporary:
                     assert write.root.dtype is not None
-                    number = write.tensor - describer.first_temporary
+                    number = write.tensor - tensors.first_temporary
                     temporaries[number] = Temporary(write.shape, write.root.dtype)
             work, space, bound = describer.stage(stage)
             steps.append(Step(records.setdefault(Record(work, space), len(records)), bound))
