@@ -6,7 +6,7 @@ import pytest
 import tilewright as tw
 from tests.support import assert_accurate, normal, wide
 from tilewright import lang
-from tilewright.cpu import compiled, kernel, launches, machine
+from tilewright.cpu import compiled, launches, machine
 from tilewright.ir.dtypes import type_of
 from tilewright.schedule.layout import View
 from tilewright.schedule.specialise import specialise
@@ -30,7 +30,7 @@ def chain(step, count):
 def lines_of_each_kernel(op, monkeypatch):
     """Of LLVM IR, which is written but not compiled."""
     x, host = np.ones((2, 8), np.float32), machine.host()
-    monkeypatch.setattr(kernel, "address", lambda *_: 0)
+    monkeypatch.setattr(compiled, "address", lambda *_: 0)
     request = launches.WorkRequest(
         specialise(op._graph, {}, [type_of(x)]).roots, (View.of(x),), (), False, host
     )
