@@ -35,6 +35,7 @@ def export(
     *,
     name: str | None = None,
     like: Sequence[Sequence[Any]] | None = None,
+    broadcast: bool = True,
     layout: str = "standalone",
     chip: Chip | str = DEFAULT_CHIP,
     force: bool = False,
@@ -45,9 +46,12 @@ def export(
     combinations of dtypes and the variants: each is a list of tensors, with None for one that is
     left out, and may end in a dict of attributes. `layout` is "standalone", "ops-nn" or "direct".
     A file that has changed since the last export, or that no export wrote, is overwritten only
-    with `force`.
+    with `force`. With `broadcast=False` a formula's inputs must all have one shape, which leaves
+    the stride code out; a kernel class checks its shapes itself either way.
     """
-    export_changes(op, folder, name=name, like=like, layout=layout, chip=chip, force=force)
+    export_changes(
+        op, folder, name=name, like=like, broadcast=broadcast, layout=layout, chip=chip, force=force
+    )
     return Path(folder)
 
 
@@ -57,6 +61,7 @@ def export_changes(
     *,
     name: str | None,
     like: object,
+    broadcast: bool,
     layout: str,
     chip: Chip | str,
     force: bool,
@@ -65,15 +70,16 @@ def export_changes(
         raise ArgumentTypeError(f"folder is {folder!r}; pass a path")
     if not os.fspath(folder):
         raise ArgumentValueError("folder is empty; pass a path, or '.' for the current folder")
-    if not isinstance(force, bool):
-        raise ArgumentTypeError(f"force={force!r} is not valid; pass True or False")
+    for option, value in ("force", force), ("broadcast", broadcast):
+        if not isinstance(value, bool):
+            raise ArgumentTypeError(f"{option}={value!r} is not valid; pass True or False")
     if not isinstance(name, str | None):
         raise ArgumentTypeError(f"name={name!r} is not valid; pass a string such as 'RmsNormV2'")
     check_layout(layout)
     if name is not None:
         operator_names(name)  # refuse it before anything is compiled
     if isinstance(op, Operator):
-        signature, versions = formula_versions(op._formula, like, find_chip(chip))
+        signature, versions = formula_versions(op._formula, like, find_chip(chip), broadcast)
     elif isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel:
         signature, versions = kernel_versions(op, like, find_chip(chip))
     else:

@@ -88,9 +88,15 @@ class VersionSet:
     """The versions that some traces need. `least_need` makes a number attribute an Int."""
 
     def __init__(
-        self, formula: Formula, traces: Sequence[Trace], chip: Chip, least_need: Need
+        self,
+        formula: Formula,
+        traces: Sequence[Trace],
+        chip: Chip,
+        least_need: Need,
+        broadcast: bool = True,
     ) -> None:
         self._formula, self._chip, self._least_need = formula, chip, least_need
+        self._one_shape = not broadcast
         self._first = traces[0].graph
         self._integers = {name for trace in traces for name in self._needed(trace)}
         # Where another call passes a float, the attribute is a Float that must at times be whole.
@@ -140,11 +146,18 @@ class VersionSet:
         column = [tensor and next(stored) for tensor in trace.example.tensors] + [*core.results]
         if within is not None and not any(_agrees(column, each) for each in within):
             return
-        program = lowering.lower(core.graph, core.tensors, self._chip, self._formula.over_lists)
+        program = lowering.lower(
+            core.graph, core.tensors, self._chip, self._formula.over_lists, self._one_shape
+        )
         self._versions[key], self._cores[key] = Version(program, variant), core
         self._examples.append(trace.example)
 
     def _check(self, trace: Trace, core: CoreGraph) -> None:
+        if self._one_shape and len({tensor.rank for tensor in trace.tensors}) > 1:
+            raise ExportError(
+                "its tensors differ in rank, but with broadcast=False all must have one shape; "
+                "leave that option out"
+            )
         if len(core.results) != len(self._first.outputs):
             raise ExportError(
                 f"{trace.graph.name} has {len(self._first.outputs)} results in one example and "
@@ -222,14 +235,16 @@ def _completed(
     return tuple(tensor or guess(position) for position, tensor in enumerate(tensors))
 
 
-def formula_versions(formula: Formula, like: object, chip: Chip) -> tuple[Signature, list[Version]]:
+def formula_versions(
+    formula: Formula, like: object, chip: Chip, broadcast: bool = True
+) -> tuple[Signature, list[Version]]:
     if like is None:
-        return _usual_versions(formula, chip).declare()
+        return _usual_versions(formula, chip, broadcast).declare()
     traces = []
     for example in read_examples(formula.signature, like):
         with about(example.label):
             traces.append(Trace.of(formula, example))
-    versions = VersionSet(formula, traces, chip, Need.MEETS_TENSOR)
+    versions = VersionSet(formula, traces, chip, Need.MEETS_TENSOR, broadcast)
     for trace in traces:
         with about(trace.example.label):
             versions.add(trace)
@@ -238,7 +253,7 @@ def formula_versions(formula: Formula, like: object, chip: Chip) -> tuple[Signat
     return versions.declare()
 
 
-def _usual_versions(formula: Formula, chip: Chip) -> VersionSet:
+def _usual_versions(formula: Formula, chip: Chip, broadcast: bool) -> VersionSet:
     traces = _usual_traces(formula, chip)
     takes_floats = dtypes.is_float(traces[0].tensors[0].dtype)
     # Beside floats a default of 1 need not mean an integer, and no example says that it does.
@@ -247,7 +262,7 @@ def _usual_versions(formula: Formula, chip: Chip) -> VersionSet:
     for example in (other for trace in traces for other in _other_forms(formula, trace.example)):
         with suppress(Error):
             others.append(Trace.of(formula, example))
-    versions = VersionSet(formula, traces + others, chip, least_need)
+    versions = VersionSet(formula, traces + others, chip, least_need, broadcast)
     for trace in traces:
         versions.add(trace)
     versions.add_if_possible(trace.example for trace in others)

@@ -24,6 +24,9 @@ def export(
         Path | None,
         typer.Option(metavar="FILE", help="Example calls, which give the dtypes and the variants."),
     ] = None,
+    broadcast: Annotated[
+        bool, typer.Option(help="Whether inputs may differ in shape. If not, the code is shorter.")
+    ] = True,
     layout: Annotated[
         str, typer.Option(metavar="standalone|ops-nn|direct", help="The kind of project.")
     ] = "standalone",
@@ -42,7 +45,14 @@ def export(
 
         like = examples_in(cases, op)
     changes = export_changes(
-        op, folder, name=type_name, like=like, layout=layout, chip=chip, force=force
+        op,
+        folder,
+        name=type_name,
+        like=like,
+        broadcast=broadcast,
+        layout=layout,
+        chip=chip,
+        force=force,
     )
     if as_json:
         report = {"operator": op.__name__, "folder": folder, "layout": layout}
