@@ -14,13 +14,13 @@ from tilewright.ascend.load.kernel_build import program_unit
 from tilewright.ascend.load.programs import unit_tests
 from tilewright.ascend.load.programs.aclnn_api import aclnn_api
 from tilewright.ascend.load.programs.operators import Operators
-from tilewright.ascend.load.programs.sources import with_implementations, with_includes
+from tilewright.ascend.load.programs.sources import code_of, with_implementations, with_includes
 from tilewright.ascend.load.tiling_structs import PLACEHOLDER
 from tilewright.ascend.load.toolchain import Unit, build_program, including, runtime_unit
 from tilewright.errors import CompileError
 
 _HAS_KERNELS = re.compile(r"<<<|__global__|__aicore__|kernel_operator|tikicpulib")
-_DEFINES_KERNEL = re.compile(r"__global__[^;{#]*\{")
+_DEFINES_KERNEL = re.compile(r"(?<!def )(?<!define )__global__[^;{]*\{")
 _CALLS_ACLNN = re.compile(r"\baclnn\w+\s*\(|\baclCreate(Tensor|Scalar|\w+Array)\b")
 _TESTS_KERNEL = re.compile(r"\bICPU_\w+\s*\(")
 _TESTS_HOST_CODE = re.compile(r"\b(ExecuteTestCase\w*|ExecuteTiling)\s*\(")
@@ -90,7 +90,7 @@ class _Plan:
         self.search += (f"-idirafter{folder}" for folder in folders)
 
     def add_kernel_test(self) -> None:
-        test = self.sources[0]
+        test = max(self.sources, key=lambda source: bool(_TESTS_KERNEL.search(code_of(source))))
         self.before_api = unit_tests.KERNEL_TEST_MACROS
         if "ge::" not in self.code:  # else DT_FLOAT must stay an enumerator
             self.before_api += "#define TILEWRIGHT_CODES_AS_MACROS 1\n"
