@@ -18,7 +18,7 @@ CASE(saturation) {
     const auto bytes = tmp[1024].ReinterpretCast<int8_t>();
     Cast(halves, a, RoundMode::CAST_NONE, 64);
     for (int saturates : {0, 0, 1}) {  // a call that repeats must notice the new mode
-        if (saturates) SetSaturationFlag<SaturationMode::FLOAT>(true);
+        if (saturates) AscendCUtils::SetOverflow(0);  // which is SetSaturationFlag<FLOAT>(true)
         Muls(halves[64], halves, half(60000), 64);
     }
     Muls(halves[128], halves, half(128), 64), SetSaturationFlag<SaturationMode::CAST>(false);

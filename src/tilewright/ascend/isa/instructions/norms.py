@@ -166,11 +166,19 @@ def welford_update(
     columns: int,
     kept: int,
 ) -> None:
-    """Each lane takes in one element. The `kept` lanes after those are copied."""
-    mean, square = ub.read(old_means, columns + kept), ub.read(old_squares, columns + kept)
-    step = np.pad(ub.read(src, columns) - mean[:columns], (0, kept))
-    ub.write(means, mean.size, mean + step * weight)
-    ub.write(squares, mean.size, square + step * step * (1 - np.float64(weight)))
+    """Each lane takes in one element. The `kept` lanes after those are copied.
+
+    Its few steps are each rounded to float32, as the vector unit's are.
+    """
+    mean, square = (
+        ub.read(old, columns + kept).astype(float32) for old in (old_means, old_squares)
+    )
+    x = ub.read(src, columns).astype(float32)
+    step = x - mean[:columns]
+    mean[:columns] += step * np.float32(weight)
+    square[:columns] += step * (x - mean[:columns])
+    ub.write(means, mean.size, mean)
+    ub.write(squares, mean.size, square)
 
 
 @routine("WelfordFinalize", (float32,), Overlap.DISCOURAGED)

@@ -5,7 +5,9 @@
 #include <cstdint>
 
 struct SoftMaxTiling {
-    uint32_t srcM, srcK;
+    uint32_t srcM, srcK, srcSize, outMaxM, outMaxK, outMaxSize;
+    uint32_t splitM, splitK, splitSize, reduceM, reduceK, reduceSize;
+    uint32_t rangeM, tailM, tailSplitSize, tailReduceSize;
 };
 using LogSoftMaxTiling = SoftMaxTiling;
 

@@ -25,6 +25,8 @@ inline void SetMaskNorm() { tilewright::core->maskCounts = false; }
 inline void ResetMask() { SetVectorMask<half>(~0ull, ~0ull); }
 
 struct AscendCUtils {
+    static void SetOverflow(uint64_t givesInfinity, TILEWRIGHT_SITE);  // in registers.h
+
     template <class T> static void SetMask(int32_t lanes) { SetVectorMask<T>(lanes); }
     template <class T> static void SetMask(uint64_t high, uint64_t low) {
         SetVectorMask<T>(high, low);

@@ -70,5 +70,8 @@ template <SaturationMode kMode> void SetSaturationFlag(bool saturates, TILEWRIGH
     else tilewright::core->wrapsCasts = !saturates;
     Send("SetSaturationFlag", site, tilewright::core->saturatesHalves, !tilewright::core->wrapsCasts);
 }
+inline void AscendCUtils::SetOverflow(uint64_t givesInfinity, tilewright::Site site) {
+    SetSaturationFlag<SaturationMode::FLOAT>(givesInfinity != 1, site);
+}
 
 }  // namespace AscendC
