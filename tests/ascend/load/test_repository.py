@@ -50,6 +50,7 @@ CHECKOUT = {
         #include "sizes.h"
         static ge::graphStatus Tile(gert::TilingContext* context) {
             if (context->GetInputShape(0)->GetStorageShape().GetDimNum() > 1) ForNewChips();
+            if (TakenByNewChips()) return ge::GRAPH_FAILED;
             return context->SetBlockDim(Cores()) | context->SetTilingKey(Key());
         }
         IMPL_OP_OPTILING(Root).Tiling(Tile);""",
@@ -68,7 +69,8 @@ CHECKOUT = {
             Sqrt(a, a, kLanes);
             PipeBarrier<PIPE_ALL>(), DataCopy(y, a, kLanes);
         }""",
-    "shared/sizes/op_host/sizes.h": "int Key();\nvoid ForNewChips();",
+    "shared/sizes/op_host/sizes.h": "int Key();\nvoid ForNewChips();\nbool TakenByNewChips();",
+    "shared/sizes/op_host/choice_regbase.cpp": "bool TakenByNewChips() { return false; }",
     "shared/sizes/op_host/sizes_tiling.cpp": "int Key() { return 7; }",
     "shared/sizes/op_host/sizes_tiling_arch35.cpp": "void ForNewChips() { Unknown(); }",
 }

@@ -11,11 +11,11 @@ from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.child import Child, Failure, Limits
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter, read_definitions
-from tilewright.ascend.load.host_build import host_units
+from tilewright.ascend.load.host_build import STUB, host_units
 from tilewright.ascend.load.project import Project
 from tilewright.ascend.load.toolchain import Unit, build_program
 from tilewright.ascend.sim.tiling import MAX_CORES
-from tilewright.errors import FileError, TilingError
+from tilewright.errors import FileError, MissingApiError, TilingError
 from tilewright.ir.dtypes import Array, DType
 from tilewright.ir.shapes import Shape
 
@@ -115,7 +115,16 @@ class Host:
     def _exchange(self, request: bytes, chip: Chip) -> list[tuple[str, list[bytes]]]:
         if chip.name not in self._units:
             self._units[chip.name] = host_units(self.project, self.flags, chip)
-        units = self._units[chip.name]
+        try:
+            return self._run(self._units[chip.name], request, chip)
+        except MissingApiError as error:
+            if STUB not in str(error):
+                raise
+        # Another chip's tiling class may be asked too, if only to decline the call.
+        self._units[chip.name] = host_units(self.project, self.flags, chip, all_chips=True)
+        return self._run(self._units[chip.name], request, chip)
+
+    def _run(self, units: list[Unit], request: bytes, chip: Chip) -> list[tuple[str, list[bytes]]]:
         messages, errors = [], []
         with Child(build_program(units, "host"), chip, self.limits) as child:
             child.send(request)

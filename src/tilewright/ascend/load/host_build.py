@@ -16,12 +16,18 @@ from tilewright.ascend.load.project import Project
 from tilewright.ascend.load.toolchain import Unit, compiles, including, undefined_symbols
 from tilewright.errors import CompileError
 
+STUB = "a build of"  # how the report of a stub that is reached begins
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _REGISTERS_TILING = r"\b(IMPL_OP_OPTILING|SetTiling)\b"
 
 
-def host_units(project: Project, flags: Sequence[str], chip: Chip) -> list[Unit]:
-    """With our "host" runtime they link into a program."""
+def host_units(
+    project: Project, flags: Sequence[str], chip: Chip, all_chips: bool = False
+) -> list[Unit]:
+    """With our "host" runtime they link into a program.
+
+    With `all_chips`, a stub stands only for code that does not compile.
+    """
     sources = _Sources(project, flags, chip)
     units = list(map(sources.unit, sources.first()))
     # The graph engine's files may hold the only InferDataType. A call can do without it.
@@ -37,7 +43,7 @@ def host_units(project: Project, flags: Sequence[str], chip: Chip) -> list[Unit]
             path
             for symbol, name in undefined.items()
             for path in definers[symbol]
-            if path not in sources.for_other_chips or not _is_code(name)
+            if all_chips or path not in sources.for_other_chips or not _is_code(name)
         )
         if not wanted:
             for symbol, name in undefined.items():
@@ -157,5 +163,5 @@ def _stubs(undefined: dict[str, str]) -> Unit:
     for index, (symbol, name) in enumerate(undefined.items()):
         what = re.sub(r"[^\w:~ ]", "", name.partition("(")[0])
         lines.append(f'void Stub{index}() asm("{symbol}");')
-        lines.append(f'void Stub{index}() {{ tilewright::Missing("a build of {what}"); }}')
+        lines.append(f'void Stub{index}() {{ tilewright::Missing("{STUB} {what}"); }}')
     return Unit("\n".join(lines))
