@@ -101,3 +101,7 @@ class CompileError(Error, ValueError):
 
 class MissingApiError(CompileError):
     """Ascend C uses an API that Tilewright's stand-in headers lack. The code may well be right."""
+
+
+class ExportWarning(UserWarning):
+    """An export is written, but something about it needs a look."""

@@ -1,6 +1,10 @@
 import json
 from pathlib import Path
 
+import pytest
+
+from tilewright.cli import main
+
 
 def test_it_lists_what_it_writes_and_guards_edits(tilewright):
     assert "wrote out/op_kernel/fast_gelu.h\n" in tilewright("export fast_gelu out")
@@ -16,6 +20,12 @@ def test_another_layout_takes_the_place_of_the_first(tilewright):
     assert "op_host/lp_norm_v3_def.cpp" in report["written"]
     assert "op_host/lp_norm_v3.cpp" in report["removed"]
     assert "--soc=ascend910_93" in Path("out/README.md").read_text()
+
+
+def test_it_warns_of_a_name_that_cann_has(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", "fast_gelu", str(tmp_path), "--name", "Gelu"])
+    assert capsys.readouterr().err.startswith("warning: CANN has a function aclnnGelu ")
 
 
 def test_a_users_file(tilewright):

@@ -15,6 +15,7 @@ from typing import Any
 from tilewright.api.export_examples import read_examples
 from tilewright.api.export_versions import formula_versions
 from tilewright.api.operator import Operator, foreach, grad
+from tilewright.ascend.export.cann_functions import warn_of_namesake
 from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.folder import Changes, write_project
 from tilewright.ascend.export.names import operator_names
@@ -89,6 +90,8 @@ def export_changes(
     declared = Declaration(
         replace(signature, name=signature.name if name is None else name), versions
     )
+    if layout != "direct":
+        warn_of_namesake(declared.type, stacklevel=3)
     return write_declared(op, declared, Path(folder), layout, force)
 
 

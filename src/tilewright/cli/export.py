@@ -1,11 +1,14 @@
 """`tilewright export`."""
 
+import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tilewright.cli import common
+from tilewright.errors import ExportWarning
 
 
 def export(
@@ -44,16 +47,19 @@ def export(
         from tilewright.verify.exports import examples_in
 
         like = examples_in(cases, op)
-    changes = export_changes(
-        op,
-        folder,
-        name=type_name,
-        like=like,
-        broadcast=broadcast,
-        layout=layout,
-        chip=chip,
-        force=force,
-    )
+    with warnings.catch_warnings(record=True, action="always", category=ExportWarning) as warned:
+        changes = export_changes(
+            op,
+            folder,
+            name=type_name,
+            like=like,
+            broadcast=broadcast,
+            layout=layout,
+            chip=chip,
+            force=force,
+        )
+    for warning in warned:
+        print(f"warning: {warning.message}", file=sys.stderr)
     if as_json:
         report = {"operator": op.__name__, "folder": folder, "layout": layout}
         common.print_json(report | changes._asdict())

@@ -8,7 +8,7 @@ import pytest
 
 import tilewright as tw
 from tests.ascend.export.kernels import FirstOfEach
-from tests.ascend.export.test_project import INCLUDE
+from tests.ascend.export.test_project import INCLUDE, clip_sum
 from tests.ascend.export.test_users_operators import clashing
 from tests.ascend.export.test_versions import W32, X16, X32, momentum, polynomial, rms_norm
 from tests.support import run_python
@@ -49,6 +49,13 @@ LIKE = {
     ("op", "call", "printed"),
     [
         (tw.lp_norm, "lp_norm(new(3, 4, 5), dim=1, keepdim=True).shape", "torch.Size([3, 1, 5])"),
+        (
+            clip_sum,
+            "clip_sum(x := new(3, 4), gain=2, dim=[0, 1], mode='squared').shape,"
+            "*(torch.ops.cann_bench.clip_sum(x, gain=2, **given).shape for given in "
+            "[{}, {'dim': -1, 'mode': 'squared', 'limit': 1.0}, {'mode': 1, 'limit': 1.0}])",
+            "torch.Size([1, 1]) torch.Size([1, 4]) torch.Size([3, 1]) torch.Size([1, 4])",
+        ),
         (clashing, "clashing(*[new(2, 3).t()] * 4)", "clashing: op must be contiguous"),
         (FirstOfEach, "first_of_each([new(7).half()] * 3)[1].shape", "torch.Size([3])"),
         (rms_norm, "rms_norm(new(2, 8).half(), new(8))[1].dtype", "torch.float32"),

@@ -28,7 +28,8 @@ HELPERS = names.words("""
     MemberAddress Min Stored Stored1 Stored2 T TensorList tiling
 """)
 _HOST_NAMES = names.words("""
-    AddressOf Allocate Attributes ChooseVariant Context DataType DataTypeOf InferShape Length Plan
+    AddressOf Allocate Attributes ChooseVariant CodeOf Context DataType DataTypeOf InferShape Length
+    Plan Run
     Rank ScalarTypeOf SetShape Shape ShapeOf ShapeOutputs Size Tiling attributes attrs context
     aivNum dtype elementBytes guard launch launcher leader op plan platform problem stream
     tilingData ubBytes ubSize variant workspace workspaceSizes

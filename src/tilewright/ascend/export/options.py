@@ -70,6 +70,11 @@ class Option(NamedTuple):
     def is_list(self) -> bool:
         return self.type.is_list
 
+    @property
+    def marks_empty(self) -> bool:
+        """Whether {INT32_MIN} is declared for an empty default, which CANN would read past."""
+        return self.is_list and self.default == []
+
     def passed(self, value: Any) -> Any:
         """One of the formula's values as callers of the export pass it."""
         if self.use.kind in (Kind.CHOICE, Kind.FLAG, Kind.AXES) and value is not None:

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tilewright._version import __version__
 from tilewright.ascend.export import text
+from tilewright.ascend.export.binding import binding_of
 from tilewright.ascend.export.declaration import Declaration, Tensor
 from tilewright.ascend.export.host import print_host
 from tilewright.ascend.export.kernel import print_kernel
@@ -38,6 +39,7 @@ def project_files(op: Declaration, layout: str, formula: str) -> dict[str, str]:
         "kernel": print_kernel(op),
         "host": print_host(op, direct),
         "variants": describe_variants(op),
+        "binding": binding_of(op) if direct else None,
     }
     files, templates = {}, _templates()
     for template in templates.list_templates(filter_func=lambda t: t.startswith(f"{layout}/")):
