@@ -84,13 +84,13 @@ CASE(softmax_relatives) {
     d.SetValue(255, AdjustSoftMaxRes(d[64], work[16], work.ReinterpretCast<uint32_t>().GetValue(24), 7.0f, shape));
 }
 CASE(online_softmax) {
-    SoftmaxFlashV2<float, false>(work, d[128], d[144], a, d[160], d[128], d[144], {}, {2, 64, 2, 64});
-    SoftmaxFlashV2<float, true>(d, d[128], d[144], a[128], d[160], d[128], d[144], {}, {2, 64, 2, 64});
+    SoftmaxFlashV2<float, false>(work, d[128], d[144], a, d[160], d[128], d[144], SoftMaxTiling{}, {2, 64, 2, 64});
+    SoftmaxFlashV2<float, true>(d, d[128], d[144], a[128], d[160], d[128], d[144], SoftMaxTiling{}, {2, 64, 2, 64});
 }
 CASE(shifted_softmax) {
     const auto rows = big.ReinterpretCast<half>();
     for (int n = 0; n < 16; ++n) Cast(rows[n * N], n % 4 ? a : b, RoundMode::CAST_NONE, N);
-    SoftmaxFlashV3<half, float>(rows, d, d[64], d[128], rows, halves, d, d[64], d[128], {}, {8, 512, 8, 512, 1, 8, 0.5});
+    SoftmaxFlashV3<half, float>(rows, d, d[64], d[128], rows, halves, d, d[64], d[128], SoftMaxTiling{}, {8, 512, 8, 512, 1, 8, 0.5});
 }
 CASE(norms) {
     RmsNorm(d, a, b, 0.1f, {1, 2, 32, 30}), LayerNorm(d[64], d[192], d[200], a, b, b[32], 0.1f, LayerNormTiling{1, 2, 32, 32});

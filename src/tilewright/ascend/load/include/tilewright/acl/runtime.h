@@ -83,7 +83,7 @@ enum aclFormat {
 
 // A function that a finding can name takes the place of its call. The others keep their exact
 // types, because programs name them as the deleters of smart pointers.
-#define TILEWRIGHT_CALLER ::tilewright::Site = ::tilewright::Site()
+#define TILEWRIGHT_HOST_SITE ::tilewright::Site = ::tilewright::Site()
 
 extern "C" {
 
@@ -107,17 +107,17 @@ aclError aclrtSetCurrentContext(aclrtContext context);
 aclError aclrtGetCurrentContext(aclrtContext* context);
 aclError aclrtDestroyContext(aclrtContext context);
 
-aclError aclrtMalloc(void** address, size_t size, aclrtMemMallocPolicy, TILEWRIGHT_CALLER);
+aclError aclrtMalloc(void** address, size_t size, aclrtMemMallocPolicy, TILEWRIGHT_HOST_SITE);
 aclError aclrtFree(void* address);
 aclError aclrtMallocHost(void** address, size_t size);
 aclError aclrtFreeHost(void* address);
 aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size, aclrtMemcpyKind,
-                     TILEWRIGHT_CALLER);
+                     TILEWRIGHT_HOST_SITE);
 aclError aclrtMemcpyAsync(void* target, size_t room, const void* source, size_t size,
-                          aclrtMemcpyKind, aclrtStream stream, TILEWRIGHT_CALLER);
-aclError aclrtMemset(void* target, size_t room, int32_t value, size_t size, TILEWRIGHT_CALLER);
+                          aclrtMemcpyKind, aclrtStream stream, TILEWRIGHT_HOST_SITE);
+aclError aclrtMemset(void* target, size_t room, int32_t value, size_t size, TILEWRIGHT_HOST_SITE);
 aclError aclrtMemsetAsync(void* target, size_t room, int32_t value, size_t size, aclrtStream stream,
-                          TILEWRIGHT_CALLER);
+                          TILEWRIGHT_HOST_SITE);
 
 aclError aclrtCreateStream(aclrtStream* stream);
 aclError aclrtDestroyStream(aclrtStream stream);
