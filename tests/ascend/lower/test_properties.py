@@ -31,7 +31,7 @@ def chips(*ub_sizes):
 @settings(max_examples=20)
 @given(data=st.data())
 def test_random_formula(reduces, data):
-    op = data.draw(formulas.operators(reduces))
+    op = data.draw(formulas.operators(reduces, mixed_axes=True))
     shape, dtype = data.draw(formulas.shapes(max_size=20_000)), data.draw(DTYPES)
     x = normal(shape, dtype, scale=1)
     y = normal(data.draw(formulas.broadcast_shape(shape)), dtype, seed=1, scale=1)

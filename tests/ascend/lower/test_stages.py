@@ -187,6 +187,13 @@ def test_a_long_chain_shares_its_functions():
     assert len(program(200).stages) == len(program(20).stages)
 
 
+def test_a_whole_list_of_norms_fits_the_tiling_data():
+    op = tw.foreach(lambda x, *, p=2.0: lang.norm(x, p))
+    (launcher,) = CoreCall.of(op, [[normal(3)] * 256], {}, SMALL).launchers
+    sizes = {int: 8, float: 4, bool: 1}
+    assert sum(sizes[each.type] * (each.length or 1) for each in launcher.program.fields) < 64 << 10
+
+
 def test_a_list_that_reduces_takes_one_launch():
     shapes = [(3, 5), (0,), (), (60_000,)] * 2
     tensors = [normal(shape, seed=seed) for seed, shape in enumerate(shapes)]

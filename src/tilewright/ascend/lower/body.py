@@ -79,7 +79,6 @@ def run(
         if node.op is Op.CONSTANT:
             number: k.Number = node.value
             return number
-        field: k.Scalar = getattr(core.call, core.uniform_fields[node])
-        return field
+        return core.uniform(node)
 
     routine.emit(actions, {view: tensor(*view) for view in routine.views}, scalar, length)

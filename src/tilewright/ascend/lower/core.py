@@ -28,7 +28,8 @@ class Core:
         narrowest = min(each.dtype.itemsize for work in works for each in work.reads + work.writes)
         # Rows in UB start on a block in every dtype if they are padded to so many elements.
         self.block_length = BLOCK // min(narrowest, 4)
-        self.uniform_fields: dict[Node, str] = {}
+        # Each scalar's field, and whether it is in `call`, as one that depends on shapes must be.
+        self.uniform_fields: dict[Node, tuple[str, bool]] = {}
         # The tiling data of the stage in hand, and of the call or the list's member in hand.
         self.stage: Any = kernel.tiling
         self.call: Any = kernel.tiling
@@ -48,6 +49,11 @@ class Core:
         """As DataCopyPad takes it. The 310B moves 64-bit elements as pairs of int32."""
         is_taken = tensor.dtype in k.DataCopyPad.dtypes[self.chip.architecture]
         return tensor if is_taken else tensor.ReinterpretCast(k.int32)
+
+    def uniform(self, node: Node) -> k.Scalar:
+        name, is_per_call = self.uniform_fields[node]
+        field: k.Scalar = getattr(self.call if is_per_call else self.members.tiling, name)
+        return field
 
     def gm(self, operand: Operand) -> k.Tensor:
         tensor: k.Tensor = getattr(self.members, f"{operand.tensor}Gm")

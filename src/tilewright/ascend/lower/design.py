@@ -22,8 +22,9 @@ from tilewright.schedule.stages import Kind
 from tilewright.schedule.symbolic import ShapeTable
 
 _TILING_BYTES = 56 << 10  # for the records; the whole of the tiling data may take 64 KiB
-_RECORD_WORDS = 20  # the fields of a record that are not arrays
-_MEMBER_WORDS = 4  # likewise for a list's member
+_RECORD_WORDS = 15  # the fields of a record, other than its arrays of integers
+_RUN_WORDS = 4  # more of them, if a stage may be cut as a flat run
+_MEMBER_WORDS = 4  # for a list's member: its plan, and the scalars that depend on its shapes
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,8 @@ class Design:
         if self.is_flat:
             return LIST_LIMIT
         arrays = 2 + max(len(space.slots) for space in self.spaces)
-        words = self.record_count * (arrays * self.most_extents + _RECORD_WORDS)
+        fields = _RECORD_WORDS + _RUN_WORDS * any(each.kind is Kind.MAP for each in self.spaces)
+        words = self.record_count * (arrays * self.most_extents + fields)
         words += self.temporary_count + _MEMBER_WORDS * self.over_lists
         longest = max(self.record_count * self.most_extents, self.temporary_count)
         return min(

@@ -95,7 +95,7 @@ def choose_costs(options: Iterable[tuple[Any, Costs]]) -> Costs:
 def pass_uniforms(
     host: k.Host, core: Core, record: Any, nodes: Iterable[Node], known: Mapping[Node, k.Scalar]
 ) -> None:
-    """Put the scalars that the routines need into the tiling data."""
+    """Put the scalars that the routines need into the tiling data. `known` has the counts."""
     for number, node in enumerate(dict.fromkeys(nodes)):
         if not number:
             k.comment("The parts of the formula that depend on no tensor.")
@@ -103,5 +103,7 @@ def pass_uniforms(
         name = node.value if is_plain else f"scalar{number}"
         while is_taken(name):
             name += "Value"
-        setattr(record, name, HostValues(host, dict(known)).of(node))
-        core.uniform_fields[node] = name
+        is_per_call = any(each in known for each in walk([node]))
+        value = HostValues(host, dict(known)).of(node)
+        setattr(record if is_per_call else core.members.tiling, name, value)
+        core.uniform_fields[node] = name, is_per_call
