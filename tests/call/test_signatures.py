@@ -182,6 +182,12 @@ def test_a_switch_may_choose_the_dtype():
     np.testing.assert_array_equal(divide(a, b, mode="floor"), np.int32([3]), strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["int8", np.int8, np.dtype("int8"), torch.int8])
+def test_an_attribute_may_be_a_dtype(dtype):
+    convert = tw.operator(lambda x, *, to="float16": lang.cast(x, to))
+    assert (convert(X).dtype, convert(X, to=dtype).dtype) == (np.float16, np.int8)
+
+
 def test_32_tensors():
     names = ", ".join(f"t{i}" for i in range(24))
     op = tw.operator(eval(f"lambda {names}: [sum(({names})[k::8]) for k in range(8)]"))

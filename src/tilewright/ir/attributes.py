@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FormulaError
+from tilewright.ir.dtypes import as_dtype
 from tilewright.ir.nodes import ALL_AXES, REDUCTIONS, Axes, Cases, Node, Op, constant, intern
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -100,6 +101,8 @@ def frozen(name: str, value: Any) -> Value:
         return tuple(frozen(name, item) for item in value)
     if value is None or isinstance(value, int | float | str | np.dtype):
         return value
+    if isinstance(value, type) or type(value).__name__ == "dtype":  # np.float16, torch.float16
+        return as_dtype(value)
     raise ArgumentTypeError(f"{name}={value!r} is not valid; pass {Kind.FIXED.value}")
 
 

@@ -4,40 +4,33 @@ from __future__ import annotations
 
 import itertools
 import math
-import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from tilewright.api.operator import Operator
 from tilewright.ascend.isa.chips import BLOCK, REPEAT
 from tilewright.ascend.program.program import LIST_LIMIT
-from tilewright.errors import ArgumentValueError, Error, SanitizerError, ShapeError
-from tilewright.files.cases.model import TensorSpec
+from tilewright.errors import ArgumentValueError, SanitizerError
 from tilewright.files.cases.values import Values
 from tilewright.ir import dtypes
-from tilewright.ir.attributes import REQUIRED, Attribute, Kind, Value
-from tilewright.ir.dtypes import DType, TensorType
-from tilewright.ir.graph import Graph
+from tilewright.ir.attributes import REQUIRED, Attribute, Kind
+from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import REDUCTIONS, walk
-from tilewright.ir.results import specialised_results
-from tilewright.ir.shapes import Shape, infer_shapes, output_shapes
+from tilewright.ir.shapes import Shape
 from tilewright.verify.cases.boundaries import Measure, find_boundaries
 from tilewright.verify.cases.case import Case
 from tilewright.verify.cases.large import largest_length
+from tilewright.verify.cases.maker import CaseMaker, Changes, Settings
 from tilewright.verify.cases.options import NOT_PICKED, CaseOptions
-from tilewright.verify.cases.recipes import HUGE, ORDINARY, RECIPES, UNIT, Ties, Within
+from tilewright.verify.cases.recipes import HUGE, ORDINARY, RECIPES, UNIT, Ties
 from tilewright.verify.cases.settings import FLOATS, INTEGERS, candidates
-from tilewright.verify.columns import Columns, graph_of
+from tilewright.verify.columns import Columns
 from tilewright.verify.judge.comparison import REFUSALS, Comparison
 from tilewright.verify.subject import Tensors, pick
 from tilewright.verify.targets import CoreTarget
 
-Settings = dict[str, Any]
-Changes = Mapping[str, DType | None]  # other dtypes for some inputs; None leaves one out
 Family = Callable[[int], Shape]
 
 _MAX_REPEATS = 255  # of one vector instruction
@@ -58,40 +51,12 @@ def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
         parts += [generator.lengths(), generator.structures(), generator.boundaries()]
         parts += [generator.very_large()]
     cases = {repr((c.inputs, c.attributes)): c for c in itertools.chain(*parts) if c is not None}
-    if not cases and generator.refusal:
-        raise generator.refusal
+    if not cases and generator.maker.refusal:
+        raise generator.maker.refusal
     return [
         options.capped(case if options.picks(case.name) else replace(case, skip=NOT_PICKED))
         for case in cases.values()
     ]
-
-
-def _with_reduced_inputs(shapes: tuple[Shape, ...]) -> list[tuple[Shape, ...]]:
-    """The first inputs of a gradient have the shapes of results, which may lack some axes."""
-    whole = shapes[-1]
-    reduced = whole[:-1], (*whole[:-1], 1), whole[1:], (1, *whole[1:]), (), (1,) * len(whole)
-    return [
-        (*first, *shapes[count:])
-        for count in range(1, min(len(shapes), 3))
-        for first in itertools.product(dict.fromkeys([*reduced, whole]), repeat=count)
-    ]
-
-
-def _traced(
-    op: Operator, settings: Settings, shapes: Sequence[Shape], column: Changes
-) -> tuple[Graph, dict[str, Value], dict[str, Shape]]:
-    """A formula's graph, attributes and shapes for such a call. Raises if it refuses the call."""
-    given = zip(shapes, column.values(), strict=True)
-    tensors = [None if d is None else np.broadcast_to(np.zeros((), d), shape) for shape, d in given]
-    attributes = pick(op._graph.attributes, settings)
-    graph = graph_of(op, tensors, attributes)
-    values, present = graph.bind(attributes), [each for each in tensors if each is not None]
-    specialised_results(graph, [TensorType(each.dtype, each.ndim) for each in present], values)
-    results = output_shapes(graph, values, [each.shape for each in present])
-    for result, position in graph.in_place.items():
-        if results[result] != present[position].shape:
-            raise ShapeError(f"{graph.inputs[position]} takes a result of shape {results[result]}")
-    return graph, values, dict(zip(graph.inputs, (each.shape for each in present), strict=True))
 
 
 class _Generator:
@@ -102,11 +67,11 @@ class _Generator:
                 f"{len(options.shapes)} shapes are given, but {self.subject.name} takes "
                 f"{', '.join(self.subject.inputs)}; give one for all, or one each"
             )
-        self.refusal: Error | None = None  # of the first case that a formula does not allow
         self.dtypes = list(options.dtypes or self.subject.dtypes)
         # Cases that go through the dtypes in turn should use those that every target takes.
         self.common_dtypes = [d for d in self.dtypes if d != dtypes.float64] or self.dtypes
         self.floats = [d for d in self.common_dtypes if d in dtypes.FLOATS] or self.common_dtypes
+        self.maker = CaseMaker(comparison, options, self.floats[0])
         free = [a for a in comparison.shared_attributes if not pick([a], options.attributes)]
         self._numbers: dict[str, Sequence[float]] = {}
         self.numbers = [each for each in free if each.kind is Kind.NUMBER]
@@ -184,7 +149,7 @@ class _Generator:
             lengths |= dict.fromkeys((repeat - 1, repeat, repeat + 1), "around a repeat")
             lengths |= {_MAX_REPEATS * repeat + 1: "past 255 repeats", _LONG: "long"}
             for length, name in lengths.items():
-                yield self._case(name, dtype, settings, [[family(length)]], [ORDINARY])
+                yield self.maker.case(name, dtype, settings, [[family(length)]], [ORDINARY])
 
     def structures(self) -> Iterator[Case | None]:
         count = len(self.subject.inputs)
@@ -208,7 +173,7 @@ class _Generator:
         turns = itertools.cycle(self.floats)
         for settings in self.variants if self.may_reduce else [self.base]:
             for name, layout in shapes.items():
-                yield self._case(name, next(turns), settings, layout, [ORDINARY])
+                yield self.maker.case(name, next(turns), settings, layout, [ORDINARY])
 
     def boundaries(self) -> Iterator[Case | None]:
         cores = [each for each in self.comparison.targets if isinstance(each, CoreTarget)]
@@ -245,7 +210,7 @@ class _Generator:
     def _of_length(
         self, name: str, dtype: DType, settings: Settings, family: Family, length: int
     ) -> Case | None:
-        return self._case(name, dtype, settings, [[family(length)]], [ORDINARY])
+        return self.maker.case(name, dtype, settings, [[family(length)]], [ORDINARY])
 
     def _measures(
         self, target: CoreTarget, settings: Settings, family: Family, dtype: DType
@@ -289,30 +254,13 @@ class _Generator:
             families += [lambda n: (n,)] * (not self.comparison.graphs)
         distinct: dict[str, tuple[Settings, Family]] = {}
         for settings, family in itertools.product(self.variants, families):
-            shape = (self._fit(settings, (family(7),) * len(self.subject.inputs)) or [()])[-1]
-            groups = self._groups(settings, shape)
+            shape = (self.maker.fit(settings, (family(7),) * len(self.subject.inputs)) or [()])[-1]
+            groups = self.maker.groups(settings, shape)
             # Rows do not matter to a reduction of everything, but they do to any other.
             key = repr([groups, shape if any(groups) or not groups else None])
             if shape:
                 distinct.setdefault(key, (settings, family))
         return list(distinct.values())
-
-    def _groups(self, settings: Settings, shape: Shape) -> list[Shape]:
-        """The shapes of the reductions' results, as far as a formula tells."""
-        for op in self.comparison.formulas:
-            try:
-                given = (shape,) * len(self.subject.inputs)
-                column = self._column(self.floats[0])
-                graph, values, inputs = _traced(
-                    op, settings, self._fit(settings, given) or given, column
-                )
-                shapes = infer_shapes(graph.specialise(values), inputs)
-            except Error:
-                return []
-            return [
-                tuple(n for n in s if n > 1) for node, s in shapes.items() if node.op in REDUCTIONS
-            ]
-        return []
 
     def _bulk(
         self,
@@ -326,71 +274,11 @@ class _Generator:
         shape: Shape = (4099,)
         if self.may_reduce:
             options = (1031, 5), (5, 1031)
-            shape = max(options, key=lambda s: sum(map(math.prod, self._groups(settings, s))))
+            shape = max(options, key=lambda s: sum(map(math.prod, self.maker.groups(settings, s))))
         layout = [[tuple(each)] for each in self.options.shapes] or [[shape, (7,)]]
         numbers = {each.name: each.default for each in self.numbers} | settings
         marks = Ties(
             tuple(v for v in numbers.values() if isinstance(v, float) and 0 < abs(v) < 1e4)
         )
         chosen = [marks if isinstance(recipe, Ties) else recipe for recipe in recipes]
-        return self._case(name, dtype, settings, layout, chosen, column)
-
-    def _case(
-        self,
-        name: str,
-        dtype: DType,
-        settings: Settings,
-        layout: list[list[Shape]],
-        recipes: Sequence[Values],
-        column: Changes | None = None,
-    ) -> Case | None:
-        """`layout` and `recipes` have an entry for each input, or one for all."""
-        subject, domain = self.subject, self.options.domain
-        count = len(subject.inputs)
-        groups = list(zip(*(layout * count)[:count], strict=True))  # by member, then by input
-        kinds = self._column(dtype) | dict(column or {})
-        groups = groups[: None if subject.lists else 1]
-        fitted = [self._fit(settings, group, kinds) for group in groups]
-        allowed = [group for group in fitted if group is not None]
-        if fitted and not allowed:
-            return None
-        inputs: list[Any] = []
-        for index, (parameter, recipe) in enumerate(zip(subject.inputs, itertools.cycle(recipes))):
-            if (kind := kinds[parameter]) is None:
-                inputs.append(None)
-                continue
-            values = Within(recipe, *domain) if domain else recipe
-            specs = [TensorSpec(group[index], kind, values) for group in allowed]
-            if parameter not in subject.lists and not specs:
-                return None
-            inputs.append(specs if parameter in subject.lists else specs[0])
-        seed = self.options.seed, zlib.crc32(repr((name, dtype.name, allowed, settings)).encode())
-        is_wide = dtype == dtypes.float64 and subject.graph is not None and len(self.dtypes) > 1
-        return Case(
-            name, subject.name, inputs, settings, seed, formulas_only=is_wide, generated=True
-        )
-
-    def _column(self, dtype: DType) -> dict[str, DType | None]:
-        others = self.subject.dtypes.get(dtype, {})
-        return {name: others.get(name, dtype) for name in self.subject.inputs}
-
-    def _fit(
-        self, settings: Settings, shapes: tuple[Shape, ...], column: Changes | None = None
-    ) -> tuple[Shape, ...] | None:
-        """`shapes`, or the same elements at a rank that the formulas allow."""
-        options = [shapes]
-        if not self.options.shapes:
-            options += [tuple((*s[:1], *[2] * extra, *s[1:]) for s in shapes) for extra in (1, 2)]
-            options += [tuple((math.prod(shape),) for shape in shapes)]
-            options += _with_reduced_inputs(shapes)
-        for option in options:
-            try:
-                for op in self.comparison.formulas:
-                    _traced(op, settings, option, column or self._column(self.floats[0]))
-            except Error as error:
-                self.refusal = self.refusal or error
-                if not isinstance(error, ShapeError):
-                    return None
-            else:
-                return option
-        return None
+        return self.maker.case(name, dtype, settings, layout, chosen, column)
