@@ -21,13 +21,14 @@ from tilewright.api.load import load
 from tilewright.api.simulate import simulate
 
 _REPEATS = 3
-_ELEMENTS_PER_CALL = 256  # a loop has so many times fewer rounds than the formula has elements
+_ELEMENTS_PER_CALL = 512  # a loop has so many times fewer rounds than the formula has elements
 _NUMPY_ROUNDS = 10_000
+_TIMEOUT = 3600  # seconds; tracing memory slows a run several times
 # In the order of native_loops.cpp, each with how many times more rounds it gets.
 _LOOPS = {
-    "GetValue and SetValue": 32,
-    "GetValue and SetValue, shuffled": 32,
-    "Adds of 64 lanes": 1,
+    "GetValue and SetValue": 64,
+    "GetValue and SetValue, shuffled": 64,
+    "Adds of 64 lanes": 8,
     "Adds of 64 lanes, new arguments": 1,
 }
 
@@ -91,7 +92,8 @@ def _measure(
 
 
 def measure_native(elements: int) -> Iterator[NativeSpeed]:
-    kernel, out = load(Path(__file__).with_name("native_loops.cpp")), np.zeros(4096, np.float32)
+    kernel = load(Path(__file__).with_name("native_loops.cpp"), timeout=_TIMEOUT)
+    out = np.zeros(4096, np.float32)
 
     def loop_of(loop: int, rounds: int) -> Callable[[], object]:
         return partial(simulate, kernel, loop, rounds, out, blocks=1, outputs=[2])
@@ -102,7 +104,7 @@ def measure_native(elements: int) -> Iterator[NativeSpeed]:
         yield _measure(case, "NumPy's add of 64 floats", numpy_add, rounds, partial(loop_of, loop))
 
     with tempfile.TemporaryDirectory() as folder:
-        reloaded = load(export(ops.fast_gelu_grad, folder))
+        reloaded = load(export(ops.fast_gelu_grad, folder), timeout=_TIMEOUT)
         dy, x = np.random.default_rng(0).standard_normal((2, 10 * elements), np.float32)
         formula = _least_time(lambda: simulate(ops.fast_gelu_grad, dy[:elements], x[:elements]))
         yield _measure(

@@ -194,14 +194,16 @@ class LocalMemory:
             if operand is values
         ]
         log, data, (written, place, _) = self.core.log, self.data, target
-        to_scalar = scalar_converter(place.dtype)
+        to_scalar, last_scalar = scalar_converter(place.dtype), None
         result, is_ufunc = place.elements, isinstance(function, np.ufunc)
 
         def repeat(scalar: Any) -> bool:
-            if scalar is not None:
+            nonlocal last_scalar
+            if scalar is not last_scalar:
                 if scalar != scalar:  # it may have come from unwritten memory
                     return False
-                operands[-1] = to_scalar(scalar)
+                # A ufunc is quicker with an array of rank 0 than with a scalar.
+                operands[-1], last_scalar = np.asarray(to_scalar(scalar)), scalar
             for buffer, region, _, _, _, _ in touches:
                 if buffer.state is not _HELD or region.end > buffer.written_to:
                     return False
