@@ -20,9 +20,8 @@ from tilewright.api.export import export
 from tilewright.api.load import load
 from tilewright.api.simulate import simulate
 
-_REPEATS = 3
+_REPEATS = 5
 _ELEMENTS_PER_CALL = 512  # a loop has so many times fewer rounds than the formula has elements
-_NUMPY_ROUNDS = 10_000
 _TIMEOUT = 3600  # seconds; tracing memory slows a run several times
 # In the order of native_loops.cpp, each with how many times more rounds it gets.
 _LOOPS = {
@@ -48,13 +47,10 @@ def _cpu_seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def _least_time(function: Callable[[], object], repeats: int = _REPEATS) -> float:
-    times = []
-    for _ in range(repeats):
-        start = _cpu_seconds()
-        function()
-        times.append(_cpu_seconds() - start)
-    return min(times)
+def _seconds(function: Callable[[], object]) -> float:
+    start = _cpu_seconds()
+    function()
+    return _cpu_seconds() - start
 
 
 def _peak_bytes(function: Callable[[], object]) -> int:
@@ -66,51 +62,45 @@ def _peak_bytes(function: Callable[[], object]) -> int:
         tracemalloc.stop()
 
 
-def _numpy_adds() -> None:
+def _numpy_adds(rounds: int) -> None:
     a, add = np.ones(64, np.float32), np.add
-    for _ in range(_NUMPY_ROUNDS):
+    for _ in range(rounds):
         add(a, a)
 
 
 def _measure(
-    case: str,
-    peer: str,
-    peer_seconds: float,
-    count: int,
-    run_of: Callable[[int], Callable[[], object]],
+    case: str, peer: str, size: int, run: Callable[[int], object], run_peer: Callable[[int], object]
 ) -> NativeSpeed:
-    """`peer_seconds` is for one of `count`. A run's start is part of its time."""
-    small, large = run_of(count), run_of(10 * count)
-    small()  # compiles
-    seconds = _least_time(small)
-    time_growth = _least_time(large, 1) / seconds
+    """A run's start is part of its time. It alternates with its peer, so both see one load."""
+    small, large, other = partial(run, size), partial(run, 10 * size), partial(run_peer, size)
+    small(), other()  # they compile
+    seconds, peer_seconds = np.min([[_seconds(small), _seconds(other)] for _ in range(_REPEATS)], 0)
+    ratio, time_growth = float(seconds / peer_seconds), float(_seconds(large) / seconds)
     memory_growth = _peak_bytes(large) / _peak_bytes(small)
-    each = seconds / count
     return NativeSpeed(
-        case, peer, count, 1e6 * each, each / peer_seconds, time_growth, memory_growth
+        case, peer, size, float(1e6 * seconds / size), ratio, time_growth, memory_growth
     )
 
 
 def measure_native(elements: int) -> Iterator[NativeSpeed]:
     kernel = load(Path(__file__).with_name("native_loops.cpp"), timeout=_TIMEOUT)
-    out = np.zeros(4096, np.float32)
 
-    def loop_of(loop: int, rounds: int) -> Callable[[], object]:
-        return partial(simulate, kernel, loop, rounds, out, blocks=1, outputs=[2])
+    def run_loop(loop: int, rounds: int) -> object:
+        return simulate(kernel, loop, rounds, np.zeros(4096, np.float32), blocks=1, outputs=[2])
 
     for loop, (case, factor) in enumerate(_LOOPS.items()):
-        numpy_add = _least_time(_numpy_adds) / _NUMPY_ROUNDS
         rounds = -(-elements // _ELEMENTS_PER_CALL) * factor
-        yield _measure(case, "NumPy's add of 64 floats", numpy_add, rounds, partial(loop_of, loop))
+        yield _measure(
+            case, "NumPy's add of 64 floats", rounds, partial(run_loop, loop), _numpy_adds
+        )
 
+    dy, x = np.random.default_rng(0).standard_normal((2, 10 * elements), np.float32)
     with tempfile.TemporaryDirectory() as folder:
         reloaded = load(export(ops.fast_gelu_grad, folder), timeout=_TIMEOUT)
-        dy, x = np.random.default_rng(0).standard_normal((2, 10 * elements), np.float32)
-        formula = _least_time(lambda: simulate(ops.fast_gelu_grad, dy[:elements], x[:elements]))
         yield _measure(
             "fast_gelu_grad, exported and loaded",
             "its formula, simulated",
-            formula / elements,
             elements,
-            lambda count: partial(simulate, reloaded, dy[:count], x[:count]),
+            lambda size: simulate(reloaded, dy[:size], x[:size]),
+            lambda size: simulate(ops.fast_gelu_grad, dy[:size], x[:size]),
         )

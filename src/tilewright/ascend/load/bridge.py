@@ -14,6 +14,7 @@ from tilewright.ascend.isa.chips import REPEAT, find_chip, whole_blocks
 from tilewright.ascend.isa.instructions import TABLE, Instruction
 from tilewright.ascend.isa.instructions.base import Refusal
 from tilewright.ascend.isa.instructions.casts import Cast, convert
+from tilewright.ascend.isa.instructions.copies import DataCopy, DataCopyPad
 from tilewright.ascend.isa.operands import (
     DataCopyExtParams,
     HardEvent,
@@ -53,6 +54,7 @@ class Bridge:
         assert isinstance(core.datapath, CheckedDatapath)
         self.core, self.datapath, self.places = core, core.datapath, Places(core, space)
         self.again: Callable[[], object] | None = None  # repeats the last call, if that is simple
+        self.again_further_on: Callable[[int], object] | None = None  # likewise, for a copy
         self._checked, self._is_plain = checked, False
         self._known: dict[bytes, Any] = {}
         self._resources: dict[int, Scratch | Pool] = {}
@@ -90,7 +92,8 @@ class Bridge:
 
     def perform(self, name: str, site: Site, tokens: list[bytes]) -> bytes | None:
         """Gives the answer, if the call waits for one."""
-        self.core.site, self.again, self._is_plain = site, None, True
+        self.core.site, self._is_plain = site, True
+        self.again = self.again_further_on = None
         known = self._known
         args = [known[token] if token in known else self._decode(token) for token in tokens]
         if method := self._methods.get(name):
@@ -135,6 +138,8 @@ class Bridge:
             value = View(Space.UB, buffer, values[1], operands.dtype_of(values[2]))
         elif tag == b"Global":
             origin, offset, code = values
+            if not self.places.space.find(origin):  # then the offset decides which tensor it is
+                self._is_plain = False
             value = View(
                 Space.GM, *self.places.in_gm(origin, origin + offset), operands.dtype_of(code)
             )
@@ -142,6 +147,8 @@ class Bridge:
             value = self._resource(*values)
         else:
             value = operands.decode(tag, values)
+        if not self._is_plain:
+            return value
         if len(self._known) == _TOKENS_REMEMBERED:
             self._known.clear()
         self._known[token] = value
@@ -295,7 +302,12 @@ class Bridge:
         self._is_plain &= len(calls) == 1 and findings == core.finding_count
         for each in calls:
             self._call(name, *each)
-        if self._is_plain:
+        if not self._is_plain:
+            return
+        in_gm = [i for i, arg in enumerate(args[:2]) if type(arg) is View and arg.space is Space.GM]
+        if in_gm and row in (DataCopy, DataCopyPad):
+            self.again_further_on = partial(_copy_again, core, row, core.site, args, in_gm[0])
+        else:
             self.again = partial(core.execute, row, core.site, *calls[0])
 
     def _dump(self, view: View, label: int, count: int) -> None:
@@ -312,6 +324,14 @@ def _signature(row: Instruction, args: tuple[Any, ...]) -> Hashable:
         else:
             parts.append(arg if isinstance(arg, Enum | np.dtype) else type(arg))
     return tuple(parts)
+
+
+def _copy_again(
+    core: Core, row: Instruction, site: Site, args: tuple[Any, ...], side: int, distance: int
+) -> None:
+    space, tensor, address, dtype = args[side]
+    moved = View(space, tensor, address + distance, dtype)
+    core.execute(row, site, *args[:side], moved, *args[side + 1 :])
 
 
 def _by_route(queue: Queue, route: tuple[Pipe, Pipe], call: Callable[[], object]) -> None:

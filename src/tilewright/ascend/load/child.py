@@ -157,16 +157,15 @@ class Child:
         with suppress(OSError):  # the next `receive` finds out what has become of it
             self._socket.sendall(data, socket.MSG_NOSIGNAL)
 
-    def replay(self, known: Mapping[bytes, Callable[[], object]]) -> None:
-        """Act on the next lines as long as they are `known`, without parsing them."""
+    def replay(self, act: Callable[[bytes], bool]) -> None:
+        """Offer the next lines to `act`, unparsed, until it declines one."""
         lines = self._lines
         while True:
             while not lines:
                 self._await_lines()
-            if (action := known.get(lines[0])) is None:
+            if not act(lines[0]):
                 return
             lines.popleft()
-            action()
 
     def receive(self) -> tuple[str, Site, list[bytes]]:
         """The next message: its name, the place of the call, and its arguments' tokens."""

@@ -19,6 +19,7 @@ from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.cache import warnings_of
 from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limits
 from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
+from tilewright.ascend.load.known_lines import KnownLines
 from tilewright.ascend.load.operands import Lacked
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
@@ -31,7 +32,6 @@ from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
 from tilewright.ir.shapes import Shape
 
-_LINES_KEPT = 4096
 _WORD = np.dtype(np.uint64)
 _DECLARATIONS = ("Field", "TilingClass")  # host code's macros send these, before main
 
@@ -206,9 +206,9 @@ class Session:
         bridge.datapath.local.move_to(ub.data, ub.unwritten)
         go_on = wire.words(core.index, ub.offset)
         self.child.send(go_on)
-        known: dict[bytes, Callable[[], object]] = {}  # a loop sends the same few lines
+        known = KnownLines()
         while True:
-            self.child.replay(known)
+            self.child.replay(known.act)
             name, site, tokens = self._next()
             if name == "Return":
                 break
@@ -217,7 +217,7 @@ class Session:
                 for each in footprints.read(bridge.places, self.child.locate, site, tokens):
                     bridge.datapath.touch(each)
                     if footprints.is_repeatable(each):
-                        self._remember(known, partial(bridge.datapath.touch, each))
+                        known.remember(self.child.last_line, partial(bridge.datapath.touch, each))
             elif name in ("Turn", "Probe"):
                 if core.waiting:
                     yield
@@ -233,17 +233,11 @@ class Session:
                 if answer is not None:
                     self.child.send(answer)
                 elif bridge.again:
-                    self._remember(known, bridge.again)
+                    known.remember(self.child.last_line, bridge.again)
+                elif bridge.again_further_on:
+                    known.remember_copy(self.child.last_line, bridge.again_further_on)
         self.space.give_back(ub)
         bridge.close()
-
-    def _remember(
-        self, known: dict[bytes, Callable[[], object]], action: Callable[[], object]
-    ) -> None:
-        """What to do if the last line comes again."""
-        if len(known) == _LINES_KEPT:
-            known.clear()
-        known[self.child.last_line] = action
 
     def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:
         """Native code is about to read so many bytes, where another core has stored."""
