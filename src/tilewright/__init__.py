@@ -19,16 +19,16 @@ from tilewright.ops import (
 )
 
 if TYPE_CHECKING:
-    from tilewright.api.export import export
     from tilewright.api.load import load
     from tilewright.api.simulate import estimate, simulate
+    from tilewright.files.exports import export
     from tilewright.verify.check import check
 
 # Loaded on first use, to keep the import light.
 _LAZY = {
     "check": "verify.check",
     "estimate": "api.simulate",
-    "export": "api.export",
+    "export": "files.exports",
     "load": "api.load",
     "simulate": "api.simulate",
 }

@@ -1,4 +1,4 @@
-"""`export`: an operator as an Ascend C project."""
+"""The steps of an export: check the arguments, choose the versions, and write the project."""
 
 from __future__ import annotations
 
@@ -7,21 +7,23 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tilewright.api.export_examples import read_examples
+from tilewright.api.export_matching import Match
+from tilewright.api.export_prescribed import match_formula, prescribed_formula, prescribed_kernel
 from tilewright.api.export_versions import formula_versions
 from tilewright.api.operator import Operator, foreach, grad
 from tilewright.ascend.export.cann_functions import warn_of_namesake
 from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.folder import Changes, write_project
-from tilewright.ascend.export.names import operator_names
+from tilewright.ascend.export.names import function_name, operator_names
 from tilewright.ascend.export.project import check_layout, project_files
+from tilewright.ascend.export.prototype import Prototype
 from tilewright.ascend.export.versions import Version, columns_of, with_columns
-from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
+from tilewright.ascend.isa.chips import Chip, find_chip
 from tilewright.ascend.program.definition import build, check_definition, signature_of
 from tilewright.ascend.program.tensors import as_dtype
 from tilewright.call.signature import Signature
@@ -30,37 +32,12 @@ from tilewright.ir.dtypes import DType, bfloat16
 from tilewright.kernel import Kernel
 
 
-def export(
-    op: Operator | type[Kernel],
-    folder: str | os.PathLike[str],
-    *,
-    name: str | None = None,
-    like: Sequence[Sequence[Any]] | None = None,
-    broadcast: bool = True,
-    layout: str = "standalone",
-    chip: Chip | str = DEFAULT_CHIP,
-    force: bool = False,
-) -> Path:
-    """Write an operator or a kernel class as an Ascend C project, and return its folder.
-
-    `name` is the operator's type, such as "RmsNormV2". `like` lists example calls, which give the
-    combinations of dtypes and the variants: each is a list of tensors, with None for one that is
-    left out, and may end in a dict of attributes. `layout` is "standalone", "ops-nn" or "direct".
-    A file that has changed since the last export, or that no export wrote, is overwritten only
-    with `force`. With `broadcast=False` a formula's inputs must all have one shape, which leaves
-    the stride code out; a kernel class checks its shapes itself either way.
-    """
-    export_changes(
-        op, folder, name=name, like=like, broadcast=broadcast, layout=layout, chip=chip, force=force
-    )
-    return Path(folder)
-
-
 def export_changes(
     op: object,
     folder: str | os.PathLike[str],
     *,
     name: str | None,
+    prototype: Prototype | None,
     like: object,
     broadcast: bool,
     layout: str,
@@ -79,26 +56,46 @@ def export_changes(
     check_layout(layout)
     if name is not None:
         operator_names(name)  # refuse it before anything is compiled
-    if isinstance(op, Operator):
+    match = None
+    if isinstance(op, Operator) and prototype:
+        match = match_formula(op._formula, prototype, like)
+        signature, versions = prescribed_formula(
+            op._formula, match, like, find_chip(chip), broadcast
+        )
+    elif isinstance(op, Operator):
         signature, versions = formula_versions(op._formula, like, find_chip(chip), broadcast)
     elif isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel:
         signature, versions = kernel_versions(op, like, find_chip(chip))
+        if prototype:  # its columns count, so the examples have only been checked
+            signature, versions = kernel_versions(op, None, find_chip(chip))
+            match = Match.of(prototype, signature, is_formula=False)
+            signature, versions = prescribed_kernel(match, versions)
     else:
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class"
         )
-    declared = Declaration(
-        replace(signature, name=signature.name if name is None else name), versions
-    )
+    if name is not None:
+        signature = replace(signature, name=name)
+    declared = Declaration(signature, versions, prototype)
+    if prototype and prototype.function and layout == "direct" and name is None:
+        declared.name = function_name(prototype.function)
     if layout != "direct":
         warn_of_namesake(declared.type, stacklevel=3)
-    return write_declared(op, declared, Path(folder), layout, force)
+    return write_declared(op, declared, Path(folder), layout, force, match.names if match else {})
 
 
 def write_declared(
-    op: Operator | type[Kernel], declared: Declaration, folder: Path, layout: str, force: bool
+    op: Operator | type[Kernel],
+    declared: Declaration,
+    folder: Path,
+    layout: str,
+    force: bool,
+    renamed: Mapping[str, str] | None = None,
 ) -> Changes:
+    """`renamed` has a prototype's name for each of the operator's own."""
     heading = _formula(op) if isinstance(op, Operator) else inspect.cleandoc(op.__doc__ or "")
+    if changes := [f"{old} is {new}" for old, new in (renamed or {}).items() if old != new]:
+        heading += f"\n\nIn {declared.type}, {', '.join(changes)}."
     files = project_files(declared, layout, heading)
     source = getattr(sys.modules.get(op.__module__), "__file__", None)
     for path in (folder / name for name in files):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from tilewright.ascend.lower.design import AttributeTensor
 from tilewright.call import tensors
 from tilewright.call.signature import Parameter, Signature
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError, Error
@@ -20,6 +21,8 @@ class Example(NamedTuple):
     tensors: tuple[TensorType | None, ...]  # one for each input; None if it is left out
     attributes: Mapping[str, Any]  # as given, without defaults
     label: str = ""  # in messages
+    guesses: Mapping[str, Any] = {}  # to trace with, for attributes that have no value; else 1
+    attribute_tensors: tuple[AttributeTensor, ...] = ()
 
 
 class LabelledCall(list[Any]):

@@ -26,7 +26,7 @@ from tilewright.ir.attributes import REQUIRED, Attribute, Kind, Value
 from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import ALL_AXES
-from tilewright.ir.results import specialised_results
+from tilewright.ir.results import dtypes_of, specialised_results
 
 MAX_VERSIONS = 256
 _INTEGERS = (dtypes.int32, dtypes.int64, dtypes.int16, dtypes.int8, dtypes.uint8)
@@ -43,14 +43,24 @@ class Trace:
     values: dict[str, Value]  # parsed, with a stand-in for each that the example lacks
 
     @staticmethod
+    def graph_of(formula: Formula, example: Example) -> Graph:
+        # Tracing may need a value before it is known which kind of attribute this is.
+        source = formula.source
+        guesses = {
+            n: example.guesses.get(n, 1) for n, d in source.defaults.items() if d is REQUIRED
+        }
+        given = {**guesses, **example.attributes}
+        return source.graph_for(source.facts(example.tensors, given, lambda _, own: own))
+
+    @staticmethod
     def of(formula: Formula, example: Example) -> Trace:
         source, given = formula.source, example.attributes
         unknown = [n for n, d in source.defaults.items() if d is REQUIRED and n not in given]
-        # Tracing may need a value before it is known which kind of attribute this is.
-        guessed = {**given, **dict.fromkeys(unknown, 1)}
-        graph = source.graph_for(source.facts(example.tensors, guessed, lambda _, own: own))
+        graph = Trace.graph_of(formula, example)
         values = {
-            a.name: _stand_in(a) if a.name in unknown else a.parse(given.get(a.name, a.default))
+            a.name: _stand_in(a, example.guesses.get(a.name, 1))
+            if a.name in unknown
+            else a.parse(given.get(a.name, a.default))
             for a in graph.attributes
         }
         if given and not unknown:
@@ -64,6 +74,10 @@ class Trace:
         return [tensor for tensor in self.example.tensors if tensor is not None]
 
     @property
+    def results(self) -> tuple[DType, ...]:
+        return dtypes_of(specialised_results(self.graph, self.tensors, self.values))
+
+    @property
     def needs(self) -> dict[str, Need]:
         return integer_needs(self.graph, self.tensors, self.values)
 
@@ -73,7 +87,7 @@ class Trace:
         return {name for name in names if isinstance(self.values[name], kind)}
 
 
-def _stand_in(attribute: Attribute) -> Value:
+def _stand_in(attribute: Attribute, guess: Any) -> Value:
     if attribute.kind is Kind.FIXED:
         raise ExportError(
             f"the formula needs the value of {attribute.name} to be traced, and it has no default; "
@@ -81,11 +95,16 @@ def _stand_in(attribute: Attribute) -> Value:
         )
     if attribute.kind is Kind.CHOICE:
         return (attribute.codes or (0,))[0]
-    return ALL_AXES if attribute.kind is Kind.AXES else attribute.parse(1)
+    if attribute.kind is Kind.FLAG:
+        return True
+    return ALL_AXES if attribute.kind is Kind.AXES else attribute.parse(guess)
 
 
 class VersionSet:
-    """The versions that some traces need. `least_need` makes a number attribute an Int."""
+    """The versions that some traces need. `least_need` makes a number attribute an Int.
+
+    `floats` are the attributes that a prototype declares as Float.
+    """
 
     def __init__(
         self,
@@ -94,6 +113,7 @@ class VersionSet:
         chip: Chip,
         least_need: Need,
         broadcast: bool = True,
+        floats: Iterable[str] = (),
     ) -> None:
         self._formula, self._chip, self._least_need = formula, chip, least_need
         self._one_shape = not broadcast
@@ -102,10 +122,15 @@ class VersionSet:
         # Where another call passes a float, the attribute is a Float that must at times be whole.
         defaults = formula.source.defaults
         self._floats = {name for name in defaults if isinstance(defaults[name], float)}
+        self._floats.update(floats)
         self._floats |= {name for trace in traces for name in trace.numbers(float)}
         self._versions: dict[object, Version] = {}
         self._cores: dict[object, CoreGraph] = {}
         self._examples: list[Example] = []
+
+    @property
+    def versions(self) -> list[Version]:
+        return list(self._versions.values())
 
     def _needed(self, trace: Trace) -> set[str]:
         return {name for name, need in trace.needs.items() if need >= self._least_need}
@@ -118,12 +143,22 @@ class VersionSet:
         attributes = list(enumerate(trace.graph.attributes))
         fixed = {a.name: a.traced for _, a in attributes if a.kind is Kind.FIXED}
         fixed |= core.pinned
+        whole = integers & self._floats - {each.name for each in trace.example.attribute_tensors}
+        is_given = [tensor is not None for tensor in trace.example.tensors]
+        for each in trace.example.attribute_tensors:
+            is_given.insert(each.position, True)
+            if each.name in fixed:
+                raise ExportError(
+                    f"{each.name} is a tensor, whose value only the kernel sees, but dtypes depend "
+                    "on it; end each arm of its switch in lang.cast to one dtype"
+                )
         variant = Variant(
-            frozenset(at for at, tensor in enumerate(trace.example.tensors) if tensor is None),
+            frozenset(at for at, given in enumerate(is_given) if not given),
             tuple((at, fixed[a.name]) for at, a in attributes if a.name in fixed),
-            frozenset(at for at, a in attributes if a.name in integers & self._floats),
+            frozenset(at for at, a in attributes if a.name in whole),
         )
-        return (variant, *(tensor.dtype for tensor in core.tensors)), variant, core
+        stored = tuple(tensor.dtype for tensor in core.tensors)
+        return (variant, stored, trace.example.attribute_tensors), variant, core
 
     def serves(self, trace: Trace) -> bool:
         key, _, core = self._identify(trace)
@@ -146,8 +181,18 @@ class VersionSet:
         column = [tensor and next(stored) for tensor in trace.example.tensors] + [*core.results]
         if within is not None and not any(_agrees(column, each) for each in within):
             return
+        # The program has no input for a tensor that is left out.
+        stand_ins = tuple(
+            each._replace(position=sum(at not in variant.left_out for at in range(each.position)))
+            for each in trace.example.attribute_tensors
+        )
         program = lowering.lower(
-            core.graph, core.tensors, self._chip, self._formula.over_lists, self._one_shape
+            core.graph,
+            core.tensors,
+            self._chip,
+            self._formula.over_lists,
+            self._one_shape,
+            stand_ins,
         )
         self._versions[key], self._cores[key] = Version(program, variant), core
         self._examples.append(trace.example)
@@ -186,7 +231,7 @@ class VersionSet:
         self.add_if_possible(
             (
                 Example(tuple(t and own for t, own in zip(old, new, strict=True)), attributes)
-                for old, attributes, _ in one_of_each.values()
+                for old, attributes, *_ in one_of_each.values()
                 for new in types
             ),
             columns,
@@ -211,7 +256,7 @@ class VersionSet:
     def declare(self) -> tuple[Signature, list[Version]]:
         inputs = self._formula.signature.input_names
         signature = self._formula.describe(replace(self._first, inputs=inputs))
-        return with_columns(signature, self.columns()), list(self._versions.values())
+        return with_columns(signature, self.columns()), self.versions
 
 
 def _agrees(own: Sequence[DType | None], column: _Column) -> bool:
@@ -259,7 +304,7 @@ def _usual_versions(formula: Formula, chip: Chip, broadcast: bool) -> VersionSet
     # Beside floats a default of 1 need not mean an integer, and no example says that it does.
     least_need = Need.ESSENTIAL if takes_floats else Need.MEETS_TENSOR
     others = []
-    for example in (other for trace in traces for other in _other_forms(formula, trace.example)):
+    for example in (other for trace in traces for other in other_forms(formula, trace.example)):
         with suppress(Error):
             others.append(Trace.of(formula, example))
     versions = VersionSet(formula, traces + others, chip, least_need, broadcast)
@@ -291,7 +336,7 @@ def _usual_traces(formula: Formula, chip: Chip) -> list[Trace]:
     return [trace(dtype) for dtype in usual if chip.bfloat16 or dtype != dtypes.bfloat16]
 
 
-def _other_forms(formula: Formula, example: Example) -> Iterator[Example]:
+def other_forms(formula: Formula, example: Example) -> Iterator[Example]:
     """`example` with optional tensors left out, and with numbers for attributes that are None."""
     source = formula.source
     nones = [name for name, default in source.defaults.items() if default is None]

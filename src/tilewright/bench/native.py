@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tilewright import ops
-from tilewright.api.export import export
 from tilewright.api.load import load
 from tilewright.api.simulate import simulate
+from tilewright.files.exports import export
 
 _REPEATS = 5
 _ELEMENTS_PER_CALL = 512  # a loop has so many times fewer rounds than the formula has elements

@@ -23,6 +23,13 @@ def export(
         str | None,
         typer.Option("--name", metavar="TYPE", help="The operator's type, such as RmsNormV2."),
     ] = None,
+    prototype: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The interface to take: a msopgen JSON, a cann-bench proto.yaml or a *_def.cpp.",
+        ),
+    ] = None,
     cases: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Example calls, which give the dtypes and the variants."),
@@ -40,8 +47,10 @@ def export(
     """Write an operator as an Ascend C project."""
     from tilewright.api.export import export_changes
     from tilewright.files.kernels import find_kernel
+    from tilewright.files.prototypes import read_prototype
 
     op = find_kernel(name)
+    prescribed = None if prototype is None else read_prototype(prototype, type_name or op.__name__)
     like = None
     if cases is not None:
         from tilewright.verify.exports import examples_in
@@ -52,6 +61,7 @@ def export(
             op,
             folder,
             name=type_name,
+            prototype=prescribed,
             like=like,
             broadcast=broadcast,
             layout=layout,

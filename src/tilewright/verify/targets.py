@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.api.core_calls import CoreCall
-from tilewright.api.export import export
 from tilewright.api.export_calls import GivenCall, Reloaded
 from tilewright.api.load import load
 from tilewright.api.simulate import Simulation, estimate_call, run_call
@@ -21,6 +20,7 @@ from tilewright.ascend.load.launchers import OperatorLauncher
 from tilewright.call import tensors
 from tilewright.errors import ArgumentValueError, Error, UnsupportedError
 from tilewright.files.cases.model import Unusable
+from tilewright.files.exports import export
 from tilewright.ir.graph import Graph
 from tilewright.kernel import Chip
 from tilewright.verify.subject import Results, Subject, Tensors, as_results, for_each, pick

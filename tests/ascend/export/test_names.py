@@ -37,7 +37,7 @@ def test_the_kernels_name_follows_from_the_type_by_either_rule(name, expected):
         (formula("../up"), "a name is ASCII"),
         (formula("归一化"), "a name is ASCII"),
         (formula("a" * 300), "longer than 100"),
-        (formula("erf"), "has it already; rename it, for example to erf_custom"),
+        (formula("std"), "has it already; rename it, for example to std_custom"),
         (formula("main"), "has it already"),
         (formula("switch"), "keyword"),
         (formula(parameters="half"), "the input 'half' .* a type in Ascend C; rename it"),

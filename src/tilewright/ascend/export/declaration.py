@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tilewright.ascend.export import names
 from tilewright.ascend.export.function import SCALAR_TYPES
 from tilewright.ascend.export.merge import Key
 from tilewright.ascend.export.options import option_for
+from tilewright.ascend.export.prototype import Prototype
 from tilewright.ascend.export.tiling_keys import keys_of
 from tilewright.ascend.export.versions import Variant, Version, columns_of
 from tilewright.ascend.program.scalars import Variable
@@ -79,21 +80,32 @@ class Instance(NamedTuple):
 
 
 class Declaration:
-    def __init__(self, signature: Signature, versions: Sequence[Version]) -> None:
+    def __init__(
+        self, signature: Signature, versions: Sequence[Version], prototype: Prototype | None = None
+    ) -> None:
+        """With a prototype, the attributes have its names, types and defaults."""
         programs = [version.program for version in versions]
-        self.type, self.name = names.operator_names(signature.name)
+        self.type, self.name = names.operator_names(signature.name, prototype is not None)
         self.chip, self.auto_sync = programs[0].chip, programs[0].auto_sync
         self.socs = sorted(self.chip.traits.socs, key=self._is_other_chip)
         self.syncs_cores = any(program.syncs_cores for program in programs)
         self.list_limit = min(program.list_limit for program in programs)
 
-        _check_distinct(signature)
+        prescribed = prototype.attributes if prototype else [None] * len(signature.attributes)
+        named = prototype.attributes if prototype else signature.attributes
+        _check_distinct(signature, [each.name for each in named])
         self.taken = {*HELPERS, *_HOST_NAMES, f"{self.type}TilingData"}
         self.inputs = self._tensors("input", signature.inputs, signature.outputs)
         self.outputs = self._tensors("output", signature.outputs, signature.inputs)
         self.tensors = (*self.inputs, *self.outputs)
         self.attributes = tuple(
-            option_for(attribute, position, self._local(attribute.name), versions)
+            option_for(
+                attribute,
+                position,
+                self._local(named[position].name),
+                versions,
+                prescribed[position],
+            )
             for position, attribute in enumerate(signature.attributes)
         )
         self.has_lists = any(tensor.is_list for tensor in self.tensors)
@@ -110,6 +122,10 @@ class Declaration:
     def leader(self) -> Tensor:
         """The input whose dtype is the kernel's T."""
         return self.leaders[0].tensor
+
+    @property
+    def overloads_library(self) -> bool:
+        return self.name in names.C_FUNCTIONS
 
     @property
     def numbers_variants(self) -> bool:
@@ -241,11 +257,10 @@ class Declaration:
         return tuple(tensors)
 
 
-def _check_distinct(signature: Signature) -> None:
+def _check_distinct(signature: Signature, attributes: Sequence[str]) -> None:
     seen: dict[str, str] = {}
     outputs = [each for each in signature.outputs if each.name not in signature.input_names]
-    named: list[Any] = [*signature.inputs, *outputs, *signature.attributes]
-    for name in (each.name for each in named):
+    for name in [*signature.input_names, *(each.name for each in outputs), *attributes]:
         if name.upper() in seen:
             raise ExportError(
                 f"{signature.name} has the names {seen[name.upper()]!r} and {name!r}, which "

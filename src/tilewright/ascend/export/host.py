@@ -104,7 +104,7 @@ class _HostFunction(Function):
             return super().leaf(scalar)
         # Versions may read one attribute as different types.
         option, wanted = self._attributes[scalar.args[1]], SCALAR_TYPES[scalar.kind]
-        as_declared = wanted == option.type.cpp
+        as_declared = wanted == option.held.cpp
         return (option.local if as_declared else f"static_cast<{wanted}>({option.local})",)
 
     def query(self, question: str, *args: Any) -> Code:

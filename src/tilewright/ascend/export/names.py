@@ -55,7 +55,7 @@ _KEYWORDS = words("""
 _MACROS = words("assert block_idx block_num errno i386 linux offsetof stderr stdin stdout unix")
 # CANN's build adds these parameters to the kernel and to the aclnn functions.
 _PARAMETERS = words("executor tiling workspace workspaceSize")
-# The kernel is an extern "C" function, so it cannot share a name with one of the C library.
+# A kernel with the name of a function of the C library is an overload of it, so not extern "C".
 _MATHS = words("""
     acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh drem erf erfc exp exp10 exp2
     expm1 fabs fdim finite floor fma fmax fmin fmod frexp gamma hypot ilogb isfinite isinf isnan j0
@@ -63,11 +63,12 @@ _MATHS = words("""
     remainder rint round roundeven scalb scalbn signbit significand sin sincos sinh sqrt tan tanh
     tgamma trunc y0 y1 yn
 """)
-_LIBRARY = words("""
-    abort abs at clock clone close copy div dup exit free ge gert index labs link main malloc max
-    memcpy memset min open ops optiling pause pipe printf rand random read remove rename select
-    signal sleep std swab sync system time torch truncate wait write
+C_FUNCTIONS = words("""
+    abort abs clock clone close copy div dup exit free index labs link malloc max memcpy memset min
+    open pause pipe printf rand random read remove rename select signal sleep swab sync system time
+    truncate wait write
 """).union(_MATHS, (name + suffix for name in _MATHS for suffix in "fl"))
+_NAMESPACES = words("at ge gert main ops optiling std torch")  # and main, which has no overloads
 # The definition is a class that derives from OpDef, and would hide these.
 _DEFINITION = words("Attr Format InferDataType InferShape Input OpDef Option Output")
 
@@ -98,14 +99,22 @@ def check_public(what: str, name: str) -> None:
     _refuse(what, name, "CANN's build makes Python of it, too" * keyword.iskeyword(name))
 
 
-def operator_names(name: str) -> tuple[str, str]:
+def function_name(name: str) -> str:
+    """A kernel's name that a prototype prescribes."""
+    operator_names(name)
+    return name
+
+
+def operator_names(name: str, is_prescribed: bool = False) -> tuple[str, str]:
     """The operator's type and its kernel's name, such as LpNormV3 and lp_norm_v3."""
     _refuse("operator name", name, _flaw(name))
     camel = "".join(part.capitalize() for part in _snake(name).split("_"))
     # CANN's two rules for the kernel's name disagree on runs of capitals.
     camel = re.sub(r"[A-Z]{2,}", lambda run: run.group().capitalize(), camel)
+    if is_prescribed and name[0].isupper():
+        camel = name
     snake = _snake(camel)
-    taken = snake in _LIBRARY or camel in _DEFINITION or keyword.iskeyword(snake)
+    taken = snake in _NAMESPACES or camel in _DEFINITION or keyword.iskeyword(snake)
     reason = _meaning(snake) or "a library or language has it already" * taken
     _refuse("operator name", snake, reason, f"rename it, for example to {snake}_custom")
     return camel, snake

@@ -54,6 +54,18 @@ _HOLDS = (
 )
 
 
+class Prescribed(NamedTuple):
+    """An attribute as a prototype declares it."""
+
+    name: str
+    type: AttributeType
+    default: Any  # REQUIRED, or None if it is optional and the prototype states no value
+
+    @property
+    def unstated(self) -> Any:
+        return False if self.type is BOOL else self.type.none
+
+
 class Option(NamedTuple):
     """An attribute of the exported operator."""
 
@@ -65,6 +77,7 @@ class Option(NamedTuple):
     default: Any = None  # as callers pass it; None if they must give it
     meaning: str = ""
     takes_none: bool = False
+    is_prescribed: bool = False  # whether a prototype gives its type and its default
 
     @property
     def is_list(self) -> bool:
@@ -73,10 +86,47 @@ class Option(NamedTuple):
     @property
     def marks_empty(self) -> bool:
         """Whether {INT32_MIN} is declared for an empty default, which CANN would read past."""
-        return self.is_list and self.default == []
+        return self.is_list and self.default == [] and not self.is_prescribed
+
+    @property
+    def held(self) -> AttributeType:
+        """Its type in host code, where one axis is a list and a choice's name is its code."""
+        if self.type is STRING and self.use.kind is Kind.CHOICE:
+            return INT
+        return INTS if self.use.kind is Kind.AXES else self.type
+
+    def read(self, value: str) -> str:
+        """The C++ that declares `local`, given an expression of what the caller has passed."""
+        if self.held is self.type:
+            return f"const {self.type.cpp} {self.local} = {value};"
+        if self.held is INTS:
+            return f"const {INTS.cpp} {self.local} = {{{value}}};"
+        lines = [f"int64_t {self.local} = INT64_MIN;"]
+        for number, (name, code) in enumerate(self.use.names):
+            test = f"strcasecmp({value}, {text.string(name)}) == 0"
+            lines += [f"{'} else ' * bool(number)}if ({test}) {{"]
+            lines += [f"{text.INDENT}{self.local} = {code};"]
+        message = text.string(f"pass {self.name} as {self.choices}")
+        return "\n".join([*lines, "}", f"REQUIRE({self.local} != INT64_MIN, {message});"])
+
+    @property
+    def choices(self) -> str:
+        if self.type is STRING:
+            return "one of " + ", ".join(repr(name) for name, _ in self.use.names)
+        return self.use.expects
 
     def passed(self, value: Any) -> Any:
         """One of the formula's values as callers of the export pass it."""
+        held = self._as_held(value)
+        if self.held is self.type:
+            return held
+        if self.held is INT:
+            return {code: name for name, code in self.use.names}.get(held, held)
+        if len(held) != 1:
+            raise ExportError(f"{self.name} is declared as one axis; pass one, and not {held}")
+        return held[0]
+
+    def _as_held(self, value: Any) -> Any:
         if self.use.kind in (Kind.CHOICE, Kind.FLAG, Kind.AXES) and value is not None:
             value = self.use.parse(value)
         if isinstance(value, Axes):
@@ -89,22 +139,22 @@ class Option(NamedTuple):
         value = self.type.none if value is None else frozen(self.name, value)
         if value is None:
             raise ExportError(f"{self.name} is True, False or None, but a Bool cannot be None")
-        kind = {BOOL: bool, INT: int, INTS: int, STRING: str}.get(self.type, float)
-        if self.is_list:
+        kind = {BOOL: bool, INT: int, INTS: int, STRING: str}.get(self.held, float)
+        if self.held.is_list:
             return [kind(item) for item in (value if isinstance(value, tuple) else [value])]
         return kind(value)
 
     def equals(self, value: Any) -> str:
         """The test in C++ that the attribute has one of the formula's values."""
-        passed = self.passed(value)
+        passed = self._as_held(value)
         if isinstance(passed, float) and math.isnan(passed):
             return f"std::isnan({self.local})"
         if isinstance(passed, bool):
             return "!" * (not passed) + self.local
         if passed == []:
             return f"{self.local}.empty()"
-        if self.is_list:  # the brackets hide its commas from a macro
-            return f"{self.local} == {self.type.cpp}({_literal(passed)})"
+        if self.held.is_list:  # the brackets hide its commas from a macro
+            return f"{self.local} == {self.held.cpp}({_literal(passed)})"
         return f"{self.local} == {_literal(passed)}"
 
     @property
@@ -146,9 +196,15 @@ def _python(value: Any) -> str:
 
 
 def option_for(
-    attribute: Attribute, position: int, local: str, versions: Sequence[Version]
+    attribute: Attribute,
+    position: int,
+    local: str,
+    versions: Sequence[Version],
+    prescribed: Prescribed | None = None,
 ) -> Option:
-    """`attribute` is the signature's, which gives the name and the default."""
+    """`attribute` is the signature's, which gives the name and the default, unless prescribed."""
+    if prescribed:
+        return _prescribed_option(prescribed, position, local, versions)
     name, default = attribute.name, attribute.default
     names.check_public("attribute", name)
     uses = [version.program.attributes[position] for version in versions]
@@ -174,6 +230,32 @@ def option_for(
     _check_distinct(option, values)
     return option._replace(
         default=None if default is REQUIRED else option.passed(default),
+        meaning=_meaning(option, values, versions, bool(read)),
+    )
+
+
+def _prescribed_option(
+    prescribed: Prescribed, position: int, local: str, versions: Sequence[Version]
+) -> Option:
+    name, kind, default = prescribed
+    names.check_public("attribute", name)
+    uses = (version.program.attributes[position] for version in versions)
+    read = [use for use in uses if use.kind in _OF_KIND]
+    values = compiled_values(position, versions)
+    is_number = kind is FLOAT or not read or read[0].kind is Kind.NUMBER
+    use = Attribute(name, Kind.UNUSED) if is_number else read[0]
+    option = Option(name, position, kind, local, use, takes_none=None in values, is_prescribed=True)
+    for value in () if read else values:
+        is_flag = kind is BOOL and value in (0, 1)
+        if not (value is None or is_flag or _type_of(name, value) in dict(_HOLDS)[kind]):
+            raise ExportError(
+                f"{name} is declared as {kind.method}, which cannot hold {value!r}; "
+                "give it a value of that type in the examples"
+            )
+    _check_distinct(option, values)
+    default = prescribed.unstated if default is None else default
+    return option._replace(
+        default=None if default is REQUIRED else list(default) if kind.is_list else default,
         meaning=_meaning(option, values, versions, bool(read)),
     )
 
@@ -220,9 +302,9 @@ def _meaning(
 ) -> str:
     notes = [] if is_read or values else ["not used"]
     if option.use.kind is Kind.AXES:
-        notes.append("axes; empty for all")
+        notes.append("axes; empty for all" if option.is_list else "an axis")
     elif option.use.kind is Kind.CHOICE and (option.use.names or option.use.codes):
-        notes.append(option.use.expects)
+        notes.append(option.choices)
     if is_always_compiled(option.position, versions):
         notes.append(f"exported for {listed(option, values)} only")
     if option.takes_none:

@@ -65,6 +65,7 @@ class Definition:
     structs: dict[str, list[Field]]  # of all tiling data in the macro form
     struct_by_key: dict[int | None, str]  # None stands for every other key
     launches_empty: bool = False  # whether a call whose outputs are all empty still runs
+    has_foreign_dtypes: bool = False  # whether a column is left out, as it cannot be simulated
 
     @cached_property
     def signature(self) -> call.Signature:
@@ -153,14 +154,18 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definiti
                 if (found := re.fullmatch(rf"{re.escape(draft.name)}(?:_(\d+))?", owner))
             },
             draft.launches_empty,
+            any(not set(each) <= wire.DTYPES.keys() for each in _columns(_tensors(draft))),
         )
         for draft in drafts
     ]
 
 
+def _tensors(draft: _Draft) -> list[tuple[str, dict[str, list[Any]]]]:
+    return [*draft.of_role("input").items(), *draft.of_role("output").items()]
+
+
 def _parameters(draft: _Draft) -> tuple[tuple[Parameter, ...], tuple[Parameter, ...]]:
-    inputs = draft.of_role("input")
-    declared = [*inputs.items(), *draft.of_role("output").items()]
+    inputs, declared = draft.of_role("input"), _tensors(draft)
     columns = [column for column in _columns(declared) if set(column) <= wire.DTYPES.keys()]
     if not columns:
         raise FileError(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip, find_chip
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.child import Child, Failure, Limits
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter, read_definitions
-from tilewright.ascend.load.host_build import STUB, host_units
+from tilewright.ascend.load.host_build import STUB, host_units, with_stubs
 from tilewright.ascend.load.project import Project
-from tilewright.ascend.load.toolchain import Unit, build_program
+from tilewright.ascend.load.toolchain import Unit, build_program, including
 from tilewright.ascend.sim.tiling import MAX_CORES
 from tilewright.errors import FileError, MissingApiError, TilingError
 from tilewright.ir.dtypes import Array, DType
@@ -137,6 +138,14 @@ class Host:
                     reasons = filter(None, [*errors, child.take_printed().strip()])
                     raise _Refusal("; ".join(reasons) or "it returns GRAPH_FAILED")
         return messages
+
+
+def definitions_in(source: Path, limits: Limits) -> list[Definition]:
+    """Those of one source file. The rest of its project is not built, and may be absent."""
+    project = Project(source.parent.parent if source.parent.name == "op_host" else source.parent)
+    unit = Unit(including(source), project.host_flags(), find_header=project.find_header)
+    units = with_stubs([unit], "host", (), "")
+    return Host(project, (), limits, {DEFAULT_CHIP: units}).definitions()
 
 
 class _Refusal(Exception):

@@ -7,9 +7,11 @@ shared parts: a split among cores and a tile walk (`runs`, `rectangles`), `buffe
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from tilewright.ascend.lower.design import Design
+from tilewright.ascend.lower.attribute_tensors import check_shapes_are_known
+from tilewright.ascend.lower.design import AttributeTensor, Design
 from tilewright.ascend.lower.kernel import FormulaKernel
 from tilewright.ascend.lower.primitives import keeps_integers
 from tilewright.ascend.lower.variants import camel
@@ -41,12 +43,14 @@ def lower(
     chip: Chip,
     over_lists: bool = False,
     one_shape: bool = False,
+    attribute_tensors: tuple[AttributeTensor, ...] = (),
 ) -> Program:
     """The program for inputs of these dtypes, and any shapes and attributes.
 
     With `one_shape` it takes only inputs that all have the same shape, and so has less code.
     """
-    kernels, key = _kernels.setdefault(graph, {}), (tuple(tensors), over_lists, one_shape)
+    kernels = _kernels.setdefault(graph, {})
+    key = tuple(tensors), over_lists, one_shape, attribute_tensors
     if key not in kernels:
         if any(dtype == dtypes.float64 for dtype, _ in tensors):
             raise DTypeError(f"{graph.name} has no AI Core kernel for float64; convert to float32")
@@ -54,6 +58,9 @@ def lower(
         design = Design.of(
             graph, tensors, over_lists, one_shape or (over_lists and is_elementwise(graph))
         )
+        if attribute_tensors:
+            design = replace(design, attribute_tensors=attribute_tensors)
+            check_shapes_are_known(design)
         kernels[key] = _kernel_class(design, tensors)
     return build(kernels[key], tensors[0].dtype, chip)
 
@@ -62,16 +69,22 @@ def _kernel_class(design: Design, tensors: Sequence[TensorType]) -> type[Kernel]
     graph, outputs = design.graph, design.planner.outputs
     names = (*graph.inputs, *outputs)
     own = (*(tensor.dtype for tensor in tensors), *design.result_dtypes)
+    inputs, fixed = list(graph.inputs), dict(zip(names, own, strict=True))
+    attributes = {attribute.name: attribute for attribute in graph.attributes}
+    for name, position, dtype in design.attribute_tensors:
+        inputs.insert(position, name)
+        fixed[name] = dtype
+        del attributes[name]
     members = {
         "__doc__": str(graph),
         "design": design,
-        "inputs": graph.inputs,
+        "inputs": tuple(inputs),
         "outputs": outputs,
         "lists": names if design.over_lists else (),
         "_list_limit": design.member_limit,
         "_in_place": design.planner.in_place,
-        "attributes": {attribute.name: attribute for attribute in graph.attributes},
+        "attributes": attributes,
         "dtypes": own[:1],
-        "fixed_dtypes": dict(zip(names, own, strict=True)),
+        "fixed_dtypes": fixed,
     }
     return type(camel(graph.name), (FormulaKernel,), members)

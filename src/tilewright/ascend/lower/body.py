@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from tilewright import kernel as k
+from tilewright.ascend.lower.attribute_tensors import scalar_of
 from tilewright.ascend.lower.banks import second_set
 from tilewright.ascend.lower.buffers import Buffer, Layout, Queue
 from tilewright.ascend.lower.core import Core
@@ -79,6 +80,6 @@ def run(
         if node.op is Op.CONSTANT:
             number: k.Number = node.value
             return number
-        return core.uniform(node)
+        return scalar_of(core, node)
 
     routine.emit(actions, {view: tensor(*view) for view in routine.views}, scalar, length)

@@ -30,6 +30,7 @@ class Core:
         self.block_length = BLOCK // min(narrowest, 4)
         # Each scalar's field, and whether it is in `call`, as one that depends on shapes must be.
         self.uniform_fields: dict[Node, tuple[str, bool]] = {}
+        self.attribute_values: dict[str, k.Scalar] = {}  # of those that Init reads from tensors
         # The tiling data of the stage in hand, and of the call or the list's member in hand.
         self.stage: Any = kernel.tiling
         self.call: Any = kernel.tiling

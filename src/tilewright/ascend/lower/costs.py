@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilewright import kernel as k
@@ -30,6 +31,12 @@ class Costs(NamedTuple):
     leastColumns: k.Number = 32  # in a core's share; so many floats are a small GM request
     totalNum: k.Number = 0  # how many totals cores may have to merge
     hasAtomics: k.Number = True  # for all of those
+
+
+def worst_of(options: Sequence[Costs]) -> Costs:
+    """Costs under which each of these stages fits, given as plain numbers."""
+    most = Costs(*map(max, zip(*options, strict=True)))
+    return most._replace(hasAtomics=all(each.hasAtomics for each in options))
 
 
 def choose_cores(

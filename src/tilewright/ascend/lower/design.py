@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from tilewright.ascend.lower.plans import Plan, Planner
 from tilewright.ascend.lower.variants import Variant, variants
@@ -15,7 +16,7 @@ from tilewright.call.formulas import result_names
 from tilewright.errors import UnsupportedError
 from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import ALL_AXES
+from tilewright.ir.nodes import ALL_AXES, Node, Op, walk
 from tilewright.ir.results import dtypes_of
 from tilewright.ir.shapes import MAX_RANK
 from tilewright.schedule.stages import Kind
@@ -27,6 +28,14 @@ _RUN_WORDS = 4  # more of them, if a stage may be cut as a flat run
 _MEMBER_WORDS = 4  # for a list's member: its plan, and the scalars that depend on its shapes
 
 
+class AttributeTensor(NamedTuple):
+    """An attribute that callers pass as a tensor of one element, so only the kernel can read it."""
+
+    name: str
+    position: int  # among the program's inputs
+    dtype: DType
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     graph: Graph
@@ -34,6 +43,7 @@ class Design:
     plans: Mapping[Variant, list[Plan]]
     over_lists: bool
     one_shape: bool  # whether all inputs must have the shape of the first
+    attribute_tensors: tuple[AttributeTensor, ...] = ()
 
     @staticmethod
     def of(
@@ -60,6 +70,18 @@ class Design:
                 "several operators"
             )
         return design
+
+    def read_by_kernel(self, nodes: Iterable[Node]) -> list[str]:
+        """The attributes under `nodes` that callers pass as tensors."""
+        names = {each.name for each in self.attribute_tensors}
+        under = walk(nodes) if names else []
+        return [node.value for node in under if node.op is Op.ATTRIBUTE and node.value in names]
+
+    @cached_property
+    def kernel_chooses(self) -> bool:
+        """Whether the kernel picks its variant, so that the host must tile for all of them."""
+        conditions = [variant.condition for variant in self.plans]
+        return len(conditions) > 1 and bool(self.read_by_kernel(conditions))
 
     @property
     def result_dtypes(self) -> tuple[DType, ...]:

@@ -21,11 +21,16 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 def check_attributes(host: k.Host, design: Design) -> None:
     for attribute in design.graph.attributes:
-        if attribute.codes is not None:
+        if design.read_by_kernel([attribute.node]):
+            host.require(
+                host.shape(attribute.name).size == 1, f"pass one element in {attribute.name}"
+            )
+        elif attribute.codes is not None:
             allowed = any_of(host.attribute(attribute.name) == code for code in attribute.codes)
             host.require(allowed, f"pass {attribute.name} as {attribute.expects}")
     for condition, message in design.graph.requirements:
-        host.require(HostValues(host).of(typed_condition(design.graph, condition)), message)
+        if not design.read_by_kernel([condition]):
+            host.require(HostValues(host).of(typed_condition(design.graph, condition)), message)
 
 
 def infer_shapes(host: k.Host, design: Design, member: k.Number | None = None) -> None:

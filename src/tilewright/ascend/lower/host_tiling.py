@@ -12,8 +12,9 @@ from typing import Any
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import GRANULE
 from tilewright.ascend.lower import rectangle_tiling, slice_tiling
+from tilewright.ascend.lower.attribute_tensors import host_parts
 from tilewright.ascend.lower.core import Core
-from tilewright.ascend.lower.costs import Costs
+from tilewright.ascend.lower.costs import Costs, worst_of
 from tilewright.ascend.lower.design import Design
 from tilewright.ascend.lower.host_calls import (
     choose_costs,
@@ -54,7 +55,9 @@ class HostTiling:
         self._kinds = {space.kind for space in design.spaces}
         if not core.has_sync_all and any(len(plan.steps) > 1 for plan in design.every_plan):
             host.cores = as_scalar(1)  # cores could not wait for each other between stages
-        self._chosen = choose_variant(host, calls.tiling, list(design.plans))
+        # If the kernel chooses, the variants have one geometry and the first stands for all.
+        variants = list(design.plans)[: 1 if design.kernel_chooses else None]
+        self._chosen = choose_variant(host, calls.tiling, variants)
 
     def flat(self, elements: k.Scalar, pieces: k.Number = 0) -> None:
         """For a design that `is_flat`."""
@@ -119,8 +122,8 @@ class HostTiling:
             shapes.check_assumptions(plan.assumptions, holds)
             for space in plan.spaces:
                 if space.kind is None:
-                    works = ((v, self._design.plans[v][number].records[0].work) for v in variants)
-                    costs = choose_costs((self._chosen[v], self._code[w].costs) for v, w in works)
+                    own = (variant for variant in variants if variant in self._chosen)
+                    costs = choose_costs((self._chosen[v], self._costs(v, number, 0)) for v in own)
                     sliced = (
                         costs,
                         slice_tiling.find(shapes, self._host, self._core, space, costs, holds),
@@ -205,20 +208,30 @@ class HostTiling:
     def _stage_costs(self, call: Any, stage: k.Number) -> list[tuple[k.Scalar, Costs]]:
         """Each stage's costs, with the condition that it is the one in hand."""
         options = []
-        for variant, plans in self._design.plans.items():
+        for variant in self._chosen:
+            plans = self._design.plans[variant]
             for number, plan in enumerate(plans):
                 chosen = as_scalar(self._chosen[variant]) & (len(plans) == 1 or call.plan == number)
                 for at, (work, _) in enumerate(plan.records):
                     if isinstance(work, Work):
                         is_at = len(plan.records) == 1 or stage == at
-                        options.append((chosen & is_at, self._code[work].costs))
+                        options.append((chosen & is_at, self._costs(variant, number, at)))
         return options
+
+    def _costs(self, variant: Variant, plan: int, record: int) -> Costs:
+        design = self._design
+        served = design.plans if design.kernel_chooses else [variant]
+        works = (design.plans[each][plan].records[record].work for each in served)
+        return worst_of([self._code[work].costs for work in works])
 
     def _uniforms(self, variants: Sequence[Variant]) -> list[Node]:
         plans = (plan for variant in variants for plan in self._design.plans[variant])
         works = dict.fromkeys(record.work for plan in plans for record in plan.records)
         routines = (routine for work in works for routine in self._code[work].routines)
-        return [node for routine in routines for node in routine.uniforms]
+        nodes = [node for routine in routines for node in routine.uniforms]
+        if self._design.kernel_chooses:
+            nodes += [variant.condition for variant in variants]
+        return host_parts(self._design, nodes)
 
 
 def _counts(nodes: Sequence[Node]) -> list[Node]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from tilewright import kernel as k
 from tilewright.ascend.lower import foreach
+from tilewright.ascend.lower.attribute_tensors import branches
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.design import Design
 from tilewright.ascend.lower.host_calls import check_attributes, infer_shapes
@@ -51,20 +52,20 @@ class FormulaKernel(k.Kernel):
         if not self.design.over_lists:
             infer_shapes(host, self.design)
         elif not self.design.is_flat:
-            for member in k.range(host.length(self.inputs[0]), name="member"):
+            for member in k.range(host.length(self.design.graph.inputs[0]), name="member"):
                 infer_shapes(host, self.design, member)
 
     def Tiling(self, host: k.Host) -> None:
         design = self.design
         tiling = HostTiling(host, design, self.core, self.code, self.calls, self.records)
         if design.over_lists:
-            self.tiling.tensorNum = host.length(self.inputs[0])
+            self.tiling.tensorNum = host.length(self.design.graph.inputs[0])
             limit = design.member_limit
             host.require(self.tiling.tensorNum <= limit, f"pass at most {limit} tensors")
         if not design.is_flat:
             tiling.staged(self.tiling.tensorNum if design.over_lists else None)
         elif design.over_lists:
-            tiling.flat(*foreach.measure_run(host, self.core, self.inputs))
+            tiling.flat(*foreach.measure_run(host, self.core, design.graph.inputs))
         else:
             tiling.flat(host.shape(self.outputs[0]).size)
 
@@ -74,7 +75,10 @@ class FormulaKernel(k.Kernel):
         design, core = self.design, self.core
         self.pipe = k.TPipe()
         for name, tensor in zip((*self.inputs, *self.outputs), tensors, strict=False):
-            if name in self.used_tensors():
+            if any(name == each.name for each in design.attribute_tensors):
+                setattr(self, f"{name}Value", tensor.GetValue(0))
+                core.attribute_values[name] = getattr(self, f"{name}Value")
+            elif name in self.used_tensors():
                 setattr(self, f"{name}{'List' if design.over_lists else 'Gm'}", tensor)
         if any(space.kind is Kind.REDUCE for space in design.spaces) and core.has_sync_all:
             self.slots = tensors[-1].ReinterpretCast(k.float32)
@@ -96,8 +100,12 @@ class FormulaKernel(k.Kernel):
         if len(variants) == 1:
             self.run_variant(variants[0])
             return
+        if self.design.kernel_chooses:
+            variants, conditions = branches(self.core, self.design)
+        else:
+            conditions = [self.tiling.variant == number for number in range(len(variants))]
         for number, variant in enumerate(variants):
-            with (k.else_when if number else k.when)(self.tiling.variant == number):
+            with branch(number, conditions):
                 self.ProcessFor(variant)
 
     def ProcessFor(self, variant: Variant) -> None:

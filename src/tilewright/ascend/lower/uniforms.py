@@ -73,37 +73,41 @@ class HostValues:
     def _compute(self, node: Node, args: list[k.Scalar]) -> k.Scalar:
         if node in self._known:
             return self._known[node]
+        if node.op is not Op.ATTRIBUTE:
+            return compute(node, args)
+        value = self._host.attribute(node.value)
         is_integer = node.dtype is not None and node.dtype.kind in "iu"
-        match node.op:
-            case Op.CONSTANT:
-                return as_scalar(node.value)
-            case Op.ATTRIBUTE:
-                value = self._host.attribute(node.value)
-                return _cast(value, dtypes.int64) if is_integer else value
-            case Op.SWITCH:
-                result = args[-1]
-                for code, arm in zip(node.value.codes, args[1:-1], strict=False):
-                    result = k.choose(args[0] == code, arm, result)
-                return result
-            case Op.WHERE:
-                return k.choose(*args)
-            case Op.CAST | Op.REINTERPRET:
-                return _conversion(node, args[0])
-            case op if op in _COMPARISONS:
-                if any(arg.kind is not float for arg in args):  # integers compare exactly
-                    args = [
-                        _whole(source, arg) for source, arg in zip(node.args, args, strict=True)
-                    ]
-                return apply(_COMPARISONS[op], *args)
-            case op if is_integer:
-                return _wrap(_on_integers(op, *args), node.dtype)
-            case op if op in _LOGIC:
-                return apply(_LOGIC[op], *args)
-        floats = [convert(arg, float) for arg in args]
-        if node.op in (Op.MINIMUM, Op.MAXIMUM):
-            a, b = floats
-            return k.choose((a < b if node.op is Op.MINIMUM else a > b) | (a != a), a, b)
-        return apply(_FLOAT_NAMES.get(node.op, node.op.name.lower()), *floats)
+        return _cast(value, dtypes.int64) if is_integer else value
+
+
+def compute(node: Node, args: list[k.Scalar]) -> k.Scalar:
+    """A constant, or an operation on the values of its arguments."""
+    is_integer = node.dtype is not None and node.dtype.kind in "iu"
+    match node.op:
+        case Op.CONSTANT:
+            return as_scalar(node.value)
+        case Op.SWITCH:
+            result = args[-1]
+            for code, arm in zip(node.value.codes, args[1:-1], strict=False):
+                result = k.choose(args[0] == code, arm, result)
+            return result
+        case Op.WHERE:
+            return k.choose(*args)
+        case Op.CAST | Op.REINTERPRET:
+            return _conversion(node, args[0])
+        case op if op in _COMPARISONS:
+            if any(arg.kind is not float for arg in args):  # integers compare exactly
+                args = [_whole(source, arg) for source, arg in zip(node.args, args, strict=True)]
+            return apply(_COMPARISONS[op], *args)
+        case op if is_integer:
+            return _wrap(_on_integers(op, *args), node.dtype)
+        case op if op in _LOGIC:
+            return apply(_LOGIC[op], *args)
+    floats = [convert(arg, float) for arg in args]
+    if node.op in (Op.MINIMUM, Op.MAXIMUM):
+        a, b = floats
+        return k.choose((a < b if node.op is Op.MINIMUM else a > b) | (a != a), a, b)
+    return apply(_FLOAT_NAMES.get(node.op, node.op.name.lower()), *floats)
 
 
 def _whole(node: Node, value: k.Scalar) -> k.Scalar:

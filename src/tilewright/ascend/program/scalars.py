@@ -103,15 +103,7 @@ OPERATIONS: dict[str, Operation] = {
     "choose": Operation(lambda holds, a, b: a if holds else b, "{0} ? {1} : {2}"),
     "to_float": Operation(_to_float, "static_cast<float>({0})", float),
     "to_int": Operation(int, "static_cast<int64_t>({0})", int),
-}
-# What host code has and a kernel has not: the C++ library, and the integers of formulas.
-HOST_FUNCTIONS: dict[str, Operation] = {
-    **{n: _exact(getattr(np, n), n) for n in ("fabs", "sqrt", "rint", "floor", "ceil", "trunc")},
-    **{n: _rounded(getattr(np, n), n) for n in ("exp", "expm1", "log", "log1p", "tanh")},
-    "erf": _rounded(math.erf, "erf"),
-    "round": _exact(lambda x: np.trunc(float(x) + math.copysign(0.5, x)), "round"),
-    "pow": _rounded(np.float_power, "pow", operands=2),
-    "fmod": _rounded(np.fmod, "fmod", operands=2),
+    # The integers of formulas.
     "wrapping_add": _wrapping(operator.add, "+"),
     "wrapping_sub": _wrapping(operator.sub, "-"),
     "wrapping_mul": _wrapping(operator.mul, "*"),
@@ -122,6 +114,15 @@ HOST_FUNCTIONS: dict[str, Operation] = {
     **{
         f"wrap_{u}int{bits}": _wrap_into(f"{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32)
     },
+}
+# What host code has and a kernel has not: the C++ library.
+HOST_FUNCTIONS: dict[str, Operation] = {
+    **{n: _exact(getattr(np, n), n) for n in ("fabs", "sqrt", "rint", "floor", "ceil", "trunc")},
+    **{n: _rounded(getattr(np, n), n) for n in ("exp", "expm1", "log", "log1p", "tanh")},
+    "erf": _rounded(math.erf, "erf"),
+    "round": _exact(lambda x: np.trunc(float(x) + math.copysign(0.5, x)), "round"),
+    "pow": _rounded(np.float_power, "pow", operands=2),
+    "fmod": _rounded(np.fmod, "fmod", operands=2),
     "bits_of": Operation(lambda x: int(np.float32(x).view(np.int32)), "BitsOf({0})", int),
     "float_from_bits": Operation(
         lambda x: np.int32(x).view(np.float32), "FloatOf(static_cast<int32_t>({0}))", float
