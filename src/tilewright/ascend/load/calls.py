@@ -16,6 +16,7 @@ from tilewright.ascend.load.child import Limits
 from tilewright.ascend.load.definition import Attribute, Definition
 from tilewright.ascend.load.host import Described, Host, HostCall
 from tilewright.ascend.load.launchers import FileLauncher, NativeLauncher, OperatorLauncher
+from tilewright.ascend.load.wire import INT4
 from tilewright.ascend.sim.tiling import MAX_CORES
 from tilewright.call import tensors
 from tilewright.call.outs import fill
@@ -101,9 +102,13 @@ def operator_call(
             for index, group in enumerate(outs)
             for position, out in enumerate(group)
         ]
-        fill(named, [array for group in results[: len(outs)] for array in group])
+        found = [array for group in results[: len(outs)] for array in group]
+        fill(named, [_over(out, array) for (_, out), array in zip(named, found, strict=True)])
         tensors.mark_written([member for group in given_outs for member in group])
-        groups = given_outs or [_like_inputs(group, uses_torch) for group in results]
+        groups = [_like_inputs(group, uses_torch) for group in results]
+        for index, group in enumerate(given_outs):
+            if not definition.outputs[index].computes_shape:
+                groups[index] = group
         if not definition.outputs:  # it works in place, and gives the inputs that it has written
             return _one_or_tuple(groups[0])
         pairs = zip(definition.outputs, groups, strict=True)
@@ -145,12 +150,20 @@ def file_call(
     return Prepared([launcher], 1, lambda found: _one_or_tuple(_like_inputs(found[0], uses_torch)))
 
 
+def _over(out: Array, result: Array) -> Array:
+    """A result whose shape the kernel has computed takes up the start of its `out`."""
+    if result.shape == out.shape:
+        return result
+    return np.concatenate([result.ravel(), out.ravel()[result.size :]]).reshape(out.shape)
+
+
 def _one_or_tuple(results: Sequence[Any]) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
 def _like_inputs(arrays: list[Array], uses_torch: bool) -> list[Any]:
-    return list(map(tensors.to_torch, arrays)) if uses_torch else arrays
+    """PyTorch cannot hold int4, so that stays an array."""
+    return [tensors.to_torch(a) if uses_torch and a.dtype != INT4 else a for a in arrays]
 
 
 def _is_integer(value: Any) -> bool:
@@ -171,7 +184,8 @@ def _as_declared(value: Any, declared: Sequence[DType]) -> Any:
 
 def _array(name: str, value: Any) -> Array:
     array = tensors.as_array(name, value)
-    dtypes.check_supported(name, array.dtype)
+    if array.dtype != INT4:
+        dtypes.check_supported(name, array.dtype)
     check_rank(name, array.shape)
     return array.astype(dtypes.native(array.dtype), copy=False)
 

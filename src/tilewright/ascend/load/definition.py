@@ -36,6 +36,7 @@ class Parameter(NamedTuple):
     format: int = wire.ND  # a ge::Format: ND, unless the definition lists only others
     scalar_form: str = ""  # "Scalar" or "ScalarList", if its aclnn function takes that
     version: int = 0  # of the first aclnn function that has it
+    computes_shape: bool = False  # whether the kernel decides this output's shape
 
 
 class Attribute(NamedTuple):
@@ -154,7 +155,7 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definiti
                 if (found := re.fullmatch(rf"{re.escape(draft.name)}(?:_(\d+))?", owner))
             },
             draft.launches_empty,
-            any(not set(each) <= wire.DTYPES.keys() for each in _columns(_tensors(draft))),
+            any(not set(each) <= wire.DECLARED.keys() for each in _columns(_tensors(draft))),
         )
         for draft in drafts
     ]
@@ -166,7 +167,7 @@ def _tensors(draft: _Draft) -> list[tuple[str, dict[str, list[Any]]]]:
 
 def _parameters(draft: _Draft) -> tuple[tuple[Parameter, ...], tuple[Parameter, ...]]:
     inputs, declared = draft.of_role("input"), _tensors(draft)
-    columns = [column for column in _columns(declared) if set(column) <= wire.DTYPES.keys()]
+    columns = [column for column in _columns(declared) if set(column) <= wire.DECLARED.keys()]
     if not columns:
         raise FileError(
             f"the definition of {draft.name} lists no combination of dtypes that is simulated; "
@@ -175,7 +176,7 @@ def _parameters(draft: _Draft) -> tuple[tuple[Parameter, ...], tuple[Parameter, 
     parameters = tuple(
         Parameter(
             name,
-            tuple(wire.DTYPES[column[index]] for column in columns),
+            tuple(wire.DECLARED[column[index]] for column in columns),
             facts.get("option") == [_OPTIONAL],
             facts.get("option") == [_DYNAMIC],
             "host reads" in facts,
@@ -183,6 +184,7 @@ def _parameters(draft: _Draft) -> tuple[tuple[Parameter, ...], tuple[Parameter, 
             wire.ND if wire.ND in (formats := facts.get("formats") or [wire.ND]) else formats[0],
             facts.get("passed as", [""])[0],
             facts.get("version", [0])[0],
+            "shape is computed" in facts,
         )
         for index, (name, facts) in enumerate(declared)
     )

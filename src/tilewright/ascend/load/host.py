@@ -76,7 +76,7 @@ class Host:
 
     def infer_dtypes(self, call: HostCall) -> list[DType | None]:
         """Of each output tensor, counting through lists."""
-        return [wire.DTYPES.get(code) for code, *_ in self._outputs(_Request.InferDataType, call)]
+        return [wire.DECLARED.get(code) for code, *_ in self._outputs(_Request.InferDataType, call)]
 
     def infer_shapes(self, call: HostCall) -> list[Shape]:
         return [tuple(shape) for _, *shape in self._outputs(_Request.InferShape, call)]

@@ -12,20 +12,23 @@ from typing import Any
 import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.instructions.quantisation import pack_int4, unpack_int4
 from tilewright.ascend.isa.operands import Space, View
+from tilewright.ascend.load import computed_shapes
 from tilewright.ascend.load.child import Failure, Limits
 from tilewright.ascend.load.definition import Parameter
 from tilewright.ascend.load.host import Described, Host, HostCall, Tiled
 from tilewright.ascend.load.kernel_build import build_file, build_operator
 from tilewright.ascend.load.programs.memory import DeviceMemory
 from tilewright.ascend.load.session import Session, TensorList
+from tilewright.ascend.load.wire import INT4
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.datapath import Progress
 from tilewright.ascend.sim.findings import Report
 from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.ascend.sim.launch import Launch
 from tilewright.ascend.sim.machine import Machine
-from tilewright.errors import ArgumentValueError, UnsupportedError
+from tilewright.errors import ArgumentValueError, ShapeError, UnsupportedError
 from tilewright.ir.dtypes import Array, DType
 from tilewright.ir.shapes import Shape
 
@@ -45,6 +48,10 @@ class Placed:
 
     @staticmethod
     def of(machine: Machine, name: str, role: Role, source: Array | Described) -> Placed:
+        if source.dtype == INT4:
+            return Placed(
+                Placed.of(machine, name, role, _packed(name, source)).tensor, INT4, source.shape
+            )
         size = math.prod(source.shape) * source.dtype.itemsize
         if size + sum(tensor.size for tensor in machine.memory.tensors) > _MAX_BYTES:
             raise UnsupportedError(
@@ -63,8 +70,24 @@ class Placed:
 
     def values(self) -> Array:
         data = self.tensor.data
-        values = data[: self.tensor.size].view(self.dtype).reshape(self.shape)
+        if self.dtype == INT4:
+            return unpack_int4(data[: math.prod(self.shape) // 2]).astype(INT4).reshape(self.shape)
+        size = math.prod(self.shape) * self.dtype.itemsize
+        values = data[:size].view(self.dtype).reshape(self.shape)
         return values if data.flags.owndata else values.copy()  # leaves the shared file behind
+
+
+def _packed(name: str, source: Array | Described) -> Array | Described:
+    count = math.prod(source.shape)
+    if count % 2:
+        raise ShapeError(
+            f"{name} has {count} int4 elements, which fill no whole bytes; pass an even number"
+        )
+    return (
+        Described(_BYTE, (count // 2,))
+        if isinstance(source, Described)
+        else pack_int4(source.ravel())
+    )
 
 
 class NativeLauncher:
@@ -136,12 +159,19 @@ class OperatorLauncher(NativeLauncher):
             )
             parameters = zip(definition.inputs + definition.outputs, inputs + outputs, strict=True)
             arguments = [_argument(machine, parameter, group) for parameter, group in parameters]
+            unsized = [
+                g for p, g in zip(definition.outputs, outputs, strict=True) if p.computes_shape
+            ]
+            if unsized:
+                arguments.append(table := _shape_table(machine, unsized))
             workspace = self.place_workspace(machine, tiled).tensor
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
             machine.schedule_mode = tiled.schedule_mode
             session = Session(machine, program, self.host.limits)
             session.tiling_key = tiled.key
             session.run([*arguments, workspace, data], tiled.cores, workspace)
+            if unsized and not report.stopped_early:
+                _take_shapes(table, unsized, report, Site(str(source), 0))
             stores = _stores(machine, outputs)
             launches = [replace(launch, stores=stores) for launch in session.launches]
         if not definition.outputs:
@@ -196,6 +226,23 @@ def _argument(machine: Machine, parameter: Parameter, members: list[Placed]) -> 
     if parameter.is_list:
         return TensorList.of(machine, parameter.name, tensors, [m.shape for m in members])
     return tensors[0] if tensors else None
+
+
+def _shape_table(machine: Machine, outputs: list[list[Placed]]) -> GlobalTensor:
+    for placed in (each for group in outputs for each in group):
+        placed.tensor.role = Role.WORKSPACE  # only its start has to be written
+    words = Described(computed_shapes.WORD, (len(outputs), computed_shapes.WORDS))
+    return Placed.of(machine, "the output shapes", Role.WORKSPACE, words).tensor
+
+
+def _take_shapes(
+    table: GlobalTensor, outputs: list[list[Placed]], report: Report, site: Site
+) -> None:
+    for row, group in enumerate(outputs):
+        for member, placed in enumerate(group):
+            size = placed.dtype.itemsize
+            shape = computed_shapes.computed_shape(table, row, placed.tensor, size, report, site)
+            group[member] = placed if shape is None else replace(placed, shape=shape)
 
 
 def _stores(machine: Machine, outputs: list[list[Placed]]) -> tuple[tuple[Array, ...], ...]:

@@ -4,6 +4,7 @@ import struct
 from functools import lru_cache
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from tilewright.ir.dtypes import DType, bfloat16
@@ -25,9 +26,12 @@ _DTYPES: dict[int, tuple[Any, str, str]] = {
     27: (bfloat16, "DT_BF16", "bfloat16_t"),
 }
 DTYPES: dict[int, DType] = {code: np.dtype(row[0]) for code, row in _DTYPES.items()}
-CODES: dict[DType, int] = {dtype: code for code, dtype in DTYPES.items()}
+# An operator's tensors may also be int4. An array has a byte for each, and GM half a byte.
+INT4 = np.dtype(ml_dtypes.int4)
+DECLARED: dict[int, DType] = {**DTYPES, 29: INT4}
+CODES: dict[DType, int] = {dtype: code for code, dtype in DECLARED.items()}
 
-CPP_TYPES: dict[int, str] = {code: row[2] for code, row in _DTYPES.items()}
+CPP_TYPES: dict[int, str] = {code: row[2] for code, row in _DTYPES.items()} | {29: "int4b_t"}
 UNDEFINED = 28
 ND = 2  # ge::FORMAT_ND
 WORD_MASK = 2**64 - 1

@@ -149,7 +149,7 @@ public:
     OpParamDef& DataTypeForBinQuery(const std::vector<ge::DataType>&) { return *this; }
     OpParamDef& FormatForBinQuery(const std::vector<ge::Format>&) { return *this; }
     OpParamDef& OutputShapeDependOnCompute() {
-        tilewright::Missing("outputs whose shape the kernel computes");
+        return Say("shape is computed"), *this;
     }
     TILEWRIGHT_BUILD_SETTING(AutoContiguous)
     TILEWRIGHT_BUILD_SETTING(IgnoreContiguous)
