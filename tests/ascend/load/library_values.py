@@ -161,6 +161,9 @@ LIBRARY_VALUES = {
     "more_patterns": placed(
         at0=y[:32].reshape(4, 8).prod(1), at8=_positive.any(0), at16=_positive.all(0)
     ),
+    "rounded_shift": placed(at0=np.floor(np.arange(-32, 32) / 8 + 0.5) / 2),
+    "scalar_helpers": placed(at0=[6, 8, 61, 6, 1]),
+    "own_pool_class": abs(x) + 1,
     "shared_pools": placed(at0=1),
     **_registers(),
     **_filters(),

@@ -32,7 +32,7 @@ class Counted(NamedTuple):
 
 def dtype_of(code: int) -> DType:
     if code not in wire.DTYPES:
-        raise Lacked("tensors of int4b_t, or of any other type that is no plain number")
+        raise Lacked("tensors of a type that is no plain number")
     return wire.DTYPES[code]
 
 

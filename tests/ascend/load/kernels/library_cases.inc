@@ -133,3 +133,25 @@ CASE(shared_pools) {
     const uint64_t start = one.Get<float>().GetPhyAddr();
     first.Reset(), second.InitBuffer(other, 1024), d.SetValue(0, other.Get<float>().GetPhyAddr() == start);
 }
+CASE(rounded_shift) {
+    Arange(integers, -32, 1, 64), ShiftRight(integers, integers, 3, 64, 1, {}, true);
+    SetDeqScale(half(0.5)), CastDequant(halves[512], integers, 64), Cast(d, halves[512], RoundMode::CAST_NONE, 64);
+}
+CASE(scalar_helpers) {
+    LocalTensor<float> third;
+    const float numbers[] = {5, 6};
+    COPY_TILING_WITH_ARRAY(float, 2, &numbers, copied)
+    third.SetAddrWithOffset(tmp, 8), work.SetValue(2, (*copied)[1]), SetCtrlSpr<48, 48>(0);
+    d.SetValue(0, CountBitsCntSameAsSignBit(0x0100000000000020)), d.SetValue(1, GetSFFValue<1>(0x1100));
+    d.SetValue(2, GetBitCount<0>(7)), d.SetValue(3, third.GetValue(0));
+    d.SetValue(4, GetSaturationFlag<SaturationMode::FLOAT>());
+}
+CASE(own_pool_class) {
+    struct Pool {
+        EXTERN_IMPL_BUFPOOL(Pool, TPosition::VECCALC, 4);
+    } pool;
+    TBuf<> buffer;
+    GetTPipePtr()->InitBufPool(pool, 1024), buffer.InitStartBufHandle(pool.GetBufHandle(0), 1, 1024);
+    buffer.InitBufHandle(&pool, 0, pool.GetBufHandle(0), pool.GetCurAddr(), 1024);
+    Abs(buffer.Get<float>(), a, N), Adds(d, buffer.Get<float>(), 1.0f, N);
+}

@@ -156,6 +156,12 @@ def _shift(direction: np.ufunc) -> Callable[[Array, Any], Array]:
     return meaning
 
 
+def _rounding_shift(x: Array, bits: Any) -> Array:
+    """Adds the last bit that is shifted out."""
+    result: Array = _shift(np.right_shift)(x, bits) + (x >> bits - 1 & 1 if bits else 0)
+    return result
+
+
 def _relu(x: Array) -> Any:
     return np.maximum(x, 0) + x.dtype.type(0)  # the sum turns -0 into +0
 
@@ -184,6 +190,7 @@ Maxs = Elementwise("Maxs", _WITH_SCALAR, _signed, maximum)
 Mins = Elementwise("Mins", _WITH_SCALAR, _signed, minimum)
 ShiftLeft = Elementwise("ShiftLeft", _WITH_SCALAR, _shifts, _shift(np.left_shift), shifts=True)
 ShiftRight = Elementwise("ShiftRight", _WITH_SCALAR, _shifts, _shift(np.right_shift), shifts=True)
+RoundingShiftRight = Elementwise("RoundingShiftRight", _WITH_SCALAR, {"910B": (int16, int32)}, _rounding_shift, is_declared_by_hand=True)
 LeakyRelu = Elementwise(
     "LeakyRelu", _WITH_SCALAR, _reals, lambda x, slope: np.where(np.signbit(x), x * slope, x)
 )

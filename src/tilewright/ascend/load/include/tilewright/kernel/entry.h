@@ -107,5 +107,11 @@ template <class Struct> Struct ReadTiling(const void* address) {
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address)            \
     GET_TILING_DATA_WITH_STRUCT(Struct, tilewright_data_of_##name, address) \
     Struct* name = &tilewright_data_of_##name;
+#define COPY_TILING_WITH_STRUCT(Struct, address, name) \
+    GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, (uint8_t*)(address))
+#define COPY_TILING_WITH_ARRAY(Type, count, address, name)                    \
+    Type tilewright_data_of_##name[count];                                    \
+    std::memcpy(tilewright_data_of_##name, address, sizeof(Type) * (count)); \
+    Type(*name)[count] = &tilewright_data_of_##name;
 #define GET_TILING_DATA_MEMBER(Struct, member, name, address) \
     auto name = ::tilewright::ReadTiling<Struct>(address).member;

@@ -211,6 +211,7 @@ public:
         InitSocState(site);
     }
     void Destroy(TILEWRIGHT_SITE) { PipeBarrier<PIPE_ALL>(site); }
+    void DestroyWithoutPipeAll() {}
 
     TEventID FetchEventID(HardEvent event) { return __builtin_ctz(~Taken(event)); }
     template <HardEvent kEvent> TEventID FetchEventID() { return FetchEventID(kEvent); }

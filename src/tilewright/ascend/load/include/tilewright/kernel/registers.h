@@ -74,4 +74,14 @@ inline void AscendCUtils::SetOverflow(uint64_t givesInfinity, tilewright::Site s
     SetSaturationFlag<SaturationMode::FLOAT>(givesInfinity != 1, site);
 }
 
+// Of the control register, a 910B has only the bit that keeps infinities in 16-bit floats.
+template <int8_t kFirst, int8_t kLast> void SetCtrlSpr(int64_t value, TILEWRIGHT_SITE) {
+    if (kFirst != 48 || kLast != 48) tilewright::Missing("control bits other than 48");
+    SetSaturationFlag<SaturationMode::FLOAT>(!value, site);
+}
+template <int8_t kFirst, int8_t kLast> int64_t GetCtrlSpr() {
+    if (kFirst != 48 || kLast != 48) tilewright::Missing("control bits other than 48");
+    return !GetSaturationFlag<SaturationMode::FLOAT>();
+}
+
 }  // namespace AscendC

@@ -45,6 +45,19 @@ template <int kBit> int64_t ScalarGetSFFValue(uint64_t word) {
     return __builtin_ffsll(kBit ? word : ~word) - 1;
 }
 inline int64_t ScalarCountLeadingZero(uint64_t word) { return word ? __builtin_clzll(word) : 64; }
+inline int64_t CountBitsCntSameAsSignBit(int64_t word) {
+    return word == 0 || word == -1 ? -1 : __builtin_clrsbll(word);
+}
+
+// The names of CANN 9.1.
+template <int kBit> int64_t GetBitCount(uint64_t word) { return ScalarGetCountOfValue<kBit>(word); }
+template <int kBit> int64_t GetSFFValue(uint64_t word) { return ScalarGetSFFValue<kBit>(word); }
+inline int64_t CountLeadingZero(uint64_t word) { return ScalarCountLeadingZero(word); }
+
+// Marks for the device's profiler.
+inline void MetricsProfStart() {}
+inline void MetricsProfStop() {}
+inline void PrintTimeStamp(uint32_t) {}
 
 // Time is estimated only after the run, so this clock ticks once for each of the core's events.
 // It also ticks when it is read, or a loop that waits for it would never end.
@@ -60,6 +73,11 @@ template <class... Args> void PRINTF(const char* format, Args... args) { printf(
 template <class Tensor>
 void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t count, TILEWRIGHT_SITE) {
     Send("DumpTensor", site, tensor, label, count);
+}
+template <class Tensor>
+void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t start, uint32_t count,
+                     TILEWRIGHT_SITE) {
+    DumpTensor(tensor[start], label, count, site);
 }
 
 }  // namespace AscendC

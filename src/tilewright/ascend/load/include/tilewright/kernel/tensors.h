@@ -150,6 +150,9 @@ public:
     uint32_t GetSize() const { return 2 * place.bytes / tilewright::BytesOf<T>(2); }
     uint32_t GetLength() const { return place.bytes; }
     void SetSize(uint32_t count) { place.bytes = tilewright::BytesOf<T>(count); }
+    template <class U> void SetAddrWithOffset(const LocalTensor<U>& src, uint32_t offset) {
+        place = src[offset].place;
+    }
     void SetBufferLen(uint32_t bytes) { place.bytes = bytes; }
     uint64_t GetPhyAddr(uint32_t offset = 0) const {
         return tilewright::Expose(place) + tilewright::BytesOf<T>(offset);

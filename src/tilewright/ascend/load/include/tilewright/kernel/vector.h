@@ -77,8 +77,8 @@ template <class Named = void, bool kSetMask = true, class T>
 void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, TILEWRIGHT_SCALAR bits,
                 tilewright::Mask mask, int64_t repeat, const UnaryRepeatParams& params, bool rounds,
                 TILEWRIGHT_SITE) {
-    if (rounds) tilewright::Missing("ShiftRight with rounding");
-    ShiftRight<T, kSetMask>(dst, src, bits.Use("ShiftRight", site), mask, repeat, params, site);
+    Send(rounds && std::is_signed_v<T> ? "RoundingShiftRight" : "ShiftRight", site, dst, src,
+         bits.Use("ShiftRight", site), TILEWRIGHT_REPEAT);
 }
 
 TILEWRIGHT_FORMS_WITH(Axpy, "Axpy", UnaryRepeatParams, (class U, class Named = void), (class T),
@@ -127,6 +127,16 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode,
           TILEWRIGHT_REPEATS(UnaryRepeatParams)) {
     CastWithin(dst, src, mode, TILEWRIGHT_REPEAT, site);
 }
+
+#define TILEWRIGHT_CAST_DEQUANT(Name)                                                              \
+    template <class T, class U, bool = true, bool = true>                                          \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, uint32_t count,                \
+              TILEWRIGHT_SITE) {                                                                   \
+        if (!std::is_same_v<U, int32_t>) tilewright::Missing(#Name " from int16_t");               \
+        Cast(dst, src, RoundMode::CAST_NONE, count, site);                                         \
+    }
+TILEWRIGHT_CAST_DEQUANT(CastDeq)
+TILEWRIGHT_CAST_DEQUANT(CastDequant)
 
 TILEWRIGHT_FORMS(Compare, "Compare", BinaryRepeatParams, (class T, class U),
                  (const LocalTensor<U>& bits, const LocalTensor<T>& a, const LocalTensor<T>& b,
