@@ -50,6 +50,12 @@ def run(case, **options):
         ("address_shared_with_a_buffer", "error unwritten-output"),
         ("stored_repeat_sum", "error race"),
         ("junk_bit_used", "error unwritten-output"),
+        ("select_over_idle_bytes", "warning ub-exhausted"),
+        ("select_over_data", "error ub-exhausted"),
+        ("spare_lanes_compared", "warning overrun"),
+        ("spare_lanes_used", "error unwritten-output, warning overrun"),
+        ("freed_by_a_peer", "warning queue-misuse"),
+        ("idle_queue_of_no_bytes", "warning bad-argument"),
     ],
 )
 def test_a_broken_rule_is_found_at_its_line(case, expected):
@@ -90,3 +96,11 @@ def test_a_kept_rule_gives_no_finding(case, start):
 def test_a_reduction_of_a_tensor_waits_for_its_own_result(case, index, value):
     result = run(case, auto_sync=False)
     assert (result.findings, result.output[index]) == ([], value)
+
+
+@pytest.mark.parametrize(
+    ("case", "severity"),
+    [("vector_write_after_get_value", "warning"), ("vector_read_after_set_value", "error")],
+)
+def test_only_a_scalar_write_needs_a_flag_before_later_instructions(case, severity):
+    assert [(f.severity, f.kind) for f in run(case, auto_sync=False).findings] == [(severity, "race")]

@@ -205,7 +205,9 @@ class Bridge:
         queue = self._resources.setdefault(number, fresh)
         if size[1] == 0:  # the device does not mind, while the queue stays unused
             problem = f"{queue.name} asks for buffers of 0 bytes"
-            self.core.report("bad-argument", problem, "ask for at least one", buffer=queue.name)
+            self.core.report(
+                "bad-argument", problem, "ask for at least one", buffer=queue.name, harmless=True
+            )
         assert isinstance(queue, Queue)
         self._make_room(self._claim(owner), queue, size[1], size[0])
         self._call("InitQueue", owner, queue, size[0], size[1] or 1)
@@ -258,6 +260,7 @@ class Bridge:
                 f"{name} of {queue.name} is given a tensor of {buffer.name}",
                 "return each tensor to the queue that it came from",
                 buffer=buffer.name,
+                harmless=name == "FreeTensor",  # that marks the buffer itself, not the queue
             )
             queue.buffers = [*own, buffer]
         self._call(name, queue, tensor)

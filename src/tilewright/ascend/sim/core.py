@@ -224,12 +224,12 @@ class Core(Pipes):
             b for peer in peers for b in peer.buffers if b.state is state and b in self._raised
         ]
         if len(holders) > self.kind.event_ids:
-            raise Fault(
+            self.report(
                 "queue-misuse",
                 f"{queue.name} takes the {queue.position.name} queues past "
                 f"{self.kind.event_ids} buffers that each hold an event id",
                 "let one queue carry several tensors in each buffer",
-                queue.name,
+                buffer=queue.name,
             )
 
     def _init_pool(self, owner: Pool, pool: Pool, size: int, shared: Pool | None = None) -> None:

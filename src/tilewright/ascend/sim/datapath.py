@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.ascend.isa.chips import BLOCK
+from tilewright.ascend.isa.chips import BLOCK, REPEAT
 from tilewright.ascend.isa.costs import ISSUE_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.base import (
@@ -141,7 +141,7 @@ class CheckedDatapath:
         if region.start == region.end:
             return region.get(self.local.data), None
         if is_local:
-            found = self.local.read(view.owner, region, pipe, align)
+            found = self.local.read(view.owner, region, pipe, align, self._instruction.rounds_up)
             self._sources.append((view.owner, region, found[0]))
         elif pipe is _S:
             self._check_scalar_alignment(view, align)
@@ -238,6 +238,7 @@ class CheckedDatapath:
         self.core.report(kind, problem, fix, buffer=buffer, harmless=harmless)
 
     def check_select_scratch(self) -> None:
+        """The documentation reserves all of it, but Select writes only its first repeat."""
         start = self.chip.ub_bytes - self.chip.select_scratch
         for buffer in self.core.buffers:
             if start < min(buffer.end, self.chip.ub_bytes) and buffer.state is not State.RESET:
@@ -247,6 +248,7 @@ class CheckedDatapath:
                     f"where {buffer.name} lies",
                     "leave chip.select_scratch bytes out of the tiling's budget",
                     buffer=buffer.name,
+                    harmless=not self.local.was_touched(start, start + REPEAT),
                 )
                 return
 

@@ -85,15 +85,23 @@ class LocalMemory:
         return region
 
     def read(
-        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, align: int
+        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, align: int, rounds_up: bool = False
     ) -> tuple[Array, Any]:
-        self._access(buffer, region, pipe, False, align)
+        """For an instruction that `rounds_up`, what lies past the buffer is only unwritten data."""
+        is_spare = (
+            rounds_up and buffer.start <= region.start < buffer.end < region.end <= self.data.size
+        )
+        self._access(buffer, region, pipe, False, align, is_spare)
         buffer.unread_load = None
         if region.elements is not None and region.end <= buffer.written_to:
             return region.elements, None
         if region.is_inside and region.end <= buffer.written_to:
             return region.get(self.data), None
-        return region.get(self.data), region.get_unwritten(self._unwritten)
+        shadow = self._unwritten
+        if is_spare:
+            shadow = shadow.copy()
+            shadow[buffer.end :] = POISON
+        return region.get(self.data), region.get_unwritten(shadow)
 
     def write(
         self,
@@ -162,6 +170,10 @@ class LocalMemory:
         unwritten = region.get_unwritten(self._unwritten)
         return same if unwritten is None else same & (unwritten == 0)
 
+    def was_touched(self, start: int, end: int) -> bool:
+        """Whether any pipe has read or written one of these bytes' blocks."""
+        return any(times[start // BLOCK : end // BLOCK].any() for times in self._touched)
+
     def _next_gap(self, buffer: Buffer, end: int) -> int:
         """The address of the buffer's first unwritten byte, or `end` if none comes before it."""
         gaps = self._unwritten[buffer.written_to : end] != 0
@@ -229,12 +241,18 @@ class LocalMemory:
         return repeat
 
     def _access(
-        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool, align: int
+        self,
+        buffer: Buffer,
+        region: LocalRegion,
+        pipe: Pipe,
+        writes: bool,
+        align: int,
+        is_spare: bool = False,
     ) -> None:
         kind, now = pipe + pipe + writes, len(self.core.log)
         others: Sequence[Buffer] = ()
         if region.start % align or not region.is_inside or buffer.state is not _HELD:
-            self._report_place(buffer, region, writes, align)
+            self._report_place(buffer, region, writes, align, is_spare)
             others = self._others(buffer, region)
         elif buffer.aliases:
             others = self._others(buffer, region)
@@ -270,7 +288,8 @@ class LocalMemory:
             if other in clocks.automatic[pipe]:  # the compiler puts a flag here
                 clocks.wait(pipe, clocks.signal(other, len(log) - 1))
                 return
-            earlier = log[time - 1]
+            # The scalar pipe issues every instruction, and has its own reads behind it by then.
+            earlier, has_read = log[time - 1], other is Pipe.S and not wrote
             assert isinstance(earlier, Issue)
             span = region.hull(BLOCK, region.blocks, times == time, buffer.start)
             self.core.report(
@@ -282,10 +301,13 @@ class LocalMemory:
                 buffer=buffer.name,
                 bytes=span,
                 other=earlier.site,
+                harmless=has_read,
             )
             return
 
-    def _report_place(self, buffer: Buffer, region: Region, writes: bool, align: int) -> None:
+    def _report_place(
+        self, buffer: Buffer, region: Region, writes: bool, align: int, is_spare: bool
+    ) -> None:
         span = region.span(buffer.start)
         access = f"{self._name} {_VERBS[writes]} {describe(buffer.name, span)}"
         details: dict[str, Any] = {"buffer": buffer.name, "bytes": span}
@@ -308,6 +330,7 @@ class LocalMemory:
                 "overrun",
                 f"{access}, which has {buffer.size} bytes",
                 "shorten the access, or enlarge the buffer in InitBuffer",
+                harmless=is_spare,
                 **details,
             )
             if region.start < 0 or region.end > self.data.size:

@@ -21,6 +21,8 @@ extern "C" __global__ __aicore__ void rules(const char* which, __gm__ float* out
     const auto longs = g.ReinterpretCast<int64_t>();
     const uint16_t lengths[] = {32, 32, 0, 0};
     uint64_t kept;
+    TBuf<> rest;
+    TQue<TPosition::VECIN, 1> queue, peer;
     CreateVecIndex(a, 0.0f, 1024), Duplicate(b, 0.0f, 1024);
     PipeBarrier<PIPE_ALL>();
     if (false) {}
@@ -80,6 +82,14 @@ extern "C" __global__ __aicore__ void rules(const char* which, __gm__ float* out
         Select(b, k, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
     }
     CASE(junk_bit_used) Abs(j, a, 7), CompareScalar(k, j, 3.0f, CMPMODE::LT, 64), Select(b, k, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+    CASE(select_over_idle_bytes) pipe.InitBuffer(rest, 176000), Compares(k, a, 3.0f, CMPMODE::LT, 64), Select(b, k, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);
+    CASE(select_over_data) pipe.InitBuffer(rest, 176000), Duplicate(rest.Get<float>(), 1.0f, 44000), Compares(k, a, 3.0f, CMPMODE::LT, 64), Select(b, k, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);
+    CASE(freed_by_a_peer) pipe.InitBuffer(queue, 1, 32), pipe.InitBuffer(peer, 1, 32), peer.FreeTensor(queue.AllocTensor<float>());
+    CASE(idle_queue_of_no_bytes) pipe.InitBuffer(queue, 1, 0);
+    CASE(spare_lanes_compared) Duplicate(u, 1.0f, 8), Compares(k, u, 3.0f, CMPMODE::LT, 64), Select(b, k, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+    CASE(spare_lanes_used) Duplicate(u, 1.0f, 8), Duplicate(v, 1.0f, 8), Compares(k, u, 3.0f, CMPMODE::LT, 64), Select(b, k, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 16);
+    CASE(vector_write_after_get_value) a.GetValue(0), Duplicate(a, 1.0f, 8);
+    CASE(vector_read_after_set_value) a.SetValue(0, 1.0f), Abs(j, a, 8);
     else Trap();
     PipeBarrier<PIPE_ALL>();
     DataCopy(y, b, 1024);

@@ -49,6 +49,7 @@ def buffers_exceed_ub(self, broken):
 def select_needs_the_end_of_ub(self, broken):
     self.extra = k.TBuf()
     self.pipe.InitBuffer(self.extra, 195072 - 8192 + broken)
+    k.Duplicate(self.extra.Get(F), 1.0, (195072 - 8192) // 4 + broken)
     a, mask = self.load(), self.b.Get(k.uint8)
     k.CompareScalar(mask, a, 9.0, k.CMPMODE.GT, N)
     k.Select(a, mask, a, 0.0, k.SELMODE.VSEL_TENSOR_SCALAR_MODE, N)

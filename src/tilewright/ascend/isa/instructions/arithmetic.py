@@ -190,7 +190,13 @@ Maxs = Elementwise("Maxs", _WITH_SCALAR, _signed, maximum)
 Mins = Elementwise("Mins", _WITH_SCALAR, _signed, minimum)
 ShiftLeft = Elementwise("ShiftLeft", _WITH_SCALAR, _shifts, _shift(np.left_shift), shifts=True)
 ShiftRight = Elementwise("ShiftRight", _WITH_SCALAR, _shifts, _shift(np.right_shift), shifts=True)
-RoundingShiftRight = Elementwise("RoundingShiftRight", _WITH_SCALAR, {"910B": (int16, int32)}, _rounding_shift, is_declared_by_hand=True)
+RoundingShiftRight = Elementwise(
+    "RoundingShiftRight",
+    _WITH_SCALAR,
+    {"910B": (int16, int32)},
+    _rounding_shift,
+    is_declared_by_hand=True,
+)
 LeakyRelu = Elementwise(
     "LeakyRelu", _WITH_SCALAR, _reals, lambda x, slope: np.where(np.signbit(x), x * slope, x)
 )

@@ -142,6 +142,7 @@ class Instruction:
     dtypes: Mapping[str, tuple[DType, ...]]  # by architecture, for those that have it
     cpp: str = field(default="", kw_only=True)
     overlap: Overlap = field(default=Overlap.IN_PLACE, kw_only=True)
+    rounds_up: ClassVar[bool] = False  # whether it can only read whole repeats
     reduces: ClassVar[bool] = False  # whether one result depends on many elements of a source
 
     def __post_init__(self) -> None:

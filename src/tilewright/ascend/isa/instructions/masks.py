@@ -80,6 +80,8 @@ def report_mask_dtype(memory: Memory, name: str, mask: View, allowed: tuple[DTyp
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Compare(Instruction):
+    rounds_up = True
+
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         mask, first, second, mode, extent = args
         self.check_dtype(chip, *(tensor.dtype for tensor in _tensors(first, second)))
