@@ -103,4 +103,6 @@ def test_a_reduction_of_a_tensor_waits_for_its_own_result(case, index, value):
     [("vector_write_after_get_value", "warning"), ("vector_read_after_set_value", "error")],
 )
 def test_only_a_scalar_write_needs_a_flag_before_later_instructions(case, severity):
-    assert [(f.severity, f.kind) for f in run(case, auto_sync=False).findings] == [(severity, "race")]
+    assert [(f.severity, f.kind) for f in run(case, auto_sync=False).findings] == [
+        (severity, "race")
+    ]

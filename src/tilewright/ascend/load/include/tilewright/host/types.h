@@ -75,6 +75,9 @@ struct TypeUtils {
     static AscendString DataTypeToAscendString(DataType type) {
         return DataTypeToSerialString(type).c_str();
     }
+    static AscendString FormatToAscendString(Format format) {
+        return FormatToSerialString(format).c_str();
+    }
 };
 
 // The shape that the high-level APIs' tiling functions take.
