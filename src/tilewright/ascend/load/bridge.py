@@ -248,7 +248,8 @@ class Bridge:
         else:
             self._call(name, queue, operand)
             call = partial(self.core.execute, TABLE[name], self.core.site, queue, operand)
-            self.again = partial(_by_route, queue, position.value, call)
+            self.again = call if position is queue.position else None
+        queue.producer, queue.consumer = queue.position.value
 
     def _use_other_queue(self, name: str, queue: Queue, tensor: View) -> None:
         """A queue of the same position raises the same flags, so the run can go on."""
@@ -335,11 +336,6 @@ def _copy_again(
     space, tensor, address, dtype = args[side]
     moved = View(space, tensor, address + distance, dtype)
     core.execute(row, site, *args[:side], moved, *args[side + 1 :])
-
-
-def _by_route(queue: Queue, route: tuple[Pipe, Pipe], call: Callable[[], object]) -> None:
-    queue.producer, queue.consumer = route
-    call()
 
 
 def _is_on_910b(row: Instruction, args: tuple[Any, ...]) -> bool:
