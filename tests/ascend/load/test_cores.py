@@ -48,6 +48,12 @@ def test_a_barrier_of_a_whole_chip_repeats_exactly():
     assert first.trace() == second.trace()
 
 
+def test_cores_that_lay_out_ub_differently_get_their_own_addresses():
+    result, seen = run("own_layouts")
+    start = 512 + 4096 + 59 * 32
+    assert (result.findings, seen) == ([], [start, start, start + 64, start + 64])
+
+
 def test_a_chain_of_waits_takes_time():
     assert (
         run("chain_of_blocks", cores=40)[0].microseconds
@@ -58,6 +64,7 @@ def test_a_chain_of_waits_takes_time():
 @pytest.mark.parametrize(
     ("case", "kind", "marker", "words"),
     [
+        ("late_crash", "crash", "(late_crash)", "SIGSEGV"),
         ("looks_once", "race", "the_copy", "nothing orders it"),
         ("looks_once", "race", "(looks_once)", "GetValue (S) reads"),
         ("never_cleans", "stale-cache", "(never_cleans)", "DataCacheCleanAndInvalid"),

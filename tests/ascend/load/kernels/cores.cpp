@@ -38,7 +38,9 @@ extern "C" __global__ __aicore__ void cores(const char* which, __gm__ int32_t* r
     CASE(chain_of_blocks) { InitDetermineComputeWorkspace(flags, seen); WaitPreBlock(flags, seen), publish(), NotifyNextBlock(flags, seen); WaitPreBlock(flags, seen), NotifyNextBlock(flags, seen); }
     CASE(group) { GroupBarrier<PipeMode::MTE3_MODE> all((GM_ADDR)rawFlags, count, count); all.Arrive(own), all.Wait(own); }
     CASE(some_cores) { if (own == count - 1 || other == count - 1) { if (own < count - 1) SyncAll(flags, seen, count - 1); return; } SyncAll(flags, seen, count - 1); }
+    CASE(own_layouts) { TBuf<> many[60]; for (int i = 0; i < 60; ++i) pipe.InitBuffer(many[i], i == 50 ? 32 + own / 2 * 64 : 32); Duplicate(tile, int(many[59].Get<int32_t>().GetPhyAddr() - tile.GetPhyAddr()), 8), DRAIN, DataCopy(y[8 * own], tile, 8); return; }
 
+    CASE(late_crash) { if (own == count - 1) *(volatile int*)nullptr = 0; return; }
     CASE(looks_once) { raise(own); if (flags.GetValue(16 * other) == 7) return; }
     CASE(never_cleans) { raise(own); while (flags.GetValue(16 * other) != 1) {} }
     CASE(never_raised) while (flags.GetValue(16 * other) != 1) CLEAN(other);

@@ -119,13 +119,14 @@ void Launch(int64_t cores, void (*body)(const void*), const void* closure, Site 
     while (turn.index >= 0) {
         if (!all.count(turn.index)) all[turn.index] = NewCore(turn.index, cores);
         running = all[turn.index], core = &running->state;
+        history = &running->layout.history;
         block_idx = turn.index, block_num = cores;
         swapcontext(&scheduler, &running->context);
         if (running->returned) {
             Send("Return", site);
             munmap(running->stack, kStackBytes);
             delete running;
-            core = nullptr;
+            core = nullptr, history = nullptr;
             Receive(&turn, sizeof turn);
         }
     }

@@ -16,6 +16,7 @@ namespace tilewright {
 int64_t answers;
 void (*beforeMessage)();
 bool isWritingMessage;
+uint64_t* history;
 
 namespace {
 
@@ -26,12 +27,15 @@ int socketToPython;
 Chip chip;
 char buffer[64 << 10];
 size_t used;
+char skipped[1024];  // few enough answers that Python never blocks in sending them
+size_t skippedBytes;
 const char* files[kMaxFiles];
 int fileCount;
 
 void PutCharacter(char character) {
     if (used == sizeof buffer) Flush();
     buffer[used++] = character;
+    if (history) *history = (*history ^ uint8_t(character)) * 0x100000001b3;  // FNV-1a
 }
 
 void PutText(const char* text) {
@@ -46,6 +50,14 @@ void PutInteger(int64_t value) {
         digits[count++] = '0' + rest % 10;
     }
     while (count) PutCharacter(digits[--count]);
+}
+
+void Read(void* data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = read(socketToPython, static_cast<char*>(data) + done, size - done);
+        if (count <= 0) _exit(1);
+        done += count;
+    }
 }
 
 // A file's name is sent once, and from then on its number.
@@ -124,13 +136,17 @@ void Flush() {
     used = 0;
 }
 
+bool SkipAnswer(size_t size) {
+    if (skippedBytes + size > sizeof skipped) return false;
+    skippedBytes += size;
+    return true;
+}
+
 void Receive(void* data, size_t size) {
     Flush();
-    for (size_t done = 0; done < size;) {
-        const ssize_t count = read(socketToPython, static_cast<char*>(data) + done, size - done);
-        if (count <= 0) _exit(1);
-        done += count;
-    }
+    Read(skipped, skippedBytes);
+    skippedBytes = 0;
+    Read(data, size);
     ++answers;
 }
 

@@ -27,6 +27,11 @@ extern SharedMemory gm;
 // How often Python has answered. By then it has carried out every earlier call.
 extern int64_t answers;
 
+// Python's next answer, of so many bytes, is known already. False if too many are unread.
+bool SkipAnswer(size_t size);
+
+extern uint64_t* history;  // if set, a hash that takes in every character sent
+
 extern void (*beforeMessage)();
 extern bool isWritingMessage;
 

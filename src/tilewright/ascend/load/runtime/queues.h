@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "process.h"
 #include "tilewright/kernel/pipe.h"
 
 namespace tilewright {
@@ -17,10 +18,23 @@ struct Layout {
         std::deque<Place> waiting;
     };
 
+    uint64_t history = 0xcbf29ce484222325;  // of the core's messages
     std::unordered_map<int64_t, Queue> queues;
     std::unordered_set<int64_t> taken;    // buffers between AllocTensor and FreeTensor
     std::unordered_set<int64_t> exposed;  // those whose address the kernel has asked for
 };
+
+// A place follows from what the core has sent. Cores mostly start alike, so few need to wait.
+Place Place::Received() {
+    constexpr size_t kKept = 4096;
+    static std::unordered_map<uint64_t, Place> known;
+    const auto found = known.find(core->layout->history);
+    if (found != known.end() && SkipAnswer(sizeof(Place))) return found->second;
+    Place place;
+    Receive(&place, sizeof place);
+    if (known.size() < kKept) known[core->layout->history] = place;
+    return place;
+}
 
 void NoteQueue(const Resource& queue, int64_t count) {
     core->layout->queues[queue.number] = {Place::Received(), count};

@@ -11,11 +11,7 @@ struct Place {
     static constexpr int64_t kNoBuffer = -1, kAllOfUb = -2, kByAddress = -3;
     int64_t buffer = kNoBuffer, address = 0, bytes = 0;
 
-    static Place Received() {
-        Place place;
-        Receive(&place, sizeof place);
-        return place;
-    }
+    static Place Received();  // Python's answer to the last call
 };
 
 // One GetValue or SetValue. The runtime makes it, and gives the bits that it has read.
