@@ -68,6 +68,13 @@ def test_memory_that_nothing_has_written_is_fetched_as_zeros(report):
     assert report(*PROGRAM, "--", "tail")["printed"].startswith("2 0 ")
 
 
+@pytest.mark.parametrize(("case", "passes"), [("one number", True), ("half a block", False)])
+def test_the_rest_of_a_block_that_holds_one_number_is_only_a_warning(report, case, passes):
+    record = report(*PROGRAM, "--", case)
+    assert [finding["kind"] for finding in record["findings"]] == ["unwritten-output"]
+    assert record["passed"] is passes
+
+
 def test_a_program_that_fails_makes_the_command_fail(run):
     status, out, _ = run(*PROGRAM, "--", "status")
     assert status == 1

@@ -7,6 +7,7 @@ here they are checked, and the sanitizer's record of which bytes are written is 
 import linecache
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,14 @@ from tilewright.ascend.load import wire
 from tilewright.ascend.load.programs.streams import Streams, Use
 from tilewright.ascend.load.session import Service, Session
 from tilewright.ascend.program.source import Site
-from tilewright.ascend.sim.findings import Finding, describe
+from tilewright.ascend.sim.findings import Finding, Report, describe
 from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.errors import UnsupportedError
 
 MAX_BYTES = 4 << 30  # of all the allocations that are alive
 _SLACK = 256 << 10  # past an allocation, in which an overrun does not end the launch
 _BYTE = np.dtype(np.uint8)
+_NUMBER_BYTES = (1, 2, 4, 8)
 _ALLOCATED = re.compile(
     r"aclrtMalloc\s*\(.*?&\s*\(?\s*((?:[\w.]|->)+)|((?:[\w.]|->)+)\s*=[^=;]*\bGmAlloc\b"
 )
@@ -124,7 +126,15 @@ class DeviceMemory:
 
     def _fetch_unwritten(self, tensor: GlobalTensor, span: slice, site: Site) -> None:
         fetched = range(span.start, min(span.stop, tensor.size))
-        self._machine.memory.report_unwritten(self._machine.report, tensor, fetched, site)
+        # A result of one number is stored and fetched as a whole block, whose rest nobody reads.
+        unwritten = tensor.unwritten[span]
+        is_padding = len(fetched) == BLOCK and any(
+            not unwritten[:size].any() and unwritten[size:].all() for size in _NUMBER_BYTES
+        )
+        found = Report()
+        self._machine.memory.report_unwritten(found, tensor, fetched, site)
+        for finding in found.findings:
+            self._machine.report.add(replace(finding, harmless=finding.harmless or is_padding))
         # Programs count on what a device's fresh memory mostly holds. They get it, and the finding.
         tensor.data[span][(tensor.unwritten[span] != 0) & (tensor.writers[span] == 0)] = 0
 
