@@ -87,6 +87,7 @@ class Declaration:
         programs = [version.program for version in versions]
         self.type, self.name = names.operator_names(signature.name, prototype is not None)
         self.chip, self.auto_sync = programs[0].chip, programs[0].auto_sync
+        self.needs_auto_sync = programs[0].needs_auto_sync
         self.socs = sorted(self.chip.traits.socs, key=self._is_other_chip)
         self.syncs_cores = any(program.syncs_cores for program in programs)
         self.list_limit = min(program.list_limit for program in programs)

@@ -30,6 +30,7 @@ from tilewright.schedule.stages import Kind
 
 class FormulaKernel(k.Kernel):
     design: Design
+    _gets_barriers = True
     # Members, where there are several: the list's member and the stage's record in hand, and this
     # core's place among those of that stage.
     member: Any

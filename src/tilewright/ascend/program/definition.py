@@ -12,6 +12,7 @@ import numpy as np
 from tilewright.ascend.isa.chips import CHIPS, Chip
 from tilewright.ascend.isa.operands import Space
 from tilewright.ascend.program import flow
+from tilewright.ascend.program.barriers import add_barriers
 from tilewright.ascend.program.builder import Builder, building, current
 from tilewright.ascend.program.host import Host, TilingData
 from tilewright.ascend.program.program import (
@@ -70,6 +71,7 @@ class Kernel:
     _site = Site("", 0)
     _list_limit = LIST_LIMIT  # the tensors of a list in one launch
     _in_place: Mapping[str, str] = {}  # the outputs that are an input's memory, with that input
+    _gets_barriers = False  # whether to add those that automatic synchronisation would
     _programs: dict[tuple[DType, Chip], Program]
 
     def __init_subclass__(cls) -> None:
@@ -272,6 +274,8 @@ def _trace(kernel: type[Kernel], dtype: DType, chip: Chip) -> Program:
             raise mistake("Tiling starts no core", "call host.launch(cores)", kernel._site)
         builder.on_host = False
         _trace_entry(self, [*inputs, *outputs, Argument("workspace", np.dtype(np.uint8))])
+    for stage in builder.stages.values() if kernel._gets_barriers else ():
+        add_barriers(stage, chip)
     return Program(
         kernel.__name__,
         inspect.cleandoc(kernel.__doc__ or ""),
@@ -289,6 +293,7 @@ def _trace(kernel: type[Kernel], dtype: DType, chip: Chip) -> Program:
         {stage.name: stage for stage in builder.stages.values()},
         kernel._list_limit,
         kernel._in_place,
+        needs_auto_sync=kernel.auto_sync and not kernel._gets_barriers,
     )
 
 

@@ -136,6 +136,7 @@ class Program:
     stages: Mapping[str, Stage]  # a core runs Init(*inputs, *outputs, workspace), then Process()
     list_limit: int = LIST_LIMIT
     in_place: Mapping[str, str] = field(default_factory=dict)  # outputs in an input's memory
+    needs_auto_sync: bool = True  # whether it is right only with that
 
     @cached_property
     def syncs_cores(self) -> bool:

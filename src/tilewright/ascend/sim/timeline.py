@@ -122,6 +122,13 @@ def _cycles_per_byte(
     ]
 
 
+def _is_automatic(event: Event) -> bool:
+    """Whether the compiler would put it there anyway. Its own are not charged for either."""
+    if type(event) is Signal or type(event) is Wait:
+        return isinstance(event.flag, str) and event.flag.startswith(("V_S ", "S_V "))
+    return type(event) is Barrier and event.pipe is _V
+
+
 class _Replay:
     """One core's pipes, in cycles."""
 
@@ -144,6 +151,8 @@ class _Replay:
         """Yields True at each SyncAll, and False while it waits for another core's mark."""
         free, done, busy, flags = self.free, self.done, self.busy, self._flags
         for event in log:
+            if type(event) is not Issue and self._auto_sync and _is_automatic(event):
+                continue
             free[_S] += ISSUE_CYCLES
             busy[_S] += ISSUE_CYCLES
             if type(event) is Issue:
