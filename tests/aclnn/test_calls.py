@@ -163,7 +163,7 @@ def test_each_chip_has_its_own_table(name, args, has, lacks):
     assert f"chip {lacks}" in aclnn.aclGetRecentErrMsg()
 
 
-@pytest.mark.parametrize("options", [{"on": "npu"}, {"chip": "911"}, {"chip": "950", "on": "sim"}])
+@pytest.mark.parametrize("options", [{"on": "npu"}, {"chip": "911"}, {"chip": "910", "on": "sim"}])
 def test_our_own_options_raise(options):
     with pytest.raises(ArgumentValueError):
         plan("FastGelu", t(2), t(2), **options)

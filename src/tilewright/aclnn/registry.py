@@ -4,7 +4,7 @@ from tilewright.ascend.isa.chips import CHIPS, find_chip
 from tilewright.errors import ArgumentValueError
 from tilewright.ir.dtypes import DType, bfloat16, float16, float32, int16
 
-_NOT_SIMULATED = ("310P", "910", "950")
+_NOT_SIMULATED = ("310P", "910")
 _TWO: tuple[DType, ...] = (float16, float32)
 _THREE: tuple[DType, ...] = (*_TWO, bfloat16)
 
@@ -17,7 +17,7 @@ _ROUND: dict[str, tuple[DType, ...]] = {
 _NORM = _FAST_GELU | {"310B": _TWO, "910": _TWO}
 
 DTYPES: dict[str, dict[str, tuple[DType, ...]]] = {
-    "aclnnSoftplus": dict.fromkeys(("310B", *_NOT_SIMULATED), _TWO)
+    "aclnnSoftplus": dict.fromkeys(("310B", "950", *_NOT_SIMULATED), _TWO)
     | {"910B": _THREE, "910_93": _THREE},
     "aclnnSoftplusBackward": _FAST_GELU | {"310B": _THREE, "910": _TWO},
     "aclnnFastGelu": _FAST_GELU,

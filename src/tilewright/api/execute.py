@@ -9,12 +9,13 @@ from pathlib import Path
 
 from tilewright.api.load import DEFAULT_MEMORY_BYTES, limits_of
 from tilewright.api.simulate import Simulation
-from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
+from tilewright.ascend.isa.chips import Chip, find_chip
 from tilewright.ascend.load.child import Invocation
 from tilewright.ascend.load.programs.aclnn import LaunchOptions
 from tilewright.ascend.load.programs.operators import Operators, operator_around
 from tilewright.ascend.load.programs.run import Program
 from tilewright.ascend.load.project import SOURCE_SUFFIXES, Project
+from tilewright.ascend.load.sources import chip_for_sources
 from tilewright.errors import ArgumentValueError, FileError
 
 __all__ = ["Execution", "Invocation", "LaunchOptions", "execute", "prepare"]
@@ -69,18 +70,15 @@ def prepare(
     files = list(dict.fromkeys(source.resolve() for source in sources))
     around = filter(None, map(operator_around, files))
     places = dict.fromkeys([folder.resolve() for folder in folders] or around)
-    operators = Operators(list(map(Project.of_operator, places)), flags, limits)
-    found = find_chip(chip or _default_chip(operators))
+    projects = list(map(Project.of_operator, places))
+    own_chip = projects[0].default_chip if projects else chip_for_sources(files, includes)
+    found = find_chip(chip or own_chip)
+    operators = Operators(projects, flags, limits, found)
     if cores is not None:
         found = replace(found, vector_cores=cores)
     if ub_bytes is not None:
         found = replace(found, ub_bytes=ub_bytes)
     return Program(files, operators, found, flags, limits, options or LaunchOptions())
-
-
-def _default_chip(operators: Operators) -> str:
-    configured = operators.first.kernel_files if operators.first else {}
-    return next((name for name in CHIPS if name in configured), DEFAULT_CHIP)
 
 
 def execute(program: Program, invocation: Invocation) -> Execution:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tilewright.api.simulate import simulate
-from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip
 from tilewright.ascend.load.calls import (
     CallOptions,
     NativeCode,
@@ -26,6 +26,7 @@ from tilewright.ascend.load.definition import Attribute, Definition, Parameter
 from tilewright.ascend.load.host import Host
 from tilewright.ascend.load.kernel_build import build_file
 from tilewright.ascend.load.project import SOURCE_SUFFIXES, Project, same_name
+from tilewright.ascend.load.sources import chip_for_sources
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError, SettingError
 
 _DEFAULT_SECONDS = 60.0
@@ -54,7 +55,9 @@ class LoadedOperator(Loaded):
         self.chips = tuple(c for c in CHIPS if c in definition.kernel_files) or (DEFAULT_CHIP,)
 
     def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
-        return operator_call(self._host, self._definition, self._options, args, kwargs, chip)
+        on_chip = (each for each in self._host.definitions(chip) if each.name == self.__name__)
+        definition = next(on_chip, self._definition)
+        return operator_call(self._host, definition, self._options, args, kwargs, chip)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -78,10 +81,8 @@ class LoadedOperator(Loaded):
 class LoadedFile(Loaded):
     """A function of a direct-launch file: a kernel, or a host function that launches."""
 
-    chips = (DEFAULT_CHIP,)
-
-    def __init__(self, file: SourceFile) -> None:
-        self._file = file
+    def __init__(self, file: SourceFile, chip: Chip) -> None:
+        self._file, self.chips = file, (chip.name,)
         self.__name__ = file.entry or file.path.stem
 
     def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> Prepared:
@@ -131,8 +132,9 @@ def load(
             f"{chosen[0]}=True is for a folder; a file's arrays may all be written, and keep their "
             "values unless outputs= lists them"
         )
-    build_file(place, entry, find_chip(DEFAULT_CHIP), flags)  # so that errors show now
-    return LoadedFile(SourceFile(place, entry, flags, limits))
+    chip = chip_for_sources([place], [Path(flag[2:]) for flag in flags if flag.startswith("-I")])
+    build_file(place, entry, chip, flags)  # so that errors show now
+    return LoadedFile(SourceFile(place, entry, flags, limits), chip)
 
 
 def limits_of(timeout: float | None, memory_bytes: int) -> Limits:

@@ -28,7 +28,7 @@ ReportFile = Annotated[
 ChipName = Annotated[
     str | None,
     typer.Option(
-        "--chip", metavar="CHIP", help="910B1 to 910B4, 910_93 or 310B. By default 910B2."
+        "--chip", metavar="CHIP", help="910B1 to 910B4, 910_93, 310B or 950. By default 910B2."
     ),
 ]
 Cores = Annotated[int | None, typer.Option(help="Give the chip so many vector cores.")]

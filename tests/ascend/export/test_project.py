@@ -110,7 +110,7 @@ def test_a_formula_without_source_shows_its_graph(tmp_path):
     [
         (abs, {}, ArgumentTypeError, "pass an operator"),
         (tw.fast_gelu, {"layout": "A2"}, ArgumentValueError, "one of standalone, ops-nn, direct"),
-        (tw.fast_gelu, {"chip": "950"}, ArgumentValueError, "chip '950' is not known"),
+        (tw.fast_gelu, {"chip": "960"}, ArgumentValueError, "chip '960' is not known"),
         (tw.fast_gelu, {"force": "no"}, ArgumentTypeError, "pass True or False"),
         (tw.fast_gelu, {"folder": ""}, ArgumentValueError, "folder is empty"),
         (tw.fast_gelu, {"folder": None}, ArgumentTypeError, "pass a path"),

@@ -192,3 +192,34 @@ def test_the_shared_host_helpers(tmp_path):
     run = tw.simulate(tw.load(tmp_path / "sum"), x, axes, out=1, strict=False)
     assert run.output.shape == x.sum((-1, 0), keepdims=True).shape
     assert dict(run.tiling) == {"axis": -1, "hidden": 9}
+
+
+def test_a_project_that_names_only_the_950_loads_for_it(tmp_path):
+    write(
+        tmp_path,
+        {
+            "op_host/arch22/where_tiling.cpp": "#error for another chip",
+            "op_host/where_def.cpp": """
+                #include "register/op_def_registry.h"
+                struct Where : ops::OpDef {
+                    explicit Where(const char* name) : OpDef(name) {
+                        Input("x").DataType({ge::DT_INT32}), Output("y").DataType({ge::DT_INT32});
+                        ops::OpAICoreConfig own;
+                        AICore().AddConfig("ascend950", own.ExtendCfgInfo("opFile.value", "w_apt"));
+                    }
+                };
+                OP_ADD(Where);""",
+            "op_host/arch35/where_tiling.cpp": """
+                #include "register/op_impl_registry.h"
+                static ge::graphStatus Tile(gert::TilingContext* context) {
+                    context->SetTilingKey(Ops::Base::IsRegbaseSocVersion(context));
+                    return context->SetBlockDim(1);
+                }
+                IMPL_OP_OPTILING(Where).Tiling(Tile);""",
+            "op_kernel/where.cpp": "#error for another chip",
+            "op_kernel/w_apt.cpp": """
+                __global__ void where(GM_ADDR x, GM_ADDR y) { *(int*)y = __NPU_ARCH__; }""",
+        },
+    )
+    run = tw.simulate(tw.load(tmp_path), np.zeros(1, np.int32))
+    assert (run.chip.name, run.tiling.key, run.output.tolist()) == ("950", 1, [3510])

@@ -166,7 +166,7 @@ def test_infer_shape_sets_an_outputs_shape():
         (lambda: find_chip("910C"), "use one of 910B1, 910B2, 910B3, 910B4, 910_93, 310B"),
         (lambda: k.Chip("mine", 0, 65536), "vector_cores=0"),
         (lambda: k.Chip("mine", 4, 1000), "multiple of 32"),
-        (lambda: k.Chip("mine", 4, 1024, "950"), "architecture='950'"),
+        (lambda: k.Chip("mine", 4, 1024, "960"), "architecture='960'"),
         (lambda: k.Timing(memory_gb_per_s=0), "memory_gb_per_s=0"),
     ],
 )

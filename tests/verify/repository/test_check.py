@@ -46,7 +46,7 @@ def repository(tmp_path_factory):
         (root / "math" / name / "tests/data/seven.txt").write_text("7")
     for name, text in EXAMPLES.items():
         (root / "math" / name / "examples/main.cpp").write_text(text.replace("NAME", name))
-    (root / "math/newer/op_host/def.cpp").write_text('AICore().AddConfig("ascend950");')
+    (root / "math/newer/op_host/def.cpp").write_text('AICore().AddConfig("ascend310p");')
     return root
 
 
@@ -65,7 +65,7 @@ def test_each_operator_gets_a_row_whatever_becomes_of_the_others(repository, tmp
         "math/newer": "skipped",
         "math/short": "findings",
     }
-    assert rows["math/newer"]["reason"] == "it is for ascend950"
+    assert rows["math/newer"]["reason"] == "it is for ascend310p"
     assert rows["math/short"]["programs"][0]["findings"][0]["file"].startswith(str(repository))
     assert "[6/6]" in progress
     assert sorted(repository.rglob("*")) == before

@@ -22,7 +22,12 @@ from tilewright.call.signature import Parameter, Signature
 from tilewright.errors import ExportError
 from tilewright.ir.dtypes import DType
 
-_MODELS = {"ascend910b": "910B2", "ascend910_93": "910_9391", "ascend310b": "310B1"}
+_MODELS = {
+    "ascend910b": "910B2",
+    "ascend910_93": "910_9391",
+    "ascend310b": "310B1",
+    "ascend950": "950PR_9599",
+}
 # What the templates declare where an operator's own names are visible too.
 HELPERS = names.words("""
     AlignDown AlignUp AsGlobal AscendC BitsOf CeilDiv Fill FloatMax FloatMin FloatOf Max

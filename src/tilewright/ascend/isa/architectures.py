@@ -17,6 +17,7 @@ class CoreKind(NamedTuple):
     max_buffers: int
     # For each pipe, those that the compiler's automatic synchronisation keeps it in order with.
     automatic_order: Mapping[Pipe, tuple[Pipe, ...]]
+    in_order: tuple[Pipe, ...] = (Pipe.S,)  # pipes that finish one instruction before the next
 
 
 VECTOR_CORE = CoreKind(
@@ -39,6 +40,10 @@ class Architecture(NamedTuple):
     macros: Mapping[str, int]  # that its compiler defines
     system_workspace_bytes: int
     core: CoreKind = VECTOR_CORE
+    extends: str = ""  # whose dtypes it has, in each row of the table that does not name it
+    # The names of a project's folders and files that hold code for other architectures.
+    foreign_names: str = r"arch3[58]|.*_(arch35|regbase|apt)(_\w+)?\.\w+"
+    has_registers: bool = False  # vector functions and threads
     has_direct_launch: bool = True
     has_local_copy: bool = True  # DataCopy within UB
     has_every_reduce_order: bool = True  # otherwise the value always comes first
@@ -67,6 +72,18 @@ ARCHITECTURES: dict[str, Architecture] = {
             has_every_reduce_order=False,
             orders_int32=True,
             fills_masked_blocks=True,
+            reduces_by_accumulator=False,
+        ),
+        Architecture(
+            "950",
+            {"ascend950": 5},
+            {"__CCE_AICORE__": 310, "__NPU_ARCH__": 3510, "__DAV_C310__": 1, "__DAV_C310_VEC__": 1},
+            system_workspace_bytes=16 << 20,
+            core=VECTOR_CORE._replace(in_order=(Pipe.S, Pipe.V)),
+            extends="910B",
+            foreign_names=r"arch(2\d|3[028])|.*_arch(2\d|32)(_\w+)?\.\w+",
+            has_registers=True,
+            orders_int32=True,
             reduces_by_accumulator=False,
         ),
     )

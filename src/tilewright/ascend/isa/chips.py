@@ -97,6 +97,7 @@ class Chip:
 
 _910B2 = Chip("910B2", 48, 196608, ub_held_back=256, select_scratch=8192)
 _310B_TIMING = Timing(megahertz=1224, l2_bytes=4 << 20, memory_gb_per_s=21, l2_gb_per_s=313)
+_950_TIMING = Timing(megahertz=1650, l2_bytes=128 << 20, memory_gb_per_s=1450, l2_gb_per_s=5000)
 
 CHIPS: dict[str, Chip] = {
     chip.name: chip
@@ -109,9 +110,19 @@ CHIPS: dict[str, Chip] = {
         ),
         replace(_910B2, name="910_93"),
         Chip("310B", 1, 253952, "310B", timing=_310B_TIMING),
+        Chip("950", 64, 253952, "950", timing=_950_TIMING),
     )
 }
 DEFAULT_CHIP = "910B2"
+_OTHER_NAMES = {"910B": DEFAULT_CHIP, "950PR": "950", "950DT": "950", "910_95": "950"}
+# What an operator's definition calls the chips. Each name may go on, as in ascend910b1.
+_BY_SOC = {
+    "ascend910b": DEFAULT_CHIP,
+    "ascend910_93": "910_93",
+    "ascend310b": "310B",
+    "ascend950": "950",
+    "ascend910_95": "950",
+}
 
 
 def find_chip(chip: Chip | str) -> Chip:
@@ -121,13 +132,18 @@ def find_chip(chip: Chip | str) -> Chip:
     if not isinstance(chip, str):
         raise ArgumentTypeError(f"chip is {chip!r}; pass a name such as '910B2', or a Chip")
     name = chip.strip().upper().removeprefix("ASCEND")
-    found = CHIPS.get(DEFAULT_CHIP if name == "910B" else name)
+    found = CHIPS.get(_OTHER_NAMES.get(name, name))
     if found is None:
         raise ArgumentValueError(
             f"chip {chip!r} is not known; use one of {', '.join(CHIPS)}, "
             "or describe your own with tilewright.kernel.Chip"
         )
     return found
+
+
+def chip_of_soc(soc: str) -> str | None:
+    """The chip that stands for one that a project names, if it is simulated."""
+    return next((chip for start, chip in _BY_SOC.items() if soc.lower().startswith(start)), None)
 
 
 def whole_blocks(size: int) -> int:

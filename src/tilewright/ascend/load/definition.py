@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.ascend.isa.chips import DEFAULT_CHIP, Chip
+from tilewright.ascend.isa.chips import CHIPS, Chip, chip_of_soc
 from tilewright.ascend.load import wire
 from tilewright.call import signature as call
 from tilewright.errors import FileError
@@ -19,7 +19,6 @@ from tilewright.ir import attributes as ir
 from tilewright.ir.dtypes import DType
 
 _OPTIONAL, _REQUIRED, _DYNAMIC = 1, 2, 3  # ops::Option
-_CHIPS = {"ascend910b": DEFAULT_CHIP, "ascend910_93": "910_93", "ascend310b": "310B"}
 _KINDS = {"Bool": ir.Kind.FLAG, "Float": ir.Kind.NUMBER, "Int": ir.Kind.CHOICE}
 _EMPTY_DEFAULTS = {"Bool": False, "Float": 0.0, "Int": 0, "String": ""}
 
@@ -86,13 +85,14 @@ class Definition:
 
     def kernel_names(self, chip: Chip) -> list[str]:
         """What the kernel's file may be called, the likeliest first."""
-        own = self.kernel_files.get(DEFAULT_CHIP if chip.name.startswith("910B") else chip.name)
+        own = self.kernel_files.get(chip_of_soc(chip.soc) or "")
         return [*([own] if own is not None else self.kernel_files.values()), self.name]
 
 
 @dataclass
 class _Draft:
     name: str
+    chip: Chip  # that it is read for
     # By role and name: each property's values.
     declared: dict[tuple[str, str], dict[str, list[Any]]] = field(default_factory=dict)
     kernel_files: dict[str, str] = field(default_factory=dict)
@@ -101,8 +101,9 @@ class _Draft:
     overrides: dict[str, dict[tuple[str, str], dict[str, list[Any]]]] = field(default_factory=dict)
 
     def of_role(self, wanted: str) -> dict[str, dict[str, list[Any]]]:
-        """As the first of the simulated chips has them."""
-        own = next((self.overrides[chip] for chip in _CHIPS.values() if chip in self.overrides), {})
+        """As its chip has them, or else the first that is configured."""
+        chips = (chip_of_soc(self.chip.soc), *CHIPS)
+        own = next((self.overrides[chip] for chip in chips if chip in self.overrides), {})
         return {
             name: facts | own.get((role, name), {})
             for (role, name), facts in self.declared.items()
@@ -110,7 +111,7 @@ class _Draft:
         }
 
 
-def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definition]:
+def read_definitions(messages: Iterable[tuple[str, list[Any]]], chip: Chip) -> list[Definition]:
     drafts: list[_Draft] = []
     structs: dict[str, dict[str, Field]] = {}
     classes: dict[str, str] = {}
@@ -118,19 +119,18 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]]) -> list[Definiti
     for kind, values in messages:
         if kind == "Operator":
             # A definition may be constructed more than once.
-            drafts = [*(draft for draft in drafts if draft.name != values[0]), _Draft(values[0])]
+            drafts = [draft for draft in drafts if draft.name != values[0]]
+            drafts.append(_Draft(values[0], chip))
         elif kind == "Declare" and drafts:
             role, name, fact, *rest = values
             drafts[-1].declared.setdefault((role, name), {})[fact] = rest
-        elif kind == "Chip":
-            for prefix, chip in _CHIPS.items():
-                if values[0].lower().startswith(prefix):
-                    drafts[-1].kernel_files[chip] = values[1]
-                    drafts[-1].overrides[chip] = {
-                        (role.removeprefix(values[2]), name): dict(facts)
-                        for (role, name), facts in drafts[-1].declared.items()
-                        if role.startswith(values[2])
-                    }
+        elif kind == "Chip" and (configured := chip_of_soc(values[0])):
+            drafts[-1].kernel_files[configured] = values[1]
+            drafts[-1].overrides[configured] = {
+                (role.removeprefix(values[2]), name): dict(facts)
+                for (role, name), facts in drafts[-1].declared.items()
+                if role.startswith(values[2])
+            }
         elif kind == "LaunchesEmpty":
             drafts[-1].launches_empty = bool(values[0])
         elif kind == "Field":

@@ -65,14 +65,23 @@ class Host:
     flags: tuple[str, ...]
     limits: Limits
     _units: dict[str, list[Unit]] = field(default_factory=dict, compare=False)  # by chip
+    _definitions: dict[str, list[Definition]] = field(default_factory=dict, compare=False)
 
-    def definitions(self) -> list[Definition]:
+    def definitions(self, chip: Chip | None = None) -> list[Definition]:
+        """Their dtypes and tiling data depend on the chip. By default it is the project's own."""
+        chip = chip or self.project.default_chip
+        if chip.soc not in self._definitions:
+            self._definitions[chip.soc] = self._read_definitions(chip)
+        return self._definitions[chip.soc]
+
+    def _read_definitions(self, chip: Chip) -> list[Definition]:
         try:
-            messages = self._exchange(wire.words(_Request.NOTHING), find_chip(DEFAULT_CHIP))
+            messages = self._exchange(wire.words(_Request.NOTHING), chip)
         except Failure as failure:
             place = failure.site or self.project.folder
             raise FileError(f"{place}: {failure.problem}; {failure.fix}") from None
-        return read_definitions((name, list(map(wire.plain, tokens))) for name, tokens in messages)
+        plain = ((name, list(map(wire.plain, tokens))) for name, tokens in messages)
+        return read_definitions(plain, chip)
 
     def infer_dtypes(self, call: HostCall) -> list[DType | None]:
         """Of each output tensor, counting through lists."""
@@ -145,7 +154,7 @@ def definitions_in(source: Path, limits: Limits) -> list[Definition]:
     project = Project(source.parent.parent if source.parent.name == "op_host" else source.parent)
     unit = Unit(including(source), project.host_flags(), find_header=project.find_header)
     units = with_stubs([unit], "host", (), "")
-    return Host(project, (), limits, {DEFAULT_CHIP: units}).definitions()
+    return Host(project, (), limits, {DEFAULT_CHIP: units}).definitions(find_chip(DEFAULT_CHIP))
 
 
 class _Refusal(Exception):

@@ -1,9 +1,9 @@
 """Chooses the host sources that one operator needs, and builds them into its host program.
 
 A repository's build compiles every source into one library. That would take minutes, and much of
-it is for chips that are not simulated. So we start from the operator's own sources, and those of
-its dependencies that name its type. The linker then says what is still undefined, and the files
-that define it are added. What is left, such as the 950's tiling, becomes a stub that reports it.
+it is for other chips. So we start from the operator's own sources, and those of its dependencies
+that name its type. The linker then says what is still undefined, and the files that define it are
+added. What is left, such as another chip's tiling, becomes a stub that reports it.
 """
 
 import re

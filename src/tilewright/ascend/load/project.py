@@ -13,15 +13,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip, chip_of_soc
 from tilewright.ascend.load.cmake import Command, read_commands
 from tilewright.ascend.load.repository import Repository
+from tilewright.ascend.load.sources import code_of
 from tilewright.errors import FileError
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 # What is no part of an operator's own host code.
 _NOT_HOST_CODE = re.compile(r"op_api|tests?|config|build\w*|autogen|aclnn_.*")
-_FOR_OTHER_CHIPS = re.compile(r"arch3[58]|.*_(arch35|regbase|apt)(_\w+)?\.\w+")
 _CALLS_OPERATORS = re.compile(rb'#\s*include\s*["<]opdev/')  # the aclnn side of a project
 _SYNC_OFF = re.compile(r"--cce-auto-sync=(off|false)")
 _ANCESTORS_SEARCHED = 4  # operators in a repository include from its root
@@ -32,9 +32,9 @@ def same_name(a: str, b: str) -> bool:
     return a.replace("_", "").lower() == b.replace("_", "").lower()
 
 
-def is_for_other_chips(path: Path) -> bool:
-    """Whether a path within a project names a chip that is not simulated."""
-    return any(map(_FOR_OTHER_CHIPS.fullmatch, path.parts))
+def is_for_other_chips(path: Path, chip: Chip) -> bool:
+    """Whether a path within a project names another architecture than that of `chip`."""
+    return any(re.fullmatch(chip.traits.foreign_names, part) for part in path.parts)
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,18 @@ class Project:
             fix = f"pass {inner[0]}" if inner else "pass the folder that holds both, or a .cpp file"
             raise FileError(f"{folder} does not hold op_host and op_kernel; {fix}")
         return Project(folder)
+
+    @cached_property
+    def socs(self) -> list[str]:
+        """The chips that its definition names. That is read as text, so that nothing is built."""
+        sources = filter(Path.is_file, (self.folder / "op_host").glob("*.cpp"))
+        code = "".join(map(code_of, sources))
+        return sorted({name.lower() for name in re.findall(r'AddConfig\s*\(\s*"(\w+)"', code)})
+
+    @property
+    def default_chip(self) -> Chip:
+        named = set(map(chip_of_soc, self.socs))
+        return CHIPS[next((name for name in CHIPS if name in named), DEFAULT_CHIP)]
 
     # The build scripts
 
@@ -126,7 +138,7 @@ class Project:
                 path.read_bytes()
             ):
                 continue
-            is_other = other_folders & set(parts) or is_for_other_chips(Path(*parts))
+            is_other = other_folders & set(parts) or is_for_other_chips(Path(*parts), chip)
             (others if is_other and own_folder not in parts else ours).append(path)
         return ours, others
 
@@ -172,7 +184,8 @@ class Project:
             sources = [
                 path
                 for path in sources
-                if b"__global__" in path.read_bytes() and not _FOR_OTHER_CHIPS.fullmatch(path.name)
+                if b"__global__" in path.read_bytes()
+                and not is_for_other_chips(Path(path.name), chip)
             ]
         if not named and len(sources) != 1:
             raise FileError(

@@ -60,7 +60,7 @@ class Kernel:
     attributes: Mapping[str, Any] = {}  # each with its default, or with its type if it has none
     dtypes: Sequence[DType] = (types.float16, types.float32)
     fixed_dtypes: Mapping[str, DType] = {}  # the tensors that do not have the kernel's dtype
-    architectures: Sequence[str] = ("910B", "310B")
+    architectures: Sequence[str] = ("910B", "310B", "950")
     auto_sync: bool = True
 
     # Set while the class is traced.

@@ -21,7 +21,7 @@ class Clocks:
         self.auto_sync = auto_sync
         self.complete: list[Stamp] = [[0] * len(PIPES) for _ in PIPES]  # as each pipe knows it
         # For each pipe, the pipes that the compiler or the hardware keeps it in order with.
-        by_hardware = dict.fromkeys(kind.pipes, ()) | {_S: (_S,)}
+        by_hardware = {pipe: (pipe,) * (pipe in kind.in_order) for pipe in kind.pipes}
         self.automatic = kind.automatic_order if auto_sync else by_hardware
 
     def signal(self, pipe: Pipe, now: int) -> Stamp:

@@ -98,5 +98,6 @@ def check_operator(name: str, folder: Path, settings: Settings) -> OperatorRow:
         raise FileError(f"this worker has no {folder}; put the repository where all can see it")
     if chips := other_chips(folder, settings.chip):
         return OperatorRow(name, why_skipped=f"it is for {', '.join(chips)}")
-    outcomes = [run_program(folder, program, settings) for program in programs_of(folder)]
+    programs = programs_of(folder, settings.chip)
+    outcomes = [run_program(folder, program, settings) for program in programs]
     return OperatorRow(name, outcomes, "it brings no example and no kernel test" * (not outcomes))

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tilewright.ascend.isa.chips import CHIPS, Chip
+from tilewright.ascend.isa.chips import CHIPS, Chip, chip_of_soc
 from tilewright.ascend.load.programs.operators import is_operator
-from tilewright.ascend.load.programs.sources import code_of
-from tilewright.ascend.load.project import SOURCE_SUFFIXES, is_for_other_chips
+from tilewright.ascend.load.project import SOURCE_SUFFIXES, Project, is_for_other_chips
+from tilewright.ascend.load.sources import code_of
 
 Kind = Literal["example", "kernel test"]
 _KINDS: dict[Kind, tuple[str, str]] = {  # the folder that they lie in, and what marks one
@@ -44,7 +44,8 @@ def is_repository(name: object) -> bool:
     return bool(operators_under(Path(name)))
 
 
-def programs_of(operator: Path) -> list[OwnProgram]:
+def programs_of(operator: Path, chip: Chip | None = None) -> list[OwnProgram]:
+    chip = chip or Project(operator).default_chip
     return [
         OwnProgram(kind, path)
         for kind, (part, mark) in _KINDS.items()
@@ -52,16 +53,13 @@ def programs_of(operator: Path) -> list[OwnProgram]:
         if path.suffix in SOURCE_SUFFIXES
         and path.is_file()
         and not path.name.startswith("test_geir")  # for the graph engine, which is not simulated
-        and not is_for_other_chips(path.relative_to(operator))
+        and not is_for_other_chips(path.relative_to(operator), chip)
         and re.search(mark, code_of(path))
     ]
 
 
 def other_chips(operator: Path, chip: Chip | None) -> list[str]:
     """The chips that the definition names, if none of them is `chip`, or any that is simulated."""
-    sources = filter(Path.is_file, (operator / "op_host").glob("*.cpp"))
-    named = {
-        n.lower() for p in sources for n in re.findall(r'AddConfig\s*\(\s*"(\w+)"', code_of(p))
-    }
-    wanted = tuple(each.soc for each in ([chip] if chip else CHIPS.values()))
-    return [] if any(name.startswith(wanted) for name in named) else sorted(named)
+    named = Project(operator).socs
+    wanted = {chip_of_soc(each.soc) for each in ([chip] if chip else CHIPS.values())}
+    return [] if wanted & set(map(chip_of_soc, named)) else named

@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 from tilewright.api.execute import Invocation, LaunchOptions, execute, prepare
 from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.load.programs.sources import with_includes
 from tilewright.ascend.load.project import Project
+from tilewright.ascend.load.sources import with_includes
 from tilewright.errors import Error
 from tilewright.verify.repository import judge
 from tilewright.verify.repository.result import ProgramOutcome

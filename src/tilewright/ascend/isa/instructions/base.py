@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from tilewright.ascend.isa import operands
+from tilewright.ascend.isa.architectures import ARCHITECTURES
 from tilewright.ascend.isa.chips import BLOCK, Chip
 from tilewright.ascend.isa.operands import HardEvent, Pipe, Space, View
 from tilewright.errors import KernelError
@@ -146,6 +147,12 @@ class Instruction:
     reduces: ClassVar[bool] = False  # whether one result depends on many elements of a source
 
     def __post_init__(self) -> None:
+        inherited = {
+            name: self.dtypes[each.extends]
+            for name, each in ARCHITECTURES.items()
+            if each.extends in self.dtypes and name not in self.dtypes
+        }
+        object.__setattr__(self, "dtypes", {**self.dtypes, **inherited})
         TABLE[self.name] = self
 
     def __repr__(self) -> str:

@@ -16,3 +16,7 @@
 #include "tilewright/kernel/scalars.h"
 #include "tilewright/kernel/softmax.h"
 #include "tilewright/kernel/sorting.h"
+
+#if __NPU_ARCH__ == 3510
+#include "tilewright/kernel/950/all.h"
+#endif

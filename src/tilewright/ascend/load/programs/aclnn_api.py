@@ -14,8 +14,8 @@ from typing import NamedTuple
 from tilewright.ascend.load.cache import cached_folder
 from tilewright.ascend.load.definition import Attribute, Definition, Parameter
 from tilewright.ascend.load.programs.operators import Operators
-from tilewright.ascend.load.programs.sources import code_of, with_implementations
 from tilewright.ascend.load.project import Project
+from tilewright.ascend.load.sources import code_of, with_implementations
 from tilewright.ascend.load.toolchain import INCLUDE_DIR, Unit, including, runtime_unit
 from tilewright.errors import FileError
 

@@ -14,7 +14,7 @@ from tilewright.ascend.load.kernel_build import program_unit
 from tilewright.ascend.load.programs import unit_tests
 from tilewright.ascend.load.programs.aclnn_api import aclnn_api
 from tilewright.ascend.load.programs.operators import Operators
-from tilewright.ascend.load.programs.sources import code_of, with_implementations, with_includes
+from tilewright.ascend.load.sources import code_of, with_implementations, with_includes
 from tilewright.ascend.load.tiling_structs import PLACEHOLDER
 from tilewright.ascend.load.toolchain import Unit, build_program, including, runtime_unit
 from tilewright.errors import CompileError

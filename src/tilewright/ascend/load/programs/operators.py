@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load.child import Limits
 from tilewright.ascend.load.definition import Definition
 from tilewright.ascend.load.host import Host
@@ -15,15 +16,17 @@ from tilewright.errors import Error
 class Operators:
     """Each project's host code is built when it is first asked about."""
 
-    def __init__(self, projects: Sequence[Project], flags: tuple[str, ...], limits: Limits) -> None:
-        self.projects, self._flags, self._limits = projects, flags, limits
+    def __init__(
+        self, projects: Sequence[Project], flags: tuple[str, ...], limits: Limits, chip: Chip
+    ) -> None:
+        self.projects, self._flags, self._limits, self._chip = projects, flags, limits, chip
         self.in_checkout = any(project.repository for project in projects)
         self._loaded: dict[Path, tuple[Host, list[Definition]]] = {}
 
     def load(self, project: Project) -> tuple[Host, list[Definition]]:
         if project.folder not in self._loaded:
             host = Host(project, self._flags, self._limits)
-            self._loaded[project.folder] = host, host.definitions()
+            self._loaded[project.folder] = host, host.definitions(self._chip)
         return self._loaded[project.folder]
 
     @cached_property

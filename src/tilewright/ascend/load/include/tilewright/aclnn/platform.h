@@ -33,6 +33,7 @@ struct PlatformInfo {
         switch (Chip().GetSocVersion()) {
             case platform_ascendc::SocVersion::ASCEND910_93: return SocVersion::ASCEND910_93;
             case platform_ascendc::SocVersion::ASCEND310B: return SocVersion::ASCEND310B;
+            case platform_ascendc::SocVersion::ASCEND950: return SocVersion::ASCEND950;
             default: return SocVersion::ASCEND910B;
         }
     }

@@ -164,8 +164,9 @@ template <class... None> const gert::Shape& EnsureNotScalar(const gert::Shape& s
     return shape.IsScalar() ? one : shape;
 }
 
-// Register-level chips are not simulated.
-constexpr bool IsRegbaseSocVersion(Ops::Base::AnyContext) { return false; }
+inline bool IsRegbaseSocVersion(Ops::Base::AnyContext) {
+    return platform_ascendc::PlatformAscendC(nullptr).GetCurNpuArch() == NpuArch::DAV_3510;
+}
 
 }  // namespace tilewright::tiling_helpers
 

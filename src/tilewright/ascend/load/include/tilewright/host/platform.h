@@ -11,7 +11,8 @@ enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM };
 
 struct PlatFormInfos {
     static const char* ShortSocVersion() {  // by platform_ascendc::SocVersion
-        const char* names[] = {"Ascend910", "Ascend910B", "Ascend310P", "Ascend310B", "Ascend910_93"};
+        const char* names[] = {"Ascend910",  "Ascend910B",   "Ascend310P",
+                               "Ascend310B", "Ascend910_93", "Ascend950"};
         return names[tilewright::TheChip().socVersion];
     }
 
@@ -119,6 +120,7 @@ public:
     uint32_t GetVecRegLen() const { return 256; }
     SocVersion GetSocVersion() const { return SocVersion(tilewright::TheChip().socVersion); }
     NpuArch GetCurNpuArch() const {
+        if (GetSocVersion() == SocVersion::ASCEND950) return NpuArch::DAV_3510;
         return GetSocVersion() == SocVersion::ASCEND310B ? NpuArch::DAV_3002 : NpuArch::DAV_2201;
     }
 

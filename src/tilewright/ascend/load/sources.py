@@ -1,9 +1,13 @@
-"""Reads a program's sources as text, to learn what kind of program it is before it is built."""
+"""Reads sources as text, to learn what kind of code they are before they are built."""
 
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip
+
+_USES_REGISTERS = re.compile(r"\b(__sim[dt]_vf__|__VEC_SCOPE__|RegTensor|threadIdx|NdDmaParams)\b")
+_TESTS_CHIP = re.compile(r"\b(__NPU_ARCH__|__CCE_AICORE__|__DAV_\w+)\b")
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*")', re.DOTALL)
 _INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)[">]')
 
@@ -29,6 +33,14 @@ def with_includes(sources: Iterable[Path], folders: Sequence[Path]) -> dict[Path
             candidates = (folder / name for folder in (path.parent, *folders))
             pending += [each.resolve() for each in candidates if each.is_file()][:1]
     return found
+
+
+def chip_for_sources(sources: Iterable[Path], folders: Sequence[Path]) -> Chip:
+    """The default chip, unless the code needs registers or threads whatever it is built for."""
+    code = "".join(with_includes(sources, folders).values())
+    if _USES_REGISTERS.search(code) and not _TESTS_CHIP.search(code):
+        return next(chip for chip in CHIPS.values() if chip.traits.has_registers)
+    return CHIPS[DEFAULT_CHIP]
 
 
 def with_implementations(
