@@ -45,6 +45,26 @@ def test_reciprocal_is_approximate():
     assert 1e-4 < error.max() < 2**-7
 
 
+@pytest.mark.parametrize(
+    ("name", "x", "expected"),
+    [  # the API documentation's sample results, and then the ends of the range
+        (
+            "Reciprocal",
+            [-7.152, -7.24, 1.771, -1.339, 4.473, -0.0, np.inf, np.nan],
+            [-0.1396, -0.1382, 0.5645, -0.748, 0.2231, -np.inf, 0, np.nan],
+        ),
+        (
+            "Rsqrt",
+            [0.8335, 2.2, 2.672, 2.312, 5.36, 0, np.inf, -1],
+            [1.094, 0.676, 0.6113, 0.6562, 0.4316, np.inf, 0, np.nan],
+        ),
+    ],
+)
+def test_estimates_have_the_documented_bits(name, x, expected):
+    found = computed(lambda b, a: getattr(k, name)(b, a, N), np.resize(np.float16(x), N))
+    np.testing.assert_array_equal(found[:8], np.float16(expected))
+
+
 def test_the_count_form_keeps_the_rest():
     assert computed(lambda b, a: k.Abs(b, a, 3)).tolist() == [1, 2, 3] + [0] * 61
 

@@ -139,11 +139,21 @@ class Elementwise(Instruction):
         return self.meaning(masks[0].view(values[0].dtype), values[1]).view(bits)
 
 
-def _approximate(exact: Array) -> Array:
-    """Keep about 8 bits, so that a kernel that leans on these instructions shows it."""
-    fraction, exponent = np.frexp(exact.astype(np.float32))
-    result: Array = np.ldexp(np.rint(fraction * 256) / 256, exponent).astype(exact.dtype)
-    return result
+def _estimate(function: Callable[[Array], Array], input_bits: int) -> Callable[[Array], Array]:
+    """A table lookup, as Arm's FRECPE and FRSQRTE are. It gives the documented sample results.
+
+    The input's leading bits pick an interval, and the result is that of its middle, to 9 bits.
+    """
+
+    def meaning(x: Array) -> Array:
+        fraction, exponent = np.frexp(x.astype(np.float64))
+        middle = np.floor(np.ldexp(abs(fraction), input_bits)) + 0.5 * (x != 0)
+        exact = function(np.ldexp(np.copysign(middle, fraction), exponent - input_bits))
+        fraction, exponent = np.frexp(exact)
+        result: Array = np.ldexp(np.rint(fraction * 512) / 512, exponent).astype(x.dtype)
+        return result
+
+    return meaning
 
 
 def _shift(direction: np.ufunc) -> Callable[[Array, Any], Array]:
@@ -206,8 +216,8 @@ Exp = Elementwise("Exp", _UNARY, _reals, np.exp, _SLOW)
 Ln = Elementwise("Ln", _UNARY, _reals, np.log, _SLOW)
 Sqrt = Elementwise("Sqrt", _UNARY, _reals, np.sqrt, _SLOW)
 Relu = Elementwise("Relu", _UNARY, everywhere(*REALS, int32), _relu)
-Reciprocal = Elementwise("Reciprocal", _UNARY, _reals, lambda x: _approximate(1 / x))
-Rsqrt = Elementwise("Rsqrt", _UNARY, _reals, lambda x: _approximate(1 / np.sqrt(x)))
+Reciprocal = Elementwise("Reciprocal", _UNARY, _reals, _estimate(np.reciprocal, 9))
+Rsqrt = Elementwise("Rsqrt", _UNARY, _reals, _estimate(lambda x: 1 / np.sqrt(x), 8))
 Not = Elementwise("Not", _UNARY, _bits, np.invert, bitwise=bit_shadows.of_any)
 
 Duplicate = Elementwise("Duplicate", _FILL, everywhere(*WORDS), lambda value: value, moves=True)
