@@ -236,7 +236,8 @@ class _CumSum(_OverRows):
         count = within("the number of elements", rows * columns, memory.chip.ub_bytes)
         self.check_pitch(memory, src, rows, columns)
         values, unwritten = memory.read(src, count)
-        sums = values.reshape(rows, columns).astype(np.float64).cumsum(along_rows)
+        # As documented, line by line, so that rounding errors add up as on the chip.
+        sums = values.reshape(rows, columns).cumsum(along_rows, float32)
         if unwritten is not None:
             unwritten = np.logical_or.accumulate(unwritten.reshape(sums.shape), along_rows).ravel()
         memory.write(dst, count, sums.ravel(), unwritten)
