@@ -73,3 +73,22 @@ def test_a_case_that_cannot_be_exported_is_named(tilewright):
     assert "cases.jsonl, line 1: fast_gelu has no AI Core kernel for float64" in tilewright(
         "export fast_gelu out --cases cases.jsonl", 2
     )
+
+
+def test_cases_may_use_the_names_of_a_prototype(tilewright):
+    Path("mine.py").write_text(
+        "import tilewright as tw\n@tw.operator\ndef power(x, *, n=1):\n"
+        "    for _ in range(n):\n        x = x * x\n    return x\n"
+    )
+    Path("proto.yaml").write_text(
+        "operator:\n  name: Square3D\n  schema: square_3d(Tensor a, int times=1) -> Tensor b\n"
+        "  inputs: [{name: a, dtype: [float32]}]\n  outputs: [{name: b, dtype: [float32]}]\n"
+        "  attrs: [{name: times, type: int, default: 1}]\n"
+    )
+    case = {"op": "Square3D", "shapes": [[4]], "dtypes": ["float32"], "attrs": {"times": 3}}
+    Path("cases.jsonl").write_text(json.dumps(case))
+    tilewright(
+        "export mine.py:power out --prototype proto.yaml --cases cases.jsonl --layout direct"
+    )
+    assert "exported for 1, 3 only" in Path("out/README.md").read_text()
+    assert "def square_3d(a" in Path("out/cann_bench/__init__.py").read_text()

@@ -178,9 +178,9 @@ def _attribute_inputs(prototype: Prototype, own: Signature, count: int) -> dict[
 
 
 def _as_read(declared: Prescribed, own: Any) -> Any:
-    """The default to trace with. A required attribute keeps the operator's `own`, if that suits."""
+    """The default to trace with. If none is declared, it is the operator's `own`, if that suits."""
     value = declared.default
-    if value is REQUIRED:
+    if value is REQUIRED or (value is None and own is not None and own is not REQUIRED):
         if isinstance(own, int | float) and not isinstance(own, bool):
             if declared.type is options.FLOAT:
                 return float(own)

@@ -273,7 +273,14 @@ class _Pairings:
         uses = Trace.graph_of(self._formula, example).attributes
         for declared, use in zip(self._prototype.attributes, uses, strict=False):
             self._match.check_attribute(declared, use)
-        for use in uses[len(self._prototype.attributes) :]:
+        stand_ins = zip(
+            uses[len(self._prototype.attributes) :], example.attribute_tensors, strict=True
+        )
+        for use, tensor in stand_ins:
+            if use.kind is Kind.CHOICE and dtypes.is_float(tensor.dtype):
+                raise self._match.refusal(
+                    f"{use.name} is of {tensor.dtype}, but a choice is an integer"
+                )
             if use.kind in (Kind.AXES, Kind.FIXED):
                 raise self._match.refusal(
                     f"{use.name} is a tensor, whose value only the kernel sees, but the formula "

@@ -55,7 +55,7 @@ def export(
     if cases is not None:
         from tilewright.verify.exports import examples_in
 
-        like = examples_in(cases, op)
+        like = examples_in(cases, op, prescribed)
     with warnings.catch_warnings(record=True, action="always", category=ExportWarning) as warned:
         changes = export_changes(
             op,

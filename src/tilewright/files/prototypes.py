@@ -99,9 +99,9 @@ def _from_definition(path: Path, definition: Definition) -> Prototype:
 
 
 def _from_msopgen(path: Path, record: Fields) -> Prototype:
-    inputs = record.need("input_desc", _entries(_msopgen_tensor))
-    outputs = record.need("output_desc", _entries(_msopgen_tensor))
-    count = max((len(each.dtypes) for each in inputs + outputs), default=0)
+    inputs = _tensors(record, "input_desc", _msopgen_tensor)
+    outputs = _tensors(record, "output_desc", _msopgen_tensor)
+    count = max(len(each.dtypes) for each in inputs + outputs)
 
     def in_columns(each: Parameter) -> Parameter:
         """A single dtype holds for every column."""
@@ -129,7 +129,7 @@ def _msopgen_tensor(entry: Fields) -> Parameter:
 
 def _msopgen_attribute(entry: Fields) -> Prescribed:
     kind = entry.need("type", _attribute_type)
-    default = entry.get("default_value", lambda value: _value(value, kind), None)
+    default = _default(entry, "default_value", kind)
     unstated = "required" if default is None else "optional"
     is_required = entry.get("param_type", _param_type, unstated) == "required"
     return Prescribed(entry.need("name", _name), kind, REQUIRED if is_required else default)
@@ -167,7 +167,7 @@ def _from_task(path: Path, task: Fields) -> Prototype:
 
     def attribute(entry: Fields) -> Prescribed:
         name, kind = entry.need("name", _name), entry.need("type", _attribute_type)
-        default = entry.get("default", lambda value: _value(value, kind), None)
+        default = _default(entry, "default", kind)
         written = in_schema(name)[1]
         if "default" not in entry and written:
             default = _value(parse_literal(written), kind)
@@ -178,8 +178,8 @@ def _from_task(path: Path, task: Fields) -> Prototype:
     return Prototype(
         str(path),
         task.need("name", _name),
-        task.need("inputs", _entries(tensor)),
-        task.need("outputs", _entries(tensor)),
+        _tensors(task, "inputs", tensor),
+        _tensors(task, "outputs", tensor),
         task.get("attrs", _entries(attribute), ()),
         has_columns=False,
         function=function[1] if function else "",
@@ -191,6 +191,14 @@ def _from_task(path: Path, task: Fields) -> Prototype:
 
 def _entries(read_one: Callable[[Fields], _T]) -> Callable[[Any], tuple[_T, ...]]:
     return lambda value: tuple(read_one(Fields(entry)) for entry in read.listed(value))
+
+
+def _tensors(
+    record: Fields, field: str, read_one: Callable[[Fields], Parameter]
+) -> tuple[Parameter, ...]:
+    if not (tensors := record.need(field, _entries(read_one))):
+        raise Malformed(f"{field} is empty; list at least one tensor")
+    return tensors
 
 
 def _name(value: Any) -> str:
@@ -228,8 +236,18 @@ def _attribute_type(value: Any) -> AttributeType:
     return kind
 
 
+def _default(entry: Fields, field: str, kind: AttributeType) -> Any:
+    """None if it states none. A string is taken as it stands, even if it looks like a list."""
+    written = entry.as_written(field)
+    if isinstance(written, str) and kind is options.STRING:
+        return _value(written, kind)
+    if isinstance(written, str) and re.fullmatch(r"\s*\{[^:]*\}\s*", written):  # a list, as in C++
+        return _value(parse_literal(f"[{written.strip()[1:-1]}]"), kind)
+    return entry.get(field, lambda value: _value(value, kind), None)
+
+
 def _value(value: Any, kind: AttributeType) -> Any:
-    """A default. YAML reads 1e-6 as text, and msopgen's files often quote their numbers."""
+    """A default. YAML reads 1e-6 as text, and people quote numbers or write 0.5f."""
     if value is None or (value in ("None", "null") and kind is not options.STRING):
         return None
     if kind.is_list:
@@ -241,7 +259,7 @@ def _value(value: Any, kind: AttributeType) -> Any:
         return None if value == "None" else _name(value)
     if kind is options.BOOL:
         return _flag(value)
-    number = read.number(value)
+    number = read.number(re.sub(r"(?<=[\d.])f$", "", value) if isinstance(value, str) else value)
     if kind is options.FLOAT:
         return number
     if number.is_integer():

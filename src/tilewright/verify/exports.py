@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tilewright.api.export_examples import LabelledCall
+from tilewright.api.export_prescribed import match_formula
+from tilewright.api.operator import Operator
+from tilewright.ascend.export.prototype import Prototype
 from tilewright.errors import FileError
 from tilewright.files.cases import CaseFile
 from tilewright.files.cases.vendor_names import operator_key
@@ -17,8 +20,25 @@ from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.subject import Subject
 
 
-def examples_in(path: Path, op: Any) -> list[LabelledCall]:
-    """The calls of `op` in a case file, as `export` takes them. No data is drawn."""
+def examples_in(path: Path, op: Any, prototype: Prototype | None = None) -> list[LabelledCall]:
+    """The calls of `op` in a case file, as `export` takes them. No data is drawn.
+
+    The file may name attributes as the operator does, or as its prototype does.
+    """
+    try:
+        return _calls_of(path, op)
+    except FileError:
+        if prototype is None or not isinstance(op, Operator):
+            raise
+    match = match_formula(op._formula, prototype, None)
+    own = {new: name for name, new in match.names.items()}
+    return [
+        LabelledCall(call.label, [{own[name]: value for name, value in call[0].items()}])
+        for call in _calls_of(path, Operator(match.renamed(op._formula), op._recipe))
+    ]
+
+
+def _calls_of(path: Path, op: Any) -> list[LabelledCall]:
     subject, file = Subject.of(op), CaseFile(path)
     # Cases are bound to an operator beside its reference. Here nothing is ever compared with it.
     has_formula = subject.graph or operator_key(subject.name) in BUILT_IN

@@ -95,6 +95,7 @@ class Declaration:
         self.needs_auto_sync = programs[0].needs_auto_sync
         self.socs = sorted(self.chip.traits.socs, key=self._is_other_chip)
         self.syncs_cores = any(program.syncs_cores for program in programs)
+        self.attribute_inputs = programs[0].attribute_inputs
         self.list_limit = min(program.list_limit for program in programs)
 
         prescribed = prototype.attributes if prototype else [None] * len(signature.attributes)

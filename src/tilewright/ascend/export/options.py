@@ -204,7 +204,7 @@ def option_for(
 ) -> Option:
     """`attribute` is the signature's, which gives the name and the default, unless prescribed."""
     if prescribed:
-        return _prescribed_option(prescribed, position, local, versions)
+        return _prescribed_option(attribute, prescribed, position, local, versions)
     name, default = attribute.name, attribute.default
     names.check_public("attribute", name)
     uses = [version.program.attributes[position] for version in versions]
@@ -235,7 +235,11 @@ def option_for(
 
 
 def _prescribed_option(
-    prescribed: Prescribed, position: int, local: str, versions: Sequence[Version]
+    attribute: Attribute,
+    prescribed: Prescribed,
+    position: int,
+    local: str,
+    versions: Sequence[Version],
 ) -> Option:
     name, kind, default = prescribed
     names.check_public("attribute", name)
@@ -253,7 +257,9 @@ def _prescribed_option(
                 "give it a value of that type in the examples"
             )
     _check_distinct(option, values)
-    default = prescribed.unstated if default is None else default
+    if default is None:
+        has_own = attribute.default is not None and attribute.default is not REQUIRED
+        default = option.passed(attribute.default) if has_own else prescribed.unstated
     return option._replace(
         default=None if default is REQUIRED else list(default) if kind.is_list else default,
         meaning=_meaning(option, values, versions, bool(read)),

@@ -71,10 +71,11 @@ def _kernel_class(design: Design, tensors: Sequence[TensorType]) -> type[Kernel]
     own = (*(tensor.dtype for tensor in tensors), *design.result_dtypes)
     inputs, fixed = list(graph.inputs), dict(zip(names, own, strict=True))
     attributes = {attribute.name: attribute for attribute in graph.attributes}
+    attribute_inputs = {}
     for name, position, dtype in design.attribute_tensors:
         inputs.insert(position, name)
         fixed[name] = dtype
-        del attributes[name]
+        attribute_inputs[name] = attributes.pop(name)
     members = {
         "__doc__": str(graph),
         "design": design,
@@ -84,6 +85,7 @@ def _kernel_class(design: Design, tensors: Sequence[TensorType]) -> type[Kernel]
         "_list_limit": design.member_limit,
         "_in_place": design.planner.in_place,
         "attributes": attributes,
+        "_attribute_inputs": attribute_inputs,
         "dtypes": own[:1],
         "fixed_dtypes": fixed,
     }

@@ -19,6 +19,7 @@ from tilewright.ascend.program.program import expressions
 from tilewright.ascend.program.scalars import HOST_FUNCTIONS, convert
 from tilewright.errors import UnsupportedError
 from tilewright.ir import dtypes
+from tilewright.ir.attributes import Attribute, Kind
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
 
 _FIX = "make it a tensor of the formula, or an attribute in the prototype"
@@ -53,6 +54,13 @@ def host_parts(design: Design, nodes: Iterable[Node]) -> list[Node]:
         return not design.read_by_kernel([node])
 
     return [n for n in walk(nodes, stop=is_known) if is_known(n) and n.op is not Op.CONSTANT]
+
+
+def read_attribute(core: Core, attribute: Attribute, tensor: k.Tensor) -> None:
+    """In Init: keep its value in a member of the kernel class."""
+    value, member = tensor.GetValue(0), f"{attribute.name}Value"
+    setattr(core.members, member, value != 0 if attribute.kind is Kind.FLAG else value)
+    core.attribute_values[attribute.name] = getattr(core.members, member)
 
 
 def scalar_of(core: Core, root: Node) -> k.Scalar:

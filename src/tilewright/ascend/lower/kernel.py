@@ -13,7 +13,7 @@ from typing import Any
 
 from tilewright import kernel as k
 from tilewright.ascend.lower import foreach
-from tilewright.ascend.lower.attribute_tensors import branches
+from tilewright.ascend.lower.attribute_tensors import branches, read_attribute
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.design import Design
 from tilewright.ascend.lower.host_calls import check_attributes, infer_shapes
@@ -76,9 +76,8 @@ class FormulaKernel(k.Kernel):
         design, core = self.design, self.core
         self.pipe = k.TPipe()
         for name, tensor in zip((*self.inputs, *self.outputs), tensors, strict=False):
-            if any(name == each.name for each in design.attribute_tensors):
-                setattr(self, f"{name}Value", tensor.GetValue(0))
-                core.attribute_values[name] = getattr(self, f"{name}Value")
+            if name in self._attribute_inputs:
+                read_attribute(core, self._attribute_inputs[name], tensor)
             elif name in self.used_tensors():
                 setattr(self, f"{name}{'List' if design.over_lists else 'Gm'}", tensor)
         if any(space.kind is Kind.REDUCE for space in design.spaces) and core.has_sync_all:

@@ -137,6 +137,8 @@ class Program:
     list_limit: int = LIST_LIMIT
     in_place: Mapping[str, str] = field(default_factory=dict)  # outputs in an input's memory
     needs_auto_sync: bool = True  # whether it is right only with that
+    # The inputs of one element that stand for a formula's attributes, with those.
+    attribute_inputs: Mapping[str, Attribute] = field(default_factory=dict)
 
     @cached_property
     def syncs_cores(self) -> bool:

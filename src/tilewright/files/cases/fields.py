@@ -45,9 +45,12 @@ class Fields:
     def __contains__(self, name: str) -> bool:
         return fold(name) in self._values
 
+    def as_written(self, name: str) -> Any:
+        return self._values.get(fold(name))
+
     def raw(self, name: str) -> Any:
         """None for what is absent or blank."""
-        value = self._values.get(fold(name))
+        value = self.as_written(name)
         return (value.strip() or None) if isinstance(value, str) else value
 
     def text(self, *names: str) -> str:
