@@ -92,3 +92,10 @@ def test_cases_may_use_the_names_of_a_prototype(tilewright):
     )
     assert "exported for 1, 3 only" in Path("out/README.md").read_text()
     assert "def square_3d(a" in Path("out/cann_bench/__init__.py").read_text()
+
+
+def test_a_header_comes_from_a_file(tilewright):
+    assert "cannot read header.txt" in tilewright("export fast_gelu out --header header.txt", 2)
+    Path("header.txt").write_text("Copyright Us\n", encoding="utf-16")
+    tilewright("export fast_gelu out --header header.txt --layout direct")
+    assert Path("out/build.sh").read_text().splitlines()[1] == "# Copyright Us"

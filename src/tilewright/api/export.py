@@ -7,7 +7,6 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,8 +16,10 @@ from tilewright.api.export_prescribed import match_formula, prescribed_formula, 
 from tilewright.api.export_versions import formula_versions
 from tilewright.api.operator import Operator, foreach, grad
 from tilewright.ascend.export.cann_functions import warn_of_namesake
+from tilewright.ascend.export.contribution.facts import SUPPORTING_PATHS, Contribution
 from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.folder import Changes, write_project
+from tilewright.ascend.export.licence import checkout_header, with_header
 from tilewright.ascend.export.names import function_name, operator_names
 from tilewright.ascend.export.project import check_layout, project_files
 from tilewright.ascend.export.prototype import Prototype
@@ -42,6 +43,7 @@ def export_changes(
     broadcast: bool,
     layout: str,
     chip: Chip | str,
+    header: str | None,
     force: bool,
 ) -> Changes:
     if not isinstance(folder, str | os.PathLike):
@@ -53,6 +55,8 @@ def export_changes(
             raise ArgumentTypeError(f"{option}={value!r} is not valid; pass True or False")
     if not isinstance(name, str | None):
         raise ArgumentTypeError(f"name={name!r} is not valid; pass a string such as 'RmsNormV2'")
+    if not isinstance(header, str | None):
+        raise ArgumentTypeError(f"header={header!r} is not valid; pass the licence header's text")
     check_layout(layout)
     if name is not None:
         operator_names(name)  # refuse it before anything is compiled
@@ -81,7 +85,7 @@ def export_changes(
         declared.name = function_name(prototype.function)
     if layout != "direct":
         warn_of_namesake(declared.type, stacklevel=3)
-    return write_declared(op, declared, Path(folder), layout, force, match.names if match else {})
+    return write_declared(op, declared, Path(folder), layout, force, match, header)
 
 
 def write_declared(
@@ -90,18 +94,27 @@ def write_declared(
     folder: Path,
     layout: str,
     force: bool,
-    renamed: Mapping[str, str] | None = None,
+    match: Match | None = None,
+    header: str | None = None,
 ) -> Changes:
-    """`renamed` has a prototype's name for each of the operator's own."""
+    renamed = {old: new for old, new in (match.names if match else {}).items() if old != new}
     heading = _formula(op) if isinstance(op, Operator) else inspect.cleandoc(op.__doc__ or "")
-    if changes := [f"{old} is {new}" for old, new in (renamed or {}).items() if old != new]:
+    if changes := [f"{old} is {new}" for old, new in renamed.items()]:
         heading += f"\n\nIn {declared.type}, {', '.join(changes)}."
-    files = project_files(declared, layout, heading)
+    contribution = None
+    if layout == "ops-nn":
+        formula = op._formula if isinstance(op, Operator) else None
+        if formula and match:
+            formula = match.renamed(formula)
+        contribution = Contribution(declared, formula, op.__doc__ or "")
+        header = checkout_header(folder) if header is None else header
+    files = project_files(declared, layout, heading, contribution)
+    files = {path: with_header(path, content, header or "") for path, content in files.items()}
     source = getattr(sys.modules.get(op.__module__), "__file__", None)
     for path in (folder / name for name in files):
         if source and os.path.realpath(path) == os.path.realpath(source):
             raise ExportError(f"{path} is the operator's own source; name another folder")
-    return write_project(folder, files, force)
+    return write_project(folder, files, force, SUPPORTING_PATHS if contribution else ())
 
 
 def kernel_versions(

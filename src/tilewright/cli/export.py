@@ -41,11 +41,19 @@ def export(
         str, typer.Option(metavar="standalone|ops-nn|direct", help="The kind of project.")
     ] = "standalone",
     chip: Annotated[str, typer.Option(help="The chip to write and tune it for.")] = "910B2",
+    header: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A licence header for the source files. An ops-nn checkout has a default.",
+        ),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite changed files.")] = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Write an operator as an Ascend C project."""
     from tilewright.api.export import export_changes
+    from tilewright.files.cases.records import read_text
     from tilewright.files.kernels import find_kernel
     from tilewright.files.prototypes import read_prototype
 
@@ -66,6 +74,7 @@ def export(
             broadcast=broadcast,
             layout=layout,
             chip=chip,
+            header=None if header is None else read_text(header),
             force=force,
         )
     for warning in warned:

@@ -24,6 +24,7 @@ def export(
     broadcast: bool = True,
     layout: str = "standalone",
     chip: Chip | str = DEFAULT_CHIP,
+    header: str | None = None,
     force: bool = False,
 ) -> Path:
     """Write an operator or a kernel class as an Ascend C project, and return its folder.
@@ -37,6 +38,9 @@ def export(
 
     `prototype` is a msopgen JSON, a cann-bench proto.yaml or a *_def.cpp. The operator takes its
     type, names, dtypes and defaults, matched by position. A *_def.cpp is compiled and run.
+
+    `header` is the text of a licence header for the source files. An "ops-nn" folder inside a
+    checkout of that repository takes the checkout's by default.
     """
     wanted = name if isinstance(name, str) else getattr(op, "__name__", "")
     prescribed = None if prototype is None else read_prototype(prototype, wanted)
@@ -49,6 +53,7 @@ def export(
         broadcast=broadcast,
         layout=layout,
         chip=chip,
+        header=header,
         force=force,
     )
     return Path(folder)

@@ -31,6 +31,13 @@ FILES = {
         "op_host": "CMakeLists.txt fast_gelu_def.cpp fast_gelu_infershape.cpp fast_gelu_shapes.h "
         "fast_gelu_tiling.cpp",
         "op_kernel": KERNEL,
+        "docs": "aclnnFastGelu.md design.md",
+        "examples": "test_aclnn_fast_gelu.cpp",
+        "tests": "CMakeLists.txt",
+        "tests/ut": "CMakeLists.txt fast_gelu_cases.h",
+        "tests/ut/op_host": "CMakeLists.txt fast_gelu_contexts.h test_fast_gelu_infershape.cpp "
+        "test_fast_gelu_tiling.cpp",
+        "tests/ut/op_kernel": "CMakeLists.txt test_fast_gelu.cpp",
     },
     "direct": {
         ".": "CMakeLists.txt README.md build.sh setup.py",
@@ -145,7 +152,7 @@ def test_cmake_configures_with_stand_ins_for_canns_functions(tmp_path):
 @pytest.mark.parametrize("op", [*OPERATORS.values(), Corners, FirstOfEach, clip_sum], ids=str)
 def test_the_compiler_has_no_warning(op, tmp_path):
     warnings = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
-    for source in tw.export(op, tmp_path, layout="ops-nn").rglob("*.cpp"):
+    for source in tw.export(op, tmp_path, layout="ops-nn").glob("op_*/*.cpp"):
         dtypes = [f"-D{name}=half" for name in re.findall(r"DTYPE_\w+", source.read_text())]
         succeeds(
             "g++", "-std=c++17", "-fsyntax-only", *warnings, *dtypes, "-isystem", INCLUDE, source

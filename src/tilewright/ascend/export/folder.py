@@ -1,15 +1,18 @@
 """Writes a project into a folder, and never over a file that someone has changed.
 
-A record in the folder keeps the hash of each file as it was exported.
+A record in the folder keeps the hash of each file as it was exported. A changed file stops the
+export, unless it only supports the project, as a test or a document does. Those are meant to be
+edited, so they stay and the rest is written.
 """
 
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tilewright.errors import FileError
+from tilewright.errors import ExportWarning, FileError
 from tilewright.writing import Drafts
 
 RECORD = ".tilewright-export.json"
@@ -25,9 +28,13 @@ class Changes(NamedTuple):
     kept: list[str]
 
 
-def write_project(folder: Path, files: Mapping[str, str], force: bool) -> Changes:
+def write_project(
+    folder: Path, files: Mapping[str, str], force: bool, supporting: tuple[str, ...] = ()
+) -> Changes:
+    """`supporting` has the starts of the paths of tests and documents."""
+    contents = {name: text.encode() for name, text in files.items()}
     try:
-        return _write(folder, {name: text.encode() for name, text in files.items()}, force)
+        return _write(folder, contents, force, supporting)
     except (OSError, ValueError) as error:
         if isinstance(error, FileError):
             raise
@@ -38,7 +45,9 @@ def write_project(folder: Path, files: Mapping[str, str], force: bool) -> Change
         ) from None
 
 
-def _write(folder: Path, contents: dict[str, bytes], force: bool) -> Changes:
+def _write(
+    folder: Path, contents: dict[str, bytes], force: bool, supporting: tuple[str, ...]
+) -> Changes:
     wanted = {name: _hash(content) for name, content in contents.items()}
     for name in (*wanted, RECORD):
         _check_place(folder, name)
@@ -49,18 +58,30 @@ def _write(folder: Path, contents: dict[str, bytes], force: bool) -> Changes:
         if (folder / name).is_file() and _is_inside(folder, name)
     }
     edited = [name for name in found if found[name] not in (recorded.get(name), wanted.get(name))]
-    if not force and (in_the_way := [name for name in edited if name in wanted]):
+    in_the_way = [name for name in edited if name in wanted]
+    # Not even `force` replaces a test or a document that the user wrote from the start.
+    spared = [n for n in in_the_way if n.startswith(supporting) and not (force and n in recorded)]
+    if not force and (in_the_way := [name for name in in_the_way if name not in spared]):
         raise FileError(
             f"exporting to {folder} would overwrite changes in {', '.join(in_the_way)}; "
             "name another folder, or pass --force (in Python, force=True) to lose them"
         )
+    if outdated := [name for name in spared if recorded.get(name) != wanted[name]]:
+        warnings.warn(
+            f"kept your own {', '.join(outdated)} in {folder}, which may no longer fit the "
+            "operator; to get the exported version of a file, move yours away and export again",
+            ExportWarning,
+            stacklevel=2,
+        )
     changes = Changes(
-        written=[name for name in wanted if found.get(name) != wanted[name]],
+        written=[name for name in wanted if found.get(name) != wanted[name] and name not in spared],
         unchanged=[name for name in wanted if found.get(name) == wanted[name]],
         removed=[name for name in found if name not in wanted and name not in edited],
         kept=[name for name in edited if name not in wanted],
     )
-    record = json.dumps({"version": _VERSION, "sha256": wanted}, indent=2) + "\n"
+    hashes = {name: each for name, each in wanted.items() if name not in spared}
+    hashes |= {name: recorded[name] for name in spared if name in recorded}
+    record = json.dumps({"version": _VERSION, "sha256": hashes}, indent=2) + "\n"
     _replace(folder, {name: contents[name] for name in changes.written} | {RECORD: record.encode()})
     for name in changes.removed:
         _remove(folder, name)

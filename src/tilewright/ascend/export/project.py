@@ -1,14 +1,16 @@
 """The layouts: each is a folder of templates that mirrors the project it makes."""
 
 import json
+import re
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tilewright._version import __version__
-from tilewright.ascend.export import text
+from tilewright.ascend.export import markdown, text
 from tilewright.ascend.export.binding import binding_of
+from tilewright.ascend.export.contribution.facts import Contribution
 from tilewright.ascend.export.declaration import Declaration, Tensor
 from tilewright.ascend.export.host import print_host
 from tilewright.ascend.export.kernel import print_kernel
@@ -25,8 +27,10 @@ def check_layout(layout: object) -> None:
         raise ArgumentValueError(f"layout {layout!r} is not known; use one of {', '.join(LAYOUTS)}")
 
 
-def project_files(op: Declaration, layout: str, formula: str) -> dict[str, str]:
-    """Each file's path and text."""
+def project_files(
+    op: Declaration, layout: str, formula: str, contribution: Contribution | None = None
+) -> dict[str, str]:
+    """Each file's path and text. The layout ops-nn needs `contribution`."""
     direct = layout == "direct"
     if direct and not op.chip.traits.has_direct_launch:
         raise ExportError(
@@ -40,10 +44,14 @@ def project_files(op: Declaration, layout: str, formula: str) -> dict[str, str]:
         "host": print_host(op, direct),
         "variants": describe_variants(op),
         "binding": binding_of(op) if direct else None,
+        "contribution": contribution,
     }
     files, templates = {}, _templates()
     for template in templates.list_templates(filter_func=lambda t: t.startswith(f"{layout}/")):
-        path = template.removeprefix(f"{layout}/").removesuffix(".j2").replace("OP", op.name)
+        path = template.removeprefix(f"{layout}/").removesuffix(".j2")
+        path = path.replace("TYPE", op.type) if "TYPE" in path else path.replace("OP", op.name)
+        if contribution and not contribution.has_file(path):
+            continue
         content = templates.get_template(template).render(facts)
         files[path] = text.tidy(content) if path.endswith((".cpp", ".h")) else content
     if layout == "standalone":
@@ -65,13 +73,11 @@ def _templates() -> Environment:
     templates.tests["used_in"] = lambda name, code: text.mentions(code, name)
     templates.filters["comment"] = lambda prose: "\n".join(text.comment(prose))
     templates.filters["printable"] = lambda prose: "\n".join(text.printable(prose))
-    templates.filters["cell"] = _table_cell
+    templates.tests["search"] = lambda code, pattern: re.search(pattern, code) is not None
+    templates.filters |= {"prose": markdown.prose, "fenced": markdown.fenced, "tidy": text.tidy}
+    templates.filters["spelling"] = SPELLINGS.__getitem__
+    templates.filters["code"] = "`{}`".format  # for names that have been checked
     return templates
-
-
-def _table_cell(value: object) -> str:
-    """Users' text in a Markdown table."""
-    return " ".join(text.printable(str(value))).replace("|", "\\|").replace("<", "&lt;")
 
 
 def _prototype(op: Declaration) -> dict[str, Any]:

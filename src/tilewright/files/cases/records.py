@@ -36,7 +36,7 @@ class Record(NamedTuple):
 
 def open_records(path: Path) -> Callable[[], Iterator[Record]]:
     """Reads the file once. Each call of the result goes through its records."""
-    text = _read_text(path)
+    text = read_text(path)
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):
         records = _yaml_records(path, text)
@@ -51,7 +51,7 @@ def refusal(path: Path, row: str, cause: object) -> FileError:
     return FileError(f"{path}, {row}: {cause}")
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as stream:
             too_long = path.stat().st_size > MAX_FILE_BYTES

@@ -1,0 +1,5 @@
+if(UT_TEST_ALL OR OP_HOST_UT)
+    foreach(module ${OP_TILING_MODULE_NAME} ${OP_INFERSHAPE_MODULE_NAME})
+        add_modules_ut_sources(HOSTNAME ${module} MODE PRIVATE DIR ${CMAKE_CURRENT_SOURCE_DIR})
+    endforeach()
+endif()

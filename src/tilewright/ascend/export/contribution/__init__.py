@@ -1,0 +1,5 @@
+"""What makes the `ops-nn` layout a whole contribution: its tests, its example and its documents.
+
+`samples` finds calls that the operator takes, with their right results. `design` gathers figures
+from the tile programs, and `latex` writes the formula. `facts` hands all that to the templates.
+"""
