@@ -24,6 +24,10 @@ class ShapeError(ArgumentValueError):
     """Shapes do not fit together, or an axis does not exist."""
 
 
+class IndexRangeError(ArgumentValueError, IndexError):
+    """An index tensor has a value outside the axis that it indexes."""
+
+
 class GradientError(ArgumentValueError):
     """A call would drop the gradient of a tensor that requires one."""
 

@@ -123,6 +123,6 @@ def test_a_target_that_refuses_leaves_the_others_their_verdicts(tilewright, monk
 
     monkeypatch.setattr(targets, "export", refuse)
     words = "check m.py:same --on cpu,sim,ascendc --cases cases.csv --case 3 --junit out.xml"
-    assert "no case can run on ascendc\n  1 skipped: it cannot be exported" in tilewright(words, 2)
+    assert "no case can run on ascendc\n  1 skipped: the operator name" in tilewright(words, 2)
     cases = ElementTree.parse("out.xml").findall("*/testcase")
     assert [case[0].tag for case in cases[-3:]] == ["system-out", "system-out", "skipped"]

@@ -20,7 +20,7 @@ from tilewright.call.formulas import Formula
 from tilewright.call.signature import Parameter, Signature
 from tilewright.errors import Error, ExportError
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind
-from tilewright.ir.graph import Graph
+from tilewright.ir.graph import Graph, Requirement
 from tilewright.ir.nodes import Node, Op, intern
 from tilewright.ir.simplify import substitute
 from tilewright.lang.recorder import ArgumentTypes, Facts
@@ -136,7 +136,15 @@ class Match:
                 return ArgumentTypes(given, frozenset(old[name] for name in floats))
 
             absent = frozenset(old[name] for name in facts.absent)
-            return rename(source.graph_for(Facts(absent, types, lambda n: facts.value(names[n]))))
+            renamed = Facts(
+                absent,
+                types,
+                lambda name: facts.value(names[name]),
+                lambda name: facts.rank(names[name]),
+                lambda name: facts.shape(names[name]),
+                lambda name: facts.peek(names[name]),
+            )
+            return rename(source.graph_for(renamed))
 
         # A list cannot be declared optional. It is left out by passing it empty.
         optional = frozenset(
@@ -202,6 +210,9 @@ def _renamed_graph(
     def moved(node: Node) -> Node:
         return substitute([node], leaves)[0]
 
+    def conditions(requirements: tuple[Requirement, ...]) -> tuple[Requirement, ...]:
+        return tuple(each._replace(condition=moved(each.condition)) for each in requirements)
+
     attributes = {names[each.name]: each for each in graph.attributes}
     return replace(
         graph,
@@ -210,7 +221,9 @@ def _renamed_graph(
             replace(attributes[name], name=name, default=each) for name, each in defaults.items()
         ),
         outputs=substitute(graph.outputs, leaves),
-        requirements=tuple(r._replace(condition=moved(r.condition)) for r in graph.requirements),
+        requirements=conditions(graph.requirements),
+        size_requirements=conditions(graph.size_requirements),
+        guards=conditions(graph.guards),
         rank_requirements=tuple(
             r._replace(tensor=moved(r.tensor)) for r in graph.rank_requirements
         ),

@@ -44,13 +44,19 @@ class Formula:
         return Formula.of(source, over_lists, graph.output_names)
 
     def graph_for(self, arguments: Arguments) -> Graph:
-        def type_of(name: str, value: Any) -> TensorType:
-            """A list has one dtype, so its first tensor speaks for all."""
+        def first(name: str, value: Any) -> Any:
+            """A list has one dtype and one graph, so its first tensor speaks for all."""
             members = self.signature.members(Parameter(name, self.over_lists), value)
-            return tensors.type_of(name, members[0] if members else 0.0)
+            return members[0] if members else 0.0
+
+        def type_of(name: str, value: Any) -> TensorType:
+            return tensors.type_of(name, first(name, value))
+
+        def shape_of(name: str, value: Any) -> Shape:
+            return tuple(tensors.outline(name, first(name, value)).shape)
 
         return self.source.graph_for(
-            self.source.facts(arguments.tensors, arguments.attributes, type_of)
+            self.source.facts(arguments.tensors, arguments.attributes, type_of, shape_of)
         )
 
     def describe(self, graph: Graph) -> Signature:

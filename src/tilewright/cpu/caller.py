@@ -67,6 +67,9 @@ class CpuCaller:
     def call(self, arguments: Arguments, key: bytes | None, arrays: list[Array]) -> Any:
         """`key` and `arrays` are what `describe` found. If they suffice, `direct` gets the plan."""
         call = Call.of(self.formula, arguments)
+        if call.outs and call.graph.reads_indices:  # a bad index must leave the caller's as it is
+            call.check(call.graph.bind(arguments.attributes))
+            return self._hand_back(call, arguments, self._through_new_memory(call, arguments))
         planned, inputs, outs = self._plan(call, arguments)
         plan = planned.plan
         if key is not None and _same_objects(arrays, inputs + outs):
@@ -76,12 +79,18 @@ class CpuCaller:
             places = {i: names.index(out.parameter.name) for i, out in call.outs.items()}
             self._remember(self._in_place, key, _InPlace(planned, places))
         results = self.run(plan.table, inputs + outs)
-        if results is None:
-            # A result meets a tensor in a way that no order of work makes safe: use new memory.
-            planned, inputs, _ = self._plan(replace(call, outs={}), arguments)
-            results = self.run(planned.plan.table, inputs) or []
-            call.fill_outs(results)
-        found = call.hand_back(results or outs)
+        if results is None:  # a result meets a tensor in a way that no order of work makes safe
+            results = self._through_new_memory(call, arguments)
+        return self._hand_back(call, arguments, results or outs)
+
+    def _through_new_memory(self, call: Call, arguments: Arguments) -> list[Array]:
+        planned, inputs, _ = self._plan(replace(call, outs={}), arguments)
+        results = self.run(planned.plan.table, inputs) or []
+        call.fill_outs(results)
+        return results
+
+    def _hand_back(self, call: Call, arguments: Arguments, results: list[Array]) -> Any:
+        found = call.hand_back(results)
         return found if arguments.out is None else arguments.out
 
     def _plan(self, call: Call, arguments: Arguments) -> tuple[_Planned, list[Array], list[Array]]:

@@ -3,18 +3,22 @@
     kernel(parameters, operands, begin, end, numbers, scratch)
 
 `operands` holds the address of each input, then each output, then the state that the tasks of a
-split reduction share. `numbers` holds each attribute as float64 and, if it is an integer, as
-int64 too. `parameters` holds the words of `Header`, then for each loop its extent and each
-operand's stride in bytes: first the kept loops, innermost first, then the reduced ones.
+split reduction share, then a word to set on meeting an index that is out of range. `numbers` holds
+each attribute as float64 and, if it is an integer, as int64 too. `parameters` holds the words of
+`Header`, then for each loop its extent and each operand's stride in bytes: first the kept loops,
+innermost first, then the reduced ones. Last come the extent and the stride of each axis that an
+input is indexed along.
 """
 
+from array import array
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilewright.ir.dtypes import DType
-from tilewright.ir.nodes import Node, listing
+from tilewright.ir.nodes import Node, Op, listing, walk
+from tilewright.schedule.calls import Region
 from tilewright.schedule.passes import worth_carrying
 
 # Rows of per-group state are padded to this many groups, so they are used without masks.
@@ -28,6 +32,7 @@ class Access(Enum):
     CONTIGUOUS = "contiguous"
     BROADCAST = "broadcast"
     STRIDED = "strided"
+    POSITIONS = "positions"  # no memory: each lane's value is what its address would be
 
 
 class Pattern(Enum):
@@ -54,6 +59,13 @@ class Operand(NamedTuple):
     access: Access
 
 
+def operand_for(dtype: DType, extent: int, stride: int) -> Operand:
+    """For lanes that run along a loop."""
+    if stride == dtype.itemsize or extent == 1:
+        return Operand(dtype, Access.CONTIGUOUS)
+    return Operand(dtype, Access.STRIDED if stride else Access.BROADCAST)
+
+
 @dataclass(frozen=True)
 class CpuKernel:
     roots: tuple[Node, ...]  # an input's value is its operand index; an attribute's, its number's
@@ -72,6 +84,11 @@ class CpuKernel:
     @property
     def operands(self) -> tuple[Operand, ...]:
         return self.inputs + self.outputs
+
+    @property
+    def indexed(self) -> list[int]:
+        """The inputs that a TAKE reads."""
+        return sorted({node.args[0].value for node in walk(self.roots) if node.op is Op.TAKE})
 
     @cached_property
     def carried(self) -> dict[Node, int]:
@@ -99,3 +116,21 @@ class CpuKernel:
             f"overlaps={self.overlaps}, carries={self.carries}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
+
+
+class CpuLaunch(NamedTuple):
+    """Calls of one kernel that may run in parallel: `units` of `unit_work` elements each."""
+
+    kernel: Any  # a `CpuKernel` or a `LineKernel`
+    address: int
+    parameters: "array[int]"
+    regions: tuple[Region, ...]  # the kernel's operands
+    units: int
+    unit_work: int
+    slice_work: int  # the most elements for one call of the kernel, unless one unit has more
+    scratch_bytes: int = 0  # per thread
+    shared_bytes: int = 0
+
+    @property
+    def parameters_address(self) -> int:
+        return self.parameters.buffer_info()[0]

@@ -7,15 +7,23 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tilewright.cpu import compiled
-from tilewright.cpu.kernel import STATE_PADDING, Access, CpuKernel, Header, Operand, Pattern
+from tilewright.cpu.kernel import (
+    STATE_PADDING,
+    Access,
+    CpuKernel,
+    CpuLaunch,
+    Header,
+    Operand,
+    Pattern,
+    operand_for,
+)
+from tilewright.cpu.line_launches import plan_lines
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
-from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import NORMS, Node, Op, walk
 from tilewright.ir.results import dtypes_of
-from tilewright.schedule import stages
+from tilewright.schedule.calls import LineWork, StageWork, schedule_call
 from tilewright.schedule.layout import Loop, View, ceil_div, round_up
-from tilewright.schedule.loops import nest
 from tilewright.schedule.passes import schedule, worth_carrying
 
 # No size here depends on the thread count, so neither do the bits of a sum.
@@ -37,24 +45,6 @@ _MIN_SLICE_ROWS = 1024  # shorter chunks would have running values as large as t
 _MAX_SHARED_BYTES = 256 << 20  # of running values; past this, chunks grow after all
 
 
-class CpuLaunch(NamedTuple):
-    """Calls of one kernel that may run in parallel: `units` of `unit_work` elements each."""
-
-    kernel: CpuKernel
-    address: int
-    parameters: "array[int]"
-    tensors: tuple[int, ...]  # the kernel's operands; see `stages.Write.tensor`
-    units: int
-    unit_work: int
-    slice_work: int  # the most elements for one call of the kernel, unless one unit has more
-    scratch_bytes: int = 0  # per thread
-    shared_bytes: int = 0
-
-    @property
-    def parameters_address(self) -> int:
-        return self.parameters.buffer_info()[0]
-
-
 class CpuWork(NamedTuple):
     launches: tuple[CpuLaunch, ...]  # in order: each needs the one before to have ended
     tensors: tuple[View, ...]  # inputs, results, temporaries
@@ -71,30 +61,31 @@ class WorkRequest(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def plan_work(request: WorkRequest) -> CpuWork:
-    tensors = dict(enumerate(request.inputs + request.outs))
-    cut = stages.cut(request.roots, [view.shape for view in request.inputs])
-    launches = [
-        each for stage in cut for each in _plan_stage(request, stage, tensors, len(cut) == 1)
-    ]
-    in_place = frozenset(w.tensor for w in cut[0].writes if len(cut) == 1 and not w.per_group)
-    return CpuWork(tuple(launches), tuple(tensors[i] for i in range(len(tensors))), in_place)
+    parts, tensors, alone = schedule_call(request.roots, request.inputs, request.outs)
+    launches, in_place = [], set[int]()
+    for part in parts:
+        if isinstance(part, LineWork):
+            launches.append(plan_lines(part, request.machine))
+        else:
+            launches += _plan_stage(request, part, alone or len(parts) == 1)
+            in_place |= {
+                write.tensor for write in part.stage.writes if alone and not write.per_group
+            }
+    return CpuWork(tuple(launches), tensors, frozenset(in_place))
 
 
-def _plan_stage(
-    request: WorkRequest, stage: stages.KnownStage, tensors: dict[int, View], alone: bool
-) -> list[CpuLaunch]:
-    """Adds the layouts of the stage's new results to `tensors`."""
-    if (found := nest(stage, tensors)) is None:
-        return []
-    roots, used, kept, reduced, by_rows = found
+def _plan_stage(request: WorkRequest, work: StageWork, alone: bool) -> list[CpuLaunch]:
+    stage, (roots, used, kept, reduced, by_rows), regions = work
     pattern = Pattern.ROWS if by_rows else Pattern.COLUMNS if reduced else Pattern.ELEMENTWISE
     lanes, reads = reduced[0] if by_rows else kept[0], used[: -len(roots)]
     along = [lanes] * len(reads) + [kept[0] if w.per_group else lanes for w in stage.writes]
     operands = tuple(
-        _operand(tensors[tensor].dtype, loop.extent, loop.strides[index])
-        for index, (tensor, loop) in enumerate(zip(used, along, strict=True))
+        Operand(region.view.dtype, Access.POSITIONS)
+        if region.tensor is None
+        else operand_for(region.view.dtype, loop.extent, loop.strides[index])
+        for index, (region, loop) in enumerate(zip(regions, along, strict=True))
     )
-    streams = lanes.extent >= _MIN_STREAMED_RUN and _may_stream(request, stage, tensors)
+    streams = lanes.extent >= _MIN_STREAMED_RUN and _may_stream(request, work)
     stays_cached = by_rows and math.prod(loop.extent for loop in reduced) < _CACHED_ROW
     kernel = CpuKernel(
         roots,
@@ -113,12 +104,13 @@ def _plan_stage(
         and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
     )
     loops = [word for loop in kept + reduced for word in (loop.extent, *loop.strides)]
-    parameters = array("q", [0] * len(Header) + loops)
+    indexed = [word for operand in kernel.indexed for word in regions[operand].indexed or ()]
+    parameters = array("q", [0] * len(Header) + loops + indexed)
     launch = CpuLaunch(
         kernel,
         compiled.address(kernel, request.machine),
         parameters,
-        used,
+        regions,
         math.prod(stage.shape),
         1,
         _slice_work(kernel),
@@ -126,13 +118,16 @@ def _plan_stage(
     return [launch] if pattern is Pattern.ELEMENTWISE else _tile(launch, kept, reduced)
 
 
-def _may_stream(request: WorkRequest, stage: stages.KnownStage, tensors: dict[int, View]) -> bool:
+def _may_stream(request: WorkRequest, work: StageWork) -> bool:
     """Streaming stores need all that a stage writes to start a cache line at the same element."""
-    written = [write.tensor for write in stage.writes if not write.per_group]
-    views = [tensors[tensor] for tensor in written]
+    writes = zip(work.stage.writes, work.regions[-len(work.stage.writes) :], strict=True)
+    written = [region for write, region in writes if not write.per_group]
+    views = [region.view for region in written]
     layouts = {tuple((n, step // view.dtype.itemsize) for n, step in view.steps) for view in views}
-    in_step = len(written) == 1 or (len(layouts) == 1 and not request.outs)
-    has_result = any(tensor < len(request.inputs) + len(request.roots) for tensor in written)
+    starts_alike = not request.outs and not any(region.offset for region in written)
+    in_step = len(written) == 1 or (len(layouts) == 1 and starts_alike)
+    results = range(len(request.inputs) + len(request.roots))
+    has_result = any(region.tensor in results for region in written)
     return request.large and has_result and in_step and all(view.aligned for view in views)
 
 
@@ -148,12 +143,6 @@ def _slice_work(kernel: CpuKernel) -> int:
     """
     cost = sum(map(_cost, walk(kernel.roots)))
     return max(_SLICE_OPERATIONS >> (cost - 1).bit_length(), 2 * _CACHED_ROW)
-
-
-def _operand(dtype: DType, extent: int, stride: int) -> Operand:
-    if stride == dtype.itemsize or extent == 1:
-        return Operand(dtype, Access.CONTIGUOUS)
-    return Operand(dtype, Access.STRIDED if stride else Access.BROADCAST)
 
 
 def _within_slice(

@@ -2,22 +2,28 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from tilewright.call.formulas import Result
 from tilewright.cpu import machine
-from tilewright.cpu.launches import CpuLaunch, CpuWork, WorkRequest, plan_work
+from tilewright.cpu.codegen.types import WORD
+from tilewright.cpu.kernel import CpuLaunch
+from tilewright.cpu.launches import CpuWork, WorkRequest, plan_work
 from tilewright.cpu.runtime.native import runtime
 from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, PlanField
+from tilewright.errors import IndexRangeError
 from tilewright.ir.attributes import Value
-from tilewright.ir.dtypes import Array
+from tilewright.ir.dtypes import NUMBER_RANK, Array, TensorType, native
+from tilewright.ir.evaluate import check_indices
 from tilewright.ir.graph import Graph
-from tilewright.ir.shapes import MAX_RANK
+from tilewright.ir.nodes import Node
+from tilewright.ir.shapes import MAX_RANK, Shape
 from tilewright.schedule.layout import View, ceil_div, round_up
-from tilewright.schedule.specialise import numbers_of, specialise
+from tilewright.schedule.specialise import specialise
 
 _LARGE_BYTES = 24 << 20  # past this, a call works from memory rather than from cache
 _POOLED_BYTES = 16 << 10  # below this, NumPy's own allocator is as quick
@@ -41,10 +47,24 @@ class Member(NamedTuple):
         return sum(math.prod(shape) * dtype.itemsize for shape, dtype in pairs)
 
 
-def _number_words(numbers: Mapping[str, float]) -> Array:
+def _number_words(numbers: Sequence[float]) -> Array:
     """Each attribute as a kernel reads it: as float64, and if it is an integer as int64 too."""
-    rows = [(n, n if isinstance(n, int) else 0) for n in numbers.values()]
+    rows = [(n, n if isinstance(n, int) else 0) for n in numbers]
     return np.array(rows, [("float", np.float64), ("integer", np.int64)])
+
+
+def _refuse_indices(
+    graph: Graph, values: Mapping[str, Value], members: Sequence[Member], arrays: Sequence[Array]
+) -> NoReturn:
+    """A kernel has met an index that is out of range. Find out which."""
+    for position, member in enumerate(members):
+        given = zip(arrays[position :: len(members)], member.result.tensors, strict=False)
+        tensors = [array.item() if kind.rank == NUMBER_RANK else array for array, kind in given]
+        check_indices(graph, tensors, values)
+    raise IndexRangeError(
+        f"an index that {graph.name} computes from floats is out of range once they are rounded; "
+        "clamp it"
+    )
 
 
 class Plan:
@@ -68,25 +88,33 @@ class Plan:
 
         result_bytes = sum(member.result_bytes for member in members)
         large = result_bytes + sum(v.nbytes for m in members for v in m.inputs) > _LARGE_BYTES
-        # Members of rank 0 may have other dtypes than the rest.
-        typings = {member.result.tensors for member in members}
-        roots = {types: specialise(graph, values, types).roots for types in typings}
 
-        def work_for(member: Member) -> CpuWork:
-            typed = roots[member.result.tensors]
-            return plan_work(WorkRequest(typed, member.inputs, member.outs, large, machine.host()))
+        @cache
+        def specialised(
+            types: tuple[TensorType, ...], shapes: tuple[Shape, ...]
+        ) -> tuple[tuple[Node, ...], int]:
+            roots, numbers = specialise(graph, values, types, shapes)
+            return roots, self._address(_number_words(numbers))
+
+        def work_for(member: Member) -> tuple[CpuWork, int]:
+            # Members of rank 0 may have other dtypes than the rest.
+            shapes = tuple(view.shape for view in member.inputs if graph.moves_data)
+            roots, numbers = specialised(member.result.tensors, shapes)
+            request = WorkRequest(roots, member.inputs, member.outs, large, machine.host())
+            return plan_work(request), numbers
 
         distinct = {member: work_for(member) for member in set(members)}
-        works = [distinct[member] for member in members]
-        self._kept.append(distinct)
-        self.table[PlanField.NUMBERS] = self._address(_number_words(numbers_of(graph, values)))
+        works = [distinct[member][0] for member in members]
+        on_fault = partial(_refuse_indices, graph, values, members)
+        self._kept += distinct, on_fault
+        self.table[PlanField.ON_FAULT] = id(on_fault)
         # Only the pool aligns results to a cache line, which a large call's streaming needs.
         self.table[PlanField.POOLED] = (large or result_bytes >= _POOLED_BYTES) and not writes_outs
         if writes_outs:
             self._put(PlanField.SPANS, list(self._spans(works)))
         else:
             self._put(PlanField.RESULTS, list(self._results(works)))
-        self._put_jobs(works)
+        self._put_jobs(works, [distinct[member][1] for member in members])
 
     def _address(self, array: Array) -> int:
         self._kept.append(array)
@@ -100,7 +128,7 @@ class Plan:
             for work in works:
                 dtype, shape, strides, _ = work.tensors[tensor]
                 spare = (0,) * (MAX_RANK - len(shape))
-                yield id(dtype), len(shape), *shape, *spare, *strides, *spare
+                yield id(native(dtype)), len(shape), *shape, *spare, *strides, *spare
 
     def _spans(self, works: Sequence[CpuWork]) -> Iterator[tuple[int, ...]]:
         """Each array's bytes, for the runtime's check that no `out` overlaps another array.
@@ -116,8 +144,8 @@ class Plan:
                 key = position, (view.dtype.itemsize, view.steps) if safe else tensor
                 yield *view.bounds, classes.setdefault(key, len(classes)), written
 
-    def _put_jobs(self, works: Sequence[CpuWork]) -> None:
-        """Job k is launch k of every member."""
+    def _put_jobs(self, works: Sequence[CpuWork], numbers: Sequence[int]) -> None:
+        """Job k is launch k of every member. `numbers` has the address of each member's."""
         arrays = self._inputs + self._outputs
         workspace = arrays * self._count  # its place among the addresses, after the arrays
         operands: list[tuple[int, int]] = []  # (which address, plus how many bytes)
@@ -128,6 +156,7 @@ class Plan:
             start, used_bytes = used_bytes, used_bytes + round_up(size, ALIGNMENT)
             return workspace, start
 
+        fault, nowhere = reserve(WORD), (workspace + 1, 0)  # the runtime knows these two
         placed = []
         for position, work in enumerate(works):
             places = [(tensor * self._count + position, 0) for tensor in range(arrays)]
@@ -135,8 +164,11 @@ class Plan:
             shared = reserve(max((launch.shared_bytes for launch in work.launches), default=0))
             firsts = []
             for launch in work.launches:
-                firsts.append((launch, len(operands)))
-                operands += [*(places[tensor] for tensor in launch.tensors), shared]
+                firsts.append((launch, len(operands), numbers[position]))
+                for region in launch.regions:
+                    address, start = nowhere if region.tensor is None else places[region.tensor]
+                    operands.append((address, start + region.offset))
+                operands += shared, fault
             placed.append(firsts)
         jobs = [self._job([entry for entry in job if entry]) for job in zip_longest(*placed)]
         self._put(PlanField.OPERANDS, operands)
@@ -154,14 +186,14 @@ class Plan:
         self.table[PlanField.WORKSPACE_BYTES] = used_bytes
         self.table[PlanField.THREADS] = max((job[0] for job in jobs), default=1)
 
-    def _job(self, launches: Sequence[tuple[CpuLaunch, int]]) -> tuple[int, int, int, int]:
+    def _job(self, launches: Sequence[tuple[CpuLaunch, int, int]]) -> tuple[int, int, int, int]:
         """Cut large launches and batch small ones into tasks of about equal work."""
-        total = sum(launch.units * launch.unit_work for launch, _ in launches)
+        total = sum(launch.units * launch.unit_work for launch, _, _ in launches)
         tasks = min(_TASKS_PER_THREAD * runtime().threads, _MAX_TASKS)
         grain = max(_MIN_TASK_ELEMENTS, round_up(total // tasks, 1024))
         pieces: list[tuple[int, ...]] = []
         starts, load = [], grain
-        for launch, first_operand in launches:
+        for launch, first_operand, numbers in launches:
             step = ceil_div(grain, launch.unit_work)
             for begin in range(0, launch.units, step):
                 if load >= grain:
@@ -169,7 +201,8 @@ class Plan:
                     load = 0
                 end = min(begin + step, launch.units)
                 kernel = launch.address, launch.parameters_address, first_operand
-                pieces.append((*kernel, begin, end, max(launch.slice_work // launch.unit_work, 1)))
+                per_slice = max(launch.slice_work // launch.unit_work, 1)
+                pieces.append((*kernel, begin, end, per_slice, numbers))
                 load += (end - begin) * launch.unit_work
         threads = max(1, min(total // _ELEMENTS_PER_THREAD, len(starts)))
         tables = (

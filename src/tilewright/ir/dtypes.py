@@ -29,6 +29,7 @@ HALVES = (float16, bfloat16)
 COMPUTED_INTEGERS = (bool_, int8, uint8, int16, int32, int64)
 INTEGERS: tuple[DType, ...] = (*COMPUTED_INTEGERS, *map(np.dtype, ("uint16", "uint32", "uint64")))
 
+_CANONICAL = {dtype: dtype for dtype in FLOATS + INTEGERS}
 _NAMES = {dtype.name: dtype for dtype in FLOATS + INTEGERS} | {
     alias: dtype
     for dtype, aliases in (
@@ -56,8 +57,9 @@ def as_dtype(dtype: Any) -> DType:
 
 
 def native(dtype: DType) -> DType:
-    """`dtype` in the machine's byte order."""
-    return dtype if dtype.isnative else dtype.newbyteorder("=")
+    """`dtype` in the machine's byte order, and as the one object that native code knows it by."""
+    dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
+    return _CANONICAL.get(dtype, dtype)
 
 
 def check_supported(name: str, dtype: DType) -> None:

@@ -4,6 +4,7 @@ It applies each node's meaning from the op table, in NumPy. Floats are float64 t
 a cast rounds them; integers have their own dtype. Composites are not decomposed.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,10 +15,13 @@ from tilewright.ir.attributes import Value
 from tilewright.ir.dtypes import Array
 from tilewright.ir.fitting import resolve_fits
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
+from tilewright.ir.movement_meanings import check_range
+from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Node, Op, constant, walk
+from tilewright.ir.placing import place
 from tilewright.ir.results import specialised_results
-from tilewright.ir.shapes import output_shapes, reduced_shape, resolve_axes
-from tilewright.ir.simplify import compute, widened
+from tilewright.ir.shapes import infer_shapes, output_shapes, reduced_shape, resolve_axes
+from tilewright.ir.simplify import compute, substitute, widened
+from tilewright.ir.sizing import Sizing
 
 
 def evaluate(graph: Graph, tensors: Sequence[Any], attributes: Mapping[str, Any]) -> list[Array]:
@@ -39,7 +43,41 @@ def shaped_results(
     output_shapes(graph, values, shapes)
     types = [dtypes.type_of(tensor) for tensor in tensors]
     roots = specialised_results(graph, types, values)
-    return resolve_fits(roots, dict(zip(graph.inputs, shapes, strict=True)))
+    inputs = dict(zip(graph.inputs, shapes, strict=True))
+    if not graph.moves_data:
+        return resolve_fits(roots, inputs)
+    roots, sizes = place(roots, inputs, Sizing(values))
+    used = (node for node in walk(roots) if node.op is Op.ATTRIBUTE and node.value in sizes)
+    return substitute(roots, {node: constant(sizes[node.value], node.dtype) for node in used})
+
+
+def check_indices(graph: Graph, tensors: Sequence[Any], values: Mapping[str, Value]) -> None:
+    """Refuse the first index that is out of range. Only what the indices need is computed."""
+    leaves: dict[str, Any] = dict(zip(graph.inputs, tensors, strict=True)) | dict(values)
+    shapes = infer_shapes(
+        shaped_results(graph, tensors, values), {n: np.shape(leaves[n]) for n in graph.inputs}
+    )
+    results: dict[Node, Any] = {}
+    for user in (node for node in shapes if node.op in (Op.GATHER, Op.SCATTER)):
+        index = user.args[-1]
+        while index.op in (Op.EXPAND, Op.RESHAPE) or _widens_integers(index):
+            index = index.args[0]  # so that the position is one in the caller's tensor
+        for node in walk([index], results.__contains__):
+            if node not in results:
+                results[node] = evaluate_node(node, [results[arg] for arg in node.args], leaves)
+        sources = [node.value for node in walk([index]) if node.op is Op.INPUT]
+        name = (
+            index.value
+            if index.op is Op.INPUT
+            else f"an index made from {', '.join(sources) or 'sizes'}"
+        )
+        if math.prod(shapes[user.args[-1]]):
+            check_range(np.asarray(results[index]), shapes[user.args[0]][user.value.axis], name)
+
+
+def _widens_integers(node: Node) -> bool:
+    source = node.args[0].dtype if node.op is Op.CAST else None
+    return source is not None and source.kind in "iu" and np.can_cast(source, node.value)
 
 
 def unrounded(root: Node) -> Node:
@@ -57,6 +95,11 @@ def evaluate_node(node: Node, args: Sequence[Any], leaves: Mapping[str, Any]) ->
     if node.op is Op.UNSQUEEZE:
         shape = np.shape(args[1])
         return np.reshape(args[0], reduced_shape(shape, resolve_axes(args[2], len(shape)), True))
+    if node.op in MOVEMENTS:
+        assert node.op.row.meaning is not None
+        count = len(node.operands)
+        with np.errstate(all="ignore"):
+            return node.op.row.meaning(node.value, *map(np.asarray, args[:count]), *args[count:])
     if node.op not in REDUCTIONS:
         return compute(node, args)
     operand, (axes, keepdim, *parameters) = np.asarray(args[0]), args[1:]

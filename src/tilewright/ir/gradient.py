@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
-from tilewright.ir import dtypes
+from tilewright.ir import dtypes, movement_gradients
 from tilewright.ir.graph import Graph
 from tilewright.ir.marks import apply_rule, strip
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, constant, intern, walk
@@ -96,7 +96,9 @@ def gradient(graph: Graph, wanted: Sequence[int], names: Sequence[str] = ()) -> 
 def _passes_gradients(node: Node) -> bool:
     if node.op is Op.CAST:
         return dtypes.is_float(dtypes.parse_dtype(node.value))
-    return node.op in _STRUCTURAL or node.op.row.derivative is not None
+    if node.op in _STRUCTURAL or node.op in movement_gradients.DIFFERENTIABLE:
+        return True
+    return node.op.row.derivative is not None
 
 
 def _each_argument(node: Node, g: Symbol) -> Iterator[tuple[Node, Term | None, Node]]:
@@ -119,6 +121,9 @@ def _pull_back(node: Node, g: Symbol) -> Iterator[tuple[Node, Term | None]]:
     match node.op, node.args:
         case Op.MARK, _:
             yield from ((arg, Symbol(part)) for arg, part in apply_rule(node, g.node))
+        case op, _ if op in movement_gradients.DIFFERENTIABLE:
+            parts = movement_gradients.pull_back(node, g.node)
+            yield from ((arg, Symbol(part)) for arg, part in parts)
         case Op.FIT | Op.CAST, (x, *_):
             yield x, g
         case Op.UNSQUEEZE, (x, _, axes, keepdim):

@@ -11,7 +11,7 @@ from tilewright.errors import ArgumentValueError, Error
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Attribute, Kind, Value, parse_attributes, value_node
 from tilewright.ir.dtypes import DType, TensorType
-from tilewright.ir.nodes import Node, Op, intern, listing, walk
+from tilewright.ir.nodes import INDEX_RESULTS, Node, Op, has_movement, intern, listing, walk
 from tilewright.ir.simplify import substitute
 from tilewright.ir.typing import Typing
 
@@ -19,7 +19,7 @@ Site = tuple[str, int]  # a file and a line
 
 
 class Requirement(NamedTuple):
-    """A condition on attributes that every call must meet."""
+    """A condition on attributes or sizes that every call must meet."""
 
     condition: Node
     message: str
@@ -32,7 +32,7 @@ class RankRequirement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A formula for every shape, and for every dtype and attribute that its trace did not read."""
+    """A formula for every rank, size, dtype and attribute that its trace did not read."""
 
     name: str
     inputs: tuple[str, ...]  # without the optional tensors that were left out
@@ -47,6 +47,8 @@ class Graph:
     needs_float: bool = False  # whether a call without a float tensor is refused
     scalars: frozenset[str] = frozenset()  # the tensors that stand for Python numbers
     sites: Mapping[Node, Site] = field(default_factory=dict)  # where the author wrote each node
+    size_requirements: tuple[Requirement, ...] = ()
+    guards: tuple[Requirement, ...] = ()  # on sizes that Python read; others have their own trace
 
     @cached_property
     def input_nodes(self) -> tuple[Node, ...]:
@@ -57,6 +59,16 @@ class Graph:
         """For each result that is written into an input, the position of that input."""
         names = enumerate(self.output_names)
         return {result: self.inputs.index(name) for result, name in names if name in self.inputs}
+
+    @cached_property
+    def moves_data(self) -> bool:
+        return has_movement(self.outputs)
+
+    @cached_property
+    def reads_indices(self) -> bool:
+        """Whether a call can meet an index that is out of range. A sort's own never are."""
+        indexing = (node for node in walk(self.outputs) if node.op in (Op.GATHER, Op.SCATTER))
+        return any(not _is_own_order(node) for node in indexing)
 
     def __str__(self) -> str:
         return listing(self.outputs)
@@ -103,6 +115,12 @@ class Graph:
             if numbers or attribute.kind is not Kind.NUMBER
         }
         return substitute(roots or self.outputs, leaves)
+
+
+def _is_own_order(node: Node) -> bool:
+    index = node.args[-1]
+    is_index = index.op in INDEX_RESULTS and index.value.axis == node.value.axis
+    return is_index and index.args[0] is node.args[0]
 
 
 def value_of(node: Node, values: Mapping[str, Value]) -> Any:

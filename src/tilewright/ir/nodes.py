@@ -1,8 +1,8 @@
 """Expression nodes. They are interned, so equal subexpressions are one object.
 
 Tracing gives nodes with no dtype. `typing` rebuilds them for a call's dtypes, and from then on
-each value has one, and the operands of an operation agree. Axes, keepdim and the selector of a
-switch are settings, not values, and stay without.
+each value has one, and the operands of an operation agree. Axes, keepdim, the selector of a switch,
+the sizes of a view and the tensor that a SIZE measures are settings, not values, and stay without.
 """
 
 from __future__ import annotations
@@ -17,12 +17,14 @@ import numpy as np
 
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
+from tilewright.ir.ops import ANY_NUMBER, Movement, Reduction, Rule
 from tilewright.ir.ops import Op as Op
-from tilewright.ir.ops import Reduction, Rule
 
 ROUNDINGS = frozenset(op for op in Op if op.row.rule is Rule.ROUNDING)
 REDUCTIONS = frozenset(op for op in Op if isinstance(op.row, Reduction))
 NORMS = frozenset({Op.NORM, Op.NORM_SCALE, Op.NORM_SCALED})
+MOVEMENTS = frozenset(op for op in Op if isinstance(op.row, Movement))
+INDEX_RESULTS = frozenset({Op.ARGMAX, Op.ARGMIN, Op.CUMARGMAX, Op.CUMARGMIN, Op.ARGSORT})
 CONVERSIONS = frozenset({Op.CAST, Op.REINTERPRET})
 
 
@@ -52,7 +54,7 @@ class Node:
     args: tuple[Node, ...]
     value: Any
     dtype: DType | None
-    uniform: bool  # depends on no tensor, so it is one number for the whole call
+    uniform: bool  # depends on no tensor's values, so it is one number for the whole call
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("nodes are immutable")
@@ -74,7 +76,23 @@ def operand_places(op: Op, count: int) -> list[int]:
     """Which of an operation's `count` arguments are values."""
     if op in REDUCTIONS:
         return [0, *range(3, count)]
+    if op in MOVEMENTS:
+        return list(range(count if op.row.arity == ANY_NUMBER else op.row.arity))
+    if op is Op.SIZE:
+        return []
     return [0, 1] if op is Op.UNSQUEEZE else list(range(op is Op.SWITCH, count))
+
+
+def moved_rank(node: Node) -> int:
+    """The rank of a movement node's result."""
+    if node.op in (Op.ARANGE, Op.RESHAPE, Op.EXPAND):
+        return len(node.args) - node.op.row.arity
+    return int(node.value.rank) + (node.op is Op.UNFOLD)
+
+
+def has_movement(roots: Iterable[Node]) -> bool:
+    """Whether the graph must be placed before a target can take it; see `placing`."""
+    return any(node.op in MOVEMENTS or node.op is Op.SIZE for node in walk(roots))
 
 
 _interned: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
@@ -99,7 +117,8 @@ def intern(
         node = _interned.get(key)
         if node is None:
             node = _interned[key] = Node()
-            uniform = op is not Op.INPUT and all(arg.uniform for arg in args)
+            is_tensor = op is Op.INPUT or op in MOVEMENTS
+            uniform = op is Op.SIZE or (not is_tensor and all(arg.uniform for arg in args))
             fields = {"op": op, "args": args, "value": value, "dtype": dtype, "uniform": uniform}
             for field, content in fields.items():
                 object.__setattr__(node, field, content)
@@ -107,9 +126,13 @@ def intern(
 
 
 def _result_dtype(op: Op, args: tuple[Node, ...], value: Any) -> DType | None:
+    if op in (Op.SIZE, Op.ARANGE):  # they have no operand, so typing names their dtype
+        return dtypes.parse_dtype(value.option) if value.option else None
     dtype = args[1 if op in (Op.WHERE, Op.SWITCH) else 0].dtype
     if dtype is None:
         return None
+    if op in INDEX_RESULTS:
+        return dtypes.int64
     if op in CONVERSIONS:
         return dtypes.parse_dtype(value)
     return dtypes.bool_ if op.row.rule in (Rule.COMPARISON, Rule.PREDICATE) else dtype

@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.ir import composites, dtypes, meanings, series
+from tilewright.ir import movement_meanings as moved
 from tilewright.ir.dtypes import DType
+from tilewright.ir.movement_meanings import Move as Move
 
 
 class Rule(Enum):
@@ -62,6 +64,14 @@ class Reduction(Row):
     """Its node has (operand, axes, keepdim) as arguments, and then any further operands."""
 
 
+class Movement(Row):
+    """Its node has `arity` tensors and then sizes as arguments, and a `Move` as its value.
+
+    It holds for one rank. `movement_shapes`, `movement_typing` and `movement_gradients` have the
+    rest of what is known about it.
+    """
+
+
 def _lowest(dtype: DType) -> float:
     return -math.inf if dtypes.is_float(dtype) else dtypes.limits(dtype)[0]
 
@@ -70,6 +80,7 @@ def _highest(dtype: DType) -> float:
     return math.inf if dtypes.is_float(dtype) else dtypes.limits(dtype)[1]
 
 
+ANY_NUMBER = -1  # as an arity
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 _LN2 = math.log(2)
 
@@ -282,6 +293,33 @@ class Op(Enum):
     )
     # (x, p, bias). Its decomposition depends on the class of p, and is in `norms`.
     NORM = Reduction(3, Rule.FLOAT, meanings.norm, composites.norm_derivative)
+
+    # A tensor's size along an axis: one number for the whole call. The tensor is not read.
+    SIZE = Row(1)
+    ARANGE = Movement(0, meaning=lambda move, count: np.arange(count, dtype=np.int64))
+
+    # Views. The schedule folds them into loads and stores.
+    RESHAPE = Movement(1, meaning=lambda move, x, *shape: x.reshape(shape))
+    EXPAND = Movement(1, meaning=lambda move, x, *shape: np.broadcast_to(x, shape))
+    PERMUTE = Movement(1, meaning=lambda move, x: x.transpose(move.option))  # option: the order
+    FLIP = Movement(1, meaning=lambda move, x: np.flip(x, move.axis))
+    NARROW = Movement(1, meaning=moved.narrow)  # sizes: start, length, step
+    UNFOLD = Movement(1, meaning=moved.unfold)  # sizes: the window's, step
+    CAT = Movement(ANY_NUMBER, Rule.ANY, lambda move, *parts: np.concatenate(parts, move.axis))
+
+    # Indexing along an axis.
+    GATHER = Movement(2, meaning=moved.gather)  # (x, index)
+    SCATTER = Movement(3, Rule.ANY, moved.scatter)  # (x, source, index); option: how they combine
+    # Only the schedule makes this: (tensor, index) loads at a computed position; see `windows`.
+    TAKE = Row(2)
+
+    # Order along an axis. All but the first give indices, and the values are a gather at those.
+    CUMSUM = Movement(1, Rule.WIDENING, lambda move, x: np.cumsum(x, move.axis, x.dtype))
+    CUMARGMAX = Movement(1, meaning=partial(moved.running_index, np.maximum))
+    CUMARGMIN = Movement(1, meaning=partial(moved.running_index, np.minimum))
+    ARGMAX = Movement(1, meaning=lambda move, x: np.argmax(x, move.axis, keepdims=True))
+    ARGMIN = Movement(1, meaning=lambda move, x: np.argmin(x, move.axis, keepdims=True))
+    ARGSORT = Movement(1, meaning=moved.argsort)  # sizes: how many; option: whether descending
 
     # Only `norms.split_norms` makes these. NORM = NORM_SCALE * NORM_SCALED.
     NORM_SCALE = Reduction(3)

@@ -1,9 +1,10 @@
 """A graph as text, for PyTorch programs, which outlive the function that was traced.
 
 Only attributes that are numbers are left in it. The text is stored in saved programs, so it has a
-version. Version 2 has more operations, integer constants, and three more fields: "integers" (the
-attributes that are integers), "scalars" and "needs_float" (see `Graph`). In a graph that is typed
-already, as a stage of a sharded call is, each node also has its dtype.
+version. Version 2 has more operations, integer constants, and four more fields: "integers" (the
+attributes that are integers), "sizes" (what it requires of them), "scalars" and "needs_float" (see
+`Graph`). In a graph that is typed already, as a stage of a sharded call is, each node also has its
+dtype.
 """
 
 import json
@@ -14,20 +15,20 @@ from tilewright.errors import FileError
 from tilewright.ir import marks
 from tilewright.ir.attributes import Attribute, Kind, Value
 from tilewright.ir.dtypes import parse_dtype
-from tilewright.ir.graph import Graph, RankRequirement
-from tilewright.ir.nodes import Axes, Node, Op, intern, walk
+from tilewright.ir.graph import Graph, RankRequirement, Requirement
+from tilewright.ir.nodes import MOVEMENTS, Axes, Node, Op, intern, walk
+from tilewright.ir.ops import Move
 
 VERSION = 2
 
 
 def dumps(graph: Graph, values: Mapping[str, Value]) -> str:
     """`values` fills in the choices, flags and axes."""
-    ranked = [requirement.tensor for requirement in graph.rank_requirements]
-    roots = graph.specialise(values, roots=[*(graph.marked or graph.outputs), *ranked])
+    sized = graph.size_requirements + graph.guards
+    tested = [each[0] for each in (*graph.rank_requirements, *sized)]
+    roots = graph.specialise(values, roots=[*(graph.marked or graph.outputs), *tested])
     places = {node: place for place, node in enumerate(walk(roots))}
-    outputs, ranked_places = (
-        [places[n] for n in part] for part in _split(roots, len(graph.outputs))
-    )
+    root_places = (places[root] for root in roots)
     content = {
         "version": VERSION,
         "name": graph.name,
@@ -38,10 +39,9 @@ def dumps(graph: Graph, values: Mapping[str, Value]) -> str:
         "needs_float": graph.needs_float,
         "dtype": None if graph.dtype is None else graph.dtype.name,
         "nodes": [_entry(node, places) for node in places],
-        "outputs": outputs,
-        "ranks": [
-            [p, r.ranks] for p, r in zip(ranked_places, graph.rank_requirements, strict=True)
-        ],
+        "outputs": [next(root_places) for _ in graph.outputs],
+        "ranks": [[next(root_places), each.ranks] for each in graph.rank_requirements],
+        "sizes": [[next(root_places), each.message] for each in sized],
     }
     return json.dumps(content, separators=(",", ":"))
 
@@ -51,13 +51,19 @@ def _entry(node: Node, places: Mapping[Node, int]) -> list[Any]:
     return [node.op.name.lower(), [places[arg] for arg in node.args], node.value, *typed]
 
 
-def _split(roots: tuple[Node, ...], count: int) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
-    return roots[:count], roots[count:]
+def _value(op: Op, stored: Any) -> Any:
+    """JSON has turned every tuple into a list."""
+    if op is Op.AXES:
+        return Axes(tuple(stored[0]), stored[1])
+    if op in MOVEMENTS or op is Op.SIZE:
+        rank, axis, option = stored
+        return Move(rank, axis, tuple(option) if isinstance(option, list) else option)
+    return stored
 
 
 def loads(text: str) -> Graph:
     """The graph always returns a tuple."""
-    content: dict[str, Any] = {"integers": [], "scalars": [], "needs_float": False}
+    content: dict[str, Any] = {"integers": [], "sizes": [], "scalars": [], "needs_float": False}
     content |= json.loads(text)
     if content["version"] > VERSION:
         raise FileError(
@@ -67,9 +73,8 @@ def loads(text: str) -> Graph:
     nodes: list[Node] = []
     for name, args, value, *typed in content["nodes"]:
         op = Op[name.upper()]
-        value = Axes(tuple(value[0]), value[1]) if op is Op.AXES else value
         dtype = parse_dtype(typed[0]) if typed else None
-        nodes.append(intern(op, tuple(nodes[place] for place in args), value, dtype))
+        nodes.append(intern(op, tuple(nodes[place] for place in args), _value(op, value), dtype))
     marked = tuple(nodes[place] for place in content["outputs"])
     return Graph(
         content["name"],
@@ -81,6 +86,7 @@ def loads(text: str) -> Graph:
         marks.strip(marked),
         returns_tuple=True,
         rank_requirements=tuple(RankRequirement(nodes[p], tuple(r)) for p, r in content["ranks"]),
+        size_requirements=tuple(Requirement(nodes[p], text) for p, text in content["sizes"]),
         marked=marked,
         dtype=content["dtype"] and parse_dtype(content["dtype"]),
         needs_float=content["needs_float"],

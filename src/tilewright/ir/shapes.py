@@ -1,12 +1,16 @@
 """Shape inference."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 from tilewright.errors import ShapeError
+from tilewright.ir import sizes
 from tilewright.ir.attributes import Kind, Value
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import REDUCTIONS, Axes, Node, Op, walk
+from tilewright.ir.movement_shapes import moved_shape
+from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Axes, Node, Op, walk
+from tilewright.ir.sizing import Sizing
 
 Shape: TypeAlias = tuple[int, ...]
 MAX_RANK = 8
@@ -53,6 +57,21 @@ def broadcast(shapes: Iterable[Shape]) -> Shape | None:
     return result
 
 
+def broadcast_with(shapes: Iterable[Shape], sizing: Sizing) -> Shape | None:
+    """As `broadcast`, for sizes that may be symbolic."""
+    shapes = list(shapes)
+    if all(sizes.is_known(*shape) for shape in shapes):
+        return broadcast(shapes)
+    rank = max(map(len, shapes))
+    result = []
+    for column in zip(*(pad(shape, rank) for shape in shapes), strict=True):
+        if (known := broadcast((size,) for size in column if sizes.is_known(size))) is None:
+            return None
+        symbolic = (size for size in column if not sizes.is_known(size))
+        result.append(reduce(sizing.broadcast_size, symbolic, known[0] if known else 1))
+    return tuple(result)
+
+
 def pad(shape: Shape, rank: int) -> Shape:
     return (1,) * (rank - len(shape)) + shape
 
@@ -62,13 +81,17 @@ def reduced_shape(shape: Shape, axes: Sequence[int], keepdim: bool) -> Shape:
 
 
 def infer_shapes(
-    roots: Iterable[Node], inputs: Mapping[Any, Shape], known: dict[Node, Shape] | None = None
+    roots: Iterable[Node],
+    inputs: Mapping[Any, Shape],
+    known: dict[Node, Shape] | None = None,
+    sizing: Sizing | None = None,
 ) -> dict[Node, Shape]:
     """The shape of every node, in dependency order. Axes and keepdim must be filled in.
 
-    Given the shapes that are `known` already, it adds the new ones to those.
+    Given the shapes that are `known` already, it adds the new ones to those. A graph that moves
+    data needs `sizing` for the attributes that are sizes.
     """
-    shapes = {} if known is None else known
+    shapes, sizing = {} if known is None else known, sizing or Sizing()
     for node in walk(roots, shapes.__contains__):
         if node in shapes:
             continue
@@ -76,12 +99,18 @@ def infer_shapes(
             shapes[node] = inputs[node.value]
         elif node.op in REDUCTIONS:
             shapes[node] = _reduce(node, shapes[node.args[0]])
+        elif node.op is Op.SIZE:
+            shapes[node] = ()
+        elif node.op in MOVEMENTS:
+            tensors = [shapes[operand] for operand in node.operands]
+            given = (sizing.evaluate(arg, shapes.__getitem__) for arg in node.args[len(tensors) :])
+            shapes[node] = moved_shape(node, tensors, tuple(given), sizing)
         elif node.op is Op.FIT:
-            shapes[node] = _fit(node, shapes)
+            shapes[node] = _fit(node, shapes, sizing)
         elif node.op is Op.UNSQUEEZE:
             model = shapes[node.args[1]]
             shapes[node] = reduced_shape(model, resolve_axes(node.args[2].value, len(model)), True)
-        elif (common := broadcast(shapes[arg] for arg in node.args)) is not None:
+        elif (common := broadcast_with((shapes[arg] for arg in node.args), sizing)) is not None:
             shapes[node] = common
         else:
             parts = " and ".join(_describe(arg, shapes) for arg in node.args if shapes[arg])
@@ -99,16 +128,25 @@ def _reduce(node: Node, shape: Shape) -> Shape:
     return reduced_shape(shape, axes, bool(node.args[2].value))
 
 
-def _fit(node: Node, shapes: Mapping[Node, Shape]) -> Shape:
+def _fit(node: Node, shapes: Mapping[Node, Shape], sizing: Sizing) -> Shape:
     value, model = (shapes[arg] for arg in node.args)
     # A gradient that comes in (the FIT has a value) may be broadcast, but is never summed.
-    common = broadcast([value, model])
-    if common is None or (node.value is not None and common != model):
+    common = broadcast_with([value, model], sizing)
+    if common is None or (node.value is not None and not _is_same(common, model, sizing)):
         raise ShapeError(
             f"{_describe(node.args[0], shapes)} is the gradient of a value of shape {model}; "
             "pass that shape"
         )
     return model
+
+
+def _is_same(found: Shape, model: Shape, sizing: Sizing) -> bool:
+    """Symbolic sizes are taken to be, and checked later."""
+    if sizes.is_known(*found, *model) or len(found) != len(model):
+        return found == model
+    for pair in zip(found, model, strict=True):
+        sizing.check(sizes.equal(*pair), "a gradient has shape {}; pass shape {}", found, model)
+    return True
 
 
 def _describe(node: Node, shapes: Mapping[Node, Shape]) -> str:
@@ -120,11 +158,11 @@ def output_shapes(
     graph: Graph, values: Mapping[str, Value], shapes: Sequence[Shape]
 ) -> list[Shape]:
     """Check a call's shapes against the formula, and give the shapes of its results."""
-    inputs = dict(zip(graph.inputs, shapes, strict=True))
+    inputs, sizing = dict(zip(graph.inputs, shapes, strict=True)), Sizing(values)
     for name, shape in inputs.items():
         check_rank(name, shape)
     for tensor, ranks in graph.rank_requirements:
-        found = infer_shapes(graph.specialise(values, roots=[tensor]), inputs)
+        found = infer_shapes(graph.specialise(values, roots=[tensor]), inputs, sizing=sizing)
         node = next(reversed(found))
         if len(found[node]) not in ranks:
             raise ShapeError(
@@ -133,8 +171,9 @@ def output_shapes(
             )
     outputs = graph.specialise(values)
     try:
-        found = infer_shapes(outputs, inputs)
-        _check_extremes(found)
+        check_sizes(graph, values, inputs, sizing)
+        found = infer_shapes(outputs, inputs, sizing=sizing)
+        check_extremes(found, sizing)
     except ShapeError as error:
         axes = [(a.name, values[a.name]) for a in graph.attributes if a.kind is Kind.AXES]
         given = [f"{name}={_spell(value)}" for name, value in axes if isinstance(value, Axes)]
@@ -143,16 +182,34 @@ def output_shapes(
     return [found[output] for output in outputs]
 
 
-def _check_extremes(shapes: Mapping[Node, Shape]) -> None:
+def size_value(node: Node, inputs: Mapping[Any, Shape], sizing: Sizing) -> sizes.Size:
+    """What a node that depends on sizes and attributes alone comes to."""
+    return sizing.evaluate(node, infer_shapes([node], inputs, sizing=sizing).__getitem__)
+
+
+def check_sizes(
+    graph: Graph, values: Mapping[str, Value], inputs: Mapping[str, Shape], sizing: Sizing
+) -> None:
+    """What the formula requires of its sizes, and what its trace took for granted."""
+    given = ", ".join(f"{name} of shape {{}}" for name in inputs)
+    for condition, message in graph.size_requirements + graph.guards:
+        (filled,) = graph.specialise(values, roots=[condition])
+        text = message.replace("{", "{{").replace("}", "}}")
+        holds = size_value(filled, inputs, sizing)
+        sizing.check(holds, f"{given} cannot be used; {text}", *inputs.values())
+
+
+def check_extremes(shapes: Mapping[Node, Shape], sizing: Sizing) -> None:
     """Only for those that the author wrote: a decomposition may rely on the monoid's identity."""
     for node in (node for node in shapes if node.op in (Op.MAX, Op.MIN)):
         shape = shapes[node.args[0]]
         axes = resolve_axes(node.args[1].value, len(shape))
-        if any(shape[axis] == 0 for axis in axes):
-            raise ShapeError(
-                f"{node.op.name.lower()} over axes {list(axes)} of shape {shape} has no element "
-                "to return; pass a tensor that is not empty along them"
-            )
+        message = (
+            f"{node.op.name.lower()} over axes {list(axes)} of shape {{}} has no element "
+            "to return; pass a tensor that is not empty along them"
+        )
+        for axis in axes:
+            sizing.check(1 - sizes.equal(shape[axis], 0), message, shape)
 
 
 def _spell(axes: Axes) -> str:

@@ -13,6 +13,7 @@ from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import (
     CONVERSIONS,
+    MOVEMENTS,
     REDUCTIONS,
     ROUNDINGS,
     Node,
@@ -41,6 +42,8 @@ def make(op: Op, *args: Node, value: Any = None) -> Node:
     if dtype is None:
         return intern(op, args, value)
     args = tuple(_typed(arg, dtype) if at in places else arg for at, arg in enumerate(args))
+    if op in MOVEMENTS:
+        return intern(op, args, value)
     if op.row.meaning and op not in REDUCTIONS and all(arg.op is Op.CONSTANT for arg in args):
         return _fold(intern(op, args, value))
     return _identity(op, args, dtype) or intern(op, args, value)

@@ -29,9 +29,9 @@ _SPELLINGS = {
 class RefusedDType(Exception):
     """An operation does not take its operands' dtype. The graph knows the line of `node`."""
 
-    def __init__(self, node: Node, dtype: DType, instead: str) -> None:
+    def __init__(self, node: Node, dtype: DType, instead: str, role: str = "") -> None:
         name = _SPELLINGS.get(node.op, f"lang.{node.op.name.lower()}")
-        super().__init__(f"{name} does not take {dtype}")
+        super().__init__(f"{name} does not take {dtype} {role}".rstrip())
         self.node, self.fix = node, f'convert its operands first, as in lang.cast(a, "{instead}")'
 
 
@@ -50,6 +50,7 @@ class Operation:
     condition: Sequence[Node]  # that of a WHERE, which takes no part in promotion
     operands: Sequence[TypedValue]
     rank: int  # of the result
+    index: Sequence[Node] = ()  # that of a SCATTER, likewise
 
     def typed(self) -> TypedValue:
         op, rule = self.node.op, self.node.op.row.rule
@@ -73,7 +74,8 @@ class Operation:
         return self._on_unbounded(common) if is_unbounded else self._on_words(common)
 
     def _build(self, dtype: DType) -> Node:
-        return rebuild(self.node, [*self.condition, *(each.to(dtype) for each in self.operands)])
+        operands = (each.to(dtype) for each in self.operands)
+        return rebuild(self.node, [*self.condition, *operands, *self.index])
 
     def _condition(self, node: Node, declared: bool = False) -> TypedValue:
         bounds = (0, 1) if self.call.has_floats else None

@@ -16,7 +16,8 @@ from typing import Any
 
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import NUMBER_RANK, DType, TensorType, bool_, float32, float64, int64
-from tilewright.ir.nodes import REDUCTIONS, Axes, Node, Op, constant, intern
+from tilewright.ir.movement_typing import typed_movement, typed_size
+from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Axes, Node, Op, constant, intern
 from tilewright.ir.simplify import convert, make
 from tilewright.ir.type_rules import CallTypes, Operation
 from tilewright.ir.typed_values import TypedValue, rebuild
@@ -84,6 +85,10 @@ class Typing:
                 return self._cast(operands[0], dtypes.parse_dtype(node.value))
             case Op.SWITCH if not node.uniform:
                 return operands[0]
+            case Op.SIZE:
+                return typed_size(self._call, node)
+            case op if op in MOVEMENTS:
+                return typed_movement(self._call, node, operands)
             case Op.FIT | Op.UNSQUEEZE:
                 value, model = operands
                 is_number = value.type.rank == NUMBER_RANK  # such as the 0 of an unused input

@@ -1,4 +1,4 @@
-"""What a formula may say about its attributes and ranks: `switch` and `require`."""
+"""What a formula may say about its attributes, sizes and ranks: `switch` and `require`."""
 
 from collections.abc import Mapping
 from enum import IntEnum
@@ -11,6 +11,7 @@ from tilewright.ir.nodes import Cases, Op, walk
 from tilewright.ir.simplify import make
 from tilewright.lang import recorder
 from tilewright.lang.expr import Expr, as_number
+from tilewright.lang.measuring import reads_sizes
 from tilewright.lang.reductions import as_axes
 
 _NO_DEFAULT: Any = object()
@@ -66,11 +67,14 @@ def _is_axes(arm: object) -> bool:
 
 
 def require(condition: Expr | bool, message: str) -> None:
-    """Refuse calls whose attributes fail `condition`. `message` tells the caller the fix."""
+    """Refuse calls whose attributes or sizes fail `condition`. `message` gives the fix."""
     node = as_number(condition)
     if not node.uniform:
-        raise FormulaError("lang.require is given a tensor", "test attributes only")
-    if any(each.op is Op.ATTRIBUTE for each in walk([node])):
+        raise FormulaError("lang.require is given a tensor", "test attributes and sizes only")
+    if reads_sizes(node):
+        requirement = Requirement(strip([node])[0], message)
+        recorder.current("a requirement").size_requirements.append(requirement)
+    elif any(each.op is Op.ATTRIBUTE for each in walk([node])):
         recorder.current("a requirement").requirements.append(Requirement(node, message))
     elif not value_of(node, {}):
         active = recorder.active.get()

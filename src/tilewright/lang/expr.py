@@ -11,12 +11,16 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from tilewright.errors import FormulaError
+from tilewright.ir import marks
 from tilewright.ir.attributes import frozen, is_int64
 from tilewright.ir.dtypes import DType
 from tilewright.ir.graph import value_of
+from tilewright.ir.movement import shape_of
 from tilewright.ir.nodes import Node, Op, constant, walk
+from tilewright.ir.shapes import check_rank
 from tilewright.ir.simplify import make
 from tilewright.lang import recorder
+from tilewright.lang.subscripts import subscript
 
 _USE_SWITCH = "branch on an attribute with lang.switch(attribute, {value: result, ...})"
 _NO_NUMBER = (
@@ -24,8 +28,8 @@ _NO_NUMBER = (
     "use the lang function, such as lang.exp for math.exp and lang.floor for int",
 )
 _NO_ELEMENTS = (
-    "a formula cannot index, loop over or count elements",
-    "use lang.sum, mean, max or min; slice before the call; use tw.foreach for lists",
+    "a formula cannot loop over or count elements",
+    "use lang.sum, mean, max or min; use x.shape for a size, and tw.foreach for lists",
 )
 
 
@@ -51,7 +55,10 @@ def as_number(value: object) -> Node:
 
 
 def record(op: Op, *args: Node, value: Any = None) -> Expr:
-    node = make(op, *args, value=value)
+    return noted(make(op, *args, value=value))
+
+
+def noted(node: Node) -> Expr:
     if (active := recorder.active.get()) is not None:
         active.note(node)
     return Expr(node)
@@ -118,6 +125,26 @@ class Expr:
         """A NumPy dtype. A formula that reads one is traced for each combination of dtypes."""
         return recorder.current("x.dtype").type_of(as_number(self)).dtype
 
+    @property
+    def ndim(self) -> int:
+        """A formula that reads a rank or a shape is traced for each combination of ranks."""
+        return 0 if self.node.uniform else recorder.current("x.ndim").rank_of(self.node)
+
+    @property
+    def shape(self) -> tuple[Expr, ...]:
+        """The sizes are run-time values, unless Python needs one, as in `range(x.shape[0])`."""
+        (measured,) = marks.strip([self.node])
+        return tuple(Expr(size.node) for size in shape_of(measured, self.ndim))
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.node.uniform:  # an attribute that is a list or a string
+            return python_value(self, "a number is indexed", "index a tensor")[key]
+        parts = list(map(_subscript, key if isinstance(key, tuple) else [key]))
+        index_rank = max((Expr(part).ndim for part in parts if isinstance(part, Node)), default=0)
+        found = noted(subscript(self.node, self.ndim, parts, index_rank))
+        check_rank("a value in the formula", (1,) * found.ndim)
+        return found
+
     def __eq__(self, other: object) -> Any:
         if other is None or isinstance(other, str | list | tuple | np.dtype):
             problem = f"a value is compared with {other!r}"
@@ -158,9 +185,10 @@ class Expr:
     __ceil__ = _in_python(math.ceil, *_NO_NUMBER)
     __hash__ = _in_python(hash, "a traced value is used as a key", _USE_SWITCH)
     __len__ = _in_python(len, *_NO_ELEMENTS)
-    __getitem__ = _in_python(operator.getitem, *_NO_ELEMENTS)
     __contains__ = _in_python(operator.contains, *_NO_ELEMENTS)
-    __setitem__ = _refuse(*_NO_ELEMENTS)
+    __setitem__ = _refuse(
+        "a formula cannot assign to elements", "use lang.where, lang.cat or lang.scatter"
+    )
 
     def __iter__(self) -> Iterator[Any]:
         yield from python_value(self, *_NO_ELEMENTS)
@@ -190,6 +218,27 @@ class Expr:
             f"numpy.{ufunc.__name__} is called on a traced value",
             "use Python's operators and the lang functions, such as lang.exp for numpy.exp",
         )
+
+
+def _subscript(part: Any) -> Any:
+    """A part of a key as `subscript` takes it."""
+    if isinstance(part, slice):
+        return slice(*map(_subscript, (part.start, part.stop, part.step)))
+    if part is None or part is ...:
+        return part
+    if isinstance(part, numbers.Integral) and not isinstance(part, bool):
+        return int(part)
+    if isinstance(part, Expr) and (part.node.uniform or _holds_positions(part)):
+        return part.node
+    given = "a mask or a float tensor" if isinstance(part, Expr) else repr(part)
+    raise FormulaError(
+        f"{given} is used as an index",
+        "use integers, slices, None, ... or an integer tensor; for a mask use lang.where",
+    )
+
+
+def _holds_positions(index: Expr) -> bool:
+    return recorder.current("an index").own_type(index.node).dtype.kind in "iu"
 
 
 Operand: TypeAlias = Expr | float

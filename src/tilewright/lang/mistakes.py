@@ -28,7 +28,14 @@ _INSTEAD = {
         "std": "lang.sqrt(lang.var(x, dim))",
         "masked_fill": "lang.where(mask, value, x)",
         "softmax log_softmax": "x - lang.logsumexp(x, dim, True), and lang.exp of that",
-        "shape size ndim dim numel": "lang.mean to divide by a count; one trace serves every shape",
+        "size dim numel": "x.shape and x.ndim",
+        "view view_as reshape_as": "lang.reshape(x, shape)",
+        "narrow select": "x[...] with slices",
+        "t T mT": "lang.transpose(x, -1, -2)",
+        "contiguous clone": "x itself; views cost nothing, and results are always new",
+        "expand_as broadcast_to": "lang.expand(x, shape)",
+        "argsort": "lang.sort(x, dim).indices",
+        "scatter_add": 'lang.scatter_reduce(x, dim, index, src, "sum")',
     }.items()
     for name in names.split()
 }

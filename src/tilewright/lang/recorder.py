@@ -1,28 +1,32 @@
 """What is noted while a formula runs on stand-ins: its requirements, and what it asks of the call.
 
-A trace is symbolic, and serves every call, until Python needs an answer: a tensor's dtype, or an
-attribute's value for `range` or `if`. The recorder then takes that from the call at hand, and
-notes that the trace holds only for calls that give the same answer.
+A trace is symbolic, and serves every call, until Python needs an answer: a tensor's dtype or
+rank, or the value of an attribute or a size for `range` or `if`. The recorder then takes that from
+the call at hand, and notes that the trace holds only for calls that give the same answer.
 """
 
 from __future__ import annotations
 
+import linecache
 import math
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tilewright.errors import FormulaError
+from tilewright.errors import FormulaError, ShapeError
 from tilewright.ir import marks
 from tilewright.ir.attributes import REQUIRED, Kind, Value, infer_attributes
 from tilewright.ir.dtypes import TensorType
 from tilewright.ir.graph import RankRequirement, Requirement, Site, value_of
-from tilewright.ir.nodes import Axes, Node, Op, walk
+from tilewright.ir.nodes import Axes, Node, Op, constant, walk
+from tilewright.ir.shapes import Shape
+from tilewright.ir.simplify import make
 from tilewright.ir.type_rules import RefusedDType
 from tilewright.ir.typing import Typing
+from tilewright.lang.measuring import Measurer, rank_of, reads_sizes
 
 MAX_NODES = 2000
 _MAX_STEPS = 25 * MAX_NODES  # of tracing, which may make nodes that it repeats or never uses
@@ -40,6 +44,21 @@ class Facts(NamedTuple):
     absent: frozenset[str]  # the optional tensors that are left out, and attributes that are None
     types: Callable[[], ArgumentTypes]
     value: Callable[[str], Value]
+    rank: Callable[[str], int]
+    # These two narrow nothing: they serve to test guards, which name what they depend on.
+    shape: Callable[[str], Shape]
+    peek: Callable[[str], Value]
+
+    @property
+    def measurer(self) -> Measurer:
+        return Measurer(self.shape, self.peek)
+
+    def meet(self, guards: Iterable[Requirement]) -> bool:
+        """Whether the call's sizes are among those that a trace was made for."""
+        try:
+            return all(self.measurer.value(guard.condition) for guard in guards)
+        except ShapeError:  # a new trace will get as far as it can, and report it
+            return False
 
 
 @dataclass
@@ -49,6 +68,9 @@ class Recorder:
     fixed: dict[str, Value] = field(default_factory=dict)  # the attributes that Python has read
     requirements: list[Requirement] = field(default_factory=list)
     rank_requirements: list[RankRequirement] = field(default_factory=list)
+    size_requirements: list[Requirement] = field(default_factory=list)
+    guards: list[Requirement] = field(default_factory=list)
+    ranks: dict[Node, int] = field(default_factory=dict)  # those that were needed so far
     needs_float: bool = False
     sites: dict[Node, Site] = field(default_factory=dict)
     steps: int = 0
@@ -58,13 +80,28 @@ class Recorder:
         self.steps += 1
         if self.steps > _MAX_STEPS:
             raise too_long(f"over {_MAX_STEPS}")
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_code.co_filename.startswith(_LANGUAGE):
-            frame = frame.f_back
-        self.sites.setdefault(node, (frame.f_code.co_filename, frame.f_lineno))
+        self.sites.setdefault(node, _author_site())
+
+    def rank_of(self, node: Node) -> int:
+        def read(name: str) -> Value:
+            return self.fixed.setdefault(name, self.facts.value(name))
+
+        return rank_of(node, self.ranks, self.facts.rank, read)
+
+    def guarded_value(self, node: Node) -> Any:
+        """The value in this call of a node that depends on sizes."""
+        value = self.facts.measurer.value(node)
+        if not isinstance(value, float):
+            value = int(value)  # PyTorch's symbolic integers too
+        line = linecache.getline(*_author_site()).strip()
+        message = f"`{line}` was traced for other sizes; trace, save or export it for these too"
+        self.guards.append(Requirement(make(Op.EQ, node, constant(value)), message))
+        return value
 
     def python_value(self, node: Node, refusal: FormulaError) -> Any:
         """The value in this call of a node that depends on no tensor."""
+        if reads_sizes(node):
+            return self.guarded_value(node)
         nodes = walk([node])
         values = {n.value: self.facts.value(n.value) for n in nodes if n.op is Op.ATTRIBUTE}
         if any(isinstance(value, float) for value in values.values()):
@@ -80,9 +117,20 @@ class Recorder:
 
     def type_of(self, node: Node) -> TensorType:
         """A tensor's own type. Any other value has the dtype that it would have as a result."""
+        (node,) = marks.strip([node])
+        typing = self._typing(node)
+        own = typing.value(node).type
+        is_result = node.op is not Op.INPUT and not node.uniform
+        return own._replace(dtype=typing.result_dtype(node)) if is_result else own
+
+    def own_type(self, node: Node) -> TensorType:
+        """The type that PyTorch would give the value."""
+        (node,) = marks.strip([node])
+        return self._typing(node).value(node).type
+
+    def _typing(self, node: Node) -> Typing:
         self.reads_types = True
         tensors, floats = self.facts.types()
-        (node,) = marks.strip([node])
         names = [n.value for n in walk([node]) if n.op is Op.ATTRIBUTE]
         samples: dict[str, Any] = {}
         for attribute in infer_attributes(dict.fromkeys(names, REQUIRED), [node]):
@@ -95,11 +143,17 @@ class Recorder:
                 samples[name] = Axes(()) if attribute.kind is Kind.AXES else number
         typing = Typing(tensors, samples)
         try:
-            own = typing.value(node).type
+            typing.value(node)
         except RefusedDType as refusal:
             raise FormulaError(str(refusal), refusal.fix) from None
-        is_result = node.op is not Op.INPUT and not node.uniform
-        return own._replace(dtype=typing.result_dtype(node)) if is_result else own
+        return typing
+
+
+def _author_site() -> Site:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_LANGUAGE):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 def too_long(count: object) -> FormulaError:

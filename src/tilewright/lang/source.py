@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
 
-from tilewright.errors import ArgumentTypeError, FormulaError
-from tilewright.ir import dtypes
+from tilewright.errors import ArgumentTypeError, FormulaError, ShapeError
+from tilewright.ir import dtypes, marks
 from tilewright.ir.attributes import REQUIRED, Kind, Value, check_names, frozen, value_node
 from tilewright.ir.dtypes import TensorType
-from tilewright.ir.graph import Graph
+from tilewright.ir.graph import Graph, Requirement
 from tilewright.ir.nodes import Node, Op
+from tilewright.ir.shapes import Shape
 from tilewright.ir.simplify import substitute
 from tilewright.lang import branching, recorder
 from tilewright.lang.expr import Expr, as_number, python_value
-from tilewright.lang.recorder import ArgumentTypes, Facts
+from tilewright.lang.recorder import ArgumentTypes, Facts, Recorder
 from tilewright.lang.reductions import as_axes
 
 MAX_TRACES = 256  # kept for one formula
-_SAMPLE_TENSOR = TensorType(dtypes.float32, 2)
+_SAMPLE_SIZE = 24  # of each axis where there is no call; many small numbers divide it
+_SAMPLE_RANKS = (2, 1, 3, 4, 5)
+_MAX_SAMPLES = 700  # every combination of those for four tensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,7 @@ class Source:
         tensors: Sequence[Any],
         attributes: Mapping[str, Any],
         type_of: Callable[[str, Any], TensorType],
-        value_of: Callable[[str, Any], Value] = frozen,
+        shape_of: Callable[[str, Any], Shape] | None = None,
     ) -> Facts:
         """Of a call with these arguments. A tensor that is left out is None."""
         named = dict(zip(self.tensors, tensors, strict=True))
@@ -62,9 +66,14 @@ class Source:
         def value(name: str) -> Value:
             if values[name] is REQUIRED:
                 raise ArgumentTypeError(f"{self.name} needs the attribute {name}; pass it by name")
-            return value_of(name, values[name])
+            return frozen(name, values[name])
 
-        return Facts(frozenset(absent), types, value)
+        def shape(name: str) -> Shape:
+            if shape_of is not None:
+                return shape_of(name, named[name])
+            return (_SAMPLE_SIZE,) * type_of(name, named[name]).rank
+
+        return Facts(frozenset(absent), types, value, lambda name: len(shape(name)), shape, value)
 
     def derive(self, name: str, leading: Sequence[str], change: Callable[[Graph], Graph]) -> Source:
         """An operator whose graphs are these, changed. It takes the `leading` tensors first."""
@@ -77,10 +86,29 @@ class Source:
         )
 
     def sample(self, attributes: Mapping[str, Any] | None = None) -> Graph:
-        """The graph for float32 matrices, which serves to describe the operator."""
+        """The graph for float32 matrices, which serves to describe the operator.
+
+        If the formula takes no matrices, it is the graph for the first ranks that it does take.
+        """
         guesses = {name: 1 for name, default in self.defaults.items() if default is REQUIRED}
         given = {**guesses, **(attributes or {})}
-        return self.graph_for(self.facts(self.tensors, given, lambda *_: _SAMPLE_TENSOR))
+        count, refusals = len(self.tensors), []
+        alike = ((rank,) * count for rank in _SAMPLE_RANKS)
+        for ranks in islice(chain(alike, product(_SAMPLE_RANKS, repeat=count)), _MAX_SAMPLES):
+            types = [TensorType(dtypes.float32, rank) for rank in ranks]
+            facts, asked = self.facts(types, given, lambda _, own: own), list[str]()
+            try:
+                return self.graph_for(facts._replace(rank=partial(_noting, asked, facts.rank)))
+            except (ShapeError, FormulaError) as refusal:
+                refusals.append(refusal)
+                if not asked:
+                    break
+        raise refusals[0]
+
+
+def _noting(asked: list[str], rank: Callable[[str], int], name: str) -> int:
+    asked.append(name)
+    return rank(name)
 
 
 def inline(
@@ -94,32 +122,18 @@ def inline(
     `typed_as` is for tensors that are only placeholders: each has the type of another node.
     """
     outer = recorder.current(f"a call of {source.name} on traced values")
-
-    def value_of(name: str, value: Any) -> Value:
-        if not isinstance(value, Expr):
-            return frozen(name, value)
-        problem = f"{source.name} needs the value of {name}, which is not known yet"
-        return frozen(
-            name, python_value(value, problem, "pass a plain value, or an integer attribute")
-        )
-
-    def type_of(_: str, tensor: Any) -> TensorType:
-        node = as_number(tensor)
-        return outer.type_of((typed_as or {}).get(node, node))
-
-    # The inner trace has a recorder of its own, but its questions go to this one.
-    absent, types, value = source.facts(tensors, given, type_of, value_of)
-    here = copy_context()
-    facts = Facts(absent, lambda: here.run(types), lambda name: here.run(value, name))
-    graph = source.graph_for(facts)
-    named = dict(zip(source.tensors, tensors, strict=True))
+    named, typed_as = dict(zip(source.tensors, tensors, strict=True)), typed_as or {}
+    graph = source.graph_for(_inner_facts(outer, source, named, given, typed_as))
     leaves = {node: as_number(named[node.value]) for node in graph.input_nodes}
     has_tensor = not all(node.uniform for node in leaves.values())
     leaves |= _attribute_leaves(graph, given)
-    for condition, message in graph.requirements:
-        branching.require(Expr(*substitute([condition], leaves)), message)
+    measured = {leaf: typed_as.get(node, node) for leaf, node in leaves.items()}
+    for condition, message in graph.requirements + graph.size_requirements:
+        branching.require(Expr(*substitute([condition], measured)), message)
     for tensor, ranks in graph.rank_requirements:
-        branching.require_rank(Expr(*substitute([tensor], leaves)), *ranks)
+        branching.require_rank(Expr(*substitute([tensor], measured)), *ranks)
+    for condition, message in graph.guards:
+        outer.guards.append(Requirement(substitute([condition], measured)[0], message))
     outer.needs_float |= graph.needs_float and has_tensor
     roots = (has_tensor and graph.marked) or graph.outputs
     moved = substitute([*roots, *graph.sites], leaves)
@@ -127,6 +141,47 @@ def inline(
     results = tuple(map(Expr, moved[: len(roots)]))
     outer.note(results[0].node)
     return results if graph.returns_tuple else results[0]
+
+
+def _inner_facts(
+    outer: Recorder,
+    source: Source,
+    named: Mapping[str, Any],
+    given: Mapping[str, Any],
+    typed_as: Mapping[Node, Node],
+) -> Facts:
+    """The inner trace has a recorder of its own, but its questions go to the outer one."""
+
+    def node_of(name: str) -> Node:
+        node = as_number(named[name])
+        return typed_as.get(node, node)
+
+    plain = source.facts(list(named.values()), given, lambda name, _: outer.type_of(node_of(name)))
+
+    def value(name: str) -> Value:
+        if not isinstance(given.get(name), Expr):
+            return plain.value(name)
+        problem = f"{source.name} needs the value of {name}, which is not known yet"
+        fix = "pass a plain value, or an integer attribute"
+        return frozen(name, python_value(given[name], problem, fix))
+
+    def peek(name: str) -> Any:
+        if not isinstance(given.get(name), Expr):
+            return plain.value(name)
+        node = given[name].node
+        if node.op is Op.ATTRIBUTE:
+            return outer.facts.peek(node.value)
+        return node.value if node.op is Op.AXES else outer.facts.measurer.value(node)
+
+    here = copy_context()
+    return Facts(
+        plain.absent,
+        lambda: here.run(plain.types),
+        lambda name: here.run(value, name),
+        lambda name: outer.rank_of(node_of(name)),
+        lambda name: outer.facts.measurer.shape(marks.strip([node_of(name)])[0]),
+        peek,
+    )
 
 
 def _attribute_leaves(graph: Graph, given: Mapping[str, Any]) -> dict[Node, Node]:

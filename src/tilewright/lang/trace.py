@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from tilewright.errors import FormulaError
+from tilewright.errors import FormulaError, ShapeError
 from tilewright.ir import marks
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind, infer_attributes, value_node
-from tilewright.ir.graph import Graph
+from tilewright.ir.graph import Graph, RankRequirement
 from tilewright.ir.nodes import Node, Op, intern, walk
 from tilewright.ir.simplify import ZERO, make, substitute
 from tilewright.lang import recorder
@@ -30,6 +30,7 @@ class _Questions(NamedTuple):
     """What one trace asked of its call."""
 
     reads_types: bool
+    ranked: tuple[str, ...]  # the tensors whose rank it needed
     fixed: tuple[str, ...]
 
 
@@ -40,7 +41,7 @@ class _Tracer:
         self._formula, self._outputs, self._gradient = formula, outputs, gradient
         self.tensors, self.optional, self.defaults = _parameters(formula)
         self._questions: dict[_Questions, None] = {}
-        self._graphs: dict[Hashable, Graph] = {}
+        self._graphs: dict[Hashable, list[Graph]] = {}  # several, if they have guards
 
     def graph_for(self, facts: Facts) -> Graph:
         """Python cannot intercept `is None`, so an attribute that is None is passed as such.
@@ -67,15 +68,20 @@ class _Tracer:
 
     def _cached(self, facts: Facts) -> Graph:
         for questions in tuple(self._questions):
-            if graph := self._graphs.get(self._answers(questions, facts)):
-                return graph
+            if not facts.absent.isdisjoint(questions.ranked):
+                continue
+            for graph in self._graphs.get(self._answers(questions, facts), ()):
+                if facts.meet(graph.guards):
+                    return graph
         record = Recorder(facts)
         graph = self._trace(record)
-        if len(self._graphs) >= MAX_TRACES:
+        if sum(map(len, self._graphs.values())) >= MAX_TRACES:
             self._graphs.clear()
-        questions = _Questions(record.reads_types, tuple(record.fixed))
+        ranked = tuple(node.value for node in record.ranks if node.op is Op.INPUT)
+        questions = _Questions(record.reads_types, ranked, tuple(record.fixed))
         self._questions[questions] = None
-        return self._graphs.setdefault(self._answers(questions, facts), graph)
+        self._graphs.setdefault(self._answers(questions, facts), []).append(graph)
+        return graph
 
     def _answers(self, questions: _Questions, facts: Facts) -> Hashable:
         types: Hashable = None
@@ -83,7 +89,8 @@ class _Tracer:
             tensors, floats = facts.types()
             types = tuple(map(tensors.get, self.tensors)), floats
         # repr tells 1 from True, and [1] from [1.0].
-        return questions, facts.absent, types, tuple(repr(facts.value(n)) for n in questions.fixed)
+        values = tuple(repr(facts.value(name)) for name in questions.fixed)
+        return questions, facts.absent, types, tuple(map(facts.rank, questions.ranked)), values
 
     def _trace(self, record: Recorder) -> Graph:
         def stand_in(op: Op, name: str) -> Expr | None:
@@ -101,6 +108,8 @@ class _Tracer:
             return self._graph(record, marked, isinstance(result, tuple | list))
         except FormulaError as error:
             raise (error if error.file else located(error, self._formula)) from None
+        except ShapeError as error:  # the call's fault, and not the formula's
+            raise ShapeError(f"{self._formula.__name__}: {error}") from None
         except Exception as error:
             raise located(explain(error), self._formula, error) from error
         finally:
@@ -108,7 +117,13 @@ class _Tracer:
 
     def _graph(self, record: Recorder, marked: tuple[Node, ...], returns_tuple: bool) -> Graph:
         inputs = tuple(name for name in self.tensors if name not in record.facts.absent)
-        tested = [each[0] for each in (*record.requirements, *record.rank_requirements)]
+        ranks = record.rank_requirements + [
+            RankRequirement(node, (rank,))
+            for node, rank in record.ranks.items()
+            if node.op is Op.INPUT
+        ]
+        sized, guards = (dict.fromkeys(each) for each in (record.size_requirements, record.guards))
+        tested = [each[0] for each in (*record.requirements, *ranks, *sized, *guards)]
         _check_nodes([*marks.strip(marked), *tested], inputs, self.defaults)
         for name in self.optional.intersection(self._outputs).difference(inputs):
             raise FormulaError(
@@ -135,17 +150,19 @@ class _Tracer:
             marks.strip(marked),
             returns_tuple,
             tuple(_filled(each, leaves) for each in record.requirements),
-            tuple(_filled(each, leaves) for each in record.rank_requirements),
+            tuple(_filled(each, leaves) for each in ranks),
             marked,
             output_names=self._outputs,
             needs_float=record.needs_float,
             sites=dict(zip(written, record.sites.values(), strict=True)),
+            size_requirements=tuple(_filled(each, leaves) for each in sized),
+            guards=tuple(_filled(each, leaves) for each in guards),
         )
 
 
 def _filled(requirement: Any, leaves: dict[Node, Node]) -> Any:
     tested, rest = requirement
-    return type(requirement)(*substitute([tested], leaves), rest)
+    return type(requirement)(*marks.strip(substitute([tested], leaves)), rest)
 
 
 def _parameters(formula: Function) -> tuple[tuple[str, ...], set[str], dict[str, Any]]:

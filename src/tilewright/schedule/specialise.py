@@ -21,8 +21,11 @@ from tilewright.ir.meanings import canonical_p
 from tilewright.ir.nodes import NORMS, Node, Op, constant, intern, walk
 from tilewright.ir.norm_scales import split_norms
 from tilewright.ir.norms import Order, order_of
+from tilewright.ir.placing import place
 from tilewright.ir.results import specialised_results
+from tilewright.ir.shapes import Shape
 from tilewright.ir.simplify import rewrite, substitute
+from tilewright.ir.sizing import Sizing
 
 # The root multiplies the error of a norm's terms by 1/p, so below this float32 is too coarse.
 _TINY_P = 1 / 32
@@ -43,13 +46,27 @@ class Specialised(NamedTuple):
 
 
 def specialise(
-    graph: Graph, values: Mapping[str, Value], tensors: Sequence[TensorType]
+    graph: Graph,
+    values: Mapping[str, Value],
+    tensors: Sequence[TensorType],
+    shapes: Sequence[Shape] = (),
 ) -> Specialised:
+    """Only a graph that moves data needs `shapes`. Sizes that it computes with join `numbers`."""
     numbers = numbers_of(graph, values)
-    roots = specialised_results(graph, tensors, values)
+
+    def typed(least_arithmetic: dtypes.DType) -> tuple[Node, ...]:
+        roots = specialised_results(graph, tensors, values, least_arithmetic)
+        if graph.moves_data:
+            roots, sizes = place(
+                roots, dict(zip(graph.inputs, shapes, strict=True)), Sizing(values)
+            )
+            numbers.update(sizes)
+        return roots
+
+    roots = typed(dtypes.float32)
     exponents = _exponents(roots, numbers)
     if any(0 < abs(p) < _TINY_P for p in exponents.values()):
-        roots = specialised_results(graph, tensors, values, dtypes.float64)
+        roots = typed(dtypes.float64)
         exponents = _exponents(roots, numbers)
     special = tuple(
         (node, canonical_p(p), canonical_p(p) == p)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tilewright.cpu.codegen.builder import Value
-from tilewright.cpu.codegen.types import I32, I64, POINTER, VOID, Type, bits_of, vector
+from tilewright.cpu.codegen.types import FLOAT_BITS, I32, I64, POINTER, VOID, Type, bits_of, vector
 from tilewright.cpu.kernel import Access
 
 CACHE_LINE = 64
@@ -30,6 +30,7 @@ class Run(NamedTuple):
     element: Type
     access: Access = Access.CONTIGUOUS
     stride: Value | None = None
+    displacements: Value | None = None  # in bytes, of each lane of a STRIDED run
 
     def _offset(self, lanes: Lanes) -> Value:
         return lanes.start * (bits_of(self.element) // 8)
@@ -39,7 +40,26 @@ class Run(NamedTuple):
         steps = self.address.code.constants(range(lanes.width), I64) * self.stride.splat(
             lanes.width
         )
-        return ((self.address + lanes.start * self.stride).splat(lanes.width) + steps).pointer()
+        steps = steps if self.displacements is None else steps + self.displacements
+        start = (self.address + lanes.start * self.stride).pointer()
+        kind = vector(POINTER, lanes.width)
+        return self.address.code.emit(kind, f"getelementptr i8, {start}, {steps}")
+
+    def positions(self, lanes: Lanes, element: Type) -> Value:
+        """The value of an operand without memory. A float's is worked out in 32 bits if it fits."""
+        assert self.stride is not None
+        code, step = self.address.code, self.stride
+        first = self.address + lanes.start * step
+
+        def counted_in(word: Type) -> Value:
+            steps = code.constants(range(lanes.width), word)
+            start, stride = (each.cast(word).splat(lanes.width) for each in (first, step))
+            return (start + steps * stride).cast(element)
+
+        if element not in FLOAT_BITS:
+            return counted_in(element)
+        reach = first.at_least(first + step * lanes.width)
+        return code.either(reach < 2**31, lambda: counted_in(I32), lambda: counted_in(I64), True)
 
     def load(self, lanes: Lanes, masks_are_free: bool) -> Value:
         code, kind = self.address.code, vector(self.element, lanes.width)
@@ -88,3 +108,23 @@ class Run(NamedTuple):
                 self.store(value, lanes, masks_are_free=True)
             with code.when(lanes.filled >= lanes.width):
                 self.address.store(value, self._offset(lanes))
+
+
+def at_index(
+    run: Run, index: Value, extent: Value, stride: Value, lanes: Lanes, fault: Value
+) -> Run:
+    """`run`, moved along another axis by one index or by one for each lane.
+
+    An index that is out of range sets the word at `fault`, and counts as 0.
+    """
+    code, index = index.code, index.cast(I64)
+    if index.lanes:
+        extent, stride = extent.splat(index.lanes), stride.splat(index.lanes)
+    is_outside = index.above_unsigned(extent - 1)
+    met = (is_outside & lanes.mask()).any() if index.lanes else is_outside
+    with code.when(met, likely=False):
+        fault.store(1)
+    displacement = is_outside.select(0, index) * stride
+    if not index.lanes:
+        return run._replace(address=run.address + displacement)
+    return run._replace(access=Access.STRIDED, displacements=displacement)

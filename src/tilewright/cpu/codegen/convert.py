@@ -55,10 +55,13 @@ class Converter:
     even elements come first and then the odd ones, until narrowing puts them back in order.
     """
 
-    def __init__(self, kernel: CpuKernel, machine: Machine) -> None:
+    def __init__(self, machine: Machine, kernel: CpuKernel | None = None) -> None:
         self._machine = machine
         self._has_half = machine.is_arm or machine.has("f16c")
         self._has_bfloat = machine.has_avx512 and machine.has("avx512bf16")
+        self._pairs = self._short_nans = False
+        if kernel is None:
+            return
         moving = {*(o for o in kernel.inputs if o.access is not Access.BROADCAST), *kernel.outputs}
         has_lane_state = kernel.pattern is Pattern.COLUMNS or kernel.carries
         self._pairs = moving == {_PLAIN_BFLOAT} and not (has_lane_state or self._has_bfloat)

@@ -6,13 +6,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from tilewright.cpu.codegen import convert
-from tilewright.cpu.codegen.access import CACHE_LINE, Lanes, Run
+from tilewright.cpu.codegen.access import CACHE_LINE, Lanes, Run, at_index
 from tilewright.cpu.codegen.builder import LlvmFunction, Module, Value
 from tilewright.cpu.codegen.nodes import NodeEmitter
 from tilewright.cpu.codegen.types import I32, VOID
 from tilewright.cpu.kernel import Access, CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine
-from tilewright.ir.nodes import Node, Op
+from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
 
 REGISTERS = 4  # vectors in flight at once, which hides the latency of each one's chain
 _READ_AHEAD_BYTES = 4096  # hardware prefetchers stop at the end of a page; ours do not
@@ -32,6 +32,12 @@ class RuntimeLoop(NamedTuple):
         return [at + steps * stride for at, stride in zip(addresses, self.strides, strict=True)]
 
 
+def read_loops(parameters: Value, first: int, count: int, operands: int) -> list[RuntimeLoop]:
+    """`count` loops, from the word `first` on."""
+    words = (parameters[word] for word in range(first, first + count * (operands + 1)))
+    return [RuntimeLoop(next(words), [next(words) for _ in range(operands)]) for _ in range(count)]
+
+
 def locate(addresses: Addresses, loops: Sequence[RuntimeLoop], index: Value) -> Addresses:
     """Where a flat index over `loops` lies."""
     for loop in loops[:-1]:
@@ -47,11 +53,14 @@ class Frame:
         count = len(kernel.operands)
         self.addresses = [operands[index] for index in range(count)]
         self.shared = operands[count]
-        loops = []
-        for index in range(kernel.kept_loops + kernel.reduced_loops):
-            first = len(Header) + index * (count + 1)
-            extent, *strides = (self.parameters[first + word] for word in range(count + 1))
-            loops.append(RuntimeLoop(extent, strides))
+        loops = read_loops(
+            self.parameters, len(Header), kernel.kept_loops + kernel.reduced_loops, count
+        )
+        self._fault = operands[count + 1]
+        axes = read_loops(
+            self.parameters, len(Header) + len(loops) * (count + 1), len(kernel.indexed), 1
+        )
+        self._indexed_axes = dict(zip(kernel.indexed, axes, strict=True))
         self.kept, self.reduced = loops[: kernel.kept_loops], loops[kernel.kept_loops :]
         self.lane_loop = self.reduced[0] if kernel.pattern is Pattern.ROWS else self.kept[0]
         self.emitter = NodeEmitter(kernel, numbers, machine)
@@ -108,14 +117,34 @@ class Frame:
         self, roots: Sequence[Node], addresses: Addresses, lanes: Lanes, known: Known | None = None
     ) -> list[Value]:
         def leaf(node: Node) -> Value | None:
-            if node.op is not Op.INPUT:
-                return known(node, lanes) if known else None
-            raw = self._run(node.value, addresses, self.lane_loop).load(
-                lanes, self.machine.has_avx512
+            given = known(node, lanes) if known and node.op is not Op.INPUT else None
+            if given is not None or node.op not in (Op.INPUT, Op.TAKE):
+                return given
+            operand = (node.args[0] if node.op is Op.TAKE else node).value
+            run, dtype = (
+                self._run(operand, addresses, self.lane_loop),
+                self.kernel.inputs[operand].dtype,
             )
-            return convert.from_memory(raw, self.kernel.inputs[node.value].dtype)
+            if run.access is Access.POSITIONS:
+                return run.positions(lanes, convert.register_type(dtype))
+            if node.op is Op.TAKE:
+                (index,) = self.compute([node.args[1]], addresses, lanes, known)
+                index = index.lane(0) if self._is_shared(node.args[1]) else index
+                extent, (stride,) = self._indexed_axes[operand]
+                run = at_index(run, index, extent, stride, lanes, self._fault)
+            return convert.from_memory(run.load(lanes, self.machine.has_avx512), dtype)
 
         return self.emitter.compute(roots, lanes.width, leaf, is_whole=lanes.filled is None)
+
+    def _is_shared(self, index: Node) -> bool:
+        """Whether all lanes have one index, as when whole rows are selected."""
+        return all(
+            node.op not in REDUCTIONS
+            and (
+                node.op is not Op.INPUT or self.kernel.inputs[node.value].access is Access.BROADCAST
+            )
+            for node in walk([index])
+        )
 
     @property
     def read_ahead(self) -> list[int]:

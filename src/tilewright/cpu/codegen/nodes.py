@@ -92,6 +92,11 @@ _FLOAT: Instructions = {
 }
 
 
+def arithmetic(dtype: DType) -> Instructions:
+    """The operations that need no maths library."""
+    return _FLOAT if dtypes.is_float(dtype) else _SIGNED if dtype.kind == "i" else _UNSIGNED
+
+
 def dtype_of(node: Node) -> DType:
     assert node.dtype is not None
     return node.dtype
@@ -115,7 +120,7 @@ class NodeEmitter:
         self._fusable = _products_with_one_use(kernel.roots) if kernel.contracts else set()
         counts = Counter(node.op for node in walk(kernel.roots) if not node.uniform)
         self._outlined = {op for op in _LONG if counts[op] > _MAX_INLINED}
-        self._converter = convert.Converter(kernel, machine)
+        self._converter = convert.Converter(machine, kernel)
         self.maths = library = maths.Maths(machine)
         self._on_floats: Instructions = {
             **_FLOAT,
@@ -142,9 +147,7 @@ class NodeEmitter:
 
     def instruction(self, op: Op, dtype: DType) -> Callable[..., Value]:
         """An elementwise operation on operands of `dtype`."""
-        if dtypes.is_float(dtype):
-            return self._on_floats[op]
-        return (_SIGNED if dtype.kind == "i" else _UNSIGNED)[op]
+        return (self._on_floats if dtypes.is_float(dtype) else arithmetic(dtype))[op]
 
     def round_alike(self, originals: Mapping[Node, Node]) -> None:
         """Have each rewritten node give the bits of its original, which another sweep computes."""

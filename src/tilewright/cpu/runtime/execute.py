@@ -96,7 +96,7 @@ def _write_run(code: Native) -> None:
     words = (
         given
         + fresh
-        + 1
+        + 2
         + table[PlanField.OPERANDS + 1]
         + table[PlanField.SPANS + 1] * tables.SPAN_WORDS
     )
@@ -107,12 +107,13 @@ def _write_run(code: Native) -> None:
     with code.when(addresses.equals(0)):
         code.drop(results)
         code.finish(code.get("PyErr_NoMemory"))
-    operands = addresses + (given + fresh + 1) * WORD
+    operands = addresses + (given + fresh + 2) * WORD
     workspace = (addresses + words * WORD + ALIGNMENT) & -ALIGNMENT
     for source, first, count in (arrays, code.word(0), given), (results, given, fresh):
         with code.range(0, count) as index:
             addresses[first + index] = ArrayFields(code.get("PyList_GetItem", source, index)).data()
-    addresses[given + fresh] = workspace
+    addresses[given + fresh], addresses[given + fresh + 1] = workspace, 0
+    workspace[0] = 0  # a kernel sets this word when it meets an index that is out of range
     with code.range(0, table[PlanField.OPERANDS + 1]) as index:
         row = _row(table, PlanField.OPERANDS, tables.OPERAND_WORDS, index)
         operands[index] = addresses[row[0]] + row[1]
@@ -126,7 +127,7 @@ def _write_run(code: Native) -> None:
             code.drop(results)
             code.finish(code.own(code.setting(Setting.NONE)))
 
-    call[threads.OPERANDS], call[threads.NUMBERS] = operands, table[PlanField.NUMBERS]
+    call[threads.OPERANDS] = operands
     call[threads.SCRATCH] = workspace + table[PlanField.WORKSPACE_BYTES]
     call[threads.SCRATCH_BYTES] = table[PlanField.SCRATCH_BYTES]
     thread_state = code.variable(0)
@@ -141,8 +142,12 @@ def _write_run(code: Native) -> None:
         code.get("do_job", call)
     with code.when(thread_state.get().differs(0)):
         code.do("PyEval_RestoreThread", thread_state.get())
+    has_fault = workspace[0].differs(0)
     code.get("pool_free", 0, addresses, 0)
     with code.when(call[threads.STOPPED].differs(0)):  # the handler's exception is set
         code.drop(results)
         code.finish(0)
+    with code.when(has_fault):
+        code.drop(results)
+        code.finish(code.get("PyObject_CallOneArg", table[PlanField.ON_FAULT], arrays))
     code.finish(results)

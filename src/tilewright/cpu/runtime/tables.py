@@ -12,9 +12,9 @@ class PlanField(IntEnum):
 
     RESULTS = 0  # rows: dtype object, rank, MAX_RANK extents, MAX_RANK strides
     SPANS = 2  # rows, one per array: first byte, end, alias class, whether it is written
-    OPERANDS = 4  # rows: index of an array (or of the workspace, after them), byte offset
+    OPERANDS = 4  # rows: index of an array (or after them, the workspace or 0), byte offset
     JOBS = 6  # rows: useful threads, tasks, address of each task's first piece, address of pieces
-    NUMBERS = 8
+    ON_FAULT = 8  # the function that raises the error for a bad index, given the arrays
     WORKSPACE_BYTES = 9
     SCRATCH_BYTES = 10
     THREADS = 11
@@ -28,7 +28,8 @@ RESULT_WORDS = 2 + 2 * MAX_RANK
 SPAN_WORDS = 4
 OPERAND_WORDS = 2
 JOB_WORDS = 4
-PIECE_WORDS = 6  # kernel, its parameters, index of its first operand, begin, end, units per slice
+# A kernel, its parameters, the index of its first operand, begin, end, units per slice, numbers.
+PIECE_WORDS = 7
 DLPACK_DTYPES = 128  # a dtype stands at 16 times its DLPack code, plus its size
 
 

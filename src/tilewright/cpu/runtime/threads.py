@@ -18,11 +18,11 @@ from tilewright.cpu.runtime.cpython import Native
 from tilewright.cpu.runtime.tables import ALIGNMENT, PIECE_WORDS, Setting
 
 # What the tasks of a call share.
-JOB, OPERANDS, NUMBERS, SCRATCH, SCRATCH_BYTES, THREADS, IN_OPENMP = range(7)
-THREAD_STATE = 7  # the caller's, if it looks for signals, or else 0
-LAST_LOOK = 8  # when it last did, in microseconds
-STOPPED = 9  # whether a handler has raised
-CALL_WORDS = 10
+JOB, OPERANDS, SCRATCH, SCRATCH_BYTES, THREADS, IN_OPENMP = range(6)
+THREAD_STATE = 6  # the caller's, if it looks for signals, or else 0
+LAST_LOOK = 7  # when it last did, in microseconds
+STOPPED = 8  # whether a handler has raised
+CALL_WORDS = 9
 
 _LINE_WORDS = ALIGNMENT // WORD
 _TAKEN, _STARTED, _CALL, _PARTICIPANTS = range(4)  # the team's first line
@@ -114,7 +114,7 @@ def _write_task(code: Native) -> None:
                 code.emit(VOID, "fence seq_cst")
                 code.finish()
             end = (begin + piece[5]).at_most(piece[4])
-            code.get(piece[0], piece[1], operands, begin, end, call[NUMBERS], scratch)
+            code.get(piece[0], piece[1], operands, begin, end, piece[6], scratch)
             with code.when(call[THREAD_STATE].differs(0) & participant.equals(0)):
                 code.get("look_for_signals", call)
     code.emit(VOID, "fence seq_cst")  # streamed stores are not ordered with others

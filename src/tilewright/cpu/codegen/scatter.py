@@ -1,0 +1,41 @@
+"""Scatters. Each line is updated in the order of its indices, and lines never meet."""
+
+from tilewright.cpu.codegen.access import Lanes, at_index
+from tilewright.cpu.codegen.builder import Value
+from tilewright.cpu.codegen.frame import Addresses
+from tilewright.cpu.codegen.lines import LineFrame, computed_in
+from tilewright.cpu.codegen.nodes import arithmetic
+from tilewright.cpu.kernel import Access
+from tilewright.cpu.line_kernel import LineKernel
+from tilewright.cpu.machine import Machine
+from tilewright.ir import dtypes
+from tilewright.ir.nodes import Op
+from tilewright.schedule.steps import Scatter
+
+_COMBINERS = {"sum": Op.ADD, "prod": Op.MUL, "amax": Op.MAXIMUM, "amin": Op.MINIMUM}
+
+
+def write(kernel: LineKernel, machine: Machine, name: str) -> str:
+    frame, step = LineFrame(kernel, machine, name), kernel.step
+    assert isinstance(step, Scatter)
+    dtype = frame.dtype(step.target)
+    dtype = dtype if step.combine is None else computed_in(dtype)
+    # Then whole vectors go to one row of the target, as in index_add.
+    is_shared = frame.width == 1 or kernel.operands[step.positions].access is Access.BROADCAST
+
+    def update(target: Value, at: Addresses, lanes: Lanes) -> None:
+        positions = frame.run(step.positions, at[step.positions])
+        index = frame.load(step.positions, positions, lanes, dtypes.int64)
+        axis = frame.count, frame.along.strides[step.target]
+        run = frame.run(step.target, target)
+        run = at_index(run, index.lane(0) if is_shared else index, *axis, lanes, frame.fault)
+        value = frame.load(step.source, frame.run(step.source, at[step.source]), lanes, dtype)
+        if step.combine is not None:
+            combine = arithmetic(dtype)[_COMBINERS[step.combine]]
+            value = combine(frame.load(step.target, run, lanes, dtype), value)
+        frame.store(step.target, run, lanes, value, dtype)
+
+    with frame.tasks() as (addresses, lines), frame.code.range(0, frame.along.extent) as position:
+        at = frame.along.advance(addresses, position)
+        frame.each_vector(lines, lambda lanes: update(addresses[step.target], at, lanes))
+    return frame.finish()

@@ -1,0 +1,225 @@
+"""Folding a placed graph's views into its loads and stores, for every target.
+
+The graph is walked once, and each node gets a deferred value (`deferred.py`). A gather is a load
+at a computed index, and an argmax is two reductions, so both fuse with their neighbours. Scans,
+sorts and scatters are steps of their own, which read and write memory.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from tilewright.ir import dtypes, sizes
+from tilewright.ir.dtypes import DType
+from tilewright.ir.movement_shapes import Shape, with_size
+from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Axes, Node, Op, constant, intern
+from tilewright.ir.shapes import infer_shapes, reduced_shape, resolve_axes
+from tilewright.ir.simplify import ONE, convert, make, substitute
+from tilewright.ir.sizing import Sizing
+from tilewright.schedule import combining
+from tilewright.schedule.deferred import Deferred, Joined, Memory, Plain, cast, dtype_of, mapped
+from tilewright.schedule.steps import Folded, Scan, Scatter, Sort
+from tilewright.schedule.windows import Indexed, Window
+
+_EXACT_FLOAT = 2**24  # up to here positions are float32, which every target reduces fastest
+_MAX_GATHERED_LEAVES = 4  # with more, storing the expression costs less than gathering each
+
+
+def fold(
+    roots: Sequence[Node],
+    inputs: Sequence[Window],
+    results: Sequence[Window],
+    sizing: Sizing,
+    unit: Callable[[DType], int] = lambda dtype: 1,
+) -> Folded:
+    """`roots` are placed, and an INPUT's value is its position. No result may overlap an input.
+
+    `unit` gives a temporary's stride for neighbouring elements: 1, or their size in bytes.
+    """
+    memory = Memory([*inputs, *results], sizing, unit)
+    folder = _Folder(memory, roots, inputs, results)
+    values = folder.values_of(roots)
+    memory.store(list(zip(values, results, strict=True)))
+    return Folded(tuple(memory.steps), tuple(memory.windows), memory.temporaries)
+
+
+class _Folder:
+    def __init__(
+        self,
+        memory: Memory,
+        roots: Sequence[Node],
+        inputs: Sequence[Window],
+        results: Sequence[Window],
+    ) -> None:
+        self._memory, self._inputs = memory, inputs
+        given = {number: window.shape for number, window in enumerate(inputs)}
+        self._shapes = infer_shapes(roots, given, sizing=memory.sizing)
+        self._uses = Counter([*roots, *(arg for node in self._shapes for arg in node.args)])
+        self._results = dict(zip(roots, results, strict=True))
+        self._values: dict[Node, Deferred] = {}
+
+    def values_of(self, roots: Sequence[Node]) -> list[Deferred]:
+        for node in self._shapes:
+            if node not in self._values:  # a sort gives its values along with its indices
+                self._values[node] = self._value(node)
+        return [self._values[root] for root in roots]
+
+    def _value(self, node: Node) -> Deferred:
+        memory, shape = self._memory, self._shapes[node]
+        operands = [self._values[operand] for operand in node.operands]
+        if node.uniform:
+            return Plain(node, ())
+        if node.op is Op.INPUT:
+            return memory.load(self._inputs[node.value])
+        if node.op in MOVEMENTS:
+            return self._movement(node, operands, shape)
+        if node.op in REDUCTIONS:
+            return self._reduction(node, memory.plain(operands[0]), shape)
+        if node.op is Op.FIT:
+            value = memory.whole(memory.plain(operands[0]))
+            return Plain(intern(Op.FIT, (value, memory.blank(shape))), shape)
+        return combining.elementwise(memory, node, operands, shape)
+
+    def _reduction(self, node: Node, operand: Plain, shape: Shape) -> Deferred:
+        """It keeps its axes, so that putting them back later costs nothing."""
+        axes = resolve_axes(node.args[1].value, len(operand.shape))
+        settings = intern(Op.AXES, value=Axes(axes)), ONE, *node.args[3:]
+        kept = make(node.op, self._memory.whole(operand), *settings)
+        return self._memory.reshape(Plain(kept, reduced_shape(operand.shape, axes, True)), shape)
+
+    def _movement(self, node: Node, operands: list[Deferred], shape: Shape) -> Deferred:
+        memory, axis = self._memory, node.value.axis
+        given = [size.value for size in node.args[len(operands) :]]
+        if node.op is Op.ARANGE:
+            return memory.load(Window.dense(None, dtypes.int64, shape))
+        x = operands[0]
+        match node.op:
+            case Op.RESHAPE:
+                return memory.reshape(x, shape)
+            case Op.EXPAND:
+                return memory.expand(x, shape)
+            case Op.PERMUTE:
+                return memory.permute(x, node.value.option)
+            case Op.FLIP:
+                return memory.moved(x, lambda window: window.flipped(axis), shape)
+            case Op.NARROW:
+                return memory.narrow(x, axis, *given)
+            case Op.UNFOLD:  # windows overlap, so what they show is computed once, beforehand
+                view = axis, shape[axis], *given
+                return memory.moved(memory.stored(x), lambda w: w.unfolded(*view), shape)
+            case Op.CAT:
+                parts = [part for part in operands if part.shape[axis] != 0] or [x]
+                return Joined(tuple(parts), axis, shape) if len(parts) > 1 else parts[0]
+            case Op.GATHER:
+                return self._gather(x, operands[1], axis)
+            case Op.ARGMAX | Op.ARGMIN:
+                return self._position(node.op, memory.plain(x), axis, shape)
+            case Op.SCATTER:
+                return self._scatter(node, *operands)
+            case Op.CUMSUM:
+                return self._running_sum(node, x)
+        return self._order(node, x)
+
+    def _gather(self, x: Deferred, index: Deferred, axis: int) -> Plain:
+        """The expression stays, and each of its loads becomes a TAKE."""
+        memory = self._memory
+        source = memory.movable(x)
+        windows = memory.windows_of(source)
+        is_loaded = all(w.tensor is not None and w.indexed is None for w in windows.values())
+        if not is_loaded or not 0 < len(windows) <= _MAX_GATHERED_LEAVES:
+            source = memory.stored(source)
+            windows = memory.windows_of(source)
+        positions = combining.hoisted(memory, memory.plain(index), index.shape).expression
+        taken = {}
+        for leaf, window in windows.items():
+            indexed = Indexed(x.shape[axis], window.strides[axis])
+            strides = with_size(window.strides, axis, 0)
+            first = window._replace(shape=index.shape, strides=strides, indexed=indexed)
+            taken[leaf] = intern(Op.TAKE, (memory.leaf(first), positions))
+        return Plain(substitute([source.expression], taken)[0], index.shape)
+
+    def _position(self, op: Op, x: Plain, axis: int, shape: Shape) -> Plain:
+        """The smallest position at which the extreme, or a NaN, stands."""
+        memory, length = self._memory, x.shape[axis]
+        is_short = memory.sizing.holds(sizes.at_most(length, _EXACT_FLOAT))
+        dtype = dtypes.float32 if is_short else dtypes.int64
+        line = (length, *[1] * (len(shape) - 1 - axis))
+        positions = memory.leaf(Window.dense(None, dtype, line))
+        settings = intern(Op.AXES, value=Axes((axis,))), ONE
+        value = memory.whole(x)
+        is_best = make(Op.EQ, value, make(Op.MAX if op is Op.ARGMAX else Op.MIN, value, *settings))
+        if dtypes.is_float(value.dtype):
+            is_best = make(Op.OR, is_best, make(Op.NOT, make(Op.EQ, value, value)))
+        beyond = constant(_EXACT_FLOAT if is_short else dtypes.limits(dtype)[1], dtype)
+        first = make(Op.MIN, make(Op.WHERE, is_best, positions, beyond), *settings)
+        return Plain(convert(first, dtypes.int64), shape)
+
+    def _destination(self, node: Node, dtype: DType, may_round: bool = False) -> Window:
+        """The result that `node` is, if it is one, or else a temporary.
+
+        A result that is `node` rounded to 16 bits serves too if that loses nothing, or if it
+        `may_round` and nothing else needs the value.
+        """
+        for root, window in self._results.items():
+            is_rounded = root.args == (node,) and root.op is Op.CAST and root.dtype in dtypes.HALVES
+            suits = dtypes.native(window.dtype) == dtype
+            if (root is node and suits) or (
+                is_rounded and (suits or (may_round and self._uses[node] == 1))
+            ):
+                return window
+        return self._memory.allocate(dtype, self._shapes[node])
+
+    def _read(self, node: Node, window: Window) -> Deferred:
+        assert node.dtype is not None
+        dtype = node.dtype
+        return mapped(self._memory.load(window), lambda leaf: convert(leaf, dtype))
+
+    def _source(self, x: Deferred) -> Window:
+        return self._memory.in_memory(self._memory.unwidened(x))
+
+    def _running_sum(self, node: Node, x: Deferred) -> Deferred:
+        memory, dtype = self._memory, dtype_of(x)
+        if isinstance(x, Plain) and _widens_a_load(x.expression):
+            x = x._replace(expression=x.expression.args[0])
+        source, values = self._source(x), self._destination(node, dtype, may_round=True)
+        numbers = memory.number(source), memory.number(values)
+        memory.steps.append(Scan(Op.CUMSUM, node.value.axis, *numbers, None))
+        return self._read(node, values)
+
+    def _order(self, node: Node, x: Deferred) -> Deferred:
+        """A sort or a running extreme. The gather that gives its values is done along with it."""
+        memory, axis = self._memory, node.value.axis
+        source = self._source(x)
+        gather = intern(Op.GATHER, (node.args[0], node), node.value._replace(option=None))
+        values = indices = None
+        if gather in self._shapes:
+            values = self._destination(gather, dtypes.native(source.dtype))
+            self._values[gather] = self._read(gather, values)
+        if self._uses[node] > (values is not None):
+            indices = self._destination(node, dtypes.int64)
+        numbers = (None if each is None else memory.number(each) for each in (values, indices))
+        operands = axis, memory.number(source), next(numbers), next(numbers)
+        is_sort = node.op is Op.ARGSORT
+        memory.steps.append(
+            Sort(node.value.option, *operands) if is_sort else Scan(node.op, *operands)
+        )
+        return Plain(constant(0, dtypes.int64), ()) if indices is None else memory.load(indices)
+
+    def _scatter(self, node: Node, x: Deferred, source: Deferred, index: Deferred) -> Deferred:
+        memory, (_, axis, combine) = self._memory, node.value
+        terms, positions = self._source(source), memory.in_memory(index)
+        # Choosing among values gives the same whether they are rounded before or after.
+        only_chooses = combine in (None, "amax", "amin")
+        target = self._destination(node, dtype_of(x), may_round=only_chooses)
+        stored = dtypes.native(target.dtype)
+        start = x if stored == dtype_of(x) else mapped(x, lambda value: cast(value, stored))
+        memory.store([(start, target)])
+        memory.steps.append(Scatter(combine, axis, *map(memory.number, (terms, positions, target))))
+        return self._read(node, target)
+
+
+def _widens_a_load(expression: Node) -> bool:
+    """Whether it is a narrower integer in memory, which a scan widens as it reads."""
+    if expression.op is not Op.CAST or expression.dtype != dtypes.int64:
+        return False
+    (source,) = expression.args
+    return source.op is Op.INPUT and source.dtype in dtypes.COMPUTED_INTEGERS

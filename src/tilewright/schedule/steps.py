@@ -1,0 +1,85 @@
+"""What is left of a graph once its views are folded: steps that read and write windows.
+
+Windows are named by their number in `Folded.windows`. A step needs all before it to have ended.
+"""
+
+import itertools
+from typing import Any, NamedTuple, TypeAlias
+
+from tilewright.ir.nodes import Node, Op
+from tilewright.schedule.windows import Window
+
+
+class Fused(NamedTuple):
+    """Elementwise work and reductions, which `stages` cuts as it does a whole formula.
+
+    An INPUT's value is the number of a window. Each root has the shape of the window that it goes
+    to; one that would be smaller ends in a FIT. TAKE(input, index) reads an indexed window, and
+    must stay inside it whatever the index is.
+    """
+
+    roots: dict[int, Node]  # by the window that each goes to
+
+
+class Scan(NamedTuple):
+    """A running sum, maximum or minimum. The source of a sum may be narrower than `values`."""
+
+    op: Op  # CUMSUM, CUMARGMAX or CUMARGMIN
+    axis: int
+    source: int
+    values: int | None  # None if nothing needs them
+    indices: int | None
+
+    @property
+    def windows(self) -> tuple[int, ...]:
+        return tuple(each for each in self[2:] if each is not None)
+
+
+class Sort(NamedTuple):
+    """The start of the stable sort of each line: as much as the results have room for."""
+
+    descending: bool
+    axis: int
+    source: int
+    values: int | None
+    indices: int | None
+
+    @property
+    def windows(self) -> tuple[int, ...]:
+        return tuple(each for each in self[2:] if each is not None)
+
+
+class Scatter(NamedTuple):
+    """Updates `target` in place, in the order of the axis. The source may be a 16-bit float."""
+
+    combine: str | None  # a key of `movement_meanings.COMBINERS`, or None to replace
+    axis: int
+    source: int
+    positions: int  # int32 or int64, in the shape of the source
+    target: int
+
+    @property
+    def windows(self) -> tuple[int, ...]:
+        return self.source, self.positions, self.target
+
+
+Step: TypeAlias = Fused | Scan | Sort | Scatter
+
+
+def renumbered(step: Scan | Sort | Scatter) -> Scan | Sort | Scatter:
+    """With its windows numbered from 0 and axis 0, so that like steps are equal."""
+    numbers = itertools.count()
+    windows: list[Any] = [None if each is None else next(numbers) for each in step[2:]]
+    setting: Any = step[0]
+    return type(step)(setting, 0, *windows)
+
+
+class Folded(NamedTuple):
+    """Tensors are numbered as in `stages`: inputs, results, temporaries.
+
+    The first windows are the whole inputs and results, and have their numbers.
+    """
+
+    steps: tuple[Step, ...]
+    windows: tuple[Window, ...]
+    temporaries: dict[int, Window]  # the whole of each, which is dense

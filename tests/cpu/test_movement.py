@@ -1,0 +1,104 @@
+"""Views, indexing, scans and sorts on the CPU, held to PyTorch."""
+
+import numpy as np
+import pytest
+import torch
+
+import tilewright as tw
+from tests.movement import EXAMPLES, assert_matches, in_float64, listed, tensors_for
+from tilewright import lang
+from tilewright.errors import IndexRangeError
+from tilewright.ir import dtypes
+from tilewright.ir.evaluate import evaluate
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_values(name):
+    example = EXAMPLES[name]
+    op, tensors = tw.operator(example.formula), tensors_for(example)
+    assert_matches(example, tensors, op(*tensors))
+    graph = op._formula.graph_for(op._formula.signature.sort(tensors, {}))
+    assert_matches(example, tensors, tuple(evaluate(graph, tensors, {})), 1e-6)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_gradients(name):
+    example = EXAMPLES[name]
+    found = []
+    for function in tw.operator(example.formula), example.reference:
+        tensors = in_float64(tensors_for(example))
+        floats = [each.requires_grad_() for each in tensors if each.is_floating_point()]
+        results = [each for each in listed(function(*tensors)) if each.is_floating_point()]
+        total = sum((each * each).sum() for each in results) + 0 * floats[0].sum()
+        found.append(torch.autograd.grad(total, floats))
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "topk"])
+def test_16_bit_floats_in_any_layout(name):
+    example = EXAMPLES[name]
+    tensors = [np.asfortranarray(each[::-1])[::-1] for each in tensors_for(example, "float16")]
+    assert_matches(example, tensors, tw.operator(example.formula)(*tensors), 4e-3)
+
+
+@tw.operator
+def orders(x, *, k, dim, largest):
+    extreme = lang.cummax if largest else lang.cummin
+    position = lang.argmax if largest else lang.argmin
+    return *lang.topk(x, k, dim, largest), *extreme(x, dim), position(x, dim)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "largest", "dim"),
+    [("bfloat16", True, 1), ("float64", False, 0), ("int64", True, 0), ("uint8", False, 1)],
+)
+def test_ties_nans_and_extremes(dtype, largest, dim):
+    rng = np.random.default_rng(1)
+    kind = dtypes.parse_dtype(dtype)
+    if dtypes.is_float(kind):
+        pool = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, *range(-90, 90)]
+    else:
+        pool = [*dtypes.limits(kind), dtypes.limits(kind)[1] - 1, *range(40)]
+    for length, k in (1, 1), (9, 9), (40, 0), (333, 5), (333, 333), (2000, 40):
+        values = rng.choice(np.array(pool, kind), (length, 5) if dim == 0 else (5, length))
+        x = torch.from_numpy(values.astype(np.float64) if dtypes.is_float(kind) else values)
+        x = x.to(getattr(torch, dtype))
+        ordered = [
+            each.narrow(dim, 0, k) for each in x.sort(stable=True, dim=dim, descending=largest)
+        ]
+        running = x.cummax(dim) if largest else x.cummin(dim)
+        expected = *ordered, *running, x.argmax(dim) if largest else x.argmin(dim)
+        found = orders(x, k=k, dim=dim, largest=largest)
+        torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("bad", [-1, 5, 2**40])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x, index: lang.gather(x, 0, index),
+        lambda x, index: lang.scatter(x, 0, index, 1.0),
+        lambda x, index: lang.index_select(x, 0, index[:, 7]),
+    ],
+)
+def test_a_bad_index_is_named_and_nothing_is_written(formula, bad):
+    op, x, index = tw.operator(formula), np.ones((5, 20), np.float32), np.zeros((5, 20), np.int64)
+    out = np.full_like(op(x, index), 7)
+    index[3, 7] = bad
+    for options in {}, {"out": out}:
+        with pytest.raises(IndexRangeError, match=rf"value {bad} at position \[3.*from 0 to 4"):
+            op(x, index, **options)
+    assert (out == 7).all()
+
+
+def test_a_view_of_a_tensor_may_be_written_into_it():
+    x = np.arange(100, dtype=np.float32)
+    tw.operator(lambda x: lang.flip(x, 0), outputs=("x",))(x)
+    assert x.tolist() == list(range(99, -1, -1))
+
+
+def test_each_member_of_a_list_has_its_own_sizes():
+    op = tw.foreach(lambda x: x[1:] / x.shape[0])
+    found = op([np.ones(2, np.float32), np.ones(4, np.float32)])
+    assert [each.tolist() for each in found] == [[0.5], [0.25] * 3]
