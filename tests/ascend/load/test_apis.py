@@ -100,5 +100,6 @@ def test_an_api_gives_the_right_values_and_no_finding(case):
 
 def test_every_instruction_that_moves_data_has_a_value_test():
     tested = {span.name for case in EXPECTED for span in simulated(case).launches[0].spans()}
-    by_hand = {name for name, row in TABLE.items() if not (row.form or isinstance(row, Control))}
+    rows = {name: row for name, row in TABLE.items() if "910B" in row.dtypes}  # else test_950.py
+    by_hand = {name for name, row in rows.items() if not (row.form or isinstance(row, Control))}
     assert by_hand - tested == set()  # test_rows.py has the others

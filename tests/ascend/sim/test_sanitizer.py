@@ -25,7 +25,7 @@ def test_twins(body, kind, message, options):
 
 
 def test_every_kind_has_a_twin():
-    only_in_cpp = {"crash", "timeout", "schedule-mode", "wrapped", "narrowing"}
+    only_in_cpp = {"crash", "timeout", "schedule-mode", "wrapped", "narrowing", "mask-misuse"}
     assert {twin.values[1] for twin in TWINS} >= set(KINDS) - only_in_cpp
 
 

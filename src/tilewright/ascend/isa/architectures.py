@@ -44,6 +44,12 @@ class Architecture(NamedTuple):
     # The names of a project's folders and files that hold code for other architectures.
     foreign_names: str = r"arch3[58]|.*_(arch35|regbase|apt)(_\w+)?\.\w+"
     has_registers: bool = False  # vector functions and threads
+    nan_is_unequal: bool = False  # otherwise every comparison with NaN is false, NE too
+    ignores_empty_calls: bool = (
+        True  # whether a vector call with a count of 0 is sure to do nothing
+    )
+    reduces_extremes_in_work: bool = True  # whether ReduceMax and ReduceMin overwrite `work`
+    repeats_chunks: bool = False  # whether the srcStride of a load may be negative
     has_direct_launch: bool = True
     has_local_copy: bool = True  # DataCopy within UB
     has_every_reduce_order: bool = True  # otherwise the value always comes first
@@ -83,6 +89,10 @@ ARCHITECTURES: dict[str, Architecture] = {
             extends="910B",
             foreign_names=r"arch(2\d|3[028])|.*_arch(2\d|32)(_\w+)?\.\w+",
             has_registers=True,
+            nan_is_unequal=True,
+            ignores_empty_calls=False,
+            reduces_extremes_in_work=False,
+            repeats_chunks=True,
             orders_int32=True,
             reduces_by_accumulator=False,
         ),

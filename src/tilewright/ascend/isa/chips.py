@@ -32,6 +32,8 @@ class Timing:
     store_latency_cycles: float = 167
     # Assumed: we found no measurement.
     sync_all_cycles: float = 1000
+    # What a vector instruction costs beyond its repeats, from published measurements.
+    vector_start_cycles: float = 22
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -97,7 +99,13 @@ class Chip:
 
 _910B2 = Chip("910B2", 48, 196608, ub_held_back=256, select_scratch=8192)
 _310B_TIMING = Timing(megahertz=1224, l2_bytes=4 << 20, memory_gb_per_s=21, l2_gb_per_s=313)
-_950_TIMING = Timing(megahertz=1650, l2_bytes=128 << 20, memory_gb_per_s=1450, l2_gb_per_s=5000)
+_950_TIMING = Timing(
+    megahertz=1650,
+    l2_bytes=128 << 20,
+    memory_gb_per_s=1450,
+    l2_gb_per_s=5000,
+    vector_start_cycles=35,
+)
 
 CHIPS: dict[str, Chip] = {
     chip.name: chip

@@ -132,6 +132,16 @@ class DataCopyPadExtParams(NamedTuple):
     paddingValue: Any = 0
 
 
+class CopyLoop(NamedTuple):
+    """One loop of an NDDMA copy. All count elements."""
+
+    size: int
+    src_stride: int
+    dst_stride: int
+    left: int  # of padding
+    right: int
+
+
 class View(NamedTuple):
     """A tensor while the kernel runs: `address` counts bytes into UB, or into its GM tensor."""
 

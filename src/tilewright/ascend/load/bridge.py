@@ -24,10 +24,11 @@ from tilewright.ascend.isa.operands import (
     Space,
     View,
 )
-from tilewright.ascend.load import operands, wire
+from tilewright.ascend.load import operands, vector_functions, wire
 from tilewright.ascend.load.address_space import UB_STRIDE, AddressSpace
 from tilewright.ascend.load.places import BY_ADDRESS, Places
 from tilewright.ascend.load.repeat_forms import table_calls
+from tilewright.ascend.load.vector_functions import VectorFunctions
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer, Pool, Queue, Scratch, State
 from tilewright.ascend.sim.core import Core
@@ -55,6 +56,7 @@ class Bridge:
         self.core, self.datapath, self.places = core, core.datapath, Places(core, space)
         self.again: Callable[[], object] | None = None  # repeats the last call, if that is simple
         self.again_further_on: Callable[[int], object] | None = None  # likewise, for a copy
+        self.vector_functions = VectorFunctions(self.places, self.datapath.local)
         self._checked, self._is_plain = checked, False
         self._known: dict[bytes, Any] = {}
         self._resources: dict[int, Scratch | Pool] = {}
@@ -74,6 +76,9 @@ class Bridge:
             "GetSystemCycle": lambda: wire.words(len(core.log)),
             "GetPhyAddr": self.places.expose,
             "MaskLeftCounting": lambda: core.report_mode("SetMaskCount", "SetMaskNorm", core.site),
+            "LoopsLeftOn": lambda: core.report_mode(
+                "SetLoopModePara", "ResetLoopModePara", core.site
+            ),
             "InitGlobalMemory": self._fill_global,
             "CleanEntireCache": lambda: self.datapath.clean_cache(None),
             "ScalarCast": _cast_scalar,
@@ -94,6 +99,8 @@ class Bridge:
         """Gives the answer, if the call waits for one."""
         self.core.site, self._is_plain = site, True
         self.again = self.again_further_on = None
+        if name in vector_functions.MESSAGES:
+            return self.vector_functions.perform(name, site, tokens)
         known = self._known
         args = [known[token] if token in known else self._decode(token) for token in tokens]
         if method := self._methods.get(name):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.instructions.base import FLOAT8S
 from tilewright.ascend.load.child import Limits
 from tilewright.ascend.load.definition import Attribute, Definition
 from tilewright.ascend.load.host import Described, Host, HostCall
@@ -184,7 +185,7 @@ def _as_declared(value: Any, declared: Sequence[DType]) -> Any:
 
 def _array(name: str, value: Any) -> Array:
     array = tensors.as_array(name, value)
-    if array.dtype != INT4:
+    if array.dtype not in (INT4, *FLOAT8S):
         dtypes.check_supported(name, array.dtype)
     check_rank(name, array.shape)
     return array.astype(dtypes.native(array.dtype), copy=False)

@@ -46,6 +46,7 @@ _VENDOR_HEADER = re.compile(
     r"|(\w+/)*((runtime|math|platform|shape|tiling|infershape_\w+)_util|error_log)\.h"
     r"|kernel_(operator|tensor|tpipe|struct|log|event|macros)|aclrtlaunch_"
 )
+_ATVOSS = ("atvoss/", "op_common/atvoss/")
 _VENDOR_NAME = re.compile(
     r"(ASCENDC|OPS?|TILING|REGISTER|GET_TILING|GET_TPL|IMPL_OP|ACL|ACLRT|PIPE)_\w+|aclrt\w+"
     r"|Get\w+TmpSize|Matmul\w*|matmul\w*|MicroAPI|Simt|Mmad\w*|LoadData\w*|Fixpipe\w*|TCubeTiling"
@@ -71,11 +72,21 @@ def is_toolkit_header(name: str) -> bool:
     return bool(_VENDOR_HEADER.match(name))
 
 
+def lacks_atvoss(output: str) -> bool:
+    return (unknown_header(output) or "").startswith(_ATVOSS)
+
+
 def explain(output: str, include_dir: Path) -> CompileError:
     """The error for a failed compilation. Its first complaint decides which kind it is."""
     lines = [line for line in _without_warnings(output).splitlines() if "/unit.cpp:" not in line]
     shown = "\n".join(lines[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN))
     first = _ERROR.search(output)
+    if first and lacks_atvoss(output):
+        return MissingApiError(
+            f"{first['place']}: {unknown_header(output)} is one of the vendor's atvoss templates, "
+            "which Tilewright does not have. Pass your own copy, from the opbase repository: "
+            "flags=['-I<the folder that holds atvoss/>']"
+        )
     if first and (lacked := _lacked(first["text"], include_dir)):
         return missing_api(lacked, first["place"])
     form = _UNKNOWN_FORM.search(first["text"]) if first else None

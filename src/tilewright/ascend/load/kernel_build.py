@@ -75,7 +75,7 @@ def build_operator(
     variant = _struct_facts(definition)
     unit = _entry_unit(source, f"{PLACEHOLDER}\n", macros, choose, variant, chip, flags)
     try:
-        return build_program([unit._replace(find_header=find_header)], "kernel")
+        return build_program([unit._replace(find_header=find_header), *chip_units(chip)], "kernel")
     except CompileError as error:
         if refusal := _NO_KERNEL.search(str(error)):
             raise no_kernel(refusal[1]) from None
@@ -101,7 +101,12 @@ def build_file(source: Path, entry: str | None, chip: Chip, flags: Sequence[str]
 
     # The file may be a whole program, whose own main is not wanted.
     unit = _entry_unit(source, "", {"main": "tilewright_main"}, choose, entry or "", chip, flags)
-    return build_program([unit, runtime_unit("acl")], "kernel")
+    return build_program([unit, runtime_unit("acl"), *chip_units(chip)], "kernel")
+
+
+def chip_units(chip: Chip) -> list[Unit]:
+    """The parts of our runtime that only some chips need."""
+    return [runtime_unit("registers")] if chip.traits.has_registers else []
 
 
 def program_unit(
@@ -162,7 +167,12 @@ def _entry_unit(
 
 
 def _defines(chip: Chip, macros: Mapping[str, object]) -> str:
-    defined = {"__global__": rewrite.ENTRY_MARK, **chip.traits.macros, **macros}
+    defined = {
+        "__global__": rewrite.ENTRY_MARK,
+        "__simd_vf__": rewrite.VECTOR_MARK,
+        **chip.traits.macros,
+        **macros,
+    }
     return "".join(f"#define {name} {value}\n" for name, value in defined.items())
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tilewright.ascend.program.source import Site
 
 ENTRY_MARK = "__tilewright_entry__"  # what __global__ expands to
+VECTOR_MARK = "__tilewright_vector_function__"  # and __simd_vf__
 _LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\]|\\.)*)".*$', re.MULTILINE)
 _NO_CODE = re.compile(r"""^#.*$|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'""", re.MULTILINE)
 _ENTRY = re.compile(rf"{ENTRY_MARK}(?:__attribute__\s*\(\(.*?\)\)|[^(;{{])*?\b(?!__)(\w+)\s*\(")
@@ -117,10 +118,10 @@ def has_kernel_api(text: str) -> bool:
 
 def portable(text: str) -> str:
     """Without the device compiler's own syntax."""
-    for find_edits in (_launches, _member_specialisations, _copied_elements):
+    for find_edits in (_launches, _member_specialisations, _copied_elements, _vector_functions):
         for start, end, replacement in reversed(list(find_edits(text))):
             text = text[:start] + replacement + text[end:]
-    return text.replace(ENTRY_MARK, "")
+    return text.replace(ENTRY_MARK, "").replace(VECTOR_MARK, "")
 
 
 def _find_launches(code: str) -> Iterator[tuple[int, re.Match[str]]]:
@@ -193,6 +194,14 @@ def _copied_elements(text: str) -> Iterator[tuple[int, int, str]]:
         if re.compile(r"\s*;").match(code, end) and "{" not in code[found.end() : end]:
             start = found.start(1)
             yield start, end, f"(::tilewright::ByValue(), {text[start:end]})"
+
+
+def _vector_functions(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each __simd_vf__ function opens a Scope, however it is called. See 950/register_unit.h."""
+    for found in re.finditer(
+        rf"{VECTOR_MARK}[^;{{]*\{{", _code(text) if VECTOR_MARK in text else ""
+    ):
+        yield found.end(), found.end(), " const ::tilewright::reg::Scope tilewright_scope; "
 
 
 def field_printer(text: str) -> str:

@@ -215,6 +215,9 @@ class Session:
             if name == "Footprint":
                 polling.show_stores()
                 for each in footprints.read(bridge.places, self.child.locate, site, tokens):
+                    if bridge.vector_functions.is_running and each.view.space is Space.UB:
+                        bridge.vector_functions.touch(each)
+                        continue
                     bridge.datapath.touch(each)
                     if footprints.is_repeatable(each):
                         known.remember(self.child.last_line, partial(bridge.datapath.touch, each))

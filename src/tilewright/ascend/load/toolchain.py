@@ -74,7 +74,8 @@ def including(path: Path) -> str:
 
 
 def runtime_unit(name: str) -> Unit:
-    flags = ("-O2", "-fno-omit-frame-pointer") if name in ("kernel", "process") else ()
+    is_hot = name in ("kernel", "process", "registers")
+    flags = ("-O2", "-fno-omit-frame-pointer") if is_hot else ()
     return Unit(including(_RUNTIME_DIR / f"{name}.cpp"), flags)
 
 
@@ -117,14 +118,16 @@ def compiles(unit: Unit) -> bool:
 def _object(unit: Unit) -> Path:
     def build(target: Path) -> Built:
         remedies: list[str] = []
+        cause = ""  # much code includes atvoss and needs none of it; if it fails, that is why
         for _ in range(_MAX_ATTEMPTS):
             try:
                 return _compile(unit, target, remedies)
             except _Complaints as complaints:
                 output = str(complaints)
+            cause = cause or output * diagnostics.lacks_atvoss(output)
             if not _remedy(unit, output, target.parent, remedies):
                 break
-        raise diagnostics.explain(output, INCLUDE_DIR)
+        raise diagnostics.explain(cause or output, INCLUDE_DIR)
 
     return _cached(repr((unit.text, unit.flags, unit.variant, unit.precompiled)), build)
 

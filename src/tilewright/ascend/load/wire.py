@@ -24,6 +24,9 @@ _DTYPES: dict[int, tuple[Any, str, str]] = {
     11: (np.float64, "DT_DOUBLE", "double"),
     12: (np.bool_, "DT_BOOL", "bool"),
     27: (bfloat16, "DT_BF16", "bfloat16_t"),
+    35: (ml_dtypes.float8_e5m2, "DT_FLOAT8_E5M2", "fp8_e5m2_t"),
+    36: (ml_dtypes.float8_e4m3fn, "DT_FLOAT8_E4M3FN", "fp8_e4m3fn_t"),
+    37: (ml_dtypes.float8_e8m0fnu, "DT_FLOAT8_E8M0", "fp8_e8m0_t"),
 }
 DTYPES: dict[int, DType] = {code: np.dtype(row[0]) for code, row in _DTYPES.items()}
 # An operator's tensors may also be int4. An array has a byte for each, and GM half a byte.

@@ -80,6 +80,8 @@ class Core(Pipes):
             "SetFlag": self._set_flag,
             "WaitFlag": self._wait_flag,
             "PipeBarrier": self.barrier,
+            "Lock": self._lock,
+            "Unlock": self._unlock,
             "SyncAll": self._sync_all,
             "SetAtomicAdd": partial(self._set_atomic, "SetAtomicAdd", np.add),
             "SetAtomicMax": partial(self._set_atomic, "SetAtomicMax", maximum),
@@ -114,7 +116,7 @@ class Core(Pipes):
                 if shortcut and (not zeros or zeros == _signs_of_zeros(fixed)) and shortcut(scalar):
                     return None
                 return self._perform(instruction, event, key, args)
-            event = self._issue(instruction.name, site, instruction.work(*args))
+            event = self._issue(instruction.name, site, instruction.work_on(self.chip, *args))
             self.log.append(event)
             return self._perform(instruction, event, key, args)
         except Refusal as refusal:

@@ -31,6 +31,7 @@ KINDS: dict[str, Severity] = {
     "unwritten-read": "warning",
     "unread-load": "warning",
     "narrowing": "warning",
+    "mask-misuse": "warning",
     "mode-left-on": "warning",
     "schedule-mode": "warning",
 }

@@ -136,13 +136,14 @@ class LocalMemory:
         writes: bool,
         is_junk: bool,
         origin: Origin | None,
+        pipe: Pipe = Pipe.S,
     ) -> None:
-        """`read` or `write`, for the scalar pipe of native code, which moves the bytes itself."""
-        self._access(buffer, region, Pipe.S, writes, align)
+        """`read` or `write`, for native code, which moves the bytes itself."""
+        self._access(buffer, region, pipe, writes, align)
         if not writes:
             buffer.unread_load = None
             return
-        self._watch_loads(buffer, region, Pipe.S)
+        self._watch_loads(buffer, region, pipe)
         if is_junk:
             self._note_junk(buffer, region, origin)
         elif region.is_dense and region.start <= buffer.written_to < region.end:

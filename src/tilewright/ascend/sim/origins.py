@@ -28,3 +28,10 @@ class Origin:
         if self.earlier is None:
             return f"{read}, which hold no written data"
         return f"{read}, which {self.earlier.name} at {self.earlier.site} made of unwritten data"
+
+
+class SkippedStore(Origin):
+    """No instruction has read the bytes, but one should have written them. `name` says which."""
+
+    def __str__(self) -> str:
+        return self.name

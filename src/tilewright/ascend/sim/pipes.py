@@ -24,6 +24,7 @@ class Waiting(NamedTuple):
     try_to_end: Callable[[], bool]
 
 
+_MUTEXES = 28
 AT_SYNC_ALL = Waiting(
     "SyncAll", "let every core call SyncAll equally often, even one that has no data", lambda: False
 )
@@ -41,6 +42,7 @@ class Pipes:
         self._report = report
         self._raised: dict[Hashable, tuple[Stamp, Site]] = {}
         self._surplus_sets: list[str] = []  # flags that were set while they were up
+        self._locked: dict[int, Pipe] = {}  # by the id of a mutex
         self._awaited: list[Await] = []  # not yet in the log
         self._up: Callable[..., Event] = lru_cache(maxsize=512)(Signal)
         self._down: Callable[..., Event] = lru_cache(maxsize=512)(Wait)
@@ -117,6 +119,20 @@ class Pipes:
                 f"WaitFlag waits for ever: flag {flag} is not set",
                 "put a SetFlag with the same event and id before it",
             )
+
+    def _lock(self, pipe: int, mutex: int) -> None:
+        if within("the mutex id", mutex, _MUTEXES - 1, "use a lower id") in self._locked:
+            problem = f"Lock waits for ever: mutex {mutex} is still locked"
+            raise Fault("deadlock", problem, "Unlock it first")
+        self._locked[mutex] = Pipe(pipe)
+        if mutex in self._raised:
+            self._wait(Pipe(pipe), mutex)
+
+    def _unlock(self, pipe: int, mutex: int) -> None:
+        if self._locked.pop(mutex, None) is not Pipe(pipe):
+            problem = f"pipe {Pipe(pipe).name} unlocks mutex {mutex}, which it does not hold"
+            self.report("flag-misuse", problem, "pair it with a Lock of the same pipe and id")
+        self._signal(Pipe(pipe), mutex)
 
     def barrier(self, pipe: Pipe) -> None:
         self.clocks.barrier(pipe, len(self.log))

@@ -1,6 +1,7 @@
 """The instruction table. The kernel language, the simulator and the cost model all read it."""
 
 from tilewright.ascend.isa.instructions import (
+    additions,
     arithmetic,
     casts,
     control,
@@ -17,12 +18,14 @@ from tilewright.ascend.isa.instructions import (
     scalar_access,
     softmax,
     sorting,
+    strided_copies,
 )
 from tilewright.ascend.isa.instructions.base import TABLE, Instruction
 
 __all__ = [
     "TABLE",
     "Instruction",
+    "additions",
     "arithmetic",
     "casts",
     "control",
@@ -39,4 +42,5 @@ __all__ = [
     "scalar_access",
     "softmax",
     "sorting",
+    "strided_copies",
 ]

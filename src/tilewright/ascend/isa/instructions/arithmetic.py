@@ -1,17 +1,22 @@
 """Elementwise vector instructions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.isa.costs import RegisterWork
 from tilewright.ascend.isa.instructions import bit_shadows
 from tilewright.ascend.isa.instructions.base import (
+    INTEGERS,
+    NUMBERS,
     REALS,
     SIGNED,
+    STORABLE,
     WORDS,
     Form,
     Instruction,
@@ -22,8 +27,10 @@ from tilewright.ascend.isa.instructions.base import (
     Work,
     either,
     everywhere,
+    int8,
     int16,
     int32,
+    int64,
     saturating,
     uint16,
     uint32,
@@ -38,20 +45,21 @@ from tilewright.ascend.isa.instructions.lanes import (
     repeats,
     vector_work,
 )
-from tilewright.ascend.isa.operands import Repeat, View
+from tilewright.ascend.isa.instructions.subnormals import divide, flushing
+from tilewright.ascend.isa.operands import Pipe, Repeat, View
 from tilewright.ir.dtypes import Array
 
 _EXTENT = "count: integer|Repeat"
 _FILL = f"dst: LocalTensor, scalar: number, {_EXTENT}"
-_UNARY = f"dst: LocalTensor, src: LocalTensor, {_EXTENT}"
-_BINARY = f"dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, {_EXTENT}"
-_WITH_SCALAR = f"dst: LocalTensor, src: LocalTensor, scalar: number, {_EXTENT}"
+UNARY = f"dst: LocalTensor, src: LocalTensor, {_EXTENT}"
+BINARY = f"dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, {_EXTENT}"
+WITH_SCALAR = f"dst: LocalTensor, src: LocalTensor, scalar: number, {_EXTENT}"
 _FORMS = {
-    _UNARY: Form.UNARY,
-    _BINARY: Form.BINARY,
-    _WITH_SCALAR: Form.WITH_SCALAR,
-    _UNARY.removesuffix("|Repeat"): Form.FUNCTION,
-    _BINARY.removesuffix("|Repeat"): Form.BINARY_FUNCTION,
+    UNARY: Form.UNARY,
+    BINARY: Form.BINARY,
+    WITH_SCALAR: Form.WITH_SCALAR,
+    UNARY.removesuffix("|Repeat"): Form.FUNCTION,
+    BINARY.removesuffix("|Repeat"): Form.BINARY_FUNCTION,
 }
 
 
@@ -67,6 +75,7 @@ class Elementwise(Instruction):
     max_repeat_stride: int = 255
     needs_scratch: bool = True  # of a library function
     is_declared_by_hand: bool = False
+    meanings: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # where they differ
 
     @property
     def form(self) -> Form | None:
@@ -79,7 +88,7 @@ class Elementwise(Instruction):
 
     @cached_property
     def ends_in_scalar(self) -> bool:
-        return type(self) is Elementwise and self.signature in (_FILL, _WITH_SCALAR)
+        return type(self) is Elementwise and self.signature in (_FILL, WITH_SCALAR)
 
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         is_widening = self.widens and args[0].dtype.itemsize > args[1].dtype.itemsize
@@ -93,8 +102,25 @@ class Elementwise(Instruction):
             cycles += banks_clash(args[1], args[2])
         return vector_work(repeats(args[-1], size), cycles)
 
+    def register_cycles(self, size: int) -> int:
+        """In the 950's table, where two instructions issue at once."""
+        cycles = self.cycles[size > 2]
+        return cycles if cycles == 1 else 2 * cycles
+
+    def work_on(self, chip: Chip, *args: Any) -> Work:
+        """With registers it is a vector function of one instruction, in whole cycles."""
+        if not chip.traits.has_registers:
+            return super().work_on(chip, *args)
+        size, loads = args[0].dtype.itemsize, sum(type(arg) is View for arg in args[1:])
+        step = RegisterWork(self.register_cycles(size), 0, loads + self.reads_dst, 1)
+        cycles = repeats(args[-1], size) * math.ceil(step.cycles)
+        return Work(Pipe.V, chip.timing.vector_start_cycles + cycles)
+
     def run(self, memory: Memory, *args: Any) -> None:
         *operands, extent = args
+        if extent == 0 and not memory.chip.traits.ignores_empty_calls:
+            problem = f"{self.name} has a count of 0, with which this chip need not do nothing"
+            memory.report("bad-argument", problem, "skip the call then", operands[0], True)
         if type(extent) is int and extent >= 0:
             self._apply(memory, operands, [extent] * len(operands))
             return
@@ -123,7 +149,8 @@ class Elementwise(Instruction):
                 flags = np.True_ if is_junk else None  # type: ignore[assignment]
             values.append(value)
             masks.append(flags)
-        meaning = self.meaning if self.moves else saturating(memory, dst.dtype, self.meaning)
+        meaning = self.meanings.get(memory.chip.architecture, self.meaning)
+        meaning = meaning if self.moves else saturating(memory, dst.dtype, meaning)
         memory.compute(dst, where[0], meaning, values, self._unwritten(values, masks))
 
     def _unwritten(self, values: list[Any], masks: list[Any]) -> Any:
@@ -180,67 +207,107 @@ def _accumulate(total: Array, a: Array, b: Any) -> Any:
     return total + a.astype(total.dtype) * b
 
 
-_SLOW = (4, 2)  # 32 elements a cycle
-_reals, _signed = everywhere(*REALS), everywhere(*SIGNED)
+def _fused(total: Array, a: Array, b: Any) -> Any:
+    """Rounded once, as the product of two floats is exact in float64."""
+    return (total + a.astype(np.float64) * b).astype(total.dtype)
+
+
+def _slow(
+    name: str, exact: Callable[..., Any], signature: str = UNARY, rough_bits: int = 0
+) -> Elementwise:
+    """The 950 has it in full precision, but flushes subnormals."""
+    row = Elementwise(
+        name,
+        signature,
+        _reals | {"950": (*REALS, *_WIDE_INTEGERS)} if signature == BINARY else _reals,
+        _estimate(exact, rough_bits) if rough_bits else exact,
+        (1, 1) if rough_bits else SLOW,
+        meanings={"950": flushing(divide if exact is np.divide else exact)},
+    )
+    FLUSHED[row] = exact
+    return row
+
+
+FLUSHED: dict[Elementwise, Callable[..., Any]] = {}  # with what each would be, were it not
+SLOW = (4, 2)  # 32 elements a cycle
+_WIDE_INTEGERS = tuple(dtype for dtype in INTEGERS if dtype.itemsize > 1)
+_reals, _signed = everywhere(*REALS), everywhere(*SIGNED) | {"950": NUMBERS}
+_factors = _signed | {"950": tuple(dtype for dtype in NUMBERS if dtype.itemsize > 1)}
+_words = everywhere(*WORDS) | {"950": STORABLE}
+_once = {"950": _fused}
 _relus = everywhere(*REALS, int16)
-_bits, _shifts = everywhere(int16, uint16), everywhere(int16, uint16, int32, uint32)
+_bits = everywhere(int16, uint16) | {"950": INTEGERS}
+_shifts = everywhere(int16, uint16, int32, uint32) | {"950": INTEGERS}
 
-Add = Elementwise("Add", _BINARY, _signed, np.add, accumulates=True)
-Sub = Elementwise("Sub", _BINARY, _signed, np.subtract, accumulates=True)
-Mul = Elementwise("Mul", _BINARY, _signed, np.multiply, accumulates=True)
-Div = Elementwise("Div", _BINARY, _reals, np.divide, _SLOW)
-Max = Elementwise("Max", _BINARY, _signed, maximum, accumulates=True)
-Min = Elementwise("Min", _BINARY, _signed, minimum, accumulates=True)
-And = Elementwise("And", _BINARY, _bits, np.bitwise_and, bitwise=bit_shadows.of_and)
-Or = Elementwise("Or", _BINARY, _bits, np.bitwise_or, bitwise=bit_shadows.of_or)
+Add = Elementwise("Add", BINARY, _signed, np.add, accumulates=True)
+Sub = Elementwise("Sub", BINARY, _signed, np.subtract, accumulates=True)
+Mul = Elementwise("Mul", BINARY, _factors, np.multiply, accumulates=True)
+Div = _slow("Div", np.divide, BINARY)
+Max = Elementwise("Max", BINARY, _signed, maximum, accumulates=True)
+Min = Elementwise("Min", BINARY, _signed, minimum, accumulates=True)
+And = Elementwise("And", BINARY, _bits, np.bitwise_and, bitwise=bit_shadows.of_and)
+Or = Elementwise("Or", BINARY, _bits, np.bitwise_or, bitwise=bit_shadows.of_or)
 
-Adds = Elementwise("Adds", _WITH_SCALAR, _signed, np.add)
-Muls = Elementwise("Muls", _WITH_SCALAR, _signed, np.multiply)
-Maxs = Elementwise("Maxs", _WITH_SCALAR, _signed, maximum)
-Mins = Elementwise("Mins", _WITH_SCALAR, _signed, minimum)
-ShiftLeft = Elementwise("ShiftLeft", _WITH_SCALAR, _shifts, _shift(np.left_shift), shifts=True)
-ShiftRight = Elementwise("ShiftRight", _WITH_SCALAR, _shifts, _shift(np.right_shift), shifts=True)
+Adds = Elementwise("Adds", WITH_SCALAR, _signed, np.add)
+Muls = Elementwise("Muls", WITH_SCALAR, _factors, np.multiply)
+Maxs = Elementwise("Maxs", WITH_SCALAR, _signed, maximum)
+Mins = Elementwise("Mins", WITH_SCALAR, _signed, minimum)
+ShiftLeft = Elementwise("ShiftLeft", WITH_SCALAR, _shifts, _shift(np.left_shift), shifts=True)
+ShiftRight = Elementwise("ShiftRight", WITH_SCALAR, _shifts, _shift(np.right_shift), shifts=True)
 RoundingShiftRight = Elementwise(
     "RoundingShiftRight",
-    _WITH_SCALAR,
+    WITH_SCALAR,
     {"910B": (int16, int32)},
     _rounding_shift,
     is_declared_by_hand=True,
 )
 LeakyRelu = Elementwise(
-    "LeakyRelu", _WITH_SCALAR, _reals, lambda x, slope: np.where(np.signbit(x), x * slope, x)
+    "LeakyRelu", WITH_SCALAR, _reals, lambda x, slope: np.where(np.signbit(x), x * slope, x)
 )
 
-Abs = Elementwise("Abs", _UNARY, {"910B": REALS, "310B": (*REALS, int16)}, np.abs)
-Exp = Elementwise("Exp", _UNARY, _reals, np.exp, _SLOW)
-Ln = Elementwise("Ln", _UNARY, _reals, np.log, _SLOW)
-Sqrt = Elementwise("Sqrt", _UNARY, _reals, np.sqrt, _SLOW)
-Relu = Elementwise("Relu", _UNARY, everywhere(*REALS, int32), _relu)
-Reciprocal = Elementwise("Reciprocal", _UNARY, _reals, _estimate(np.reciprocal, 9))
-Rsqrt = Elementwise("Rsqrt", _UNARY, _reals, _estimate(lambda x: 1 / np.sqrt(x), 8))
-Not = Elementwise("Not", _UNARY, _bits, np.invert, bitwise=bit_shadows.of_any)
+Abs = Elementwise(
+    "Abs", UNARY, {"910B": REALS, "310B": (*REALS, int16), "950": (*SIGNED, int8, int64)}, np.abs
+)
+Exp = _slow("Exp", np.exp)
+Ln = _slow("Ln", np.log)
+Sqrt = _slow("Sqrt", np.sqrt)
+Relu = Elementwise(
+    "Relu", UNARY, everywhere(*REALS, int32) | {"950": (*REALS, int32, int64)}, _relu
+)
+Reciprocal = _slow("Reciprocal", np.reciprocal, rough_bits=9)
+Rsqrt = _slow("Rsqrt", lambda x: 1 / np.sqrt(x), rough_bits=8)
+Not = Elementwise("Not", UNARY, _bits, np.invert, bitwise=bit_shadows.of_any)
 
-Duplicate = Elementwise("Duplicate", _FILL, everywhere(*WORDS), lambda value: value, moves=True)
+Duplicate = Elementwise("Duplicate", _FILL, _words, lambda value: value, moves=True)
 Copy = Elementwise(
     "Copy",
-    _UNARY,
-    everywhere(*WORDS),
+    UNARY,
+    _words,
     lambda x: x,
     bitwise=bit_shadows.of_any,
     moves=True,
     max_repeat_stride=4095,
     is_declared_by_hand=True,
 )
-AddRelu = Elementwise("AddRelu", _BINARY, _relus, lambda a, b: _relu(a + b), accumulates=True)
-SubRelu = Elementwise("SubRelu", _BINARY, _relus, lambda a, b: _relu(a - b), accumulates=True)
-Axpy = Elementwise("Axpy", _WITH_SCALAR, _reals, _accumulate, reads_dst=True, widens=True)
+AddRelu = Elementwise("AddRelu", BINARY, _relus, lambda a, b: _relu(a + b), accumulates=True)
+SubRelu = Elementwise("SubRelu", BINARY, _relus, lambda a, b: _relu(a - b), accumulates=True)
+Axpy = Elementwise(
+    "Axpy", WITH_SCALAR, _reals, _accumulate, reads_dst=True, widens=True, meanings=_once
+)
 MulAddDst = Elementwise(
-    "MulAddDst", _BINARY, _reals, _accumulate, (2, 2), reads_dst=True, widens=True
+    "MulAddDst", BINARY, _reals, _accumulate, (2, 2), reads_dst=True, widens=True, meanings=_once
 )
 FusedMulAddRelu = Elementwise(
-    "FusedMulAddRelu", _BINARY, _reals, lambda d, a, b: _relu(a * d + b), reads_dst=True
+    "FusedMulAddRelu", BINARY, _reals, lambda d, a, b: _relu(a * d + b), reads_dst=True
 )
-FusedMulAdd = Elementwise("FusedMulAdd", _BINARY, _reals, lambda d, a, b: a * d + b, reads_dst=True)
+FusedMulAdd = Elementwise(
+    "FusedMulAdd",
+    BINARY,
+    _reals,
+    lambda d, a, b: a * d + b,
+    reads_dst=True,
+    meanings={"950": lambda d, a, b: _fused(b, a, d)},
+)
 # A library routine, not one instruction. Its cost is assumed: Ln, Exp and the special cases.
 Power = Elementwise(
     "Power",

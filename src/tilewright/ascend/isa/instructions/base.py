@@ -9,11 +9,13 @@ from enum import Enum, auto
 from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from tilewright.ascend.isa import operands
 from tilewright.ascend.isa.architectures import ARCHITECTURES
 from tilewright.ascend.isa.chips import BLOCK, Chip
+from tilewright.ascend.isa.costs import VECTOR_START_CYCLES
 from tilewright.ascend.isa.operands import HardEvent, Pipe, Space, View
 from tilewright.errors import KernelError
 from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
@@ -26,6 +28,12 @@ SIGNED: tuple[DType, ...] = (*REALS, int16, int32)
 WORDS: tuple[DType, ...] = (*SIGNED, bfloat16, uint16, uint32)  # every type of 2 or 4 bytes
 BYTES: tuple[DType, ...] = (int8, uint8, np.dtype(bool))
 LONGS: tuple[DType, ...] = (int64, uint64, np.dtype(np.float64))
+INTEGERS: tuple[DType, ...] = (int8, uint8, int16, uint16, int32, uint32, int64, uint64)
+NUMBERS: tuple[DType, ...] = (*REALS, bfloat16, *INTEGERS)
+e4m3, e5m2, e8m0 = FLOAT8S = tuple(
+    np.dtype(getattr(ml_dtypes, f"float8_{name}")) for name in ("e4m3fn", "e5m2", "e8m0fnu")
+)
+STORABLE: tuple[DType, ...] = (*WORDS, *BYTES, *LONGS, *FLOAT8S)
 _LARGEST = {float16: 65504.0, bfloat16: 255 * 2.0**120}
 
 
@@ -229,6 +237,11 @@ class Instruction:
     def work(self, *args: Any) -> Work:
         raise NotImplementedError
 
+    def work_on(self, chip: Chip, *args: Any) -> Work:
+        """`work`, which describes the default chip, as it is on `chip`."""
+        work, more = self.work(*args), chip.timing.vector_start_cycles - VECTOR_START_CYCLES
+        return Work(Pipe.V, work.cycles + more) if more and work.pipe is Pipe.V else work
+
     def run(self, memory: Memory, *args: Any) -> Any:
         raise NotImplementedError
 
@@ -276,7 +289,7 @@ def either(*flags: Unwritten) -> Unwritten:
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or dtype == bfloat16
+    return dtype.kind == "f" or dtype == bfloat16 or dtype in FLOAT8S
 
 
 @cache

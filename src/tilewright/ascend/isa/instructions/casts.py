@@ -14,6 +14,9 @@ from tilewright.ascend.isa.instructions.base import (
     Memory,
     Refusal,
     Work,
+    e4m3,
+    e5m2,
+    e8m0,
     either,
     everywhere,
     int8,
@@ -23,6 +26,8 @@ from tilewright.ascend.isa.instructions.base import (
     is_float,
     saturating,
     uint8,
+    uint16,
+    uint32,
 )
 from tilewright.ascend.isa.instructions.lanes import (
     check_dst_strides,
@@ -33,7 +38,7 @@ from tilewright.ascend.isa.instructions.lanes import (
 )
 from tilewright.ascend.isa.operands import RoundMode
 from tilewright.ir import meanings
-from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32
+from tilewright.ir.dtypes import Array, DType, bfloat16, float16, float32, float64
 
 _NONE, _RINT, _FLOOR, _CEIL, _ROUND, _TRUNC, _ODD = RoundMode
 _ROUNDED = (_RINT, _FLOOR, _CEIL, _ROUND, _TRUNC)
@@ -56,6 +61,29 @@ MODES: dict[tuple[DType, DType], tuple[RoundMode, ...]] = {
     (int64, int32): (_NONE,),
     (int64, float32): _ROUNDED,
 }
+# The 950 has those too. No mode is refused there, as its own operators pass NONE freely.
+_MORE_TARGETS: dict[DType, tuple[DType, ...]] = {
+    float32: (e4m3, e5m2, float64),
+    float16: (float16, bfloat16),
+    bfloat16: (bfloat16, float16, e8m0),
+    int8: (int16, int32),
+    uint8: (uint16, uint32),
+    int16: (uint8, int32, uint32),
+    uint16: (uint8, uint32),
+    int32: (uint8, uint16),
+    uint32: (uint8, int16, uint16),
+    int64: (float64,),
+    float64: (int64, int32, float32, bfloat16),
+    e4m3: (float32,),
+    e5m2: (float32,),
+    e8m0: (bfloat16,),
+}
+_ANY_MODE = (_NONE, *_ROUNDED)
+_MODES_BY_ARCHITECTURE = {
+    "950": {(source, to): _ANY_MODE for source, targets in _MORE_TARGETS.items() for to in targets}
+    | {pair: tuple(dict.fromkeys((*_ANY_MODE, *modes))) for pair, modes in MODES.items()}
+    | {(float32, bfloat16): _ROUNDED, (float32, e4m3): (_RINT,), (float32, e5m2): (_RINT,)}
+}
 
 _TO_WHOLE: dict[RoundMode, Callable[..., Any]] = {
     _NONE: np.rint,
@@ -77,6 +105,10 @@ def convert(values: Array, to: DType, mode: RoundMode) -> Array:
     if values.dtype == to:
         whole: Array = _TO_WHOLE[mode](values) + to.type(0)  # the chip gives +0 for -0
         return whole
+    if to == e8m0:  # an exponent, and no more
+        bits = np.abs(values.astype(float32)).view(uint32) + (0x7FFFFF if mode is _CEIL else 0)
+        exponents: Array = (bits >> 23).clip(0, 255).astype(uint8).view(e8m0)
+        return exponents
     fast = _BY_TABLE.get((values.dtype, to))
     nearest = fast(values) if fast else values.astype(to)
     return nearest if mode in (_NONE, _RINT) else _directed(values, nearest, mode)
@@ -90,6 +122,12 @@ def _to_integer(values: Array, to: DType, mode: RoundMode) -> Array:
     inside = (values > limits.min) & (values < limits.max)
     limit = np.where(values > 0, to.type(limits.max), to.type(limits.min))
     return np.where(inside, np.where(inside, values, 0).astype(to), limit)
+
+
+def _saturated_float8(values: Array, to: DType) -> Array:
+    largest = 448 if to == e4m3 else 57344
+    result: Array = np.nan_to_num(values).clip(-largest, largest).astype(to)
+    return result
 
 
 def _wrapped(values: Array, to: DType, mode: RoundMode) -> Array:
@@ -120,9 +158,10 @@ class _Cast(Instruction):
     def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
         dst, src, mode, extent = args
         check_strides(self.name, extent, 2)
-        modes = MODES.get((src.dtype, dst.dtype))
+        pairs = _MODES_BY_ARCHITECTURE.get(chip.architecture, MODES)
+        modes = pairs.get((src.dtype, dst.dtype))
         if modes is None or (not chip.bfloat16 and bfloat16 in (src.dtype, dst.dtype)):
-            targets = " or ".join(str(to) for source, to in MODES if source == src.dtype)
+            targets = " or ".join(str(to) for source, to in pairs if source == src.dtype)
             raise Refusal(
                 f"chip {chip.name} has no Cast from {src.dtype} to {dst.dtype}",
                 f"go through {targets}" if targets and not modes else "use another dtype",
@@ -144,6 +183,8 @@ class _Cast(Instruction):
         values, unwritten = memory.read(src, source)
         function = convert if memory.registers.saturates_casts or is_float(dst.dtype) else _wrapped
         cast = saturating(memory, dst.dtype, partial(function, to=dst.dtype, mode=mode))
+        if memory.registers.saturates_halves and dst.dtype in (e4m3, e5m2):
+            cast = partial(_saturated_float8, to=dst.dtype)
         memory.compute(dst, target, cast, [values], either(unwritten))
 
 

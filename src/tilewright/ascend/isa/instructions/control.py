@@ -60,6 +60,9 @@ WaitFlag = Control("WaitFlag", _FLAG, _910B, cpp="AscendC::WaitFlag<{0}>({1})")
 PipeBarrier = Control("PipeBarrier", "pipe: Pipe", _ALL, cpp="AscendC::PipeBarrier<{0}>()")
 SyncAll = Control("SyncAll", "", _910B)
 
+_MUTEX = "pipe: integer, id: integer"
+Lock, Unlock = Control("Lock", _MUTEX, {"950": ()}), Control("Unlock", _MUTEX, {"950": ()})
+
 # Flags between cores. Those that the vendor keeps in GM leave that memory alone here.
 CrossCoreSetFlag = Control("CrossCoreSetFlag", "mode: integer, pipe: Pipe, id: integer", _910B)
 CrossCoreWaitFlag = Control("CrossCoreWaitFlag", "id: integer", _910B)

@@ -11,6 +11,7 @@ from tilewright.ascend.isa.costs import TRANSFER_START_CYCLES, bus_bytes
 from tilewright.ascend.isa.instructions.base import (
     BYTES,
     LONGS,
+    STORABLE,
     WORDS,
     Instruction,
     Memory,
@@ -140,7 +141,9 @@ class _DataCopyPad(_Copy):
                 f"blockLen is {length}, which is no whole number of {dtype} elements",
                 f"blockLen counts bytes: multiply the count by {size}",
             )
-        src_gap = within("srcStride", params.srcStride, MAX_GAP, "pass the gap between two runs")
+        src_gap = params.srcStride  # a load may step back, if `run` finds that the chip can
+        if to is Space.GM or not -length <= src_gap < 0:
+            within("srcStride", src_gap, MAX_GAP, "pass the gap between two runs")
         dst_gap = within("dstStride", params.dstStride, MAX_GAP, "pass the gap between two runs")
         if to is Space.GM:
             return _Runs(runs, length, whole_blocks(length) + src_gap * BLOCK, length + dst_gap)
@@ -154,6 +157,8 @@ class _DataCopyPad(_Copy):
 
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src = args[:2]
+        if not memory.chip.traits.repeats_chunks:
+            within("srcStride", args[2].srcStride, MAX_GAP, "pass the gap between two runs")
         padding = args[3] if len(args) > 3 else _NO_PADDING
         layout = self.layout(*args)
         size = dst.dtype.itemsize
@@ -205,12 +210,35 @@ class _DataCopyPad(_Copy):
         memory.write(dst, Rows(runs, width // size, dst_pitch // size), rows, flags)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class _DataCopyCompact(_DataCopyPad):
+    """In UB the runs lie back to back, and only the last is filled to a whole block."""
+
+    def measure(self, to: Space, dtype: DType, *given: Any) -> _Runs:
+        runs = super().measure(to, dtype, given[0])
+        if to is Space.GM:
+            return runs._replace(src_pitch=runs.length)
+        return runs._replace(dst_pitch=runs.length)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, layout = *args[:2], self.layout(*args)
+        self.move(memory, dst.cast(uint8), src.cast(uint8), layout)
+        size, total = dst.dtype.itemsize, layout.runs * layout.length
+        if dst.space is Space.UB and total % BLOCK:
+            filler = memory.scalar(args[3].paddingValue, dst.dtype)[0]
+            junk = None if args[3].isPad else np.ones(1, bool)
+            memory.write(dst.at(total // size), -total % BLOCK // size, filler, junk, size)
+
+
 _ENDS = "dst: LocalTensor|GlobalTensor, src: LocalTensor|GlobalTensor"
 DataCopy = _DataCopy(
-    "DataCopy", f"{_ENDS}, count: integer|DataCopyParams", everywhere(*WORDS, *BYTES, *LONGS)
+    "DataCopy",
+    f"{_ENDS}, count: integer|DataCopyParams",
+    everywhere(*WORDS, *BYTES, *LONGS) | {"950": STORABLE},
 )
 DataCopyPad = _DataCopyPad(
     "DataCopyPad",
     f"{_ENDS}, params: DataCopyExtParams, padding: DataCopyPadExtParams?",
-    {"910B": (*WORDS, *BYTES, *LONGS), "310B": (*WORDS, *BYTES)},
+    {"910B": (*WORDS, *BYTES, *LONGS), "310B": (*WORDS, *BYTES), "950": STORABLE},
 )
+DataCopyCompact = _DataCopyCompact("DataCopyCompact", DataCopyPad.signature, {"950": STORABLE})

@@ -8,6 +8,7 @@ import numpy as np
 from tilewright.ascend.isa.chips import BLOCK, REPEAT, Chip
 from tilewright.ascend.isa.instructions.base import (
     SIGNED,
+    STORABLE,
     WORDS,
     Instruction,
     Memory,
@@ -236,13 +237,17 @@ Brcb = _Brcb(
     "Brcb",
     "dst: LocalTensor, src: LocalTensor, repeat: integer, "
     "dstBlkStride: integer, dstRepStride: integer",
-    {"910B": WORDS},
+    {"910B": WORDS, "950": STORABLE},
     cpp="AscendC::Brcb({0}, {1}, {2}, AscendC::BrcbRepeatParams({3}, {4}))",
 )
 Gather = _Gather(
     "Gather",
     "dst: LocalTensor, src: LocalTensor, offsets: LocalTensor, base: integer, count: integer",
-    {"910B": WORDS, "310B": (*(dtype for dtype in WORDS if dtype != bfloat16), int8, uint8)},
+    {
+        "910B": WORDS,
+        "310B": (*(dtype for dtype in WORDS if dtype != bfloat16), int8, uint8),
+        "950": STORABLE,
+    },
 )
 Gatherb = _Gatherb(
     "Gatherb",

@@ -8,6 +8,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import REPEAT, Chip
 from tilewright.ascend.isa.instructions.base import (
+    NUMBERS,
     REALS,
     SIGNED,
     Instruction,
@@ -36,14 +37,18 @@ from tilewright.ascend.isa.instructions.lanes import (
 from tilewright.ascend.isa.operands import CMPMODE, SELMODE, Repeat, View
 from tilewright.ir.dtypes import Array, DType
 
-COMPARISONS: dict[CMPMODE, Any] = {
+_COMPARISONS: dict[CMPMODE, Any] = {
     CMPMODE.LT: np.less,
     CMPMODE.GT: np.greater,
     CMPMODE.EQ: np.equal,
     CMPMODE.LE: np.less_equal,
     CMPMODE.GE: np.greater_equal,
-    CMPMODE.NE: lambda a, b: (a < b) | (a > b),  # on the chip NaN is not unequal either
+    CMPMODE.NE: lambda a, b: (a < b) | (a > b),
 }
+
+
+def comparison_on(chip: Chip, mode: CMPMODE) -> Any:
+    return np.not_equal if mode is CMPMODE.NE and chip.traits.nan_is_unequal else _COMPARISONS[mode]
 
 
 def _tensors(*operands: Any) -> list[Any]:
@@ -114,7 +119,7 @@ class _Compare(Instruction):
         unwritten = either(a_unwritten, b_unwritten)
         if unwritten is not None:
             unwritten = np.packbits(np.broadcast_to(unwritten, a.shape), bitorder="little")
-        compare = partial(_packed, COMPARISONS[mode])
+        compare = partial(_packed, comparison_on(memory.chip, mode))
         memory.compute(mask.cast(uint8), a.size // 8, compare, [a, b], unwritten)
 
 
@@ -179,16 +184,16 @@ _TAIL = "mode: CMPMODE, count: integer|Repeat"
 Compare = _Compare(
     "Compare",
     f"mask: LocalTensor, src0: LocalTensor, src1: LocalTensor, {_TAIL}",
-    {"910B": (*REALS, int32), "310B": REALS},
+    {"910B": (*REALS, int32), "310B": REALS, "950": NUMBERS},
 )
 CompareScalar = _Compare(
     "CompareScalar",
     f"mask: LocalTensor, src: LocalTensor, scalar: number, {_TAIL}",
-    {"910B": (*REALS, int32), "310B": SIGNED},
+    {"910B": (*REALS, int32), "310B": SIGNED, "950": NUMBERS},
 )
 Select = _Select(
     "Select",
     "dst: LocalTensor, mask: LocalTensor, src0: LocalTensor, src1: LocalTensor|number, "
     "mode: SELMODE, count: integer|Repeat",
-    everywhere(*REALS),
+    everywhere(*REALS) | {"950": NUMBERS},
 )

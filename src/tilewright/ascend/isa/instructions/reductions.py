@@ -10,6 +10,7 @@ import numpy as np
 from tilewright.ascend.isa.chips import BLOCK, REPEAT, Chip, whole_blocks
 from tilewright.ascend.isa.instructions import extrema
 from tilewright.ascend.isa.instructions.base import (
+    INTEGERS,
     REALS,
     Instruction,
     Memory,
@@ -21,6 +22,9 @@ from tilewright.ascend.isa.instructions.base import (
     Work,
     either,
     everywhere,
+    int64,
+    uint8,
+    uint64,
     within,
 )
 from tilewright.ascend.isa.instructions.lanes import active_lanes, lane_places, repeats, vector_work
@@ -225,7 +229,8 @@ class _Reduce(_Reduction):
         else:
             results = _fold(self.combine, folded[None])
             used = whole_blocks(folded.size * (1 if self.combine is np.add else 2) * size)
-            memory.write(work, used // size, np.nan, np.ones(1, bool))
+            if self.combine is np.add or memory.chip.traits.reduces_extremes_in_work:
+                memory.write(work.cast(uint8), used, 0xFF, np.ones(1, bool))
         if self.combine is not np.add:
             memory.registers.searched = self.combine, results, np.zeros(1, int)
         if index is not None:
@@ -251,6 +256,7 @@ _ALL = "dst: LocalTensor, src: LocalTensor, work: LocalTensor, count: integer|Re
 _INDEXED = f"{_ALL}, calIndex: integer?"
 _ONLY_VALUE = "AscendC::WholeReduce%s({args}, AscendC::ReduceOrder::ORDER_ONLY_VALUE)"
 _reals = everywhere(*REALS)
+_ordered = _reals | {"950": (*REALS, *(dtype for dtype in INTEGERS if dtype.itemsize > 1))}
 
 
 def _groups(name: str, combine: np.ufunc, pairs: bool = False) -> _GroupReduce:
@@ -269,6 +275,6 @@ BlockReduceSum = _groups("BlockReduceSum", np.add)
 BlockReduceMax = _groups("BlockReduceMax", np.maximum)
 BlockReduceMin = _groups("BlockReduceMin", np.minimum)
 PairReduceSum = _groups("PairReduceSum", np.add, pairs=True)
-ReduceSum = _Reduce("ReduceSum", _ALL, _reals, np.add)
-ReduceMax = _Reduce("ReduceMax", _INDEXED, _reals, np.maximum)
-ReduceMin = _Reduce("ReduceMin", _INDEXED, _reals, np.minimum)
+ReduceSum = _Reduce("ReduceSum", _ALL, _reals | {"950": (*REALS, int64, uint64)}, np.add)
+ReduceMax = _Reduce("ReduceMax", _INDEXED, _ordered, np.maximum)
+ReduceMin = _Reduce("ReduceMin", _INDEXED, _ordered, np.minimum)

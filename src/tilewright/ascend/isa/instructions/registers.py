@@ -21,7 +21,7 @@ from tilewright.ascend.isa.instructions.base import (
     uint8,
 )
 from tilewright.ascend.isa.instructions.lanes import active_lanes, places, repeats, vector_work
-from tilewright.ascend.isa.instructions.masks import COMPARISONS
+from tilewright.ascend.isa.instructions.masks import comparison_on
 from tilewright.ascend.isa.operands import Pipe, Repeat
 from tilewright.ir.dtypes import Array
 
@@ -52,7 +52,7 @@ class _CompareToRegister(Instruction):
         (a, a_unwritten), (b, b_unwritten) = reads
         lanes, unwritten = _lanes(extent, a.itemsize), either(a_unwritten, b_unwritten)
         bits = np.zeros((2, 8 * _MASK_BYTES), bool)
-        bits[0, lanes] = COMPARISONS[mode](a, b).ravel()
+        bits[0, lanes] = comparison_on(memory.chip, mode)(a, b).ravel()
         bits[1, lanes] = False if unwritten is None else unwritten.ravel()
         memory.registers.compare_mask = tuple(np.packbits(bits, 1, "little"))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load.host_build import host_units, with_stubs
-from tilewright.ascend.load.kernel_build import program_unit
+from tilewright.ascend.load.kernel_build import chip_units, program_unit
 from tilewright.ascend.load.programs import unit_tests
 from tilewright.ascend.load.programs.aclnn_api import aclnn_api
 from tilewright.ascend.load.programs.operators import Operators
@@ -39,6 +39,7 @@ def build(sources: Sequence[Path], operators: Operators, chip: Chip, flags: Sequ
     if _CALLS_ACLNN.search(plan.code):
         plan.add_aclnn()
     units = [*map(plan.unit, plan.sources), *plan.units, *map(runtime_unit, ["acl", "commands"])]
+    units += chip_units(chip)
     if operators.projects:
         # They call the toolkit's operators and other chips' code, mostly in branches not taken.
         units = with_stubs(

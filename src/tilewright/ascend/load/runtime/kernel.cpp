@@ -42,6 +42,9 @@ const void* kernelClosure;
 void RunCore() {
     kernelBody(kernelClosure);
     if (core->maskCounts) Send("MaskLeftCounting", core->maskCountsSince);
+    for (const CopyLoops& loops : core->copyLoops) {
+        if (loops.since.line) Send("LoopsLeftOn", loops.since);
+    }
     running->returned = true;
 }
 

@@ -80,6 +80,19 @@ template <int kCode> struct Unsimulated {
     uint8_t bits;
 };
 
+// A byte that only moves, and that Cast converts: an 8-bit float, or two values of 4 bits.
+template <int kCode> struct Packed {
+    uint8_t bits;
+
+    Packed() = default;
+    constexpr Packed(int bits) : bits(bits) {}
+};
+using Float8E5M2 = Packed<35>;
+using Float8E4M3 = Packed<36>;
+using Float8E8M0 = Packed<37>;
+template <class T> constexpr int kPackedCode = 0;
+template <int kCode> constexpr int kPackedCode<Packed<kCode>> = kCode;
+
 // One value from -8 to 7. In a tensor, a byte holds two of them.
 struct Int4 {
     uint8_t bits;
@@ -104,7 +117,8 @@ template <class Type> constexpr int DTypeCode() {
     else if constexpr (std::is_same_v<T, double>) return 11;
     else if constexpr (std::is_same_v<T, bool>) return 12;
     else if constexpr (std::is_same_v<T, BFloat16>) return 27;
-    else if constexpr (kIsInt4<T>) return DTypeCode<uint8_t>();  // the simulator sees its bytes
+    else if constexpr (kPackedCode<T> >= 35 && kPackedCode<T> <= 37) return kPackedCode<T>;
+    else if constexpr (kIsInt4<T> || kPackedCode<T>) return DTypeCode<uint8_t>();  // as bytes
     else if constexpr (std::is_enum_v<T>) return DTypeCode<std::underlying_type_t<T>>();
     else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
         return sizeof(T) == 1 ? 2 : sizeof(T) == 2 ? 6 : sizeof(T) == 4 ? 3 : 9;
@@ -116,7 +130,7 @@ template <class Type> constexpr int DTypeCode() {
 template <class T> constexpr bool kIsNumber = DTypeCode<T>() != kUndefinedDType;
 
 template <int kCode, class... Candidates> struct FindType {
-    using type = Unsimulated<kCode>;
+    using type = std::conditional_t<(kCode >= 34 && kCode <= 41), Packed<kCode>, Unsimulated<kCode>>;
 };
 template <int kCode, class First, class... Rest> struct FindType<kCode, First, Rest...> {
     using type = std::conditional_t<DTypeCode<First>() == kCode, First,

@@ -22,13 +22,21 @@ struct DataCopyParams {
 };
 
 struct DataCopyExtParams {
+#if __NPU_ARCH__ == 3510
+    using Gap = int64_t;
+#define TILEWRIGHT_GIVEN_GAP int64_t
+#else
+    using Gap = uint32_t;
+#define TILEWRIGHT_GIVEN_GAP tilewright::for_uint32_t  // the compiler's warnings must show this name
+#endif
     tilewright::Field<uint16_t> blockCount;
-    tilewright::Field<uint32_t> blockLen, srcStride, dstStride;
+    tilewright::Field<uint32_t> blockLen;
+    tilewright::Field<Gap> srcStride, dstStride;
     uint32_t rsv;
 
     constexpr DataCopyExtParams() : DataCopyExtParams(1, 0, 0, 0, 0) {}
     constexpr DataCopyExtParams(tilewright::for_uint16_t count, tilewright::for_uint32_t length,
-                                tilewright::for_uint32_t src, tilewright::for_uint32_t dst,
+                                TILEWRIGHT_GIVEN_GAP src, TILEWRIGHT_GIVEN_GAP dst,
                                 uint32_t rsv, TILEWRIGHT_SITE)
         : blockCount(count, site),
           blockLen(length, site),
@@ -95,35 +103,63 @@ inline void Put(Wire wire, const Padding& p) {
     wire.Token("Padding", {p.pads, p.left, p.right, p.dtype, p.bits});
 }
 
+template <class T> AscendC::LocalTensor<T> Further(AscendC::LocalTensor<T> tensor, int64_t bytes) {
+    return tensor.place.address += bytes, tensor;
+}
+template <class T> AscendC::GlobalTensor<T> Further(AscendC::GlobalTensor<T> tensor, int64_t bytes) {
+    return tensor.offset += bytes / int64_t(sizeof(T)), tensor;
+}
+
+// In the 950's loop mode, one call to or from GM makes many copies.
+template <class Dst, class Src, class... Args>
+void SendCopy(const char* name, Site site, const Dst& dst, const Src& src, const Args&... args) {
+    if constexpr (__NPU_ARCH__ != 3510 || std::is_same_v<Dst, Src>) {
+        Send(name, site, dst, src, args...);
+    } else {
+        constexpr bool kLoads = std::is_same_v<Dst, AscendC::LocalTensor<typename Dst::PrimType>>;
+        const auto [_, sizes, from, to] = core->copyLoops[kLoads];
+        for (int64_t outer = 0; outer < sizes[1]; ++outer) {
+            for (int64_t inner = 0; inner < sizes[0]; ++inner) {
+                Send(name, site, Further(dst, inner * to[0] + outer * to[1]),
+                     Further(src, inner * from[0] + outer * from[1]), args...);
+            }
+        }
+    }
+}
+
 }  // namespace tilewright
 
 namespace AscendC {
 
+enum class PaddingMode { Normal, Compact };
+
 #define TILEWRIGHT_DATA_COPY(Dst, Src)                                                     \
     template <class T>                                                                     \
     void DataCopy(const Dst<T>& dst, const Src<T>& src, uint32_t count, TILEWRIGHT_SITE) { \
-        Send("DataCopy", site, dst, src, tilewright::kIsInt4<T> ? count / 2 : count);      \
+        SendCopy("DataCopy", site, dst, src, tilewright::kIsInt4<T> ? count / 2 : count);  \
     }                                                                                      \
     template <class T>                                                                     \
     void DataCopy(const Dst<T>& dst, const Src<T>& src, const DataCopyParams& params,      \
                   TILEWRIGHT_SITE) {                                                       \
-        Send("DataCopy", site, dst, src, tilewright::Blocks("DataCopyParams", params));    \
+        SendCopy("DataCopy", site, dst, src, tilewright::Blocks("DataCopyParams", params));\
     }
 TILEWRIGHT_DATA_COPY(LocalTensor, GlobalTensor)
 TILEWRIGHT_DATA_COPY(GlobalTensor, LocalTensor)
 TILEWRIGHT_DATA_COPY(LocalTensor, LocalTensor)
 
 #define TILEWRIGHT_DATA_COPY_PAD(Params, PadParams)                                              \
-    template <class T>                                                                           \
+    template <class T, PaddingMode kMode = PaddingMode::Normal>                                  \
     void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params, \
                      const PadParams& padding, TILEWRIGHT_SITE) {                                \
-        Send("DataCopyPad", site, dst, src, tilewright::Blocks("DataCopyExtParams", params),     \
-             tilewright::Padding::Of<T>(padding));                                               \
+        SendCopy(kMode == PaddingMode::Normal ? "DataCopyPad" : "DataCopyCompact", site, dst, src, \
+                 tilewright::Blocks("DataCopyExtParams", params),                                \
+                 tilewright::Padding::Of<T>(padding));                                           \
     }                                                                                            \
-    template <class T>                                                                           \
+    template <class T, PaddingMode kMode = PaddingMode::Normal>                                  \
     void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& params, \
                      TILEWRIGHT_SITE) {                                                          \
-        Send("DataCopyPad", site, dst, src, tilewright::Blocks("DataCopyExtParams", params));    \
+        SendCopy(kMode == PaddingMode::Normal ? "DataCopyPad" : "DataCopyCompact", site, dst, src, \
+                 tilewright::Blocks("DataCopyExtParams", params));                               \
     }
 TILEWRIGHT_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
 TILEWRIGHT_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)

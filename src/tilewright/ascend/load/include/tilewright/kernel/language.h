@@ -100,6 +100,12 @@ template <class T, class... None> auto sqrt(T value, None...) {
 
 namespace tilewright {
 
+// The 950's loop mode, which repeats each copy of one direction. Strides count bytes.
+struct CopyLoops {
+    Site since{"", 0};
+    int64_t sizes[2] = {1, 1}, srcStrides[2] = {}, dstStrides[2] = {};  // the inner loop first
+};
+
 // What a core keeps on this side of the wire.
 struct Layout;
 struct Core {
@@ -115,6 +121,10 @@ struct Core {
     Site maskCountsSince{"", 0};
     float deqScale;
     bool saturatesHalves, wrapsCasts;
+    bool keepsNanInFloat8, saturatesIntegers, castsChooseSaturation;  // the 950's other control bits
+    int64_t squeezedBytes;
+    uint64_t takenMutexes;
+    CopyLoops copyLoops[2];  // of stores, and of loads
     bool hasPadValue;
     int64_t padBits;
     int64_t merged[4];  // what the last MrgSort has taken from each list

@@ -22,9 +22,8 @@ namespace matmul {}  // vector kernels open it too
 
 namespace AscendC {
 
-TILEWRIGHT_MISSING(Divs)
-TILEWRIGHT_MISSING(Neg)
+#if __NPU_ARCH__ != 3510
 TILEWRIGHT_MISSING(Scatter)
-TILEWRIGHT_MISSING(Subs)
+#endif
 
 }  // namespace AscendC

@@ -74,14 +74,29 @@ inline void AscendCUtils::SetOverflow(uint64_t givesInfinity, tilewright::Site s
     SetSaturationFlag<SaturationMode::FLOAT>(givesInfinity != 1, site);
 }
 
-// Of the control register, a 910B has only the bit that keeps infinities in 16-bit floats.
+// A bit of the control register is a flag of the core, or its opposite. A 910B has only bit 48.
+template <int kFirst, int kLast> bool& ControlFlag() {
+    tilewright::Core& core = *tilewright::core;
+    switch (kFirst == kLast && (kFirst == 48 || __NPU_ARCH__ == 3510) ? kFirst : 0) {
+        case 48: return core.saturatesHalves;
+        case 50: return core.keepsNanInFloat8;
+        case 53: return core.saturatesIntegers;
+        case 59: return core.wrapsCasts;
+        case 60: return core.castsChooseSaturation;
+        default: tilewright::Missing("these bits of the control register");
+    }
+}
+constexpr bool StartsSet(int bit) { return bit == 48 || bit == 60; }
+
 template <int8_t kFirst, int8_t kLast> void SetCtrlSpr(int64_t value, TILEWRIGHT_SITE) {
-    if (kFirst != 48 || kLast != 48) tilewright::Missing("control bits other than 48");
-    SetSaturationFlag<SaturationMode::FLOAT>(!value, site);
+    ControlFlag<kFirst, kLast>() = bool(value) != StartsSet(kFirst);
+    SetSaturationFlag<SaturationMode::FLOAT>(tilewright::core->saturatesHalves, site);
 }
 template <int8_t kFirst, int8_t kLast> int64_t GetCtrlSpr() {
-    if (kFirst != 48 || kLast != 48) tilewright::Missing("control bits other than 48");
-    return !GetSaturationFlag<SaturationMode::FLOAT>();
+    return ControlFlag<kFirst, kLast>() != StartsSet(kFirst);
+}
+template <int8_t kFirst, int8_t kLast> void ResetCtrlSpr(TILEWRIGHT_SITE) {
+    SetCtrlSpr<kFirst, kLast>(StartsSet(kFirst), site);
 }
 
 }  // namespace AscendC

@@ -5,6 +5,7 @@
     X(Abs) \
     X(Exp) \
     X(Ln) \
+    X(Neg) \
     X(Not) \
     X(Reciprocal) \
     X(Relu) \
@@ -12,14 +13,17 @@
     X(Sqrt)
 
 #define TILEWRIGHT_BINARY_ROWS(X) \
+    X(AbsSub) \
     X(Add) \
     X(AddRelu) \
     X(Div) \
+    X(ExpSub) \
     X(FusedMulAdd) \
     X(FusedMulAddRelu) \
     X(Max) \
     X(Min) \
     X(Mul) \
+    X(Prelu) \
     X(Sub) \
     X(SubRelu)
 
@@ -29,12 +33,16 @@
 
 #define TILEWRIGHT_WITH_SCALAR_ROWS(X) \
     X(Adds) \
+    X(Ands) \
+    X(Divs) \
     X(LeakyRelu) \
     X(Maxs) \
     X(Mins) \
     X(Muls) \
+    X(Ors) \
     X(ShiftLeft) \
-    X(ShiftRight)
+    X(ShiftRight) \
+    X(Subs)
 
 #define TILEWRIGHT_FUNCTION_ROWS(X) \
     X(Acos) \

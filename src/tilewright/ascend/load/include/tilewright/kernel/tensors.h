@@ -23,7 +23,9 @@ struct ScalarMove {
     template <class T> static ScalarMove Read() { return {DTypeCode<T>(), sizeof(T)}; }
     template <class T> static ScalarMove Write(T value) {
         bool isNan = false;
-        if constexpr (kIsNumber<T> && !std::is_integral_v<T>) isNan = double(value) != double(value);
+        if constexpr (kIsNumber<T> && sizeof(T) > 1 && !std::is_integral_v<T>) {
+            isNan = double(value) != double(value);
+        }
         return {DTypeCode<T>(), sizeof(T), true, isNan, ToBits(value)};
     }
 };

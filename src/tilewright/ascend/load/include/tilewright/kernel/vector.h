@@ -8,13 +8,15 @@
 namespace AscendC {
 
 enum class RoundMode {
+    UNKNOWN = -1,
     CAST_NONE,
     CAST_RINT,
     CAST_FLOOR,
     CAST_CEIL,
     CAST_ROUND,
     CAST_TRUNC,
-    CAST_ODD
+    CAST_ODD,
+    CAST_HYBRID
 };
 enum class CMPMODE { LT, GT, EQ, LE, GE, NE };
 enum class SELMODE { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
@@ -53,13 +55,16 @@ TILEWRIGHT_UNARY_ROWS(TILEWRIGHT_UNARY)
         (dst, a, b))
 TILEWRIGHT_BINARY_ROWS(TILEWRIGHT_BINARY)
 
-// These work on 16-bit lanes, whatever the tensors' type is.
+// Before the 950 these work on 16-bit lanes, whatever the tensors' type is.
+template <class T>
+using BitLanes = LocalTensor<std::conditional_t<
+    __NPU_ARCH__ != 3510 || sizeof(T) == 2, uint16_t,
+    std::conditional_t<std::is_same_v<T, float>, uint32_t, std::conditional_t<sizeof(T) == 1, uint8_t, T>>>>;
 #define TILEWRIGHT_BITWISE(Name)                                                       \
     TILEWRIGHT_FORMS(                                                                  \
         Name, #Name, BinaryRepeatParams, (class T),                                    \
         (const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b), \
-        (LocalTensor<uint16_t>(dst.place), LocalTensor<uint16_t>(a.place),             \
-         LocalTensor<uint16_t>(b.place)))
+        (BitLanes<T>(dst.place), BitLanes<T>(a.place), BitLanes<T>(b.place)))
 TILEWRIGHT_BITWISE_ROWS(TILEWRIGHT_BITWISE)
 
 // A call may also spell out the scalar's type: Adds<half, half>.
@@ -109,8 +114,11 @@ template <class T, class U, class Extent>
 void CastWithin(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode,
                 const Extent& extent, tilewright::Site site) {
     if (std::is_same_v<T, half> && std::is_same_v<U, int32_t>) {
-        const float scale = __CCE_AICORE__ == 220 ? tilewright::core->deqScale : 1;
+        const float scale = __CCE_AICORE__ != 300 ? tilewright::core->deqScale : 1;
         Send("CastDeq", site, dst, src, scale, extent);
+    } else if (tilewright::kPackedCode<T> + tilewright::kPackedCode<U> &&
+               (tilewright::DTypeCode<T>() == C_DT_UINT8 || tilewright::DTypeCode<U>() == C_DT_UINT8)) {
+        tilewright::Missing("a Cast of tensors of hifloat8_t or of 4-bit floats");
     } else if (tilewright::kIsInt4<T> || tilewright::kIsInt4<U>) {
         Send("CastInt4", site, dst, src, mode, extent);
     } else {

@@ -1,13 +1,7 @@
 // What only the Ascend 950 has. Builds for other chips never read these headers.
 #pragma once
 
-#include "../language.h"
-
-#define __local_mem__
-
-namespace AscendC {
-
-constexpr uint32_t VECTOR_REG_WIDTH = 256;
-constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
-
-}  // namespace AscendC
+#include "copies.h"
+#include "register_math.h"
+#include "register_moves.h"
+#include "vector.h"
