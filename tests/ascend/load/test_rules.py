@@ -56,6 +56,18 @@ def run(case, **options):
         ("spare_lanes_used", "error unwritten-output, warning overrun"),
         ("freed_by_a_peer", "warning queue-misuse"),
         ("idle_queue_of_no_bytes", "warning bad-argument"),
+        ("write_into_free_ub", "warning overrun"),
+        ("write_into_a_neighbour", "error overrun"),
+        ("free_ub_read_back", "error overrun, warning overrun"),
+        ("row_repeated_in_place", "warning overlap"),
+        ("column_stretched_in_place", "error overlap"),
+        ("freed_result_read", "warning queue-misuse"),
+        ("freed_result_written", "error queue-misuse"),
+        ("freed_input_read", "error queue-misuse"),
+        ("same_fill_under_a_store", "warning race"),
+        ("other_fill_under_a_store", "error race"),
+        ("same_fill_under_a_load", "error race, warning unread-load"),
+        ("junk_byte_through_halves", "error unwritten-output"),
     ],
 )
 def test_a_broken_rule_is_found_at_its_line(case, expected):
@@ -79,6 +91,7 @@ def test_a_broken_rule_is_found_at_its_line(case, expected):
         ("gelu_in_place", []),
         ("one_bit_of_a_mask", [1]),
         ("junk_bit_cleared", [0, 1, 2, -1, -1, -1, -1, -1]),
+        ("mask_through_halves", [0, 1, 2, -1, -1]),
         ("junk_bit_set", [0, 1, 2, -1, -1, -1, -1, 7]),
         ("junk_bit_shifted_out", [-1, 1, 2, 3, -1, -1, -1, -1]),
     ],
@@ -106,3 +119,20 @@ def test_only_a_scalar_write_needs_a_flag_before_later_instructions(case, severi
     assert [(f.severity, f.kind) for f in run(case, auto_sync=False).findings] == [
         (severity, "race")
     ]
+
+
+@pytest.mark.parametrize(
+    ("case", "kinds"),
+    [
+        ("select_after_compare", []),
+        ("register_select_after_compare", ["race"]),
+        ("use_after_tensor_select", []),
+        ("use_after_scalar_select", ["race"]),
+        ("routines_share_scratch", []),
+        ("use_across_a_routine", []),
+        ("routine_after_its_source", ["race"]),
+        ("use_after_a_routine", ["race"]),
+    ],
+)
+def test_the_barriers_within_an_api_count(case, kinds):
+    assert [finding.kind for finding in run(case, auto_sync=False).findings] == kinds

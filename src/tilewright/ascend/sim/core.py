@@ -12,7 +12,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.instructions import TABLE, Instruction
-from tilewright.ascend.isa.instructions.base import Refusal, Registers
+from tilewright.ascend.isa.instructions.base import Barriers, Refusal, Registers
 from tilewright.ascend.isa.instructions.extrema import maximum, minimum
 from tilewright.ascend.isa.operands import CacheLine, Pipe, Space, View
 from tilewright.ascend.program.source import Site
@@ -129,19 +129,34 @@ class Core(Pipes):
     ) -> Any:
         """With every check. A tile loop makes the same vector calls again, so those are kept."""
         findings, pipe = self._report.count, event.work.pipe
-        result = self.datapath.perform(instruction, pipe, args)
+        # Automatic synchronisation orders all vector work anyway.
+        barriers = None if self.clocks.auto_sync else instruction.barriers(self.chip, *args)
+        if barriers:
+            result = self._perform_with(barriers, instruction, args)
+        else:
+            result = self.datapath.perform(instruction, pipe, args)
         if self._awaited:
             self.log_waits()
         if flags := instruction.flags_after(self.chip, *args):
             for flag in flags:
                 self.order(flag)
-        elif pipe is _V and result is None:
+        elif pipe is _V and result is None and not barriers:
             if len(self._known) == _KEPT_CALLS:
                 self._known.clear()
             is_plain = findings == self._report.count and all(arg == arg for arg in args)
             shortcut = self.datapath.shortcut if is_plain else None
             self._repeating.add(instruction)
             self._known[key] = event, shortcut, _signs_of_zeros(key[2])
+        return result
+
+    def _perform_with(
+        self, barriers: Barriers, instruction: Instruction, args: tuple[Any, ...]
+    ) -> Any:
+        now = len(self.log)
+        if Barriers.BEFORE in barriers:
+            self.clocks.barrier(_V, now - 1)
+        result = self.datapath.perform(instruction, _V, args)
+        self.clocks.barrier(_V, now if Barriers.AFTER in barriers else now - 1)
         return result
 
     def report_mode(self, setter: str, resetter: str, site: Site) -> None:
@@ -200,6 +215,7 @@ class Core(Pipes):
             for i in range(count)
         ]
         for buffer in tenant.buffers:
+            buffer.filled_by = tenant.position.value[0] if isinstance(tenant, Queue) else None
             _link_aliases(buffer, self._unmanaged.values())
         self.buffers += tenant.buffers
         self.laid_out += tenant.buffers

@@ -58,6 +58,7 @@ class CheckedDatapath:
         self._global, self._progress = memory, progress
         self.local, self._cache = LocalMemory(core), ScalarCache(core, memory)
         self._instruction: Instruction = GetValue  # the one being performed
+        self._args: tuple[Any, ...] = ()
         self._name, self._pipe = "", Pipe.S
         self._sources: list[Source] = []  # what this instruction has read from UB
         self.shortcut: Shortcut | None = None
@@ -68,7 +69,7 @@ class CheckedDatapath:
 
     def perform(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> Any:
         self._name, self._pipe, self._sources = instruction.name, pipe, []
-        self.shortcut, self._writes = None, 0
+        self.shortcut, self._writes, self._args = None, 0, args
         self._instruction, self._origin, self._junk_count = instruction, None, 0
         return instruction.run(self, *args)
 
@@ -189,7 +190,8 @@ class CheckedDatapath:
                 data = self.local.data
                 for _, source, _ in self._sources:
                     if source.start < region.end and region.start < source.end:
-                        check_overlap(self.core, self._instruction, data, view, region, source)
+                        rule = self._instruction.overlap_for(*self._args)
+                        check_overlap(self.core, self._name, rule, data, view, region, source)
             origin = self._origin
             self.local.write(view.owner, region, self._pipe, align, values, unwritten, origin)
             self._sources = []

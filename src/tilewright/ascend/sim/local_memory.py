@@ -113,7 +113,7 @@ class LocalMemory:
         unwritten: Unwritten,
         origin: Origin | None,
     ) -> None:
-        self._access(buffer, region, pipe, True, align)
+        self._access(buffer, region, pipe, True, align, values=values)
         if buffer.unread_load or pipe is _MTE2:
             self._watch_loads(buffer, region, pipe)
         if region.elements is None:
@@ -171,6 +171,11 @@ class LocalMemory:
         unwritten = region.get_unwritten(self._unwritten)
         return same if unwritten is None else same & (unwritten == 0)
 
+    def _changes_nothing(self, region: Region, value: Any) -> bool:
+        """Whether each written element holds `value` already."""
+        unwritten = region.get_unwritten(self._unwritten)
+        return bool((self.holds(region, value) | (unwritten is not None and unwritten != 0)).all())
+
     def was_touched(self, start: int, end: int) -> bool:
         """Whether any pipe has read or written one of these bytes' blocks."""
         return any(times[start // BLOCK : end // BLOCK].any() for times in self._touched)
@@ -223,7 +228,7 @@ class LocalMemory:
             now = len(log)
             for buffer, region, kind, writes, touched, blocks in touches:
                 if buffer.sole_user is not _V:
-                    self._check_races(buffer, region, _V, writes)
+                    self._check_races(buffer, region, _V, writes, None if sources else operands[-1])
                 buffer.latest[kind] = touched[blocks] = now
                 if not writes:
                     buffer.unread_load = None
@@ -249,21 +254,24 @@ class LocalMemory:
         writes: bool,
         align: int,
         is_spare: bool = False,
+        values: Any = None,
     ) -> None:
         kind, now = pipe + pipe + writes, len(self.core.log)
         others: Sequence[Buffer] = ()
         if region.start % align or not region.is_inside or buffer.state is not _HELD:
-            self._report_place(buffer, region, writes, align, is_spare)
+            self._report_place(buffer, region, pipe, writes, align, is_spare)
             others = self._others(buffer, region)
         elif buffer.aliases:
             others = self._others(buffer, region)
         if buffer.sole_user is not pipe:
-            self._check_races(buffer, region, pipe, writes)
+            self._check_races(buffer, region, pipe, writes, values)
         buffer.latest[kind] = self._touched[kind][region.blocks] = now
         for other in others:
             other.latest[kind], other.sole_user = now, None
 
-    def _check_races(self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool) -> None:
+    def _check_races(
+        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool, values: Any
+    ) -> None:
         clocks, latest = self.core.clocks, buffer.latest
         complete = clocks.complete[pipe]
         is_alone = orders_itself = pipe in clocks.automatic[pipe]
@@ -272,11 +280,17 @@ class LocalMemory:
             if (read_at > known or written_at > known) and not (other is pipe and orders_itself):
                 is_alone = False
                 if writes or written_at > known:
-                    self._check_race(buffer, region, pipe, writes, other)
+                    self._check_race(buffer, region, pipe, writes, other, values)
         buffer.sole_user = pipe if is_alone else None
 
     def _check_race(
-        self, buffer: Buffer, region: LocalRegion, pipe: Pipe, writes: bool, other: Pipe
+        self,
+        buffer: Buffer,
+        region: LocalRegion,
+        pipe: Pipe,
+        writes: bool,
+        other: Pipe,
+        values: Any,
     ) -> None:
         clocks, log = self.core.clocks, self.core.log
         for wrote in (True, False)[: 1 + writes]:
@@ -292,6 +306,12 @@ class LocalMemory:
             # The scalar pipe issues every instruction, and has its own reads behind it by then.
             earlier, has_read = log[time - 1], other is Pipe.S and not wrote
             assert isinstance(earlier, Issue)
+            # Filling bytes with what they hold cannot disturb their reader, or a like fill.
+            is_refill = (
+                self._name == "Duplicate"
+                and (not wrote or earlier.name == self._name)
+                and self._changes_nothing(region, values)
+            )
             span = region.hull(BLOCK, region.blocks, times == time, buffer.start)
             self.core.report(
                 "race",
@@ -302,12 +322,18 @@ class LocalMemory:
                 buffer=buffer.name,
                 bytes=span,
                 other=earlier.site,
-                harmless=has_read,
+                harmless=has_read or is_refill,
             )
             return
 
     def _report_place(
-        self, buffer: Buffer, region: Region, writes: bool, align: int, is_spare: bool
+        self,
+        buffer: Buffer,
+        region: LocalRegion,
+        pipe: Pipe,
+        writes: bool,
+        align: int,
+        is_spare: bool,
     ) -> None:
         span = region.span(buffer.start)
         access = f"{self._name} {_VERBS[writes]} {describe(buffer.name, span)}"
@@ -320,18 +346,28 @@ class LocalMemory:
                 **details,
             )
         if buffer.state is not State.HELD:
+            # The next filling comes after a read by the filling pipe, or by the scalar one.
+            is_safe = not writes and pipe in (buffer.filled_by, Pipe.S)
             self.core.report(
                 "unallocated" if buffer.state is State.RESET else "queue-misuse",
                 f"{access}, which {buffer.state.value}",
                 "use a tensor only between AllocTensor and EnQue, or DeQue and FreeTensor",
+                harmless=is_safe and buffer.state is not State.RESET,
                 **details,
             )
         if region.start < buffer.start or region.end > buffer.end:
+            # A write into UB that no buffer has destroys nothing. Reading it back is an error.
+            hits_nothing = (
+                writes
+                and buffer.start <= region.start < buffer.end
+                and region.end <= self.core.chip.ub_bytes
+                and self._others(buffer, region) == [buffer]
+            )
             self.core.report(
                 "overrun",
                 f"{access}, which has {buffer.size} bytes",
                 "shorten the access, or enlarge the buffer in InitBuffer",
-                harmless=is_spare,
+                harmless=is_spare or hits_nothing,
                 **details,
             )
             if region.start < 0 or region.end > self.data.size:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tilewright.ascend.isa.chips import BLOCK
-from tilewright.ascend.isa.instructions.base import Instruction, Overlap
+from tilewright.ascend.isa.instructions.base import Overlap
 from tilewright.ascend.isa.operands import View
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import describe
@@ -12,10 +12,9 @@ from tilewright.ir.dtypes import Array
 
 
 def check_overlap(
-    core: Core, instruction: Instruction, data: Array, view: View, target: Region, source: Region
+    core: Core, name: str, rule: Overlap, data: Array, view: View, target: Region, source: Region
 ) -> None:
     """`target` is about to be written in `view`, and its span meets that of `source`."""
-    rule = instruction.overlap
     if type(target.where) is type(source.where) is int:
         is_in_place = target.start == source.start and target.end <= source.end
         # Widening from the destination's upper end overwrites only what it has read.
@@ -32,15 +31,15 @@ def check_overlap(
     )
     span, allows_in_place = (
         target.span(view.owner.start),
-        rule is Overlap.IN_PLACE and instruction.name != "Gather",
+        rule is Overlap.IN_PLACE and name != "Gather",
     )
     core.report(
         "overlap",
-        f"{instruction.name} writes {describe(view.owner.name, span)}, which "
+        f"{name} writes {describe(view.owner.name, span)}, which "
         f"{'are' if is_in_place else 'partly overlap'} its source, "
         f"{describe(view.owner.name, source.span(view.owner.start))}",
         "write to another buffer" + ", or exactly in place" * allows_in_place,
         buffer=view.owner.name,
         bytes=span,
-        harmless=is_in_place and works,
+        harmless=rule is Overlap.KEEPS or (is_in_place and works),
     )

@@ -6,6 +6,13 @@ using namespace AscendC;
 #define CASE(name) else if (!strcmp(which, #name))
 #define AWAIT(event) (SetFlag<HardEvent::event>(0), WaitFlag<HardEvent::event>(0))
 
+template <class Queue> LocalTensor<float> Freed(Queue& queue) {
+    auto tensor = queue.template AllocTensor<float>();
+    Duplicate(tensor, 1.0f, 8);
+    queue.FreeTensor(tensor);
+    return tensor;
+}
+
 // `a` holds 0, 1, ... 1023, and `b` zeros. `j` is unwritten, as are the neighbours `u` and `v`.
 extern "C" __global__ __aicore__ void rules(const char* which, __gm__ float* out, __gm__ float* spare) {
     TPipe pipe;
@@ -23,6 +30,8 @@ extern "C" __global__ __aicore__ void rules(const char* which, __gm__ float* out
     uint64_t kept;
     TBuf<> rest;
     TQue<TPosition::VECIN, 1> queue, peer;
+    TQue<TPosition::VECOUT, 1> results;
+    const uint32_t wide[] = {4, 8}, row[] = {1, 8}, column[] = {4, 1};
     CreateVecIndex(a, 0.0f, 1024), Duplicate(b, 0.0f, 1024);
     PipeBarrier<PIPE_ALL>();
     if (false) {}
@@ -90,6 +99,31 @@ extern "C" __global__ __aicore__ void rules(const char* which, __gm__ float* out
     CASE(spare_lanes_used) Duplicate(u, 1.0f, 8), Duplicate(v, 1.0f, 8), Compares(k, u, 3.0f, CMPMODE::LT, 64), Select(b, k, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 16);
     CASE(vector_write_after_get_value) a.GetValue(0), Duplicate(a, 1.0f, 8);
     CASE(vector_read_after_set_value) a.SetValue(0, 1.0f), Abs(j, a, 8);
+    CASE(write_into_free_ub) Duplicate(v, 1.0f, 16);
+    CASE(write_into_a_neighbour) Duplicate(u, 1.0f, 16);
+    CASE(free_ub_read_back) Duplicate(v, 1.0f, 16), Abs(b, v, 16);
+    CASE(row_repeated_in_place) Broadcast<float, 2, 0>(a, a, wide, row, k), Abs(b, a, 32);
+    CASE(column_stretched_in_place) Broadcast<float, 2, 1>(a, a, wide, column, k);
+    CASE(freed_result_read) pipe.InitBuffer(results, 1, 32), Abs(b, Freed(results), 8);
+    CASE(freed_result_written) pipe.InitBuffer(results, 1, 32), Abs(Freed(results), a, 8);
+    CASE(freed_input_read) pipe.InitBuffer(queue, 1, 32), Abs(b, Freed(queue), 8);
+    CASE(same_fill_under_a_store) Duplicate(j, 0.0f, 8), AWAIT(V_MTE3), DataCopy(g, j, 8), Duplicate(j, 0.0f, 16);
+    CASE(other_fill_under_a_store) Duplicate(j, 0.0f, 8), AWAIT(V_MTE3), DataCopy(g, j, 8), Duplicate(j, 1.0f, 16);
+    CASE(same_fill_under_a_load) DataCopy(b, g, 8), Duplicate(b, 0.0f, 8), Abs(b, b, 8);
+    CASE(mask_through_halves) {
+        Abs(j, a, 5), CompareScalar(k, j, 3.0f, CMPMODE::LT, 64);
+        Cast(halves, k, RoundMode::CAST_NONE, 8), Cast(k, halves, RoundMode::CAST_RINT, 8);
+        Select(b, k, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 5);
+    }
+    CASE(junk_byte_through_halves) Cast(halves, k, RoundMode::CAST_NONE, 8), Cast(b, halves, RoundMode::CAST_NONE, 8);
+    CASE(select_after_compare) Compares(k, a, 3.0f, CMPMODE::LT, 64), Select(b, k, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);
+    CASE(register_select_after_compare) Compares(k, a, 3.0f, CMPMODE::LT, 64), Select(b, k, a, a, SELMODE::VSEL_CMPMASK_SPR, 64);
+    CASE(use_after_tensor_select) Compares(k, a, 3.0f, CMPMODE::LT, 64), Select(j, k, a, a, SELMODE::VSEL_TENSOR_TENSOR_MODE, 64), Abs(b, j, 64);
+    CASE(use_after_scalar_select) Compares(k, a, 3.0f, CMPMODE::LT, 64), Select(j, k, a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64), Abs(b, j, 64);
+    CASE(routines_share_scratch) Sigmoid(j, a, k, 64), Tanh(b, a, k, 64);
+    CASE(use_across_a_routine) Abs(u, a, 8), Sigmoid(j, a, k, 64), Abs(b, u, 8);
+    CASE(routine_after_its_source) Abs(j, a, 64), Sigmoid(b, j, k, 64);
+    CASE(use_after_a_routine) Sigmoid(j, a, k, 64), Abs(b, j, 64);
     else Trap();
     PipeBarrier<PIPE_ALL>();
     DataCopy(y, b, 1024);

@@ -18,6 +18,7 @@ from tilewright.ascend.isa.instructions.base import (
     SIGNED,
     STORABLE,
     WORDS,
+    Barriers,
     Form,
     Instruction,
     Memory,
@@ -74,6 +75,7 @@ class Elementwise(Instruction):
     moves: bool = False  # then it computes nothing that could saturate
     max_repeat_stride: int = 255
     needs_scratch: bool = True  # of a library function
+    has_steps: bool = False  # then it is a run of instructions, with barriers between them
     is_declared_by_hand: bool = False
     meanings: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # where they differ
 
@@ -132,6 +134,9 @@ class Elementwise(Instruction):
                 self._apply(memory, operands, list(rows))
         else:
             self._apply(memory, operands, where)
+
+    def barriers(self, chip: Chip, *args: Any) -> Barriers:
+        return Barriers.WITHIN if self.has_steps else Barriers.NONE
 
     def _feeds_itself(self, views: list[View], strides: tuple[int, ...]) -> bool:
         """Whether a repeat may read what an earlier one has written, so they must run in turn."""
@@ -316,4 +321,5 @@ Power = Elementwise(
     lambda base, exponent: np.float_power(base, exponent).astype(base.dtype),
     (24, 12),
     overlap=Overlap.POSITIVE,  # it looks at the signs again after it has written dst
+    has_steps=True,
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
@@ -126,7 +126,17 @@ class Overlap(Enum):
     ANY = auto()  # it has read each element before it overwrites it
     DISCOURAGED = auto()  # not at all by its documentation, though exactly in place works
     POSITIVE = auto()  # likewise, but in place works only while no source is negative
+    KEEPS = auto()  # not at all by its documentation, but it leaves the source as it was
     NEVER = auto()
+
+
+class Barriers(Flag):
+    """Where the vendor's code for an API has a PipeBarrier<PIPE_V> of its own."""
+
+    NONE = 0
+    BEFORE = auto()  # its first access to an operand
+    WITHIN = auto()  # so when it ends, the vector work that came before it is complete
+    AFTER = auto()  # its last access
 
 
 class Work(NamedTuple):
@@ -248,6 +258,12 @@ class Instruction:
     def flags_after(self, chip: Chip, *args: Any) -> tuple[HardEvent, ...]:
         """The flags that the vendor's routine sets and waits for before it returns."""
         return ()
+
+    def barriers(self, chip: Chip, *args: Any) -> Barriers:
+        return Barriers.NONE
+
+    def overlap_for(self, *args: Any) -> Overlap:
+        return self.overlap
 
 
 TABLE: dict[str, Instruction] = {}

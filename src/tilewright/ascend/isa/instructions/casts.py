@@ -181,6 +181,9 @@ class _Cast(Instruction):
         target, source = places(extent, dst, src)
         check_dst_strides(memory, self.name, [dst, src], extent)
         values, unwritten = memory.read(src, source)
+        if unwritten is not None and src.dtype == uint8:
+            # A byte with only some bits written ends a mask. Kernels add masks up as halves.
+            unwritten = unwritten == 0xFF if (unwritten == 0xFF).any() else None
         function = convert if memory.registers.saturates_casts or is_float(dst.dtype) else _wrapped
         cast = saturating(memory, dst.dtype, partial(function, to=dst.dtype, mode=mode))
         if memory.registers.saturates_halves and dst.dtype in (e4m3, e5m2):

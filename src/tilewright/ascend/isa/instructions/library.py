@@ -85,6 +85,7 @@ def _routine(
         ROUTINE_CYCLES,
         overlap=_OVERLAPS.get(name, Overlap.DISCOURAGED),
         needs_scratch=name not in ("Log", "Log10", "Silu"),
+        has_steps=name != "Log",
     )
 
 
@@ -245,6 +246,15 @@ class _CumSum(_OverRows):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Broadcast(_OverRows):
+    def overlap_for(self, *args: Any) -> Overlap:
+        """A row that is repeated from its own place is overwritten only by itself."""
+        dst, src, _, columns, _, source_columns = args
+        return (
+            Overlap.KEEPS
+            if (dst.address, columns) == (src.address, source_columns)
+            else self.overlap
+        )
+
     def run(self, memory: Memory, *args: Any) -> None:
         dst, src, *sizes = args
         target, source = tuple(sizes[:2]), tuple(sizes[2:])

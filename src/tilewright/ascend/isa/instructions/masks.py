@@ -11,6 +11,7 @@ from tilewright.ascend.isa.instructions.base import (
     NUMBERS,
     REALS,
     SIGNED,
+    Barriers,
     Instruction,
     Memory,
     Refusal,
@@ -139,6 +140,15 @@ class _Select(Instruction):
 
     def work(self, *args: Any) -> Work:
         return _work(args[2], args[3], args[5])
+
+    def barriers(self, chip: Chip, *args: Any) -> Barriers:
+        """It waits for the comparison register, which it first loads from its scratch or mask."""
+        *_, mode, extent = args
+        if not chip.select_scratch:
+            return Barriers.NONE
+        first = Barriers.WITHIN if mode is SELMODE.VSEL_CMPMASK_SPR else Barriers.BEFORE
+        ends_in_one = mode is not SELMODE.VSEL_TENSOR_SCALAR_MODE and not isinstance(extent, Repeat)
+        return first | Barriers.AFTER if ends_in_one else first
 
     def run(self, memory: Memory, *args: Any) -> None:
         dst, mask, first, second, mode, extent = args

@@ -16,6 +16,7 @@ import numpy as np
 from tilewright.ascend.isa.chips import BLOCK, Chip
 from tilewright.ascend.isa.instructions.base import (
     REALS,
+    Barriers,
     Instruction,
     Memory,
     Overlap,
@@ -106,6 +107,9 @@ class Routine(Instruction):
         count = math.prod(arg for (name, _), arg in named if name in ("batches", "rows", "columns"))
         size = max(2, args[0].dtype.itemsize)
         return vector_work(repeats(count, size), ROUTINE_CYCLES[size > 2])
+
+    def barriers(self, chip: Chip, *args: Any) -> Barriers:
+        return Barriers.WITHIN
 
     def run(self, memory: Memory, *args: Any) -> Any:
         for (name, kind), arg in zip(self.parameters, args, strict=False):
