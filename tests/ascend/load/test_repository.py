@@ -8,7 +8,7 @@ import pytest
 import tilewright as tw
 from tilewright.ascend.isa.chips import find_chip
 from tilewright.ascend.load.project import Project
-from tilewright.errors import FileError, MissingApiError
+from tilewright.errors import FileError, MissingApiError, TilingError
 
 CONFIG = "scripts/kernel/binary_config/ascendc_config.json"
 CHECKOUT = {
@@ -69,7 +69,19 @@ CHECKOUT = {
             Sqrt(a, a, kLanes);
             PipeBarrier<PIPE_ALL>(), DataCopy(y, a, kLanes);
         }""",
-    "shared/sizes/op_host/sizes.h": "int Key();\nvoid ForNewChips();\nbool TakenByNewChips();",
+    "shared/sizes/op_host/sizes.h": """
+        #include "../op_kernel/arch35/formula.h"
+        int Key();
+        void ForNewChips();
+        bool TakenByNewChips();
+        struct NewTiling { Ops::Base::EleBaseTilingDataV2 base; };
+        void Plan(Ops::Base::ElewiseBaseTiling&);""",
+    "shared/sizes/op_kernel/arch35/formula.h": """
+        #ifndef FORMULA_H
+        #define FORMULA_H
+        #include "atvoss/util/dag.h"
+        template <class T> struct Formula { using One = MAKE_CONST(T, 1); };
+        #endif""",
     "shared/sizes/op_host/choice_regbase.cpp": "bool TakenByNewChips() { return false; }",
     "shared/sizes/op_host/sizes_tiling.cpp": "int Key() { return 7; }",
     "shared/sizes/op_host/sizes_tiling_arch35.cpp": "void ForNewChips() { Unknown(); }",
@@ -223,3 +235,35 @@ def test_a_project_that_names_only_the_950_loads_for_it(tmp_path):
     )
     run = tw.simulate(tw.load(tmp_path), np.zeros(1, np.int32))
     assert (run.chip.name, run.tiling.key, run.output.tolist()) == ("950", 1, [3510])
+
+
+POOLED = """
+#include "register/op_def_registry.h"
+#include "log/log.h"
+static ge::graphStatus Tile(gert::TilingContext* context) {
+    const int x = context->GetInputDesc(0)->GetStorageFormat();
+    OP_LOGE(context, "formats %d and %d", x, int(context->GetOutputDesc(0)->GetStorageFormat()));
+    return ge::GRAPH_FAILED;
+}
+struct Pooled : ops::OpDef {
+    explicit Pooled(const char* name) : OpDef(name) {
+        const std::vector<ge::Format> formats = {ge::FORMAT_NCDHW, ge::FORMAT_NCHW};
+        Input("x").DataType({ge::DT_FLOAT, ge::DT_FLOAT}).Format(formats);
+        Output("y").DataType({ge::DT_FLOAT, ge::DT_FLOAT}).Format(formats);
+        AICore().SetTiling(Tile).AddConfig("ascend910b");
+    }
+};
+OP_ADD(Pooled);
+"""
+
+
+def test_rank_chooses_the_format_and_a_refusal_names_guessed_shapes(tmp_path):
+    write(tmp_path, {"op_host/pooled.cpp": POOLED, "op_kernel/pooled.cpp": ""})
+    pooled = tw.load(tmp_path)
+    for rank, code in (4, 0), (5, 30), (2, 30):  # NCHW is 0, and NCDHW 30
+        x = np.ones((2,) * rank, np.float32)
+        with pytest.raises(TilingError, match=rf"formats {code} and {code} .*\(2, 2.*pass out="):
+            pooled(x)
+    with pytest.raises(TilingError) as refusal:
+        pooled(x, out=x.copy())
+    assert "InferShape" not in str(refusal.value)

@@ -36,6 +36,12 @@ class Parameter(NamedTuple):
     scalar_form: str = ""  # "Scalar" or "ScalarList", if its aclnn function takes that
     version: int = 0  # of the first aclnn function that has it
     computes_shape: bool = False  # whether the kernel decides this output's shape
+    formats: tuple[int, ...] = ()  # all that the definition lists
+
+    def for_rank(self, rank: int) -> Parameter:
+        """With the first of its formats that a tensor of this rank can have."""
+        fitting = (each for each in self.formats if wire.FORMAT_RANKS.get(each) == rank)
+        return self if self.format == wire.ND else self._replace(format=next(fitting, self.format))
 
 
 class Attribute(NamedTuple):
@@ -185,6 +191,7 @@ def _parameters(draft: _Draft) -> tuple[tuple[Parameter, ...], tuple[Parameter, 
             facts.get("passed as", [""])[0],
             facts.get("version", [0])[0],
             "shape is computed" in facts,
+            tuple(formats),
         )
         for index, (name, facts) in enumerate(declared)
     )

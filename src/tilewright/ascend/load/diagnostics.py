@@ -37,6 +37,9 @@ _UNKNOWN_NAME = re.compile(
 )
 _UNKNOWN_FORM = re.compile(r"no matching (?:member )?function for call to '(?:[\w:]*::)?(\w+)")
 _UNKNOWN_HEADER = re.compile(r"(\S+): No such file or directory|'(\S+)' file not found")
+_FORMULA_HEADER = re.compile(
+    rb"#\s*ifndef\s+(\w+).*?#\s*include[^\n]*atvoss/util/dag\.h", re.DOTALL
+)
 
 # What belongs to the toolkit, though no namespace says so.
 _VENDOR_HEADER = re.compile(
@@ -66,6 +69,15 @@ def first_error(output: str) -> str:
 def unknown_header(output: str) -> str | None:
     found = _UNKNOWN_HEADER.search(first_error(output))
     return found[1] or found[2] if found else None
+
+
+def failed_formula_guard(output: str) -> str | None:
+    """The include guard of the header with the first error, if that is written in atvoss's DAGs."""
+    first = _ERROR.search(output)
+    header = Path(first["place"].rpartition(":")[0]) if first else None
+    if header and header.is_file() and (found := _FORMULA_HEADER.search(header.read_bytes())):
+        return found[1].decode()
+    return None
 
 
 def is_toolkit_header(name: str) -> bool:

@@ -47,6 +47,7 @@ class HostCall(NamedTuple):
     inputs: Sequence[Sequence[Array]]
     outputs: Sequence[Sequence[Described]]
     attributes: Sequence[Any]
+    guesses_outputs: bool = False  # whether neither the caller nor an InferShape gave their shapes
 
 
 class Tiled(NamedTuple):
@@ -118,8 +119,14 @@ class Host:
         try:
             return self._exchange(wire.words(request) + _encode(call), call.chip)
         except _Refusal as refusal:
+            shapes = [each.shape for group in call.outputs for each in group]
+            guess = (
+                f". It has no InferShape, so its outputs were given the shapes {shapes}; "
+                "pass out= if they have others"
+            )
             raise TilingError(
                 f"{request.name} of {call.definition.name} refuses {_describe(call)}: {refusal}"
+                + guess * bool(call.guesses_outputs and shapes)
             ) from None
 
     def _exchange(self, request: bytes, chip: Chip) -> list[tuple[str, list[bytes]]]:

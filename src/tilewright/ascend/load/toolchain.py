@@ -146,6 +146,9 @@ def _remedy(unit: Unit, output: str, scratch: Path, remedies: list[str]) -> bool
     # The toolkit reads ASCENDC_TPL_SEL as text, so it may hold names that nothing defines.
     if "was not declared" in error and "tilewright::KeyParameter" in output:
         options.insert(0, "-DTILEWRIGHT_SELECTS_ALL")
+    # Host code that serves all chips may include the 950's formula, which it need not compile.
+    if not unit.rewrite and (guard := diagnostics.failed_formula_guard(output)):
+        options.insert(0, f"-D{guard}")
     # The device compiler's C++17 has parts of C++20: it finds Add<half>(...) by its arguments'
     # namespace. Rewritten specialisations need C++20 too.
     options += [_CPP20] * bool(unit.rewrite)

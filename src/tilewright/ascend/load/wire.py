@@ -37,6 +37,8 @@ CODES: dict[DType, int] = {dtype: code for code, dtype in DECLARED.items()}
 CPP_TYPES: dict[int, str] = {code: row[2] for code, row in _DTYPES.items()} | {29: "int4b_t"}
 UNDEFINED = 28
 ND = 2  # ge::FORMAT_ND
+# NCL; NCHW, NHWC and HWCN; NC1HWC0, NDHWC, NCDHW and DHWCN; NDC1HWC0.
+FORMAT_RANKS = {47: 3, 0: 4, 1: 4, 16: 4, 3: 5, 27: 5, 30: 5, 31: 5, 32: 6}
 WORD_MASK = 2**64 - 1
 
 

@@ -149,6 +149,11 @@ struct BroadcastCompileInfo {
     uint64_t coreNum = 0, ubSize = 0;
 };
 struct ElewiseCompileInfo : BroadcastCompileInfo {};
+
+// The 950's atvoss templates are not simulated, but headers that serve all chips name these.
+class ElewiseBaseTiling;
+struct EleBaseTilingData {};
+struct EleBaseTilingDataV2 {};
 struct ReduceOpCompileInfo {
     uint64_t vectorCoreNum = 0, ubSize = 0, cacheLineSize = 0, ubBlockSize = 0, vRegSize = 0;
 };
