@@ -19,17 +19,18 @@ from tilewright.errors import ArgumentTypeError, ArgumentValueError, ExportError
 
 GOLDEN = Path(__file__).with_name("golden")
 INCLUDE = Path(tw.__file__).with_name("ascend") / "load" / "include"
-KERNEL = "fast_gelu.cpp fast_gelu.h fast_gelu_tiling_data.h"
+KERNEL = "fast_gelu.cpp fast_gelu.h fast_gelu_tiling_data.h tw_kernel_math.h"
+HOST = "tw_core_split.h tw_host_math.h"
 FILES = {
     "standalone": {
         ".": "CMakeLists.txt README.md fast_gelu.json",
-        "op_host": "CMakeLists.txt fast_gelu.cpp",
+        "op_host": f"CMakeLists.txt fast_gelu.cpp {HOST}",
         "op_kernel": f"CMakeLists.txt {KERNEL}",
     },
     "ops-nn": {
         ".": "CMakeLists.txt README.md",
-        "op_host": "CMakeLists.txt fast_gelu_def.cpp fast_gelu_infershape.cpp fast_gelu_shapes.h "
-        "fast_gelu_tiling.cpp",
+        "op_host": "CMakeLists.txt fast_gelu_def.cpp fast_gelu_infershape.cpp "
+        f"fast_gelu_tiling.cpp {HOST}",
         "op_kernel": KERNEL,
         "docs": "aclnnFastGelu.md design.md",
         "examples": "test_aclnn_fast_gelu.cpp",
@@ -44,7 +45,7 @@ FILES = {
         "cann_bench": "__init__.py",
         "csrc/ops/fast_gelu": "CMakeLists.txt",
         "csrc/ops/fast_gelu/op_kernel": "fast_gelu.h fast_gelu_kernel.cpp fast_gelu_launch.h "
-        "fast_gelu_tiling_data.h",
+        f"fast_gelu_tiling_data.h tw_kernel_math.h {HOST}",
         "csrc/ops/fast_gelu/op_plugin": "fast_gelu_plugin.cpp",
     },
 }
@@ -70,7 +71,8 @@ def test_each_layout_has_its_files_and_the_formula(layout, tmp_path):
     (kernel,) = (path.read_text() for path in tmp_path.rglob("fast_gelu.h"))
     assert "//     return x / (1 + lang.exp(-K * x))\n" in kernel
     assert re.findall(r"^class (\w+)", kernel, re.MULTILINE) == ["KernelFastGelu"]
-    assert re.findall(r"void (\w+)", kernel) == ["Init", "Process", "CopyIn", "Compute", "CopyOut"]
+    functions = ["Init", "Process", "CopyIn", "Compute", "Evaluate", "CopyOut"]
+    assert re.findall(r"void (\w+)", kernel) == functions
 
 
 @pytest.mark.parametrize("name", ["op_host/fast_gelu_grad.cpp", "op_kernel/fast_gelu_grad.h"])
@@ -101,7 +103,9 @@ def test_a_chip_gets_only_its_dtypes_and_instructions(tmp_path):
     chip = tw.kernel.Chip("mine", 1, 253952, "310B", bfloat16=False)
     code = "".join(p.read_text() for p in tw.export(tw.lp_norm, tmp_path, chip=chip).glob("op_*/*"))
     assert re.findall(r'AddConfig\("(\w+)"', code) == ["ascend310b"]
-    assert re.findall(r"SyncAll|Brcb|BF16|bfloat16_t|KERNEL_TASK_TYPE", code) == []
+    assert (
+        re.findall(r"SyncAll|Brcb|BF16|bfloat16_t|KERNEL_TASK_TYPE", re.sub("//.*", "", code)) == []
+    )
 
 
 def test_a_formula_without_source_shows_its_graph(tmp_path):

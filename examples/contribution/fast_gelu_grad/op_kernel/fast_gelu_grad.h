@@ -14,59 +14,48 @@
 
 #include "kernel_operator.h"
 #include "fast_gelu_grad_tiling_data.h"
+#include "tw_kernel_math.h"
 
 namespace NsFastGeluGrad {
 
-__aicore__ inline int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
-__aicore__ inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-__aicore__ inline int64_t AlignUp(int64_t a, int64_t b) { return (a + b - 1) / b * b; }
+using TwKernel::AlignUp, TwKernel::Min, TwKernel::BITS_PER_BYTE, TwKernel::LANES, TwKernel::WORD_BYTES;
+constexpr int64_t BANK_GAP = 256; // bytes; two sources that lie either side of it load faster
+constexpr int64_t BUFFER_NUM = 2; // one tile is copied while the other is computed
 
 template <typename T>
 class KernelFastGeluGrad {
 public:
-    __aicore__ inline KernelFastGeluGrad() {}
-
-    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, [[maybe_unused]] GM_ADDR workspace,
-            const FastGeluGradTilingData *tiling)
+    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, const FastGeluGradTilingData *tiling)
     {
         tiling_ = tiling;
         dyGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(dy));
         xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(x));
         zGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(z));
-        pipe_.InitBuffer(dyQueue_, 2, tiling_->tileLength * ELEMENT_BYTES);
-        pipe_.InitBuffer(xQueue_, 2, tiling_->tileLength * ELEMENT_BYTES);
-        pipe_.InitBuffer(zQueue_, 2, tiling_->tileLength * ELEMENT_BYTES);
-        pipe_.InitBuffer(scratch0Buf_, tiling_->tileLength * 4);
-        if constexpr (IS_FLOAT) {
-            // An instruction reads faster if its two sources lie either side of this gap.
-            pipe_.InitBuffer(bankGapBuf_, 256);
-            pipe_.InitBuffer(scratch1Buf_, tiling_->tileLength * 4);
-        } else {
-            pipe_.InitBuffer(scratch1Buf_, tiling_->tileLength * 4);
-            pipe_.InitBuffer(scratch2Buf_, tiling_->tileLength * 4);
-
-            // An instruction reads faster if its two sources lie either side of this gap.
-            pipe_.InitBuffer(bankGapBuf_, 256);
-            pipe_.InitBuffer(scratch3Buf_, tiling_->tileLength * 4);
+        pipe_.InitBuffer(dyQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        pipe_.InitBuffer(xQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        pipe_.InitBuffer(zQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        if constexpr (!IS_FLOAT) {
+            pipe_.InitBuffer(dyFloatBuf_, tiling_->tileLength * WORD_BYTES);
+            pipe_.InitBuffer(xFloatBuf_, tiling_->tileLength * WORD_BYTES);
         }
 
-        pipe_.InitBuffer(mask0Buf_, tiling_->tileLength / 8);
+        pipe_.InitBuffer(scratch0Buf_, tiling_->tileLength * WORD_BYTES);
+        pipe_.InitBuffer(bankGapBuf_, BANK_GAP);
+        pipe_.InitBuffer(scratch1Buf_, tiling_->tileLength * WORD_BYTES);
+        pipe_.InitBuffer(mask0Buf_, tiling_->tileLength / BITS_PER_BYTE);
     }
 
     __aicore__ inline void Process()
     {
         const int64_t core = AscendC::GetBlockIdx();
-        const int64_t coreStart = core * tiling_->smallCoreDataNum +
-                Min(core, tiling_->tailBlockNum) * (tiling_->bigCoreDataNum - tiling_->smallCoreDataNum);
-        const int64_t coreEnd = Min((core + 1) * tiling_->smallCoreDataNum +
-                Min(core + 1, tiling_->tailBlockNum) * (tiling_->bigCoreDataNum - tiling_->smallCoreDataNum),
-                tiling_->totalDataNum);
-        const int64_t tileEnd = CeilDiv(coreEnd - coreStart, tiling_->tileLength);
-        for (int64_t tile = 0; tile < tileEnd; ++tile) {
-            const int64_t offset = coreStart + tile * tiling_->tileLength;
+        const int64_t bigBefore = Min(core, tiling_->tailBlockNum);
+        const int64_t coreStart = bigBefore * tiling_->bigCoreDataNum + (core - bigBefore) * tiling_->smallCoreDataNum;
+        const int64_t share = core < tiling_->tailBlockNum ? tiling_->bigCoreDataNum : tiling_->smallCoreDataNum;
+        const int64_t coreEnd = Min(coreStart + share, tiling_->totalDataNum);
+        for (int64_t offset = coreStart; offset < coreEnd; offset += tiling_->tileLength) {
             const int64_t count = Min(tiling_->tileLength, coreEnd - offset);
             CopyIn(offset, count);
-            Compute(AlignUp(count, 64));
+            Compute(AlignUp(count, LANES));
             CopyOut(offset, count);
         }
     }
@@ -92,77 +81,59 @@ private:
         AscendC::LocalTensor<T> dyLocal = dyQueue_.DeQue<T>();
         AscendC::LocalTensor<T> xLocal = xQueue_.DeQue<T>();
         AscendC::LocalTensor<T> zLocal = zQueue_.AllocTensor<T>();
-        AscendC::LocalTensor<float> scratch0Local = scratch0Buf_.Get<float>();
-        AscendC::LocalTensor<float> scratch1Local = scratch1Buf_.Get<float>();
         if constexpr (IS_FLOAT) {
-            AscendC::LocalTensor<uint8_t> mask0Local = mask0Buf_.Get<uint8_t>();
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Abs(scratch0Local, xLocal, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Muls(scratch0Local, scratch0Local, -1.702f, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Exp(scratch0Local, scratch0Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(scratch1Local, xLocal, scratch0Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Muls(scratch1Local, scratch1Local, 1.702f, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Add(scratch1Local, scratch1Local, scratch0Local, length);
-            AscendC::CompareScalar(mask0Local, xLocal, 0.0f, AscendC::CMPMODE::LT, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(xLocal, scratch0Local, scratch0Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Select(xLocal, mask0Local, xLocal, 1.0f, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Add(scratch1Local, scratch1Local, xLocal, length);
-            AscendC::Adds(scratch0Local, scratch0Local, 1.0f, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(scratch0Local, scratch0Local, scratch0Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Div(scratch1Local, scratch1Local, scratch0Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(zLocal, dyLocal, scratch1Local, length);
+            Evaluate(length, dyLocal, xLocal, zLocal);
         } else {
-            AscendC::LocalTensor<float> scratch2Local = scratch2Buf_.Get<float>();
-            AscendC::LocalTensor<float> scratch3Local = scratch3Buf_.Get<float>();
-            AscendC::LocalTensor<uint8_t> mask0Local = mask0Buf_.Get<uint8_t>();
+            AscendC::LocalTensor<float> dyFloatLocal = dyFloatBuf_.Get<float>();
+            AscendC::LocalTensor<float> xFloatLocal = xFloatBuf_.Get<float>();
             AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Cast(scratch0Local, dyLocal, AscendC::RoundMode::CAST_NONE, length);
-            AscendC::Cast(scratch1Local, xLocal, AscendC::RoundMode::CAST_NONE, length);
+            AscendC::Cast(dyFloatLocal, dyLocal, AscendC::RoundMode::CAST_NONE, length);
+            AscendC::Cast(xFloatLocal, xLocal, AscendC::RoundMode::CAST_NONE, length);
+            Evaluate(length, dyFloatLocal, xFloatLocal, dyFloatLocal);
             AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Abs(scratch2Local, scratch1Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Muls(scratch2Local, scratch2Local, -1.702f, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Exp(scratch2Local, scratch2Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(scratch3Local, scratch1Local, scratch2Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Muls(scratch3Local, scratch3Local, 1.702f, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Add(scratch3Local, scratch3Local, scratch2Local, length);
-            AscendC::CompareScalar(mask0Local, scratch1Local, 0.0f, AscendC::CMPMODE::LT, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(scratch1Local, scratch2Local, scratch2Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Select(scratch1Local, mask0Local, scratch1Local, 1.0f, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
-                    length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Add(scratch3Local, scratch3Local, scratch1Local, length);
-            AscendC::Adds(scratch2Local, scratch2Local, 1.0f, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(scratch2Local, scratch2Local, scratch2Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Div(scratch3Local, scratch3Local, scratch2Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Mul(scratch0Local, scratch0Local, scratch3Local, length);
-            AscendC::PipeBarrier<PIPE_V>();
-            AscendC::Cast(zLocal, scratch0Local, AscendC::RoundMode::CAST_RINT, length);
+            AscendC::Cast(zLocal, dyFloatLocal, AscendC::RoundMode::CAST_RINT, length);
         }
 
         zQueue_.EnQue(zLocal);
         dyQueue_.FreeTensor(dyLocal);
         xQueue_.FreeTensor(xLocal);
+    }
+
+    // The formula. It may overwrite its inputs, and a result may share a tile with one.
+    __aicore__ inline void Evaluate(int64_t length, const AscendC::LocalTensor<float> &dyTile,
+            const AscendC::LocalTensor<float> &xTile, const AscendC::LocalTensor<float> &zTile)
+    {
+        AscendC::LocalTensor<float> scratch0Local = scratch0Buf_.Get<float>();
+        AscendC::LocalTensor<float> scratch1Local = scratch1Buf_.Get<float>();
+        AscendC::LocalTensor<uint8_t> mask0Local = mask0Buf_.Get<uint8_t>();
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Abs(scratch0Local, xTile, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Muls(scratch0Local, scratch0Local, -1.702f, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Exp(scratch0Local, scratch0Local, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Mul(scratch1Local, xTile, scratch0Local, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Muls(scratch1Local, scratch1Local, 1.702f, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Add(scratch1Local, scratch1Local, scratch0Local, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::CompareScalar(mask0Local, xTile, 0.0f, AscendC::CMPMODE::LT, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Mul(xTile, scratch0Local, scratch0Local, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Select(xTile, mask0Local, xTile, 1.0f, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Add(scratch1Local, scratch1Local, xTile, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Adds(scratch0Local, scratch0Local, 1.0f, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Mul(scratch0Local, scratch0Local, scratch0Local, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Div(scratch1Local, scratch1Local, scratch0Local, length);
+        AscendC::PipeBarrier<PIPE_V>();
+        AscendC::Mul(zTile, dyTile, scratch1Local, length);
     }
 
     __aicore__ inline void CopyOut(int64_t offset, int64_t count)
@@ -175,14 +146,14 @@ private:
 
     const FastGeluGradTilingData *tiling_;
     AscendC::TPipe pipe_;
-    AscendC::TQue<AscendC::TPosition::VECIN, 2> dyQueue_;
-    AscendC::TQue<AscendC::TPosition::VECIN, 2> xQueue_;
-    AscendC::TQue<AscendC::TPosition::VECOUT, 2> zQueue_;
+    AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> dyQueue_;
+    AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> xQueue_;
+    AscendC::TQue<AscendC::TPosition::VECOUT, BUFFER_NUM> zQueue_;
+    AscendC::TBuf<AscendC::TPosition::VECCALC> dyFloatBuf_;
+    AscendC::TBuf<AscendC::TPosition::VECCALC> xFloatBuf_;
     AscendC::TBuf<AscendC::TPosition::VECCALC> scratch0Buf_;
-    AscendC::TBuf<AscendC::TPosition::VECCALC> scratch1Buf_;
-    AscendC::TBuf<AscendC::TPosition::VECCALC> scratch2Buf_;
     AscendC::TBuf<AscendC::TPosition::VECCALC> bankGapBuf_;
-    AscendC::TBuf<AscendC::TPosition::VECCALC> scratch3Buf_;
+    AscendC::TBuf<AscendC::TPosition::VECCALC> scratch1Buf_;
     AscendC::TBuf<AscendC::TPosition::VECCALC> mask0Buf_;
     AscendC::GlobalTensor<T> dyGm_;
     AscendC::GlobalTensor<T> xGm_;

@@ -13,6 +13,7 @@ from tilewright.ir.dtypes import DType
 @dataclass(frozen=True)
 class Number:
     value: int | float
+    is_size: bool = False  # of an element
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ HELPERS = names.words("""
 """)
 _HOST_NAMES = names.words("""
     AddressOf Allocate Attributes ChooseVariant CodeOf Context DataType DataTypeOf InferShape Length
-    Plan Run
+    Plan Run Costs CountElements CountTiles FastestCoreCount FindStrides Hardware MarkBreaks
+    MergeAxes RowsThatFit RunCapacity RunTileLength SizeTile Tile TileCapacity
     Rank ScalarTypeOf SetShape Shape ShapeOf ShapeOutputs Size Tiling attributes attrs context
     aivNum dtype elementBytes guard launch launcher leader op plan platform problem stream
     tilingData ubBytes ubSize variant workspace workspaceSizes
@@ -75,6 +76,7 @@ class Field(NamedTuple):
     name: str
     type: str
     length: int | None
+    note: str = ""
 
 
 class Instance(NamedTuple):
@@ -133,6 +135,11 @@ class Declaration:
     @property
     def overloads_library(self) -> bool:
         return self.name in names.C_FUNCTIONS
+
+    @property
+    def has_run_of_capitals(self) -> bool:
+        """CANN's tools then disagree on the name of the kernel's file."""
+        return re.search(r"[A-Z]{2}", self.type) is not None
 
     @property
     def numbers_variants(self) -> bool:
@@ -291,7 +298,7 @@ def _fields(versions: Sequence[Version]) -> tuple[tuple[Field, ...], dict[Variab
             clashes = any(name == variable.name for name, _, _ in fields)
             name = names.fresh(variable.name, taken) if clashes else variable.name
             taken.add(name)
-            fields[key] = Field(name, SCALAR_TYPES[variable.type], variable.length)
+            fields[key] = Field(name, SCALAR_TYPES[variable.type], variable.length, variable.note)
         elif variable.length:
             fields[key] = fields[key]._replace(length=max(fields[key].length or 0, variable.length))
         found[variable] = fields[key].name

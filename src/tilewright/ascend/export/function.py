@@ -8,25 +8,32 @@ from contextlib import contextmanager
 from typing import Any
 
 from tilewright.ascend.export import names, text
-from tilewright.ascend.export.code import Code, Compound, Const, Line, Node, concat, fill
-from tilewright.ascend.export.prune import prune
-from tilewright.ascend.export.scalars import expression, is_constant
+from tilewright.ascend.export.code import Code, Compound, Const, Line, Node, commas, concat, fill
+from tilewright.ascend.export.prune import prune, reads
+from tilewright.ascend.export.scalars import expression, is_constant, summand
 from tilewright.ascend.program.program import (
     Assign,
     Block,
     Comment,
     If,
+    Invoke,
     Loop,
+    Return,
     SetShape,
     Statement,
     While,
     expressions,
     statements,
 )
-from tilewright.ascend.program.scalars import Scalar, Variable, read
+from tilewright.ascend.program.scalars import Scalar, Scope, Variable, read
 
 SCALAR_TYPES: dict[Any, str] = {int: "int64_t", float: "float", bool: "bool"}
 _UPDATES = {"add": "+=", "sub": "-=", "mul": "*=", "quotient": "/="}
+
+
+def length_of(length: int | None) -> str:
+    """An array's, by name if it has one."""
+    return getattr(length, "spelling", "") or str(length)
 
 
 class Function:
@@ -75,6 +82,10 @@ class Function:
         if scalar.op == "query":
             return self.query(*scalar.args)
         name = self.name(scalar.args[0])
+        if scalar.op == "element" and (struct := scalar.args[0].struct):
+            return (f"{name}.{struct._fields[scalar.args[1].args[0]]}",)
+        if scalar.op == "array" and not is_constant(scalar.args[1], 0):
+            return fill("{0} + {1}", name, summand(scalar.args[1], self.leaf))
         if scalar.op == "element":
             return fill("{0}[{1}]", name, self.scalar(scalar.args[1]))
         return (name,)
@@ -88,9 +99,37 @@ class Function:
 
     def block(self, block: Block) -> list[Node]:
         with self.scope():
-            for statement in block:
-                self.statement(statement)
+            rest = block[::-1]
+            while rest:
+                if not self._joined(statement := rest.pop(), rest):
+                    self.statement(statement)
             return self.lines
+
+    def _arguments_of(self, args: Iterable[Any]) -> Code:
+        """Of a host function, which takes no tensor."""
+        return commas(map(self.scalar, args))
+
+    def _joined(self, statement: Statement, rest: Block) -> bool:
+        """Print it as one with the statements that it pops from `rest`, if that is the idiom."""
+        match statement, rest[-1:]:
+            case Invoke(stage, args, Variable() as result), [
+                Assign(field, Scalar() as value, None)
+            ]:
+                uses = sum(result in reads(each) for each in statements(self.body, False))
+                is_copy = value.op == "variable" and value.args[0] is result and uses == 2
+                if is_copy and field.scope is Scope.TILING and field.length is None:
+                    values = self._arguments_of(args)
+                    self.emit("{0} = {1}({2});", self.name(field), stage.name, values)
+                    return bool(rest.pop())
+            case Assign(variable, declares=True), _ if variable.struct:
+                leading: list[Code] = []
+                while rest and _sets_by_name(rest[-1], variable, len(leading)):
+                    leading.append(self.scalar(rest.pop()[1]))  # type: ignore[misc, arg-type]
+                name, start = self.declare(variable), concat("{", commas(leading), "}")
+                kind = variable.struct.__name__
+                self.emit("{0} {1}{2};", kind, name, start if leading else "", declares=name)
+                return True
+        return False
 
     def statement(self, statement: Statement) -> None:
         match statement:
@@ -100,6 +139,16 @@ class Function:
                 self.emit("Fill({0}, {1});", self.name(variable), self.scalar(value))
             case Assign(variable, Scalar() as value, element):
                 self._assign(variable, value, element)
+            case Invoke(stage, args, None):
+                self.emit("{0}({1});", stage.name, self._arguments_of(args))
+            case Invoke(stage, args, Variable() as result):
+                values, name = self._arguments_of(args), self.declare(result)
+                kind = SCALAR_TYPES[result.type]
+                self.emit(
+                    "const {0} {1} = {2}({3});", kind, name, stage.name, values, declares=name
+                )
+            case Return(value):
+                self.emit("return {0};", self.scalar(value))
             case Comment(prose):
                 self.lines += [Line((line,)) for line in text.comment(prose)]
             case Loop():
@@ -115,13 +164,14 @@ class Function:
     def _define(self, variable: Variable, value: Scalar) -> None:
         kind, start = SCALAR_TYPES[variable.type], self.scalar(value)
         name = self.declare(variable)
+        length = length_of(variable.length)
         if variable.length is None:
             const = Const(variable not in self.updated)
             self.emit("{0}{1} {2} = {3};", const, kind, name, start, declares=name)
         elif variable.type is not float and is_constant(value, 0):
-            self.emit("{0} {1}[{2}] = {{}};", kind, name, str(variable.length), declares=name)
+            self.emit("{0} {1}[{2}] = {{}};", kind, name, length, declares=name)
         else:
-            self.emit("{0} {1}[{2}];", kind, name, str(variable.length), declares=name)
+            self.emit("{0} {1}[{2}];", kind, name, length, declares=name)
             self.emit("Fill({0}, {1});", name, start)
 
     def _assign(self, variable: Variable, value: Scalar, element: Scalar | None) -> None:
@@ -135,6 +185,14 @@ class Function:
             self.emit("{0} {1} {2};", target, sign, self.scalar(value))
 
     def _loop(self, loop: Loop) -> None:
+        if stepping := _stepping(loop):
+            with self.scope():
+                limits = map(self.scalar, stepping[1:])
+                pattern = "for (int64_t {0} = {1}; {0} < {2}; {0} += {3})"
+                head = fill(pattern, self.declare(stepping[0]), *limits)
+                body = self.block(loop.body[1:])
+            self.lines.append(Compound(((head, body),)))
+            return
         start, stop = self.scalar(loop.start), self.scalar(loop.stop)
         if not _is_steady(loop):
             end = self.new_name(f"{loop.counter.name}End")
@@ -157,8 +215,29 @@ class Function:
             yield ("else",), self.block(otherwise)
 
 
+def _sets_by_name(statement: Statement, struct: Variable, field: int) -> bool:
+    """Whether it gives that field a value whose own name says what it is."""
+    if not isinstance(statement, Assign) or statement.variable is not struct:
+        return False
+    is_field = statement.element is not None and is_constant(statement.element, field)
+    return is_field and statement.value.op == "query"
+
+
+def _stepping(loop: Loop) -> tuple[Variable, Scalar, Scalar, Scalar] | None:
+    """The variable, start, end and step of a loop that `flow.steps` has made."""
+    if loop.steps is None or not loop.body or not isinstance(first := loop.body[0], Assign):
+        return None
+    if first.variable is not loop.steps[0]:  # nothing has read it
+        return None
+    changed = {each.variable for each in statements(loop.body) if isinstance(each, Assign)}
+    is_steady = changed.isdisjoint(x for x in expressions(loop.stop) if isinstance(x, Variable))
+    return loop.steps if is_steady else None
+
+
 def _is_steady(loop: Loop) -> bool:
     """Whether C++ may read the loop's end anew each time. A tile program reads it once."""
+    if loop.stop.op == "add" and is_constant(loop.stop.args[1]):
+        return _is_steady(loop._replace(stop=loop.stop.args[0]))
     if loop.stop.op not in ("constant", "variable", "query"):
         return False
     used = {part for part in expressions(loop.stop) if isinstance(part, Variable)}

@@ -9,10 +9,12 @@ from tilewright.ascend.export.code import Code, Compound, Line, fill
 from tilewright.ascend.export.declaration import Declaration, Tensor
 from tilewright.ascend.export.function import SCALAR_TYPES, Function
 from tilewright.ascend.export.merge import Feature, Key, Selector, merge_body
+from tilewright.ascend.export.prune import prune
 from tilewright.ascend.export.scalars import is_constant, summand
 from tilewright.ascend.export.variant_choice import print_choice
 from tilewright.ascend.export.versions import Version
 from tilewright.ascend.program.program import (
+    Assign,
     Block,
     Launch,
     Program,
@@ -22,7 +24,7 @@ from tilewright.ascend.program.program import (
     expressions,
     statements,
 )
-from tilewright.ascend.program.scalars import Scalar, Variable, as_scalar
+from tilewright.ascend.program.scalars import Scalar, Scope, Variable, as_scalar
 
 _LITERALS = {False: "ge::DT_{0.code}", True: "DataType::{0.torch}"}  # by whether it is direct
 
@@ -32,6 +34,7 @@ class HostCode(NamedTuple):
     tiling: str
     choose_variant: str  # empty if every call has the only variant
     shaped: set[str]  # the outputs that do not start with the first input's shape
+    only_checks: bool  # whether that is all of them, and `infer_shape` just refuses calls
     # Expressions of the features:
     element_bytes: str
     dtypes: dict[Tensor, str]
@@ -61,11 +64,17 @@ def print_host(op: Declaration, direct: bool) -> HostCode:
         {_own_names(op, version)[name].name for name in _always_shaped(version.program)}
         for version in op.versions.values()
     )
+    infer_shape = body("infer_shape")
+    # Every layout checks a call as InferShape does before it tiles it.
+    checked = {line for line in infer_shape.splitlines() if line.startswith("REQUIRE(")}
+    blocks = (prune(version.program.infer_shape) for version in op.versions.values())
+    only_checks = all(isinstance(each, Require) for block in blocks for each in block)
     return HostCode(
-        body("infer_shape"),
-        body("tiling"),
+        infer_shape,
+        "\n".join(line for line in body("tiling").splitlines() if line not in checked),
         print_choice(op, selector) if op.checks_variant else "",
         set.intersection(*shaped),
+        only_checks and not op.has_lists and not op.checks_variant,
         selector.choose({key: str(key[0].itemsize) for key in op.versions}),
         {tensor: dtype_of(tensor) for tensor in op.tensors},
         {key: " && ".join(map(Feature.test, features, key)) for key in op.versions},
@@ -122,6 +131,10 @@ class _HostFunction(Function):
                 return (f"Length({tensor.shape})" if tensor.is_list else "int64_t{1}",)
             case "dim", (name, member, axis):
                 return fill("{0}[{1}]", self._shape(name, member), self.scalar(axis))
+            case "same_shape", (first, second, member):
+                return fill("{0} == {1}", self._shape(first, member), self._shape(second, member))
+            case "size", (name, member) if not self._direct:
+                return fill("{0}.GetShapeSize()", self._shape(name, member))
             case "rank" | "size", (name, member):
                 return fill("{0}({1})", question.title(), self._shape(name, member))
         raise AssertionError(f"unknown query {question}")
@@ -135,12 +148,19 @@ class _HostFunction(Function):
             case Require(condition, message):
                 if not is_constant(condition, True):
                     self.emit("REQUIRE({0}, {1});", self.scalar(condition), text.string(message))
+            case Assign(variable, Scalar() as value, None) if self._is_zeroed(variable, value):
+                pass
             case SetShape():
                 self._set_shape(statement)
             case Launch():
                 self._launch(statement)
             case _:
                 super().statement(statement)
+
+    def _is_zeroed(self, variable: Variable, value: Scalar) -> bool:
+        """An array of the tiling data is filled once, and every layout has zeroed it by then."""
+        is_array = variable.scope is Scope.TILING and variable.length is not None
+        return is_array and value.kind is not float and is_constant(value, 0)
 
     def _set_shape(self, statement: SetShape) -> None:
         output, rank = self._tensors[statement.output], self.scalar(statement.rank)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +10,9 @@ from typing import NamedTuple
 from tilewright.ascend.export import names
 from tilewright.ascend.export.code import Code, outline
 from tilewright.ascend.export.declaration import HELPERS, Declaration
+from tilewright.ascend.export.function import length_of
 from tilewright.ascend.export.merge import Feature, Key, Selector, merge_body, merge_code
+from tilewright.ascend.export.reach import reachable, without_unread_parameters
 from tilewright.ascend.export.stage import StageFunction, type_of
 from tilewright.ascend.export.versions import Version
 from tilewright.ascend.isa.operands import Position, Space
@@ -17,7 +20,14 @@ from tilewright.ascend.program.program import Program, Stage
 from tilewright.ascend.program.scalars import Scope, Variable
 from tilewright.ascend.program.tensors import Resource, TBuf, TBufPool, TensorType, TQue
 
-_ORDER = ("Init", "Process", "CopyIn", "Compute", "CopyOut")  # other stages follow these
+_ORDER = (
+    "Init",
+    "Process",
+    "CopyIn",
+    "Compute",
+    "Evaluate",
+    "CopyOut",
+)  # other stages follow these
 _POOL_BUFFERS = 16  # the most that a TBufPool can hand out
 
 
@@ -26,12 +36,14 @@ class Method(NamedTuple):
     doc: str
     parameters: str
     body: str
+    origin: object  # the Python method
 
 
 class KernelClass(NamedTuple):
     methods: dict[str, Method]
     members: list[str]
     aliases: dict[str, str]  # a type, and its name
+    has_workspace: bool  # whether Init takes it
 
     @property
     def text(self) -> str:
@@ -50,23 +62,39 @@ def print_kernel(op: Declaration) -> KernelClass:
     own = (feature.name for feature in features)
     roll = _Roll({*HELPERS, *own, f"Kernel{op.type}", f"{op.type}TilingData"})
     types: dict[str, dict[Key, Code]] = {}
-    functions: dict[str, dict[Key, StageFunction]] = {}
+    named: dict[Key, dict[object, str]] = {}
     for key, version in op.versions.items():
         members: dict[object, str] = {}
         for member, name, kind in _data_members(version.program):
             members[member] = roll.name(name, "_", outline(kind))
             types.setdefault(members[member], {})[key] = kind
-        stages = {**version.program.stages, "Init": _declared_init(op, version)}.values()
+        every = {**version.program.stages, "Init": _declared_init(op, version)}.values()
+        stages = reachable(every)
         for stage in stages:
             kinds = ((each.name, outline(type_of(each.type))) for each in stage.parameters)
             members[stage] = roll.name(stage.name, "", () if stage.name == "Init" else tuple(kinds))
-        for stage in stages:
-            function = StageFunction(stage, members, op.field_names, roll.reserved)
+        named[key] = members
+    every_name = {
+        s: name for own in named.values() for s, name in own.items() if isinstance(s, Stage)
+    }
+    trimmed = without_unread_parameters(every_name)
+    functions: dict[str, dict[Key, StageFunction]] = {}
+    for key, members in named.items():
+        for stage in (each for each in members if isinstance(each, Stage)):
+            function = StageFunction(trimmed[stage], members, op.field_names, roll.reserved)
             functions.setdefault(members[stage], {})[key] = function
+    inits = functions["Init"].values()
+    has_workspace = any(init.parameters[-1].is_used for init in inits)
+    for init in () if has_workspace else inits:
+        init.parameters.pop()
+    methods = {
+        name: _method(name, functions[name], selector) for name in sorted(functions, key=_place)
+    }
     return KernelClass(
-        {name: _method(name, functions[name], selector) for name in sorted(functions, key=_place)},
+        _without_repeats(methods),
         [f"{merge_code(kinds, selector)} {name};" for name, kinds in types.items()],
         selector.aliases,
+        has_workspace,
     )
 
 
@@ -80,21 +108,45 @@ def _declared_init(op: Declaration, version: Version) -> Stage:
     return replace(init, parameters=tuple(parameters))
 
 
+def _without_repeats(methods: dict[str, Method]) -> dict[str, Method]:
+    """Of the functions that one method has made, those that come out alike are printed once."""
+    while True:
+        alike: dict[tuple[object, ...], list[str]] = {}
+        for name, method in methods.items():
+            alike.setdefault((method.origin, method.parameters, method.body), []).append(name)
+        renamed: dict[str, str] = {}
+        for group in (group for group in alike.values() if len(group) > 1):
+            first, *others = (re.findall(r"[A-Z][a-z]*\d*", name) for name in group)
+            common = "".join(word for word in first if all(word in each for each in others))
+            is_free = common in group or common not in {"", *methods, *renamed.values()}
+            renamed |= dict.fromkeys(group, common if is_free else group[0])
+        if not renamed:
+            return methods
+        methods = {renamed.get(name, name): _renamed(m, renamed) for name, m in methods.items()}
+
+
+def _renamed(method: Method, new: Mapping[str, str]) -> Method:
+    """A call of a member function is a statement, so it starts a line."""
+    call = re.compile(r"^( *)(\w+)\(", re.MULTILINE)
+    body = call.sub(lambda found: f"{found[1]}{new.get(found[2], found[2])}(", method.body)
+    return method._replace(name=new.get(method.name, method.name), body=body)
+
+
 def _place(stage: str) -> int:
     return next((n for n, start in enumerate(_ORDER) if stage.startswith(start)), len(_ORDER))
 
 
 def _method(name: str, versions: Mapping[Key, StageFunction], selector: Selector) -> Method:
-    stage = next(iter(versions.values())).stage
+    first = next(iter(versions.values()))
     parameters = []
-    for position in range(len(stage.parameters)):
+    for position in range(len(first.parameters)):
         each = {key: function.parameters[position] for key, function in versions.items()}
         kind = merge_code({key: one.type for key, one in each.items()}, selector)
         pattern = "const {} &{}" if all(one.by_reference for one in each.values()) else "{} {}"
         lead = "" if all(one.is_used for one in each.values()) else "[[maybe_unused]] "
         parameters.append(lead + pattern.format(kind, next(iter(each.values())).name))
     body = merge_body({key: function.print() for key, function in versions.items()}, selector)
-    return Method(name, stage.doc, ", ".join(parameters), body)
+    return Method(name, first.stage.doc, ", ".join(parameters), body, first.stage.origin or name)
 
 
 class _Roll:
@@ -124,7 +176,7 @@ def _resource_type(resource: Resource) -> str:
         case TQue(position=Position.VECIN_TO_VECOUT):
             return f"AscendC::TQueBind<{position('VECIN')}, {position('VECOUT')}, {resource.depth}>"
         case TQue():
-            return f"AscendC::TQue<{position(resource.position.name)}, {resource.depth}>"
+            return f"AscendC::TQue<{position(resource.position.name)}, {length_of(resource.depth)}>"
         case TBuf():
             return f"AscendC::TBuf<{position('VECCALC')}>"
         case TBufPool():

@@ -117,6 +117,8 @@ def merge_code(versions: Mapping[Key, Code], selector: Selector) -> str:
         match token:
             case str():
                 parts.append(token)
+            case Number() if all(t.is_size and t.value == d[0].itemsize for d, t in tokens.items()):
+                parts.append(selector.size)
             case Number():
                 value = _number({d: t.value for d, t in tokens.items()}, selector)
                 parts.append(value if " " not in value or _is_alone(first, at) else f"({value})")

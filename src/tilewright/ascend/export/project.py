@@ -12,6 +12,7 @@ from tilewright.ascend.export import markdown, text
 from tilewright.ascend.export.binding import binding_of
 from tilewright.ascend.export.contribution.facts import Contribution
 from tilewright.ascend.export.declaration import Declaration, Tensor
+from tilewright.ascend.export.headers import header_files, needs
 from tilewright.ascend.export.host import print_host
 from tilewright.ascend.export.kernel import print_kernel
 from tilewright.ascend.export.names import SPELLINGS
@@ -53,7 +54,9 @@ def project_files(
         if contribution and not contribution.has_file(path):
             continue
         content = templates.get_template(template).render(facts)
-        files[path] = text.tidy(content) if path.endswith((".cpp", ".h")) else content
+        if content.strip():  # a template is empty where the operator has no use for its file
+            files[path] = text.tidy(content) if path.endswith((".cpp", ".h")) else content
+    files |= header_files(files, templates)
     if layout == "standalone":
         files[f"{op.name}.json"] = json.dumps([_prototype(op)], indent=4) + "\n"
     return files
@@ -68,7 +71,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals |= {"spelling": SPELLINGS, "version": __version__}
+    templates.globals |= {"spelling": SPELLINGS, "version": __version__, "needs": needs}
     templates.tests["using"] = text.mentions
     templates.tests["used_in"] = lambda name, code: text.mentions(code, name)
     templates.filters["comment"] = lambda prose: "\n".join(text.comment(prose))

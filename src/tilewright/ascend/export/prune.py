@@ -25,6 +25,8 @@ def prune(block: Block) -> Block:
 
 def reads(statement: Statement) -> set[Variable]:
     """The variables that `statement` itself uses, besides the one that it sets."""
+    if isinstance(statement, Loop):
+        statement = statement._replace(steps=None)
     found = {item for item in expressions(statement) if isinstance(item, Variable)}
     if isinstance(statement, Assign):
         return found - {statement.variable}

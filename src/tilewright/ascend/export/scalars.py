@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from tilewright.ascend.export.code import Code, Number, concat, fill
-from tilewright.ascend.program.scalars import OPERATIONS, Scalar
+from tilewright.ascend.program.constants import Constant, ElementSize
+from tilewright.ascend.program.scalars import OPERATIONS, Scalar, as_scalar
 
 _CHOICE, _OR, _AND, _COMPARISON, _SUM, _PRODUCT, _PREFIX, _ATOM = range(8)
 _LEVELS = {
@@ -25,7 +26,13 @@ def expression(scalar: Scalar, leaf: Leaf, least: int = _CHOICE) -> Code:
     scalar = _simplify(scalar)
     if scalar.op == "constant":
         (value,) = scalar.args
-        return (str(value).lower(),) if scalar.kind is bool else (Number(scalar.kind(value)),)
+        if isinstance(value, Constant) and value.spelling:
+            return (value.spelling,)
+        return (
+            (str(value).lower(),)
+            if scalar.kind is bool
+            else (Number(scalar.kind(value), isinstance(value, ElementSize)),)
+        )
     if scalar.op not in OPERATIONS:
         return leaf(scalar)
     level, spelling = _LEVELS.get(scalar.op, _ATOM), OPERATIONS[scalar.op].spelling
@@ -67,13 +74,23 @@ def _is_32_bits(scalar: Scalar) -> bool:
     """C++ gives small literals the type int, whose arithmetic overflows early."""
     if scalar.op == "choose":
         return all(map(_is_32_bits, scalar.args[1:]))
+    if scalar.op == "constant" and getattr(scalar.args[0], "spelling", None):
+        return False
     if scalar.op in ("neg", "quotient", "remainder"):
         return all(map(_is_32_bits, scalar.args))
     return scalar.op == "constant" and scalar.kind is int
 
 
 def _simplify(scalar: Scalar) -> Scalar:
-    """Undo the conversions that tracing puts around conditions."""
+    """Undo the conversions that tracing puts around conditions, and the folding of constants."""
+    if scalar.op == "constant" and (made_by := getattr(scalar.args[0], "made_by", None)):
+        op, *operands = made_by
+        if (
+            op == "mul"
+            and (others := [x for x in operands if type(x) is not int or x != 1]) != operands
+        ):
+            return _simplify(as_scalar(others[0]))
+        return Scalar(op, tuple(map(as_scalar, operands)), int)
     if scalar.op == "not":
         inner = _simplify(scalar.args[0])
         if inner.op in _OPPOSITES:

@@ -128,7 +128,8 @@ class StageFunction(Function):
                 self.emit("{0} = {1};", self.name(variable), self.tensor(value))
             case Invoke(stage, args):
                 values = (self.tensor(a) if isinstance(a, Tensor) else self.scalar(a) for a in args)
-                self.emit("{0}({1});", self._members[stage], commas(values))
+                name = stage.name if stage.is_shared else self._members[stage]
+                self.emit("{0}({1});", name, commas(values))
             case Call():
                 self._call(statement)
             case _:

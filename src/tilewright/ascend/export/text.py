@@ -60,6 +60,12 @@ def mentions(code: str, name: str) -> bool:
     return re.search(rf"(?<![\w.])(?<!->)(?<!::){re.escape(name)}\b", bare) is not None
 
 
+def identifiers(code: str) -> set[str]:
+    """Every name that `code` `mentions`."""
+    bare = re.sub(rf"{_STRING}|//.*", "", code)
+    return set(re.findall(r"(?<![\w.])(?<!->)(?<!::)[A-Za-z_]\w*", bare))
+
+
 def tidy(source: str) -> str:
     """Break long lines, and leave no blank line doubled or at the edge of a block."""
     lines = (part for line in source.splitlines() for part in _wrap(line.rstrip()))
@@ -70,7 +76,11 @@ def tidy(source: str) -> str:
 
 def _wrap(line: str) -> Iterator[str]:
     """Break after the outermost comma or operator that leaves a line neither long nor stubby."""
-    if line.lstrip().startswith(("//", "#")) or line.endswith("\\"):
+    if (
+        line.lstrip().startswith(("//", "#"))
+        or re.match(r'[^"]*; // ', line)
+        or line.endswith("\\")
+    ):
         yield line
         return
     margin = " " * (len(line) - len(line.lstrip())) + 2 * INDENT

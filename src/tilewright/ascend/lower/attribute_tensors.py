@@ -16,7 +16,7 @@ from tilewright.ascend.lower.design import Design
 from tilewright.ascend.lower.uniforms import compute
 from tilewright.ascend.lower.variants import Variant
 from tilewright.ascend.program.program import expressions
-from tilewright.ascend.program.scalars import HOST_FUNCTIONS, convert
+from tilewright.ascend.program.scalars import HOST_FUNCTIONS, apply, convert
 from tilewright.errors import UnsupportedError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Attribute, Kind
@@ -58,7 +58,7 @@ def host_parts(design: Design, nodes: Iterable[Node]) -> list[Node]:
 
 def read_attribute(core: Core, attribute: Attribute, tensor: k.Tensor) -> None:
     """In Init: keep its value in a member of the kernel class."""
-    value, member = tensor.GetValue(0), f"{attribute.name}Value"
+    value, member = _first_element(tensor, core.chip), f"{attribute.name}Value"
     setattr(core.members, member, value != 0 if attribute.kind is Kind.FLAG else value)
     core.attribute_values[attribute.name] = getattr(core.members, member)
 
@@ -100,3 +100,11 @@ def branches(core: Core, design: Design) -> tuple[list[Variant], list[k.Scalar]]
     closed = (each.node for each in design.graph.attributes if each.codes is not None)
     tested = variants if design.read_by_kernel(closed) else variants[:-1]
     return variants, [scalar_of(core, each.condition) for each in tested]
+
+
+def _first_element(tensor: k.Tensor, chip: k.Chip) -> k.Scalar:
+    """The 310B's documents list bfloat16 for copies and Cast, but not as a scalar's type."""
+    if tensor.dtype != k.bfloat16 or chip.architecture != "310B":
+        return tensor.GetValue(0)
+    upper_half = tensor.ReinterpretCast(k.int16).GetValue(0)  # of the float with its value
+    return apply("float_from_bits", upper_half * (1 << 16))

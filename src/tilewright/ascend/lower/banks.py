@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from tilewright.ascend.isa.chips import REPEAT
+from tilewright.ascend.program.constants import constant
 
-BANK_GAP = REPEAT  # bytes
+BANK_GAP = constant("BANK_GAP", REPEAT, "bytes; two sources that lie either side of it load faster")
 
 
 def second_set(pairs: Iterable[tuple[Hashable, Hashable]]) -> set[Hashable]:

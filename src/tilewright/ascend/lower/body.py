@@ -29,7 +29,7 @@ def new_routine(
 
 
 def scratch_buffer(place: Scratch) -> Buffer:
-    return Buffer(f"{_SCRATCH_NAMES[place.bits]}{place.number}", place.bits)
+    return Buffer(place.name or f"{_SCRATCH_NAMES[place.bits]}{place.number}", place.bits)
 
 
 def arrange(

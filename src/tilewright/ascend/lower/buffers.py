@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import BLOCK, MAX_BUFFERS, MAX_QUEUE_BUFFERS
 from tilewright.ascend.lower.banks import BANK_GAP
+from tilewright.ascend.lower.constants import BITS_PER_BYTE, WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.work import Operand
+from tilewright.ascend.program.constants import ElementSize, constant
 
-BUFFER_NUM = 2
+BUFFER_NUM = constant("BUFFER_NUM", 2, "one tile is copied while the other is computed")
 # A kernel has few buffers. Those past this many are cut from one more, the pool.
 _OWN_BUFFERS = MAX_BUFFERS - 2 * MAX_QUEUE_BUFFERS - 8
 _LEAST_POOLED_BITS = 4  # per element, so that each part of the pool starts on a block
@@ -139,7 +141,7 @@ class Layout:
         """For each element of a tile, or of a group's values."""
         parts = [self._pooled.get(buffer.name, buffer) for buffer in self._buffers]
         for queue in self._queues:
-            parts += [_as_buffer(operand) for operand in queue.operands] * queue.depth
+            parts += [_as_buffer(operand) for operand in queue.operands] * int(queue.depth)
         return sum(part.bits for part in parts if part.per_group == per_group)
 
     @property
@@ -164,7 +166,6 @@ class Layout:
         for item in self.first:
             self._add(item)
         if self.second:
-            k.comment("An instruction reads faster if its two sources lie either side of this gap.")
             add_buffer(self.core, "bankGap", BANK_GAP)
         for item in self.second + self.rest:
             self._add(item)
@@ -176,7 +177,7 @@ class Layout:
             size = _bytes(self.core, map(_as_buffer, item.operands))
             self.core.members.pipe.InitBuffer(_queue(self.core, item), item.depth, size)
         elif item.name not in self._pooled:
-            add_buffer(self.core, item.name, _bytes(self.core, [item]))
+            add_buffer(self.core, item.name, _bytes(self.core, [item], are_words=True))
 
 
 def add_buffer(core: Core, name: str, size: k.Number) -> None:
@@ -198,7 +199,8 @@ def _as_buffer(operand: Operand) -> Buffer:
     return Buffer(operand.name, 8 * operand.dtype.itemsize, operand.per_group)
 
 
-def _bytes(core: Core, parts: Iterable[Buffer]) -> k.Number:
+def _bytes(core: Core, parts: Iterable[Buffer], are_words: bool = False) -> k.Number:
+    """With `are_words`, 32 bits stay 32 bits whichever dtype the kernel has."""
     bits = {False: 0, True: 0}
     for part in parts:
         bits[part.per_group] += part.bits
@@ -206,5 +208,6 @@ def _bytes(core: Core, parts: Iterable[Buffer]) -> k.Number:
     for per_group, each in bits.items():
         if each:
             length = core.stage.groupLength if per_group else core.stage.tileLength
-            total = total + (length * (each // 8) if each % 8 == 0 else length * each // 8)
+            whole = WORD_BYTES if each == 32 and are_words else ElementSize(each // 8)
+            total = total + (length * whole if each % 8 == 0 else length * each // BITS_PER_BYTE)
     return total

@@ -6,28 +6,30 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import kernel as k
-from tilewright.ascend.isa.chips import BLOCK
+from tilewright.ascend.lower.constants import BLOCK_BYTES, ROWS
 from tilewright.ascend.lower.work import Operand, SliceWork, Work
+from tilewright.ascend.program.scalars import as_scalar
 from tilewright.ascend.program.tensors import Resource
 from tilewright.ir.nodes import Node
+from tilewright.schedule.stages import Kind
 
 
 class Slot(NamedTuple):
     """The strides and the offset that the operands of one shape share, in each stage."""
 
     name: str
-    is_written: bool
+    is_written: bool  # by a result that may lack an extent, so that only some tiles write it
     is_summed: bool  # whether it is the shape of a sum's operand that may lack a reduced axis
 
 
 class Core:
     def __init__(self, kernel: k.Kernel, works: Sequence[Work | SliceWork]) -> None:
         self.members: Any = kernel  # assigning to it declares a member of the kernel class
-        self.chip = kernel.chip
+        self.chip, self.works = kernel.chip, works
         self.slots = _slots(works)
         narrowest = min(each.dtype.itemsize for work in works for each in work.reads + work.writes)
         # Rows in UB start on a block in every dtype if they are padded to so many elements.
-        self.block_length = BLOCK // min(narrowest, 4)
+        self.block_length = BLOCK_BYTES // min(narrowest, 4)
         # Each scalar's field, and whether it is in `call`, as one that depends on shapes must be.
         self.uniform_fields: dict[Node, tuple[str, bool]] = {}
         self.attribute_values: dict[str, k.Scalar] = {}  # of those that Init reads from tensors
@@ -37,6 +39,19 @@ class Core:
         # Which of the stage's cores this is, and how many it has. A launch may have more.
         self.index, self.count = k.GetBlockIdx(), k.GetBlockNum()
         self.is_active: k.Number = True
+        self.hardware: Any = None  # in Tiling, the struct that describes the chip
+        # What no call can need is left out of the code.
+        self.reduces = any(getattr(work, "kind", None) is not Kind.MAP for work in works)
+        self.may_reduce_rows = True
+        # With one tensor on a side, its copy needs no function of its own.
+        self.loads_one = len({each.tensor for work in works for each in work.reads}) == 1
+        self.stores_one = len({each.tensor for work in works for each in work.writes}) == 1
+        self.loads_whole = all(each.is_whole for work in works for each in work.reads)
+
+    @property
+    def reduces_rows(self) -> k.Scalar:
+        """Whether the stage in hand reduces the extent along which a tile's rows run."""
+        return self.stage.isReduced[ROWS] if self.may_reduce_rows else as_scalar(False)
 
     @property
     def has_sync_all(self) -> bool:
@@ -84,7 +99,7 @@ def _slots(works: Sequence[Work | SliceWork]) -> list[Slot]:
         firsts = {each.slot: each.name for each in reversed(work.reads + work.writes)}
         for slot, name in firsts.items():
             names.setdefault(slot, set()).add(name)
-        written.update(each.slot for each in work.writes)
+        written.update(each.slot for each in work.writes if not each.is_whole)
         summed.update(slot for _, slot in getattr(work, "partial", ()))
     slots: list[Slot] = []
     for number in range(1 + max([*names, *summed])):

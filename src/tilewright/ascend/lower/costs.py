@@ -3,34 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from tilewright import kernel as k
-from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.lower.routine import LANES
-from tilewright.ascend.program.split import fastest_core_count
+from tilewright.ascend.isa.chips import Timing
+from tilewright.ascend.lower.constants import LANES
+from tilewright.ascend.program.constants import constant
+from tilewright.ascend.program.shared import Int, SharedFunction, struct
 
-MIN_ELEMENTS_PER_CORE = 1024
+MIN_ELEMENTS_PER_CORE = constant("MIN_ELEMENTS_PER_CORE", 1024, "fewer never repay a core's start")
 UB_TOO_SMALL = "the chip's UB cannot hold one tile of this formula; use a larger UB"
 
 
 class Costs(NamedTuple):
-    """Plain numbers for one stage. In host code, variables of these names hold the chosen one's."""
+    """What a kernel takes of UB and of time, counted from its buffers and its instructions."""
 
-    isMap: k.Number
-    tileBits: k.Number  # of UB, for each element of a tile
-    spareBytes: k.Number  # of UB, which buffers must leave free
-    cyclesPerRepeat: k.Number
-    loadBytes: k.Number  # per element
-    # Of a map.
-    cyclesPerTile: k.Number = 0
-    moveBytes: k.Number = 0  # loaded and stored, per element
-    # Of a reduction.
-    groupBits: k.Number = 0  # of UB, for each element of a group's values
-    cyclesPerRow: k.Number = 0
-    leastColumns: k.Number = 32  # in a core's share; so many floats are a small GM request
-    totalNum: k.Number = 0  # how many totals cores may have to merge
-    hasAtomics: k.Number = True  # for all of those
+    isMap: Annotated[k.Number, "whether the stage reduces nothing"] = False
+    tileBits: Annotated[k.Number, "of UB for each element of a tile, over all buffers"] = 0
+    spareBytes: Annotated[k.Number, "of UB: Select's scratch, padding and the gap of the banks"] = 0
+    cyclesPerRepeat: Annotated[k.Number, "of all vector instructions, for LANES elements"] = 0
+    loadBytes: Annotated[k.Number, "read from GM for each element"] = 0
+    cyclesPerTile: Annotated[k.Number, "to start a tile's instructions"] = 0
+    moveBytes: Annotated[k.Number, "read and written for each element"] = 0
+    groupBits: Annotated[k.Number, "of UB for each of a group's totals, over all buffers"] = 0
+    cyclesPerRow: Annotated[k.Number, "to reduce a row, however short"] = 0
+    leastColumns: Annotated[k.Number, "in a core's share, to fill a small GM request"] = 32
+    totalNum: Annotated[k.Number, "how many totals cores may have to merge"] = 0
+    hasAtomics: Annotated[k.Number, "whether atomics can merge all of those"] = True
 
 
 def worst_of(options: Sequence[Costs]) -> Costs:
@@ -39,15 +38,52 @@ def worst_of(options: Sequence[Costs]) -> Costs:
     return most._replace(hasAtomics=all(each.hasAtomics for each in options))
 
 
-def choose_cores(
-    host: k.Host,
-    chip: Chip,
-    costs: Costs,
-    elements: k.Scalar,
-    most: k.Number,
-    more_cycles: k.Number,
+def _rates(timing: Timing) -> tuple[int, ...]:
+    rates = (
+        timing.launch_microseconds_per_core * timing.megahertz,
+        timing.memory_gb_per_s * 1000 / timing.megahertz,
+        timing.core_memory_bytes_per_cycle,
+        timing.core_l2_bytes_per_cycle,
+    )
+    return tuple(max(1, round(rate)) for rate in rates)
+
+
+_USUAL = _rates(Timing())
+
+
+class Hardware(NamedTuple):
+    """The rates are a 910B2's, fitted to published timings. They affect speed, never results."""
+
+    cores: Annotated[k.Number, "vector cores"] = 0
+    ubBytes: Annotated[k.Number, "of each core"] = 0
+    startCycles: Annotated[k.Number, "that each core adds to a launch"] = _USUAL[0]
+    chipBytesPerCycle: Annotated[k.Number, "from memory to all cores together"] = _USUAL[1]
+    coreBytesPerCycle: Annotated[k.Number, "from memory to one core"] = _USUAL[2]
+    cacheBytesPerCycle: Annotated[k.Number, "between L2 and one core"] = _USUAL[3]
+
+
+def declare_hardware(host: k.Host, timing: Timing) -> Hardware:
+    return struct("hardware", Hardware(host.cores, host.ub_bytes, *_rates(timing)))
+
+
+@SharedFunction
+def FastestCoreCount(
+    hardware: Hardware, costs: Costs, elements: Int, parts: Int, moreCycles: Int
 ) -> k.Scalar:
-    """Of at most `most`, or one for every MIN_ELEMENTS_PER_CORE if that is more."""
-    most = k.min(host.cores, k.max(most, k.ceil_div(elements, MIN_ELEMENTS_PER_CORE)))
-    cycles = k.ceil_div(elements, LANES) * costs.cyclesPerRepeat + more_cycles
-    return fastest_core_count(chip.timing, most, cycles, elements * costs.loadBytes)
+    """More cores share the work, but each takes time to start. Gives the best estimated count.
+    Each of `parts` may have a core, however small it is."""
+    useful = k.max(parts, k.ceil_div(elements, MIN_ELEMENTS_PER_CORE))
+    most = k.let("most", k.min(hardware.cores, useful))
+    loaded = elements * costs.loadBytes
+    memory = k.let("memoryCycles", k.ceil_div(loaded, hardware.chipBytesPerCycle))
+    loads = k.let("loadCycles", k.ceil_div(loaded, hardware.coreBytesPerCycle))
+    vector = k.let("vectorCycles", k.ceil_div(elements, LANES) * costs.cyclesPerRepeat + moreCycles)
+    best, best_cycles = k.var("best", 1), k.var("bestCycles", hardware.startCycles + loads + vector)
+    for cores in k.range(2, most + 1, name="cores"):
+        # Loads and arithmetic overlap only in part when a core has few tiles, so they are added.
+        start = cores * hardware.startCycles
+        cycles = k.let("cycles", start + k.max(memory, loads // cores) + vector // cores)
+        with k.when(best_cycles > cycles):
+            best.set(cores)
+            best_cycles.set(cycles)
+    return best

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from tilewright.ascend.lower.constants import MAX_RANK
 from tilewright.ascend.lower.plans import Plan, Planner
 from tilewright.ascend.lower.variants import Variant, variants
 from tilewright.ascend.lower.work import SliceWork, Space, Work
@@ -18,7 +19,6 @@ from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import ALL_AXES, Node, Op, walk
 from tilewright.ir.results import dtypes_of
-from tilewright.ir.shapes import MAX_RANK
 from tilewright.schedule.stages import Kind
 from tilewright.schedule.symbolic import ShapeTable
 
@@ -121,6 +121,14 @@ class Design:
             return False
         return all(space.kind is Kind.MAP and len(space.slots) == 1 for space in self.spaces)
 
+    @cached_property
+    def reduces_last_axis_only(self) -> bool:
+        axes = (node for space in self.spaces for _, node in space.reductions)
+        return all(
+            node.op is Op.AXES and node.value.dims == (-1,) and not node.value.complement
+            for node in axes
+        )
+
     @property
     def tiles_each_member(self) -> bool:
         return self.over_lists and not self.is_flat
@@ -141,9 +149,9 @@ class Design:
             return LIST_LIMIT
         arrays = 2 + max(len(space.slots) for space in self.spaces)
         fields = _RECORD_WORDS + _RUN_WORDS * any(each.kind is Kind.MAP for each in self.spaces)
-        words = self.record_count * (arrays * self.most_extents + fields)
+        words = self.record_count * (arrays * int(self.most_extents) + fields)
         words += self.temporary_count + _MEMBER_WORDS * self.over_lists
-        longest = max(self.record_count * self.most_extents, self.temporary_count)
+        longest = max(self.record_count * int(self.most_extents), self.temporary_count)
         return min(
             LIST_LIMIT if self.over_lists else 1, _TILING_BYTES // (8 * words), MAX_ARRAY // longest
         )

@@ -20,6 +20,11 @@ def wide_buffer(operand: Operand) -> Buffer:
     return Buffer(f"{operand.name}Tile", 32)
 
 
+def _member(queue: Queue) -> str:
+    """A tile of floats has one name, cast or not, so that the code for all dtypes reads alike."""
+    return f"{queue.name}{'Tile' if queue.dtype == k.float32 else 'Held'}"
+
+
 @dataclass(frozen=True)
 class HeldInputs:
     transfer: Transfer
@@ -35,7 +40,27 @@ class HeldInputs:
     def _held(self) -> dict[Queue, k.Tensor]:
         members = self.layout.core.members
         held = filter(self._is_held, self.transfer.queues)
-        return {queue: getattr(members, f"{queue.name}Tile") for queue in held}
+        return {queue: getattr(members, _member(queue)) for queue in held}
+
+    @kernel_function
+    def NextTile(self, group: k.Scalar, step: k.Scalar) -> None:
+        """Bring in a tile, unless it is the group's only one and so stays in UB."""
+        members, walk = self.layout.core.members, Rectangles(self.layout.core)
+        with k.when(~members.isResident):
+            walk.Locate(group, step)
+            with k.when(~members.isAhead):
+                walk.CopyInRows(self.transfer)
+            members.isAhead = False
+            self.Receive()
+
+    @kernel_function
+    def LoadAhead(self, group: k.Scalar) -> None:
+        """Start on the next sweep's first tile, which arrives while the cores merge."""
+        core, walk = self.layout.core, Rectangles(self.layout.core)
+        with k.when(~core.members.isResident & core.is_active):
+            walk.Locate(group, core.members.firstStep)
+            walk.CopyInRows(self.transfer)
+            core.members.isAhead = True
 
     @kernel_function
     def Receive(self) -> None:
@@ -50,19 +75,25 @@ class HeldInputs:
                 if operand in self.widened:
                     wide = self.layout.get(wide_buffer(operand).name)
                     k.Cast(wide, tile, k.RoundMode.CAST_NONE, walk.tile_length())
+                    setattr(core.members, f"{operand.name}Tile", wide)
             if self._is_held(queue):
-                setattr(core.members, f"{queue.name}Tile", buffer)
+                setattr(core.members, _member(queue), buffer)
             else:
                 transfer.free({queue: buffer})
 
     def tiles(self, wanted: Collection[Operand]) -> dict[Operand, k.Tensor]:
-        held = self.transfer.all_tiles(self._held())
+        held, members = self.transfer.all_tiles(self._held()), self.layout.core.members
         return {
-            each: self.layout.get(wide_buffer(each).name) if each in self.widened else held[each]
+            each: getattr(members, f"{each.name}Tile") if each in self.widened else held[each]
             for each in wanted
         }
 
+    @kernel_function
+    def Release(self, isDone: k.Scalar) -> None:
+        """Free the tiles that were read in their queues. One that was cast is free already."""
+        with k.when(isDone):
+            self.transfer.free(self._held())
+
     def release(self, is_done: k.Scalar) -> None:
-        if held := self._held():
-            with k.when(is_done):
-                self.transfer.free(held)
+        if self.transfer.queues:
+            self.Release(is_done)

@@ -14,6 +14,7 @@ from tilewright.ascend.lower.primitives import typed_condition
 from tilewright.ascend.lower.uniforms import HostValues
 from tilewright.ascend.lower.variants import Variant
 from tilewright.ascend.program.records import is_taken
+from tilewright.ascend.program.shared import struct
 from tilewright.ir.nodes import Node, Op, walk
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -37,17 +38,25 @@ def infer_shapes(host: k.Host, design: Design, member: k.Number | None = None) -
     planner, shapes = design.planner, HostShapes(host, 0 if member is None else member)
     first, *others = planner.inputs
     for name in others if design.one_shape else ():
-        shapes.require_equal(shapes.of(planner.inputs[first]), name, first)
+        same = host._same_shape(first, name, 0 if member is None else member)
+        host.require(same, f"pass {name} in the shape of {first}")
     for tensor, ranks in design.graph.rank_requirements:
         if any(node.op is Op.SWITCH and not node.uniform for node in walk([tensor])):
             continue  # its shape depends on the variant; the Python call checks it
         rank = shapes.of(planner.table.infer([tensor], planner.inputs)[tensor]).rank
         allowed = any_of(rank == option for option in ranks)
         host.require(allowed, f"pass a tensor of rank {' or '.join(map(str, ranks))}")
+    leads = all(each.position > 0 for each in design.attribute_tensors)
     results = {variant: planner.result_shapes(variant) for variant in design.plans}
     for own, _ in each_group(host, results):
         inner = shapes.nested()
         for name, shape in zip(planner.outputs, own, strict=True):
+            if (
+                shape is planner.inputs[first]
+                and leads
+                and planner.in_place.get(name, first) == first
+            ):
+                continue  # every output starts with that shape
             dims = inner.of(shape)
             if name in planner.in_place:
                 inner.require_equal(dims, planner.in_place[name], "its result")
@@ -83,12 +92,14 @@ def choose_variant(
 
 
 def choose_costs(options: Iterable[tuple[Any, Costs]]) -> Costs:
-    """Variables that hold the costs whose condition holds."""
+    """A struct that holds the costs whose condition holds."""
     conditions: dict[Costs, list[k.Scalar]] = {}
     for condition, costs in options:
-        conditions.setdefault(costs, []).append(condition)
+        plain = (each if isinstance(each, bool) else int(each) for each in costs)
+        conditions.setdefault(Costs(*plain), []).append(condition)
     first, *others = conditions
-    variables = [k.var(name, value) for name, value in zip(Costs._fields, first, strict=True)]
+    k.comment("Counted from the kernel's buffers and instructions. Change them with those.")
+    variables: Any = struct("costs", first)
     for costs in others:
         with k.when(any_of(conditions[costs])):
             for variable, value, default in zip(variables, costs, first, strict=True):

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tilewright import kernel as k
+from tilewright.ascend.lower.constants import MAX_RANK
 from tilewright.ascend.lower.uniforms import HostValues
 from tilewright.ascend.lower.work import AxisSet, Space
 from tilewright.ascend.program.flow import Var
 from tilewright.ascend.program.scalars import as_scalar
 from tilewright.ir.nodes import Node, Op
-from tilewright.ir.shapes import MAX_RANK
 from tilewright.schedule.symbolic import Broadcast, Given, Reduced, SumTo, SymbolicShape, Unsqueezed
 from tilewright.schedule.symbolic_fitting import Count, Unsummed
 
@@ -232,6 +232,11 @@ class HostShapes:
             for axis in k.range(MAX_RANK - rank, MAX_RANK, name="axis"):
                 mask[axis] = complement
         for dim in dims:
+            if isinstance(dim, int) and dim < 0:  # it has one place, whatever the rank
+                if dim < -1:  # a tensor of rank 0 counts as having one axis
+                    self._host.require(rank >= -dim, "pass axes that the tensor has")
+                mask[MAX_RANK - min(-dim, int(MAX_RANK))] = ~complement
+                continue
             span = k.max(rank, 1)
             self._host.require((-span <= dim) & (span > dim), "pass axes that the tensor has")
             with k.when(rank > 0):

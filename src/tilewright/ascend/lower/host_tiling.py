@@ -10,12 +10,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tilewright import kernel as k
-from tilewright.ascend.isa.chips import GRANULE
-from tilewright.ascend.lower import rectangle_tiling, slice_tiling
+from tilewright.ascend.lower import extents, rectangle_tiling, slice_tiling
 from tilewright.ascend.lower.attribute_tensors import host_parts
+from tilewright.ascend.lower.constants import COLUMNS, REQUEST_BYTES
 from tilewright.ascend.lower.core import Core
-from tilewright.ascend.lower.costs import Costs, worst_of
+from tilewright.ascend.lower.costs import Costs, declare_hardware, worst_of
 from tilewright.ascend.lower.design import Design
+from tilewright.ascend.lower.extents import strides_of
 from tilewright.ascend.lower.host_calls import (
     choose_costs,
     choose_variant,
@@ -24,7 +25,6 @@ from tilewright.ascend.lower.host_calls import (
 )
 from tilewright.ascend.lower.host_shapes import HostShapes, any_of
 from tilewright.ascend.lower.plans import Geometry
-from tilewright.ascend.lower.rectangle_tiling import COLUMNS, strides_of
 from tilewright.ascend.lower.runs import Runs
 from tilewright.ascend.lower.stage_kinds import StageCode
 from tilewright.ascend.lower.totals import size_exchange
@@ -55,6 +55,7 @@ class HostTiling:
         self._kinds = {space.kind for space in design.spaces}
         if not core.has_sync_all and any(len(plan.steps) > 1 for plan in design.every_plan):
             host.cores = as_scalar(1)  # cores could not wait for each other between stages
+        core.hardware = declare_hardware(host, core.chip.timing)
         # If the kernel chooses, the variants have one geometry and the first stands for all.
         variants = list(design.plans)[: 1 if design.kernel_chooses else None]
         self._chosen = choose_variant(host, calls.tiling, variants)
@@ -83,7 +84,7 @@ class HostTiling:
 
         workspace: k.Number = self._exchange_bytes if Kind.REDUCE in self._kinds else 0
         if design.temporary_count:
-            tiling.tempStart = k.align_up(self._exchange_bytes, GRANULE)
+            tiling.tempStart = k.align_up(self._exchange_bytes, REQUEST_BYTES)
             workspace = tiling.tempStart + self._temp_bytes
         host.launch(k.max(1, k.min(self._cores, host.cores)), workspace_bytes=workspace)
 
@@ -155,7 +156,9 @@ class HostTiling:
         slots = zip(self._core.slots, space.slots, strict=False)
         tensors = {slot: shapes.of(shape).sizes for slot, shape in slots}
         sizes, reduced = shapes.sizes_of(space), shapes.reduced_axes_of(space)
-        rectangle_tiling.merge_axes(tiling, sizes, reduced, tensors)
+        pairs = zip(self._core.slots, space.slots, strict=False)
+        whole = [slot for slot, shape in pairs if (shape,) == space.widest]
+        extents.merge_axes(tiling, sizes, reduced, tensors, whole)
         if space.kind is Kind.MAP:
             lacks = any_of(strides_of(tiling, slot)[COLUMNS] == 0 for slot in tensors)
             tiling.broadcasts = (tiling.extentNum > 1) | ((tiling.extentNum == 1) & lacks)
@@ -168,19 +171,22 @@ class HostTiling:
         end = k.var("end", 0)
         for number, (shape, dtype) in enumerate(plan.temporaries):
             call.tempOffsets[number] = end
-            end.set(end + k.align_up(elements[shape] * dtype.itemsize, GRANULE))
+            end.set(end + k.align_up(elements[shape] * dtype.itemsize, REQUEST_BYTES))
         self._temp_bytes.set(k.max(self._temp_bytes, end))
 
     def _tile_stage(self, call: Any, tiling: Any, stage: k.Number) -> None:
         host, core = self._host, self._core
         costs = choose_costs(self._stage_costs(call, stage))
-        counts = kept, _ = rectangle_tiling.count_elements(tiling)
+        counts = kept, _ = extents.count_elements(tiling)
 
         def in_rectangles() -> None:
             cores = k.let("stageCores", rectangle_tiling.cut(host, core, tiling, costs, counts))
-            if Kind.REDUCE in self._kinds:
+            if Kind.REDUCE in self._kinds and core.has_sync_all:
                 needed = size_exchange(tiling, cores, costs)
-                self._exchange_bytes.set(k.max(self._exchange_bytes, needed))
+                is_alone = self._stages.count == 1
+                self._exchange_bytes.set(
+                    needed if is_alone else k.max(self._exchange_bytes, needed)
+                )
             self._note_cores(tiling, cores)
 
         with k.when(kept > 0):
@@ -222,7 +228,8 @@ class HostTiling:
         design = self._design
         served = design.plans if design.kernel_chooses else [variant]
         works = (design.plans[each][plan].records[record].work for each in served)
-        return worst_of([self._code[work].costs for work in works])
+        costs = worst_of([self._code[work].costs for work in works])
+        return costs if Kind.REDUCE in self._kinds else costs._replace(isMap=False)  # never asked
 
     def _uniforms(self, variants: Sequence[Variant]) -> list[Node]:
         plans = (plan for variant in variants for plan in self._design.plans[variant])

@@ -16,6 +16,7 @@ from tilewright.ascend.lower import foreach
 from tilewright.ascend.lower.attribute_tensors import branches, read_attribute
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.design import Design
+from tilewright.ascend.lower.field_notes import explain_fields
 from tilewright.ascend.lower.host_calls import check_attributes, infer_shapes
 from tilewright.ascend.lower.host_tiling import HostTiling
 from tilewright.ascend.lower.map_stage import MapStage
@@ -40,6 +41,7 @@ class FormulaKernel(k.Kernel):
     def __init__(self) -> None:
         design = self.design
         self.core = Core(self, design.works)
+        self.core.may_reduce_rows = not design.reduces_last_axis_only
         self.code = _stage_code(self.core, design)
         # A flat run through a list is one stage, however many members it has.
         members = design.member_limit if design.tiles_each_member else 1
@@ -69,6 +71,7 @@ class FormulaKernel(k.Kernel):
             tiling.flat(*foreach.measure_run(host, self.core, design.graph.inputs))
         else:
             tiling.flat(host.shape(self.outputs[0]).size)
+        explain_fields()
 
     # Kernel code.
 

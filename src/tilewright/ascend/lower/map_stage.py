@@ -7,12 +7,14 @@ from collections.abc import Hashable
 from tilewright import kernel as k
 from tilewright.ascend.lower import body
 from tilewright.ascend.lower.buffers import Queue, queues_for
+from tilewright.ascend.lower.constants import LANES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
+from tilewright.ascend.lower.float_parts import split_at_casts
 from tilewright.ascend.lower.rectangles import Rectangles
-from tilewright.ascend.lower.routine import LANES, Routine
+from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.runs import Runs
-from tilewright.ascend.lower.steps import Value
+from tilewright.ascend.lower.steps import Scratch, Value
 from tilewright.ascend.lower.work import Work
 from tilewright.ascend.program.definition import kernel_function
 from tilewright.ir.nodes import Node, Op
@@ -32,6 +34,7 @@ class MapStage:
         for operand, root in zip(work.writes, work.forms.fast, strict=True):
             routine.store(root, operand)
         self._routine = routine.allocate()
+        self._parts = split_at_casts(self._routine, work.reads + work.writes)
         self.routines = [self._routine]
         queues = queues_for(work.reads, False) + queues_for(work.writes, True)
         tiles: dict[Hashable, Queue] = {each: q for q in queues for each in q.operands}
@@ -88,6 +91,23 @@ class MapStage:
             with k.when(self.core.stage.broadcasts):
                 for operand in narrow:
                     walk.expand(tiles[operand], *walk.strides(operand.slot))
-        body.run(self._routine, self.layout, dict(tiles.items()), length)
+        given: dict[Hashable, k.Tensor] = dict(tiles.items())
+        widen, evaluate, narrow_again, arguments = self._parts
+        body.run(widen, self.layout, given, length)
+        if evaluate.steps:
+            passed = {
+                name: self.layout.get(body.scratch_buffer(at).name)
+                if isinstance(at, Scratch)
+                else given[at]
+                for name, (_, at) in arguments.items()
+            }
+            self.Evaluate(length, **passed)
+        body.run(narrow_again, self.layout, given, length)
         self._outputs.enqueue(outputs)
         self._inputs.free(inputs)
+
+    @kernel_function
+    def Evaluate(self, length: k.Scalar, **tiles: k.Tensor) -> None:
+        """The formula. It may overwrite its inputs, and a result may share a tile with one."""
+        given = {place: tiles[name] for name, (place, _) in self._parts.arguments.items()}
+        body.run(self._parts.evaluate, self.layout, given, length)

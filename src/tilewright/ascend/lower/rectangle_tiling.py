@@ -1,42 +1,79 @@
 """Host tiling for tensors that do not line up element by element.
 
-Axes merge into at most eight extents, each kept or reduced, with a stride per tensor. A tile is
-a rectangle: extent 0 gives its columns and extent 1 its rows. Tiles that differ along kept
+`extents.py` has merged the axes into extents, each kept or reduced, with a stride per tensor. A
+tile is a rectangle: extent 0 gives its columns and extent 1 its rows. Tiles that differ along kept
 extents belong to different *groups*; those of one group are its *steps*.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Annotated, Any, NamedTuple
 
 from tilewright import kernel as k
 from tilewright.ascend.isa.chips import BLOCK, GRANULE
 from tilewright.ascend.isa.instructions.copies import MAX_GAP
 from tilewright.ascend.isa.instructions.lanes import MAX_REPEATS
+from tilewright.ascend.lower.constants import (
+    BITS_PER_BYTE,
+    BRCB_ROWS,
+    COLUMNS,
+    LANES,
+    ROWS,
+    WORD_BYTES,
+)
 from tilewright.ascend.lower.core import Core, Slot
-from tilewright.ascend.lower.costs import MIN_ELEMENTS_PER_CORE, UB_TOO_SMALL, Costs, choose_cores
-from tilewright.ascend.lower.routine import LANES
+from tilewright.ascend.lower.costs import (
+    MIN_ELEMENTS_PER_CORE,
+    UB_TOO_SMALL,
+    Costs,
+    FastestCoreCount,
+    Hardware,
+)
+from tilewright.ascend.lower.extents import MIN_EFFICIENT_TILE, strides_of
+from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.flow import Var
 from tilewright.ascend.program.records import Records
-from tilewright.ir.shapes import MAX_RANK
+from tilewright.ascend.program.shared import Flag, Flags, Int, Ints, SharedFunction, struct
 
-COLUMNS, ROWS = 0, 1
-MAX_ROWS = 248  # a repeat count has 8 bits, and Brcb takes rows in eights
-LONGEST_RECTANGLE = MAX_REPEATS * LANES  # elements; one instruction's repeats can cover it
-MIN_EFFICIENT_TILE = 2048  # elements; a smaller tile is mostly overhead
-_MIN_SPLIT_WORK = 16384  # elements of one core's work that outweigh merging across cores
-USUAL_ROWS = 32  # of a tile that cannot hold whole columns
-LONG_ROW = 512  # longer rows are padded to whole repeats
-_ROOMY_BYTES = 1 << 17  # a smaller UB is not worth rounding buffers up to whole turns of its banks
+MAX_ROWS = constant("MAX_ROWS", 248, "a repeat count has 8 bits, and Brcb takes rows in eights")
+LONGEST_RECTANGLE = constant("LONGEST_RECTANGLE", MAX_REPEATS * LANES, "elements in 255 repeats")
+_LONGEST_STRIDE = constant("LONGEST_STRIDE", MAX_GAP // 8, "elements; a copy's gap has 32 bits")
+_REQUEST_BLOCKS = constant("REQUEST_BLOCKS", GRANULE // BLOCK, "in a request to GM")
+USUAL_ROWS = constant("USUAL_ROWS", 32, "tuned: of a tile that cannot hold whole columns")
+LONG_ROW = constant("LONG_ROW", 512, "tuned: longer rows are padded to whole repeats")
+_WIDE = constant("WIDE_REQUESTS", 8, "tuned: a row of so many GM requests starts on one")
+_MIN_SPLIT_WORK = constant("MIN_SPLIT_WORK", 16384, "tuned: elements that repay merging totals")
+_SPLIT_GAIN = constant("SPLIT_GAIN", 3, "tuned: splitting groups must multiply the cores by this")
+_ROW_SHARE = constant("ROW_SHARE", 16, "tuned: the rows' buffers take at most this part of UB")
+_ROOMY_BYTES = constant("ROOMY_BYTES", 1 << 17, "tuned: a larger UB is worth aligning to its banks")
 
 
-class _Footprint(NamedTuple):
-    """What UB must hold."""
+class Tile(NamedTuple):
+    """A rectangle of the first two extents. Tiles that differ along a kept extent belong to
+    different groups; the tiles of one group are its steps. Lengths count elements."""
 
-    tile_bits: k.Number  # per element of a tile
-    group_bits: k.Number  # per element of a group's values
-    block_length: k.Scalar  # rows are padded to a multiple of so many elements
-    grain: k.Scalar  # buffers hold a multiple of so many elements
-    least_columns: k.Number  # in a core's share
+    blockLength: Annotated[Any, "given: rows are padded to a multiple of this"] = 0
+    rowBytes: Annotated[Any, "given: UB that each row takes for its totals"] = 0
+    rowStride: Annotated[Any, "given: the longest step from row to row in GM"] = 0
+    grain: Annotated[Any, "buffers hold a multiple of this"] = 0
+    rowCapacity: Annotated[Any, "rows for whose totals there is room"] = 0
+    splitsSteps: Annotated[Any, "whether cores share out each group's steps, not the groups"] = (
+        False
+    )
+    tileColumns: Annotated[Any, "of a full tile"] = 0
+    tileRows: Annotated[Any, "of a full tile"] = 0
+    pitch: Annotated[Any, "from row to row in UB"] = 0
+    groupPitch: Annotated[Any, "likewise for a group's totals"] = 0
+    tileLength: Annotated[Any, "of a tile's buffer"] = 0
+    groupLength: Annotated[Any, "of a buffer for a group's totals"] = 0
+    groupNum: Annotated[Any, "groups in the call"] = 1
+    stepNum: Annotated[Any, "tiles in a group"] = 1
+
+
+_FOR_MAPS = ("splitsSteps", "tileColumns", "tileRows", "pitch", "tileLength", "groupNum")
+_FOR_REDUCTIONS = ("rowCapacity", "groupPitch", "groupLength", "stepNum")
 
 
 def declare(records: Records, slots: Sequence[Slot], most_extents: int) -> None:
@@ -44,48 +81,7 @@ def declare(records: Records, slots: Sequence[Slot], most_extents: int) -> None:
     records.add_array("isReduced", most_extents, False)
     for slot in slots:
         records.add_array(f"{slot.name}Strides", most_extents, 0)
-    records.add_array("tileNums", most_extents, 1)
-
-
-def strides_of(tiling: Any, slot: Slot) -> k.Array:
-    found: k.Array = getattr(tiling, f"{slot.name}Strides")
-    return found
-
-
-def merge_axes(
-    tiling: Any, space: k.Array, reduced: k.Array, tensors: Mapping[Slot, k.Array]
-) -> None:
-    k.comment("Axes merge if both are reduced or both kept, and each tensor has both or neither.")
-    passed = {slot: k.var(f"{slot.name}Stride", 1) for slot in tensors}
-    tiling.extentNum = 0
-    for inner in k.range(MAX_RANK, name="inner"):
-        axis = k.let("axis", MAX_RANK - 1 - inner)
-        with k.when(space[axis] != 1):
-            last = k.let("last", tiling.extentNum - 1)
-            merges = (last >= 0) & (tiling.isReduced[last] == reduced[axis])
-            for slot, sizes in tensors.items():
-                merges = merges & ((strides_of(tiling, slot)[last] == 0) == (sizes[axis] == 1))
-            with k.when(~merges):
-                tiling.isReduced[last + 1] = reduced[axis]
-                for slot, sizes in tensors.items():
-                    strides_of(tiling, slot)[last + 1] = k.choose(sizes[axis] == 1, 0, passed[slot])
-                tiling.extentNum = last + 2
-            tiling.extents[tiling.extentNum - 1] = (
-                tiling.extents[tiling.extentNum - 1] * space[axis]
-            )
-            for slot, sizes in tensors.items():
-                passed[slot].set(passed[slot] * k.max(sizes[axis], 1))
-
-
-def count_elements(tiling: Any) -> tuple[k.Scalar, k.Scalar]:
-    """The products of the kept extents and of the reduced ones."""
-    kept, reduced = k.var("keptNum", 1), k.var("reducedNum", 1)
-    for extent in k.range(tiling.extentNum, name="extent"):
-        with k.when(tiling.isReduced[extent]):
-            reduced.set(reduced * tiling.extents[extent])
-        with k.otherwise():
-            kept.set(kept * tiling.extents[extent])
-    return kept, reduced
+    records.add_array("tileNums", most_extents, 0)
 
 
 def cut(
@@ -94,136 +90,132 @@ def cut(
     """Share out the tiles and size them, for so many kept and reduced elements. Gives the cores."""
     kept, reduced = counts
     elements = k.let("elements", kept * reduced)
-    row_cycles = elements // k.max(tiling.extents[COLUMNS], 1) * costs.cyclesPerRow
+    rows = elements // k.max(tiling.extents[COLUMNS], 1)
+    row_cycles = k.let("rowCycles", rows * costs.cyclesPerRow)
     most = k.ceil_div(kept, MIN_ELEMENTS_PER_CORE)  # an empty reduction still writes its results
-    wanted = choose_cores(host, core.chip, costs, elements, most, row_cycles)
-    usable = k.let("usableBytes", host.ub_bytes - costs.spareBytes)
-    unit = k.var("blockLength", core.block_length)
-    k.comment("The row buffers take a value and blocks for each row, in a sixteenth of UB.")
-    per_row = k.let("rowBytes", row_bytes(core, unit))
-    rows = k.let("rowRoom", k.align_down(k.min(MAX_ROWS, usable // (16 * per_row)), 8))
-    long_rows = k.choose(tiling.isReduced[COLUMNS], tiling.extents[COLUMNS], 0)
-    tiling.rowCapacity = k.max(k.choose(long_rows > LONG_ROW, k.min(rows, USUAL_ROWS), rows), 8)
-    k.comment("The bits that remain, less what rounding up to repeats or to 8 rows can take.")
-    grain = k.let("grain", k.choose(usable >= _ROOMY_BYTES, 2 * LANES, LANES))
-    bits = costs.tileBits + costs.groupBits
-    rounding = k.let("rounding", bits * (k.max(LANES, 7 * unit) + (grain - LANES)))
-    capacity = k.let("capacity", 8 * (usable - tiling.rowCapacity * per_row) - rounding)
-    host.require(capacity // bits >= LANES, UB_TOO_SMALL)
-    _choose_rows(tiling, core.slots)
-    footprint = _Footprint(costs.tileBits, costs.groupBits, unit, grain, costs.leastColumns)
-    return _cut_tiles(tiling, core.slots, footprint, capacity, counts, wanted, core.has_sync_all)
+    cores = FastestCoreCount.named("cores", core.hardware, costs, elements, most, row_cycles)
+    stride = reduce(k.max, (strides_of(tiling, slot)[ROWS] for slot in core.slots))
+    tile = struct("tile", Tile(core.block_length, row_bytes(core, core.block_length), stride))
+    extents = tiling.extents, tiling.isReduced
+    capacity = TileCapacity.named("capacity", tile, core.hardware, costs, *extents)
+    host.require(capacity // (costs.tileBits + costs.groupBits) >= LANES, UB_TOO_SMALL)
+    SizeTile(tile, costs, *extents, capacity, kept, reduced, cores, core.has_sync_all)
+    CountTiles(tile, *extents, tiling.extentNum, tiling.tileNums)
+    for name in _FOR_MAPS + _FOR_REDUCTIONS * core.reduces:
+        setattr(tiling, name, getattr(tile, name))
+    return k.min(cores, k.choose(tile.splitsSteps, k.max(tile.stepNum, 1), tile.groupNum))
 
 
 def row_bytes(core: Core, block_length: k.Number) -> k.Number:
     """What `Folds.add_buffers` takes for each row of a tile."""
-    return 4 + (4 if core.has_brcb else 8) * block_length
+    return WORD_BYTES * (1 + (block_length if core.has_brcb else 2 * block_length))
 
 
-def _choose_rows(tiling: Any, slots: Sequence[Slot]) -> None:
-    k.comment("A tile's columns run along extent 0, and its rows along extent 1.")
-    k.comment("If those two make a poor tile, take the rows from the longest other one.")
-    extents, longest = tiling.extents, k.var("longest", ROWS)
-    for extent in k.range(ROWS + 1, tiling.extentNum, name="extent"):
-        with k.when(extents[extent] > extents[longest]):
-            longest.set(extent)
-    with k.when(extents[COLUMNS] * extents[ROWS] < MIN_EFFICIENT_TILE):
-        for table in (extents, tiling.isReduced, *(strides_of(tiling, slot) for slot in slots)):
-            held = k.let("held", table[ROWS])
-            table[ROWS] = table[longest]
-            table[longest] = held
-
-
-def _cut_tiles(
-    tiling: Any,
-    slots: Sequence[Slot],
-    footprint: _Footprint,
-    capacity: k.Scalar,
-    counts: tuple[k.Scalar, k.Scalar],
-    wanted_cores: k.Scalar,
-    can_merge: bool,
+@SharedFunction
+def TileCapacity(
+    tile: Tile, hardware: Hardware, costs: Costs, extents: Ints, isReduced: Flags
 ) -> k.Scalar:
-    """Size the tiles, and give the number of cores. `capacity` counts bits of UB."""
-    kept, reduced = counts
-    tile_bits, group_bits, unit, grain, least_columns = footprint
-    k.comment("Tiles that differ along kept extents are groups; those of a group are its steps.")
-    k.comment("Cores share out the groups, unless those are few and long: then the steps.")
-    all_columns = k.let("allColumns", k.max(tiling.extents[COLUMNS], 1))
-    all_rows = k.let("allRows", k.max(tiling.extents[ROWS], 1))
-    columns_reduced = k.let("columnsReduced", tiling.isReduced[COLUMNS])
-    rows_reduced = k.let("rowsReduced", tiling.isReduced[ROWS])
-    apiece = k.let("apiece", k.choose(columns_reduced, 1, k.min(all_columns, LANES)))
-    splits = (3 * k.ceil_div(kept, apiece) <= wanted_cores) & (reduced * apiece >= _MIN_SPLIT_WORK)
-    tiling.splitsSteps = splits & can_merge
-    portion = k.let(
-        "portion", k.ceil_div(k.choose(tiling.splitsSteps, reduced, kept), wanted_cores)
-    )
-    shares_columns = k.let("sharesColumns", columns_reduced == tiling.splitsSteps)
-    shares_rows = k.let("sharesRows", rows_reduced == tiling.splitsSteps)
+    """Sets UB aside for the rows' totals and for rounding up. Gives the bits that remain."""
+    usable = k.let("usableBytes", hardware.ubBytes - costs.spareBytes)
+    fitting = k.min(MAX_ROWS, usable // (_ROW_SHARE * tile.rowBytes))
+    rows = k.let("rows", k.align_down(fitting, BRCB_ROWS))
+    are_long = isReduced[COLUMNS] & (extents[COLUMNS] > LONG_ROW)
+    tile.rowCapacity.set(k.max(k.choose(are_long, k.min(rows, USUAL_ROWS), rows), BRCB_ROWS))
+    tile.grain.set(k.choose(usable >= _ROOMY_BYTES, 2 * LANES, LANES))
+    padding = k.max(LANES, (BRCB_ROWS - 1) * tile.blockLength) + tile.grain - LANES
+    rounding = k.let("padding", padding) * (costs.tileBits + costs.groupBits)
+    remaining: k.Scalar = BITS_PER_BYTE * (usable - tile.rowCapacity * tile.rowBytes) - rounding
+    return remaining
 
-    def rows_that_fit(name: str, pitch: k.Number) -> k.Scalar:
-        group = k.let(f"{name}GroupBits", group_bits * k.choose(columns_reduced, unit, pitch))
-        row = k.let(f"{name}RowBits", tile_bits * pitch)
-        room = k.choose(rows_reduced, (capacity - group) // row, capacity // (row + group))
-        most = k.min(tiling.rowCapacity, LONGEST_RECTANGLE // pitch)
-        return k.let(f"{name}Rows", k.max(1, k.min(k.let(f"{name}Room", room), most)))
+
+@SharedFunction
+def RowsThatFit(tile: Tile, costs: Costs, isReduced: Flags, capacity: Int, pitch: Int) -> k.Scalar:
+    """How many rows of this pitch fit into `capacity` bits, with their totals."""
+    totals = k.choose(isReduced[COLUMNS], tile.blockLength, pitch)
+    group, row = k.let("groupBits", costs.groupBits * totals), costs.tileBits * pitch
+    row = k.let("rowBits", row)
+    room = k.choose(isReduced[ROWS], (capacity - group) // row, capacity // (row + group))
+    most = k.min(tile.rowCapacity, LONGEST_RECTANGLE // pitch)
+    return k.max(1, k.min(k.let("room", room), most))
+
+
+@SharedFunction
+def SizeTile(
+    tile: Tile,
+    costs: Costs,
+    extents: Ints,
+    isReduced: Flags,
+    capacity: Int,
+    keptNum: Int,
+    reducedNum: Int,
+    cores: Int,
+    canMerge: Flag,
+) -> None:
+    """Chooses the tile. Cores share out the groups, or if those are few and long, the steps."""
+    all_columns = k.let("allColumns", k.max(extents[COLUMNS], 1))
+    all_rows = k.let("allRows", k.max(extents[ROWS], 1))
+    apiece = k.let("apiece", k.choose(isReduced[COLUMNS], 1, k.min(all_columns, LANES)))
+    are_few = _SPLIT_GAIN * k.ceil_div(keptNum, apiece) <= cores
+    tile.splitsSteps.set(canMerge & are_few & (reducedNum * apiece >= _MIN_SPLIT_WORK))
+    portion = k.let("portion", k.ceil_div(k.choose(tile.splitsSteps, reducedNum, keptNum), cores))
+    shares_columns = k.let("sharesColumns", isReduced[COLUMNS] == tile.splitsSteps)
+    shares_rows = k.let("sharesRows", isReduced[ROWS] == tile.splitsSteps)
 
     k.comment("Columns come first, but leave room for the rows that a core must walk anyway.")
-    narrow_rows = rows_that_fit("narrow", LANES)
+    narrow_rows = RowsThatFit.named("narrowRows", tile, costs, isReduced, capacity, LANES)
     spared = k.choose(all_rows <= narrow_rows, all_rows, k.min(narrow_rows, USUAL_ROWS))
+    spared = k.let("sparedRows", spared)
     least_rows = k.let("leastRows", k.choose(shares_columns & ~shares_rows, spared, 1))
-    group = k.let("columnGroupBits", group_bits * k.choose(rows_reduced, 1, least_rows))
-    widest = k.choose(
-        columns_reduced,
-        (capacity - group * unit) // (tile_bits * least_rows),
-        capacity // (tile_bits * least_rows + group),
+    group = k.let("groupBits", costs.groupBits * k.choose(isReduced[ROWS], 1, least_rows))
+    column = k.let("columnBits", costs.tileBits * least_rows)
+    room = k.choose(
+        isReduced[COLUMNS],
+        (capacity - group * tile.blockLength) // column,
+        capacity // (column + group),
     )
-    widest = k.let("widest", k.min(widest, LONGEST_RECTANGLE))
-    request = k.let("request", unit * (GRANULE // BLOCK))
-    k.comment("Wide tiles start on the boundaries of GM requests.")
-    multiple = k.choose(widest >= 8 * request, request, LANES)
+    widest = k.let("widest", k.min(room, LONGEST_RECTANGLE))
+    request = k.let("request", tile.blockLength * _REQUEST_BLOCKS)
+    multiple = k.choose(widest >= _WIDE * request, request, LANES)
     columns = k.var("columns", k.max(LANES, k.align_down(widest, multiple)))
     with k.when(shares_columns & (portion < all_columns)):
         part = k.let("part", _even_part(portion, columns))
-        fine = k.choose(part > LONG_ROW, LANES, least_columns)
-        columns.set(k.min(columns, k.align_up(part, k.choose(part >= 8 * request, request, fine))))
-        with k.when(part >= 16 * request):
+        fine = k.let("fine", k.choose(part > LONG_ROW, LANES, costs.leastColumns))
+        multiple = k.choose(part >= _WIDE * request, request, fine)
+        columns.set(k.min(columns, k.align_up(part, multiple)))
+        with k.when(part >= 2 * _WIDE * request):
             _balance(columns, portion, request)
-    k.comment("A short run that starts inside a request takes two, unless it is shorter still.")
+    k.comment("A short run that starts inside a request takes two, unless it is a quarter shorter.")
     is_short = (request <= columns) & (columns <= 2 * request) & (columns < all_columns)
-    with k.when(is_short & (all_rows >= USUAL_ROWS) & (all_columns % request != 0)):
+    with k.when(
+        k.let("isShort", is_short) & (all_rows >= USUAL_ROWS) & (all_columns % request != 0)
+    ):
         columns.set(request - request // 4)
-    tiling.tileColumns = k.min(columns, all_columns)
-    step = k.choose(tiling.tileColumns > LONG_ROW, LANES, unit)
-    tiling.pitch = k.align_up(tiling.tileColumns, step)
+    tile.tileColumns.set(k.min(columns, all_columns))
+    step = k.choose(tile.tileColumns > LONG_ROW, LANES, tile.blockLength)
+    tile.pitch.set(k.align_up(tile.tileColumns, step))
 
     k.comment("Then as many rows as fit, in equal parts, if a copy's stride can span them.")
-    rows = k.var("rows", k.min(all_rows, rows_that_fit("fitting", tiling.pitch)))
+    fitting = RowsThatFit.named("fittingRows", tile, costs, isReduced, capacity, tile.pitch)
+    rows = k.var("rows", k.min(all_rows, fitting))
     with k.when(shares_rows):
         mine = k.ceil_div(portion, k.choose(shares_columns, all_columns, 1))
         rows.set(_even_part(k.let("rowPortion", k.min(mine, all_rows)), rows))
-    for slot in slots:
-        with k.when(strides_of(tiling, slot)[ROWS] > MAX_GAP // 8):
-            rows.set(1)
-    tiling.tileRows = rows
+    tile.tileRows.set(k.choose(tile.rowStride > _LONGEST_STRIDE, 1, rows))
+    tile.groupPitch.set(k.choose(isReduced[COLUMNS], tile.blockLength, tile.pitch))
+    rows_each = k.choose(isReduced[COLUMNS], BRCB_ROWS, 1)
+    totals = k.let("groupRows", k.align_up(k.choose(isReduced[ROWS], 1, tile.tileRows), rows_each))
+    tile.groupLength.set(k.align_up(totals * tile.groupPitch, tile.grain))
+    tile.tileLength.set(k.max(k.align_up(tile.tileRows * tile.pitch, tile.grain), tile.groupLength))
 
-    k.comment("Count the tiles, and size the buffers.")
-    groups, steps = k.var("groups", 1), k.var("steps", 1)
-    for extent in k.range(tiling.extentNum, name="extent"):
-        tiling.tileNums[extent] = k.max(1, k.ceil_div(tiling.extents[extent], span(tiling, extent)))
-        with k.when(tiling.isReduced[extent]):
-            steps.set(steps * tiling.tileNums[extent])
-        with k.otherwise():
-            groups.set(groups * tiling.tileNums[extent])
-    tiling.groupNum = groups
-    tiling.stepNum = k.choose(reduced == 0, 0, steps)
 
-    tiling.groupPitch = k.choose(columns_reduced, unit, tiling.pitch)
-    group_rows = k.let("groupRows", k.choose(rows_reduced, 1, rows))
-    group_rows = k.choose(columns_reduced, k.align_up(group_rows, 8), group_rows)
-    tiling.groupLength = k.align_up(group_rows * tiling.groupPitch, grain)
-    tiling.tileLength = k.max(k.align_up(rows * tiling.pitch, grain), tiling.groupLength)
-    return k.min(wanted_cores, k.choose(tiling.splitsSteps, steps, groups))
+@SharedFunction
+def CountTiles(tile: Tile, extents: Ints, isReduced: Flags, extentNum: Int, tileNums: Ints) -> None:
+    """Counts the tiles along each extent, and so the groups and their steps."""
+    for extent in k.range(extentNum, name="extent"):
+        tiles = k.let("tiles", k.ceil_div(extents[extent], span(tile, extent)))
+        tileNums[extent] = k.max(1, tiles)
+        tile.stepNum.set(tile.stepNum * k.choose(isReduced[extent], tiles, 1))
+        tile.groupNum.set(tile.groupNum * k.choose(isReduced[extent], 1, tileNums[extent]))
 
 
 def span(tiling: Any, extent: k.Scalar) -> k.Scalar:
@@ -245,7 +237,7 @@ def _balance(columns: Var, portion: k.Scalar, request: k.Scalar) -> None:
         return k.ceil_div(portion, width) * (width + MIN_EFFICIENT_TILE // 2)
 
     widest = k.let("widestEven", columns)
-    for fewer in k.range(1, 8, name="fewer"):
+    for fewer in k.range(1, _WIDE, name="fewer"):
         narrower = k.let("narrower", widest - fewer * request)
-        with k.when(cost(narrower) < cost(columns)):
+        with k.when(k.let("cost", cost(narrower)) < cost(columns)):
             columns.set(narrower)

@@ -11,17 +11,27 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tilewright import kernel as k
-from tilewright.ascend.isa.chips import BLOCK, REPEAT
+from tilewright.ascend.isa.chips import BLOCK
 from tilewright.ascend.lower.buffers import Transfer
+from tilewright.ascend.lower.constants import (
+    BLOCK_BYTES,
+    BLOCKS_PER_REPEAT,
+    COLUMNS,
+    FLOATS_PER_BLOCK,
+    LANES,
+    ROWS,
+    WORD_BYTES,
+)
 from tilewright.ascend.lower.core import Core
-from tilewright.ascend.lower.rectangle_tiling import COLUMNS, ROWS, span, strides_of
-from tilewright.ascend.lower.routine import LANES
+from tilewright.ascend.lower.extents import strides_of
+from tilewright.ascend.lower.rectangle_tiling import span
 from tilewright.ascend.lower.work import Operand
+from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
+from tilewright.ascend.program.scalars import as_scalar
 
-BLOCKS_PER_REPEAT = REPEAT // BLOCK
-WIDEST_STRIDE = 255  # blocks, from one repeat to the next
-_WORDS_PER_BLOCK = BLOCK // 2
+WIDEST_STRIDE = constant("WIDEST_STRIDE", 255, "blocks from repeat to repeat: the field has 8 bits")
+_WORDS_PER_BLOCK = constant("SHORTS_PER_BLOCK", BLOCK // 2, "BLOCK_BYTES / sizeof(int16_t)")
 
 
 class _Kind(NamedTuple):
@@ -82,12 +92,13 @@ class Rectangles:
         counts = {slot: k.var(f"{slot.name}Counts", True) for slot in slots if slot.is_summed}
         members.rows, members.columns = 1, 1
         for extent in k.range(tiling.extentNum, name="extent"):
-            tiles, start = k.let("tiles", tiling.tileNums[extent]), k.var("start", 0)
-            is_reduced = tiling.isReduced[extent]
-            for branch, counter in ((k.when(is_reduced), steps), (k.otherwise(), groups)):
-                with branch:
-                    start.set(counter % tiles * span(tiling, extent))
-                    counter.set(counter // tiles)
+            tiles = k.let("tiles", tiling.tileNums[extent])
+            is_reduced = tiling.isReduced[extent] & self.core.reduces
+            length = k.let("span", span(tiling, extent))
+            start = k.let("start", k.choose(is_reduced, steps, groups) % tiles * length)
+            groups.set(groups // k.choose(is_reduced, 1, tiles))
+            if self.core.reduces:
+                steps.set(steps // k.choose(is_reduced, tiles, 1))
             with k.when(extent == COLUMNS):
                 members.columns = k.min(tiling.tileColumns, tiling.extents[extent] - start)
             with k.else_when(extent == ROWS):
@@ -108,18 +119,26 @@ class Rectangles:
     def CopyInRows(self, inputs: Transfer) -> None:
         def load(operand: Operand, tile: k.Tensor) -> None:
             source = self.core.gm(operand)[self.located(operand.slot, "Offset")]
-            self.LoadRows(tile, source, *self.strides(operand.slot), self._kind(operand))
+            if self.core.loads_one:
+                self._load(tile, source, *self.strides(operand.slot))
+            else:
+                self.LoadRows(tile, source, *self.strides(operand.slot), self._kind(operand))
 
         inputs.fill(load)
 
     @kernel_function
     def CopyOutRows(self, outputs: Transfer, pitch: k.Scalar) -> None:
         def store(operand: Operand, tile: k.Tensor) -> None:
-            with k.when(self.located(operand.slot, "IsDue")):
+            with k.when(operand.is_whole or self.located(operand.slot, "IsDue")):
                 target = self.core.gm(operand)[self.located(operand.slot, "Offset")]
-                self.StoreRows(
-                    target, tile, *self.strides(operand.slot), pitch, self._kind(operand)
-                )
+                row_stride, column_stride = self.strides(operand.slot)
+                if not self.core.stores_one:
+                    self.StoreRows(
+                        target, tile, row_stride, column_stride, pitch, self._kind(operand)
+                    )
+                else:
+                    step = as_scalar(1) if operand.is_whole else column_stride
+                    self._store(target, tile, row_stride, step, pitch)
 
         outputs.drain(store)
 
@@ -134,7 +153,7 @@ class Rectangles:
         rows = k.let("rows", k.choose(row_stride == 0, 1, self.rows))
         length = k.let("bytes", k.choose(column_stride == 0, 1, self.columns) * size)
         gm_gap = k.choose(rows == 1, 0, row_stride * size - length)
-        return rows, length, gm_gap, (pitch * size - length) // BLOCK
+        return rows, length, gm_gap, (pitch * size - length) // BLOCK_BYTES
 
     @kernel_function
     def LoadRows(
@@ -146,22 +165,29 @@ class Rectangles:
         kind: _Kind = _ARGUMENT,
     ) -> None:
         """Along an extent that the source lacks, one row or one column is loaded."""
+        self._load(tile, source, rowStride, columnStride)
+
+    def _load(
+        self, tile: k.Tensor, source: k.Tensor, row_stride: k.Scalar, column_stride: k.Scalar
+    ) -> None:
         size, pitch = tile.dtype.itemsize, self.core.stage.pitch
-        rows, length, gm_gap, ub_gap = self._runs(size, rowStride, columnStride, pitch)
+        if self.core.loads_whole:
+            column_stride = as_scalar(1)
+        rows, length, gm_gap, ub_gap = self._runs(size, row_stride, column_stride, pitch)
         # A gap after the only run moves nothing. It marks one element as a column, not a tail.
-        ub_gap = k.choose((rows == 1) & (columnStride == 0), 1, ub_gap)
+        ub_gap = k.choose((rows == 1) & (column_stride == 0), 1, ub_gap)
         params = k.DataCopyExtParams(rows, length, gm_gap, ub_gap)
         target, source = self.core.movable(tile), self.core.movable(source)
         if target is tile:
             k.DataCopyPad(tile, source, params, k.DataCopyPadExtParams())
             return
-        with k.when((columnStride != 0) | (self.columns == 1)):
+        with k.when((column_stride != 0) | (self.columns == 1)):
             k.DataCopyPad(target, source, params, k.DataCopyPadExtParams())
         with k.otherwise():
             k.comment("A column's lower words fill each row's first block, its upper the second.")
-            params = k.DataCopyExtParams(rows, 4, gm_gap + 4, ub_gap)
+            params = k.DataCopyExtParams(rows, WORD_BYTES, gm_gap + WORD_BYTES, ub_gap)
             for half in 0, 1:
-                block = target[half * BLOCK // 4]
+                block = target[half * FLOATS_PER_BLOCK]
                 k.DataCopyPad(block, source[half], params, k.DataCopyPadExtParams())
 
     @kernel_function
@@ -174,8 +200,10 @@ class Rectangles:
         pitch: k.Scalar,
         kind: _Kind = _ARGUMENT,
     ) -> None:
-        size = tile.dtype.itemsize
-        rows, length, gm_gap, ub_gap = self._runs(size, rowStride, columnStride, pitch)
+        self._store(target, tile, rowStride, columnStride, pitch)
+
+    def _store(self, target: k.Tensor, tile: k.Tensor, *strides: k.Scalar) -> None:
+        rows, length, gm_gap, ub_gap = self._runs(tile.dtype.itemsize, *strides)
         params = k.DataCopyExtParams(rows, length, ub_gap, gm_gap)
         k.DataCopyPad(self.core.movable(target), self.core.movable(tile), params)
 
@@ -192,13 +220,17 @@ class Rectangles:
     def JoinHalves(self, halves: k.Tensor, rows: k.Scalar) -> None:
         """Put the upper words of a 64-bit column, from each row's second block, into its first."""
         pitch = k.let("pitch", 2 * self.core.stage.pitch)
-        stride, odd_lanes = pitch * 4 // BLOCK, (0b10101010, 0)
+        stride, odd_lanes = pitch // FLOATS_PER_BLOCK, (0b10101010, 0)
         with k.when(stride > WIDEST_STRIDE):
             for row in k.range(rows, name="row"):
                 first = halves[row * pitch]
-                copy(first, first[BLOCK // 4], k.Repeat(odd_lanes, 1, (1, 1), (0, 0)))
+                copy(first, first[FLOATS_PER_BLOCK], k.Repeat(odd_lanes, 1, (1, 1), (0, 0)))
         with k.otherwise():
-            copy(halves, halves[BLOCK // 4], k.Repeat(odd_lanes, rows, (1, 1), (stride, stride)))
+            copy(
+                halves,
+                halves[FLOATS_PER_BLOCK],
+                k.Repeat(odd_lanes, rows, (1, 1), (stride, stride)),
+            )
 
     @kernel_function
     def Expand(
@@ -209,7 +241,7 @@ class Rectangles:
         rows = k.let("rows", k.choose(isRow, 1, self.rows))
         with k.when(isColumn):
             k.comment("DataCopyPad has filled the first block of each row with its element.")
-            blocks = k.let("blocks", k.ceil_div(self.columns * elementBytes, BLOCK))
+            blocks = k.let("blocks", k.ceil_div(self.columns * elementBytes, BLOCK_BYTES))
             _repeat_first_block(words, rows, blocks, pitch)
         self.SpreadRows(words, rows, self.rows, pitch)
 
@@ -226,7 +258,7 @@ def _repeat_first_block(words: k.Tensor, rows: k.Scalar, blocks: k.Scalar, pitch
     """Along each row, or down each repeat's columns, whichever takes fewer instructions."""
     whole = k.let("whole", (blocks - 1) // BLOCKS_PER_REPEAT)
     rest = k.let("rest", (blocks - 1) % BLOCKS_PER_REPEAT * _WORDS_PER_BLOCK)
-    stride, lanes = pitch // _WORDS_PER_BLOCK, REPEAT // 2
+    stride, lanes = pitch // _WORDS_PER_BLOCK, _WORDS_PER_BLOCK * BLOCKS_PER_REPEAT
     with k.when((stride > WIDEST_STRIDE) | (rows < whole)):
         for row in k.range(rows, name="row"):
             first, along = words[row * pitch], ((1, 0), (BLOCKS_PER_REPEAT, 0))

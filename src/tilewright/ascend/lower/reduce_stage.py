@@ -17,6 +17,7 @@ from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
 from tilewright.ascend.lower.folds import PARTIALS, Folds
 from tilewright.ascend.lower.held_inputs import HeldInputs, wide_buffer
+from tilewright.ascend.lower.phases import PLAIN_STEPS, Phases, Slots
 from tilewright.ascend.lower.rectangles import Rectangles
 from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.sweeps import Sweep, Sweeps, Total, widened
@@ -24,8 +25,8 @@ from tilewright.ascend.lower.totals import Totals
 from tilewright.ascend.lower.variants import camel
 from tilewright.ascend.lower.work import Operand, Work
 from tilewright.ascend.program.definition import kernel_function
+from tilewright.ascend.program.flow import steps
 
-_PLAIN_STEPS = 16  # a longer sum is compensated after each batch of so many
 _FOLD_CYCLES = 2  # per repeat, roughly, beyond the one that every step counts
 _LIGHT_CYCLES = 6  # per repeat; two thirds of the cores can then keep up with GM
 _ROW_CYCLES = 12  # for each row, however short
@@ -96,7 +97,10 @@ class ReduceStage:
 
     def add_buffers(self) -> None:
         self.layout.lay_out()
-        Folds(self.core).add_buffers()
+        combines = (total.combine for form in self._forms for total in form.totals.values())
+        # Stages with one layout are laid out by the first of them, for all.
+        halves = len(self.core.works) > 1 or not all(each.across for each in combines)
+        Folds(self.core).add_buffers(with_blocks=halves)
 
     def run(self) -> None:
         members = self.core.members
@@ -122,7 +126,7 @@ class ReduceStage:
         """A resident tile is loaded a group ahead, so that the load overlaps the arithmetic."""
         members, transfer = self.core.members, self._all_inputs.transfer
         with k.when(members.isResident):
-            lead = min((queue.depth for queue in transfer.queues), default=1) - 1
+            lead = min((int(queue.depth) for queue in transfer.queues), default=1) - 1
             start = k.choose(group == members.firstGroup, group, group + lead)
             for ahead in k.range(start, k.min(group + (lead + 1), members.endGroup), name="ahead"):
                 self._walk.Locate(ahead, members.firstStep)
@@ -138,38 +142,23 @@ class ReduceStage:
                 f"a {total.combine.name.lower().removeprefix('int_')}" for total in sweep.totals
             )
             k.comment(f"One sweep over the group's tiles, for {wanted}.")
-            for total in sweep.totals:
-                values = self.layout.get(total.buffer, total.combine.dtype)
-                k.Duplicate(values, total.combine.identity, self._totals.group_count)
-            self._sweep(sweep, group)
-            if self.core.has_sync_all:
-                with k.when(self.core.stage.splitsSteps):
-                    if self._can_load_ahead and sweep is not form.every_sweep[-1]:
-                        self._load_ahead(group)
-                    for total in sweep.totals:
-                        self._merge(total, group, first_slot + total.number)
+            ahead = self._can_load_ahead and sweep is not form.every_sweep[-1]
+            phases = Phases(self.layout, sweep.totals, self._repeats_sweeps)
+            phases.begin()
+            self._sweep(sweep, group, phases)
+            slots = Slots(first_slot, self._total_count)
+            phases.end(group, slots, self._all_inputs if ahead else None)
+
+    @property
+    def _repeats_sweeps(self) -> bool:
+        """Whether the kernel has so many that what they share is worth functions of its own."""
+        return self._safe is not None or len(self.core.works) > 1
 
     @property
     def _can_load_ahead(self) -> bool:
         """Whether every sweep reads every input, so that any may load for the next."""
         sweeps = (sweep for form in self._forms for sweep in form.every_sweep)
         return all(sweep.inputs == self.work.reads for sweep in sweeps)
-
-    def _load_ahead(self, group: k.Scalar) -> None:
-        k.comment("Start on the next sweep's first tile, which arrives while the cores merge.")
-        members = self.core.members
-        with k.when(~members.isResident & self.core.is_active):
-            self._walk.Locate(group, members.firstStep)
-            self._walk.CopyInRows(self._all_inputs.transfer)
-            members.isAhead = True
-
-    def _merge(self, total: Total, group: k.Scalar, number: int) -> None:
-        # Groups take turns with two sets of slots, as a core may still be reading the last.
-        slot = group % 2 * self._total_count + number
-        shared = self.core.members.slots[slot * self.core.stage.slotLength]
-        dtype = total.combine.dtype
-        own, spare = self.layout.get(total.buffer, dtype), self.layout.get("scratch0", dtype)
-        self._totals.Merge(total.combine, own, shared.ReinterpretCast(dtype), spare)
 
     def _finish(self, form: Sweeps, group: k.Scalar) -> None:
         k.comment("Write the group's results.")
@@ -184,39 +173,22 @@ class ReduceStage:
         if form.finish_tiles.outputs:
             self._sweep(form.finish_tiles, group)
 
-    def _sweep(self, sweep: Sweep, group: k.Scalar) -> None:
+    def _sweep(self, sweep: Sweep, group: k.Scalar, phases: Phases | None = None) -> None:
         """Over this core's tiles of the group. Long sums go in batches, and are compensated."""
-        members, get, count = self.core.members, self.layout.get, self._totals.group_count
+        members = self.core.members
         if sweep.prepare.steps:
             self._body.Prepare(sweep.prepare)
-        sums = [(total.buffer, total.carry) for total in sweep.totals if total.carry]
-        if not sums:
+        if phases is None or not phases.sums:
             self._steps(sweep, group, members.firstStep, members.endStep)
             return
-        batches = k.let("batches", k.ceil_div(members.endStep - members.firstStep, _PLAIN_STEPS))
-        with k.when(batches > 1):
-            for _, carry in sums:
-                k.Duplicate(get(carry), 0.0, count)
-        for batch in k.range(batches, name="batch"):
-            first = k.let("first", members.firstStep + batch * _PLAIN_STEPS)
-            self._steps(sweep, group, first, k.min(first + _PLAIN_STEPS, members.endStep))
-            with k.when(batches > 1):
-                for total, carry in sums:
-                    spares = get("scratch0"), get("carryMask", k.uint8)
-                    self._totals.Carry(get(total), get(carry), *spares)
-        with k.when(batches > 1):
-            for total, carry in sums:
-                k.Add(get(total), get(total), get(carry), count)
+        for first in steps(members.firstStep, members.endStep, PLAIN_STEPS, "first"):
+            self._steps(sweep, group, first, k.min(first + PLAIN_STEPS, members.endStep))
+            phases.end_batch()
 
     def _steps(self, sweep: Sweep, group: k.Scalar, first: k.Number, end: k.Number) -> None:
         members, inputs = self.core.members, self._inputs(sweep.inputs)
         for step in k.range(first, end, name="step"):
-            with k.when(~members.isResident):
-                self._walk.Locate(group, step)
-                with k.when(~members.isAhead):
-                    self._walk.CopyInRows(inputs.transfer)
-                members.isAhead = False
-                inputs.Receive()
+            inputs.NextTile(group, step)
             self._body.Compute(sweep.routine, self._walk.tile_length())
             inputs.release(~members.isResident)
             if sweep.outputs:
@@ -232,11 +204,13 @@ class _Steps:
     def ShareOut(self) -> None:
         """Find this core's groups, and its steps within each."""
         core, members, tiling = self.core, self.core.members, self.core.stage
-        members.firstGroup, members.endGroup = core.share(tiling.groupNum)
-        members.firstStep, members.endStep = 0, tiling.stepNum
-        with k.when(tiling.splitsSteps):
-            members.firstGroup, members.endGroup = 0, tiling.groupNum
-            members.firstStep, members.endStep = core.share(tiling.stepNum)
+        splits = tiling.splitsSteps & core.has_sync_all
+        first, end = core.share(k.let("total", k.choose(splits, tiling.stepNum, tiling.groupNum)))
+        end = k.let("end", end)
+        members.firstGroup = k.choose(splits, 0, first)
+        members.endGroup = k.choose(splits, tiling.groupNum, end)
+        members.firstStep = k.choose(splits, first, 0)
+        members.endStep = k.choose(splits, end, tiling.stepNum)
         members.isResident = members.endStep - members.firstStep == 1
         members.isAhead = False  # whether the next sweep's first tile is on its way
 
@@ -247,7 +221,7 @@ class _Body:
     def __init__(self, inputs: HeldInputs) -> None:
         self._inputs, self._layout = inputs, inputs.layout
         self._totals = Totals(inputs.layout.core)
-        self.Spread, self.Apply = self._totals.Spread, self._totals.Apply
+        self.Spread, self.Apply = self._totals.Spread, self._totals.apply
 
     @kernel_function
     def Prepare(self, routine: Routine) -> None:

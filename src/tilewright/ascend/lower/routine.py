@@ -11,7 +11,6 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tilewright import kernel as k
-from tilewright.ascend.isa.chips import REPEAT
 from tilewright.ascend.isa.costs import VECTOR_START_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.gathers import GatherMask
@@ -31,7 +30,6 @@ from tilewright.ascend.lower.steps import (
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op
 
-LANES = REPEAT // 4  # of float32; lengths are rounded up to this, because Compare needs it
 _BITWISE = (k.And, k.Or, k.Not)
 
 # A place, and the dtype as which a step sees it. None stands for the dtype that the place has.

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 from tilewright import kernel as k
 from tilewright.ascend.lower import body
 from tilewright.ascend.lower.buffers import Buffer, Queue, buffer, queues_for
+from tilewright.ascend.lower.constants import COLUMNS, LANES, ROWS
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
-from tilewright.ascend.lower.folds import PARTIALS, Combine, Folds
-from tilewright.ascend.lower.rectangle_tiling import COLUMNS, ROWS, strides_of
+from tilewright.ascend.lower.extents import strides_of
+from tilewright.ascend.lower.folds import PARTIALS, Combine, Folds, ReduceColumns
 from tilewright.ascend.lower.rectangles import Rectangles, copy
-from tilewright.ascend.lower.routine import LANES, Routine
+from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.slice_tiling import BATCH
 from tilewright.ascend.lower.steps import Value
 from tilewright.ascend.lower.work import Operand, Segment, SliceWork
@@ -71,7 +72,7 @@ class SliceStage:
 
     def add_buffers(self) -> None:
         self.layout.lay_out()
-        Folds(self.core).add_buffers()
+        Folds(self.core).add_buffers(with_blocks=True)
 
     def run(self) -> None:
         members, tiling = self.core.members, self.core.stage
@@ -179,7 +180,7 @@ class _Body:
         core, tiling, folds = self._core, self._core.stage, Folds(self._core)
         lines, line = tiling.extents[ROWS], k.let("line", core.members.matrices * tiling.pitch)
         with k.when(acrossRows):
-            folds.ReduceColumns(combine, tile, lines, line)
+            ReduceColumns(combine, tile, lines, line)
         with k.when(acrossColumns):
             rows = k.let("rows", k.choose(acrossRows, 1, lines) * core.members.matrices)
             folds.reduce_rows(combine, tile, rows, tiling.extents[COLUMNS], tiling.pitch)

@@ -6,25 +6,30 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tilewright import kernel as k
+from tilewright.ascend.lower.constants import (
+    BITS_PER_BYTE,
+    BRCB_ROWS,
+    COLUMNS,
+    LANES,
+    MAX_RANK,
+    ROWS,
+)
 from tilewright.ascend.lower.core import Core
-from tilewright.ascend.lower.costs import Costs, choose_cores
+from tilewright.ascend.lower.costs import Costs, FastestCoreCount
+from tilewright.ascend.lower.extents import strides_of
 from tilewright.ascend.lower.host_shapes import HostShapes, any_of
 from tilewright.ascend.lower.rectangle_tiling import (
-    COLUMNS,
     LONG_ROW,
     LONGEST_RECTANGLE,
     MAX_ROWS,
-    ROWS,
     row_bytes,
-    strides_of,
 )
-from tilewright.ascend.lower.routine import LANES
 from tilewright.ascend.lower.work import Space
+from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.flow import Var
-from tilewright.ir.shapes import MAX_RANK
 
-BATCH = 2  # the extent after COLUMNS and ROWS
-EXTENTS = 3
+BATCH = constant("BATCH", 2, "the extent after COLUMNS and ROWS, which counts the matrices")
+EXTENTS = BATCH + 1
 
 
 class Matrices(NamedTuple):
@@ -87,8 +92,9 @@ def find(
     with k.when(holds):
         k.comment("Each row has its share of the row buffers. Rows and tiles are rounded up.")
         per_row = k.let("rowBytes", row_bytes(core, core.block_length))
-        room = 8 * (host.ub_bytes - costs.spareBytes - 8 * per_row) - costs.tileBits * 2 * LANES
-        fitting = k.let("fittingRows", room // (costs.tileBits * pitch + 8 * per_row))
+        usable = host.ub_bytes - costs.spareBytes - BRCB_ROWS * per_row
+        room = BITS_PER_BYTE * usable - costs.tileBits * 2 * LANES
+        fitting = k.let("fittingRows", room // (costs.tileBits * pitch + BITS_PER_BYTE * per_row))
         most.set(k.min(k.min(fitting, MAX_ROWS), LONGEST_RECTANGLE // pitch) // rows)
     holds.set(holds & (most > 0))
     return Matrices(extents, strides, reduces, pitch, most)
@@ -106,13 +112,13 @@ def cut(
         call.reducesColumns[at], call.reducesRows[at] = has[COLUMNS], has[ROWS]
     batch, rows = found.extents[BATCH], found.extents[ROWS]
     all_rows = k.let("allRows", batch * rows)
-    wanted = choose_cores(
-        host, core.chip, costs, all_rows * found.pitch, batch, all_rows * costs.cyclesPerRow
+    wanted = FastestCoreCount(
+        core.hardware, costs, all_rows * found.pitch, batch, all_rows * costs.cyclesPerRow
     )
     cores = k.let("sliceCores", k.min(wanted, batch))
     share = k.let("share", k.ceil_div(batch, cores))
     tiling.tileMatrices = k.ceil_div(share, k.ceil_div(share, found.most))
     tiling.pitch = found.pitch
-    tiling.rowCapacity = k.align_up(tiling.tileMatrices * rows, 8)
+    tiling.rowCapacity = k.align_up(tiling.tileMatrices * rows, BRCB_ROWS)
     tiling.tileLength = k.align_up(tiling.tileMatrices * rows * found.pitch, 2 * LANES)
     return cores

@@ -20,6 +20,7 @@ _PAIRWISE = (k.Add, k.Sub, k.Mul, k.Div, k.Max, k.Min)
 class Scratch(NamedTuple):
     bits: int  # per element: 1, 32 or 64
     number: int
+    name: str = ""  # if it has a better one than its number
 
     @property
     def is_mask(self) -> bool:
@@ -76,6 +77,10 @@ class Pairing(NamedTuple):
     @property
     def label(self) -> str:
         return self.instruction.name + ("" if self.tile_first else "Swapped")
+
+    @property
+    def template_argument(self) -> str:
+        return f"Op::{self.instruction.name.upper()}" if self.tile_first else ""
 
 
 def last_uses(steps: Sequence[Step]) -> dict[Value, int]:

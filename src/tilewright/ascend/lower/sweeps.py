@@ -71,8 +71,8 @@ class Sweeps:
             for number, node in enumerate(reductions)
         }
         self.reducing = [
-            self._reduce(f"{label}{number if len(passes.reductions) > 1 else ''}", nodes)
-            for number, nodes in enumerate(passes.reductions, 1)
+            self._reduce(label + Combine.of(nodes[0]).label * (len(passes.reductions) > 1), nodes)
+            for nodes in passes.reductions
         ]
         self.check = self._group_routine(f"{label}Range", {"value0": guard} if guard else {})
 

@@ -7,14 +7,25 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import kernel as k
+from tilewright.ascend.lower.constants import COLUMNS, FLOATS_PER_BLOCK, LANES, ROWS, WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
-from tilewright.ascend.lower.folds import FLOATS_PER_BLOCK, Combine, Folds
-from tilewright.ascend.lower.rectangle_tiling import COLUMNS, ROWS
+from tilewright.ascend.lower.folds import Combine, Folds, ReduceColumns, stripes
 from tilewright.ascend.lower.rectangles import Rectangles, copy
-from tilewright.ascend.lower.routine import LANES
 from tilewright.ascend.lower.steps import Pairing
+from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
+from tilewright.ascend.program.shared import (
+    Flag,
+    Floats,
+    GlobalFloats,
+    Int,
+    Mask,
+    Operation,
+    SharedFunction,
+)
+
+SLOT_SETS = constant("SLOT_SETS", 2, "groups take turns, as a core may still be reading the last")
 
 
 def size_exchange(tiling: Any, cores: k.Scalar, costs: Costs) -> k.Scalar:
@@ -24,8 +35,9 @@ def size_exchange(tiling: Any, cores: k.Scalar, costs: Costs) -> k.Scalar:
     tiling.gathers = (own <= LANES) & (cores * own <= tiling.tileLength)
     many = tiling.groupLength * k.choose(costs.hasAtomics, 1, cores)
     tiling.slotLength = k.choose(tiling.gathers, cores * own, many)
-    # There are two sets of slots, which groups take turns with.
-    return k.choose(tiling.splitsSteps, 2 * costs.totalNum * 4 * tiling.slotLength, 0)
+    return k.choose(
+        tiling.splitsSteps, SLOT_SETS * costs.totalNum * WORD_BYTES * tiling.slotLength, 0
+    )
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,8 @@ class Totals:
     @property
     def group_rows(self) -> k.Scalar:
         """How many rows of values the group in hand has."""
-        rows: k.Scalar = self.core.members.groupRows
+        members = self.core.members
+        rows: k.Scalar = members.groupRows if self.core.may_reduce_rows else members.rows
         return rows
 
     @property
@@ -47,8 +60,9 @@ class Totals:
     def measure_group(self) -> None:
         """After Locate."""
         tiling, members = self.core.stage, self.core.members
-        members.groupRows = k.choose(tiling.isReduced[ROWS], 1, members.rows)
-        members.groupCount = k.align_up(members.groupRows * tiling.groupPitch, LANES)
+        if self.core.may_reduce_rows:
+            members.groupRows = k.choose(self.core.reduces_rows, 1, members.rows)
+        members.groupCount = k.align_up(self.group_rows * tiling.groupPitch, LANES)
 
     def fold(
         self, combine: Combine, total: k.Tensor, tile: k.Tensor, spare: k.Tensor, slot: int | None
@@ -71,7 +85,7 @@ class Totals:
         self, combine: Combine, total: k.Tensor, tile: k.Tensor, spare: k.Tensor, *size: k.Scalar
     ) -> None:
         # Halving works in place, so a tile that is still needed is copied first.
-        if spare is tile:
+        if spare is tile or (combine.across and not self.core.may_reduce_rows):
             self.Fold(combine, total, tile, spare, *size)
             return
         with k.when(size[0] > self.group_rows if combine.across else True):
@@ -92,8 +106,9 @@ class Totals:
     ) -> None:
         """Combine a tile with the group's total. The tile may be used up."""
         tiling, folds = self.core.stage, Folds(self.core)
-        with k.when(tiling.isReduced[ROWS]):
-            folds.ReduceColumns(combine, tile, rows, tiling.pitch)
+        if self.core.may_reduce_rows:
+            with k.when(self.core.reduces_rows):
+                ReduceColumns(combine, tile, rows, tiling.pitch)
         with k.when(tiling.isReduced[COLUMNS]):
             folds.reduce_rows(combine, tile, self.group_rows, columns, tiling.pitch)
             folds.RepeatInBlocks(spare, self.group_rows)
@@ -101,73 +116,20 @@ class Totals:
         with k.otherwise():
             combine.pairwise(total, total, tile, self.group_count)
 
-    @kernel_function
-    def Carry(self, total: k.Tensor, carry: k.Tensor, grown: k.Tensor, finite: k.Tensor) -> None:
-        """Kahan's summation: move `total` into `carry`, but for what rounding would lose."""
-        count = self.group_count
-        k.Add(grown, carry, total, count)
-        k.Sub(carry, grown, carry, count)
-        k.Sub(total, total, carry, count)
-        copy(carry, grown, count)
-        k.Abs(grown, total, count)  # an infinite sum must not turn into NaN through its remainder
-        k.CompareScalar(finite, grown, math.inf, k.CMPMODE.LT, count)
-        k.Select(total, finite, total, 0.0, k.SELMODE.VSEL_TENSOR_SCALAR_MODE, count)
-
-    @kernel_function
-    def Merge(self, combine: Combine, total: k.Tensor, slot: k.Tensor, gathered: k.Tensor) -> None:
-        """Combine all cores' totals. A core with no part in the stage only takes the result."""
-        core, tiling = self.core, self.core.stage
-        k.PipeBarrier(k.Pipe.ALL)
-        with k.when(tiling.gathers):
-            k.comment("Each core reads and combines them all, which takes just one SyncAll.")
-            own = k.let("own", self.group_rows * tiling.groupPitch)
-            with k.when(core.is_active):
-                k.DataCopy(slot[core.index * own], total, own)
-            k.SyncAll()
-            k.DataCopy(gathered, slot, core.count * own)
-            k.PipeBarrier(k.Pipe.ALL)
-            Folds(core).ReduceColumns(combine, gathered, core.count, own)
-            copy(total, gathered, own)
-        with k.otherwise():
-            if combine.atomic:
-                self._merge_by_atomics(combine, total, slot)
-            else:
-                self._merge_in_turn(combine, total, slot, gathered)
-
-    def _merge_by_atomics(self, combine: Combine, total: k.Tensor, slot: k.Tensor) -> None:
-        k.comment("Core 0's own total is the slot's start value.")
-        with k.when(self.core.index == 0):
-            k.DataCopy(slot, total, self.group_count)
-        k.SyncAll()
-        with k.when((self.core.index != 0) & self.core.is_active):
-            combine.atomic(total.dtype)
-            k.DataCopy(slot, total, self.group_count)
-            k.SetAtomicNone()
-        k.SyncAll()
-        k.DataCopy(total, slot, self.group_count)
-        k.PipeBarrier(k.Pipe.ALL)
-
-    def _merge_in_turn(
-        self, combine: Combine, total: k.Tensor, slot: k.Tensor, other: k.Tensor
-    ) -> None:
-        k.comment("No atomic does this, so each core reads all the totals, one after another.")
-        with k.when(self.core.is_active):
-            k.DataCopy(slot[self.core.index * self.group_count], total, self.group_count)
-        k.SyncAll()
-        k.Duplicate(total, combine.identity, self.group_count)
-        for core in k.range(self.core.count, name="other"):
-            k.DataCopy(other, slot[core * self.group_count], self.group_count)
-            k.PipeBarrier(k.Pipe.ALL)
-            combine.pairwise(total, total, other, self.group_count)
-            k.PipeBarrier(k.Pipe.ALL)
+    def merge(self, combine: Combine, total: k.Tensor, slot: k.Tensor, spare: k.Tensor) -> None:
+        core, gathers = self.core, self.core.stage.gathers
+        count = k.choose(gathers, self.group_rows * core.stage.groupPitch, self.group_count)
+        MergeTotals(
+            combine, total, slot, spare, k.let("count", count), gathers, core.index, core.count
+        )
 
     @kernel_function
     def FindLargest(self, values: k.Tensor) -> None:
         """Of a group's values, which are used up, into the first of rowValues."""
         tiling, folds = self.core.stage, Folds(self.core)
-        folds.ReduceColumns(Combine.MAX, values, self.group_rows, tiling.groupPitch)
+        ReduceColumns(Combine.MAX, values, self.group_rows, tiling.groupPitch)
         columns = k.choose(tiling.isReduced[COLUMNS], 1, Rectangles(self.core).columns)
-        folds.ReduceRows(Combine.MAX, values, 1, columns, tiling.groupPitch)
+        folds.reduce_rows(Combine.MAX, values, 1, columns, tiling.groupPitch)
 
     @kernel_function
     def Spread(self, tile: k.Tensor, values: k.Tensor) -> None:
@@ -177,21 +139,118 @@ class Totals:
             Folds(self.core).SpreadColumns(tile, values, self.group_rows)
         with k.otherwise():
             copy(tile, values, self.group_rows * tiling.pitch)
-        walk.SpreadRows(tile, self.group_rows, walk.rows, tiling.pitch)
+        if self.core.may_reduce_rows:
+            walk.SpreadRows(tile, self.group_rows, walk.rows, tiling.pitch)
 
-    @kernel_function
-    def Apply(self, result: k.Tensor, tile: k.Tensor, values: k.Tensor, pairing: Pairing) -> None:
-        """One instruction between a tile and a group's values, which its strides broadcast."""
+    def apply(self, result: k.Tensor, tile: k.Tensor, values: k.Tensor, pairing: Pairing) -> None:
+        """One instruction between a tile and a group's values."""
         tiling, walk = self.core.stage, Rectangles(self.core)
-        step = k.let("step", k.choose(tiling.isReduced[COLUMNS], 0, 1))
-        pitch = k.let("pitch", k.choose(tiling.isReduced[ROWS], 0, tiling.groupPitch))
-        order = 1 if pairing.tile_first else -1
-        is_one_block = walk.columns <= FLOATS_PER_BLOCK
-        with k.when((pitch == tiling.pitch) & ((step == 1) | is_one_block)):
-            pairing.instruction(result, *(tile, values)[::order], walk.tile_length())
-        with k.otherwise():
-            stripes = Folds(self.core).stripes(walk.rows, pitch, step)
-            for at, values_at, lanes, times, *strides in stripes:
-                blocks, repeats = (1, *(1, step)[::order]), (strides[0], *strides[::order])
-                sources = (tile[at], values[values_at])[::order]
-                pairing.instruction(result[at], *sources, k.Repeat(lanes, times, blocks, repeats))
+        size = walk.rows, walk.columns, tiling.pitch
+        values_pitch = k.choose(self.core.reduces_rows, 0, tiling.groupPitch)
+        Apply(pairing, result, tile, values, *size, values_pitch, tiling.isReduced[COLUMNS])
+
+
+@SharedFunction
+def Apply(
+    pairing: Operation,
+    result: Floats,
+    tile: Floats,
+    values: Floats,
+    rows: Int,
+    columns: Int,
+    pitch: Int,
+    valuesPitch: Int,
+    onePerRow: Flag,
+) -> None:
+    """One instruction between a tile and values that its strides broadcast: a block for each row
+    if `onePerRow`, and the same for all rows if `valuesPitch` is 0."""
+    step = k.let("step", k.choose(onePerRow, 0, 1))
+    order = 1 if pairing.tile_first else -1
+    with k.when((valuesPitch == pitch) & (~onePerRow | (columns <= FLOATS_PER_BLOCK))):
+        length = k.align_up((rows - 1) * pitch + columns, LANES)
+        pairing.instruction(result, *(tile, values)[::order], length)
+    with k.otherwise():
+        for at, values_at, lanes, times, *strides in stripes(
+            rows, columns, pitch, valuesPitch, step
+        ):
+            blocks, repeats = (1, *(1, step)[::order]), (strides[0], *strides[::order])
+            sources = (tile[at], values[values_at])[::order]
+            pairing.instruction(result[at], *sources, k.Repeat(lanes, times, blocks, repeats))
+
+
+@SharedFunction
+def Carry(total: Floats, carry: Floats, grown: Floats, finite: Mask, count: Int) -> None:
+    """Kahan's summation: move `total` into `carry`, but for what rounding would lose."""
+    k.Add(grown, carry, total, count)
+    k.Sub(carry, grown, carry, count)
+    k.Sub(total, total, carry, count)
+    copy(carry, grown, count)
+    k.Abs(grown, total, count)  # an infinite sum must not turn into NaN through its remainder
+    k.CompareScalar(finite, grown, math.inf, k.CMPMODE.LT, count)
+    k.Select(total, finite, total, 0.0, k.SELMODE.VSEL_TENSOR_SCALAR_MODE, count)
+
+
+@SharedFunction
+def MergeTotals(
+    combine: Operation,
+    total: Floats,
+    slot: GlobalFloats,
+    spare: Floats,
+    count: Int,
+    gathers: Flag,
+    core: Int,
+    coreNum: Int,
+) -> None:
+    """Combine the totals of the first `coreNum` cores. Any other core only takes the result."""
+    k.PipeBarrier(k.Pipe.ALL)
+    with k.when(gathers):
+        k.comment("Each core reads and combines them all, which takes just one SyncAll.")
+        with k.when(core < coreNum):
+            k.DataCopy(slot[core * count], total, count)
+        k.SyncAll()
+        k.DataCopy(spare, slot, coreNum * count)
+        k.PipeBarrier(k.Pipe.ALL)
+        ReduceColumns(combine, spare, coreNum, count)
+        copy(total, spare, count)
+    with k.otherwise():
+        if combine.atomic:
+            _merge_by_atomics(combine, total, slot, count, core, coreNum)
+        else:
+            _merge_in_turn(combine, total, slot, spare, count, core, coreNum)
+
+
+def _merge_by_atomics(
+    combine: Combine, total: k.Tensor, slot: k.Tensor, count: Int, core: Int, cores: Int
+) -> None:
+    k.comment("Core 0's own total is the slot's start value.")
+    with k.when(core == 0):
+        k.DataCopy(slot, total, count)
+    k.SyncAll()
+    with k.when((core != 0) & (core < cores)):
+        combine.atomic(total.dtype)
+        k.DataCopy(slot, total, count)
+        k.SetAtomicNone()
+    k.SyncAll()
+    k.DataCopy(total, slot, count)
+    k.PipeBarrier(k.Pipe.ALL)
+
+
+def _merge_in_turn(
+    combine: Combine,
+    total: k.Tensor,
+    slot: k.Tensor,
+    spare: k.Tensor,
+    count: Int,
+    core: Int,
+    cores: Int,
+) -> None:
+    k.comment("No atomic does this, so each core reads all the totals, one after another.")
+    with k.when(core < cores):
+        k.DataCopy(slot[core * count], total, count)
+    k.SyncAll()
+    k.Duplicate(total, combine.identity, count)
+    for other in k.range(cores, name="other"):
+        k.DataCopy(spare, slot[other * count], count)
+        k.PipeBarrier(k.Pipe.ALL)
+        combine.pairwise(total, total, spare, count)
+        k.PipeBarrier(k.Pipe.ALL)

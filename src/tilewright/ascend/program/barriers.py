@@ -15,6 +15,7 @@ from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.instructions.control import Control, PipeBarrier, SetFlag, WaitFlag
 from tilewright.ascend.isa.instructions.scalar_access import GetValue, SetValue
 from tilewright.ascend.isa.operands import HardEvent, Pipe
+from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.program import (
     Block,
     Call,
@@ -28,6 +29,7 @@ from tilewright.ascend.program.program import (
 from tilewright.ascend.program.scalars import Variable, as_scalar
 from tilewright.ascend.program.tensors import Resource, Tensor
 
+_FREE_EVENT = constant("FREE_EVENT", 0, "no queue joins the vector and scalar pipes, to take it")
 _UNKNOWN = None  # the buffer of a parameter or a member, which may be any
 _Buffers = frozenset[Resource | None]
 
@@ -112,8 +114,9 @@ class _Ordering:
     def _fence(self, event: HardEvent, call: Call) -> Block:
         if not self._has_flags:
             return [Call(PipeBarrier, (Pipe.ALL,), call.site)]
-        # No queue joins these two pipes, so their first event id is free.
-        return [Call(each, (event, as_scalar(0)), call.site) for each in (SetFlag, WaitFlag)]
+        return [
+            Call(each, (event, as_scalar(_FREE_EVENT)), call.site) for each in (SetFlag, WaitFlag)
+        ]
 
     def _accesses(self, call: Call) -> _Accesses:
         """A tensor that is not named as a source counts as written."""

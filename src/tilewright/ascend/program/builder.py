@@ -40,6 +40,7 @@ class Builder:
         self.members: dict[str, Variable] = {}
         self.resources: list[Resource] = []
         self.stages: dict[Any, Stage] = {}
+        self.host_functions: dict[Any, Stage] = {}
         self._levels: list[_Level] = []
 
     @property

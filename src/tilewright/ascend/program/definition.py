@@ -168,6 +168,7 @@ def _stage(
         name = next(n for i in range(len(taken) + 1) if (n := f"{stem}{i or ''}") not in taken)
         parameters = tuple(Variable(n, Scope.PARAMETER, _type_of(v)) for n, v in passed.items())
         stage = builder.stages[key] = Stage(name, inspect.getdoc(method) or "", parameters)
+        stage.origin = method
         with builder.function(stage.body, *parameters):
             result = method(owner, **fixed, **{p.name: _read(p) for p in parameters})
         if result is not None:

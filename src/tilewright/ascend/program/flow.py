@@ -13,6 +13,7 @@ from tilewright.ascend.program.scalars import (
     Scope,
     Variable,
     as_scalar,
+    ceil_div,
     convert,
     query,
     read,
@@ -31,6 +32,17 @@ def range_(start: Number, stop: Number | None = None, *, name: str = "i") -> Ite
     builder.emit(loop, loop.start, loop.stop)
     with builder.inside(loop.body, counter):
         yield read(counter)
+
+
+def steps(start: Number, end: Number, step: Number, name: str) -> Iterator[Scalar]:
+    """A loop from `start` up to `end`, in positive steps."""
+    start, end, step = (convert(each, int) for each in (start, end, step))
+    block = current().block
+    for number in range_(ceil_div(end - start, step), name=f"{name}Number"):
+        position, loop = var(name, start + number * step), block[-1]
+        assert isinstance(loop, Loop)
+        block[-1] = loop._replace(steps=(position.args[0], start, end, step))
+        yield position
 
 
 @contextmanager
@@ -126,6 +138,10 @@ class Array:
 
     def __setitem__(self, index: Number, value: Number) -> None:
         assign(self.variable, value, convert(index, int))
+
+    def reference(self) -> Scalar:
+        """As an argument of a shared function."""
+        return Scalar("array", (self.variable, as_scalar(0)), int)
 
     def __iter__(self) -> Iterator[Scalar]:
         return (self[index] for index in range(self.variable.length or 0))

@@ -55,6 +55,9 @@ class Host:
         """The shape of a tensor, or of one member of a list."""
         return Shape(_known("tensor", name, self._arguments), convert(member, int))
 
+    def _same_shape(self, first: str, second: str, member: Number = 0) -> Scalar:
+        return query("same_shape", first, second, convert(member, int), kind=bool)
+
     def length(self, name: str) -> Scalar:
         """How many tensors of a list this launch has."""
         return query("length", _known("tensor", name, self._arguments))

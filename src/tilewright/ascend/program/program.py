@@ -49,6 +49,13 @@ class Call(NamedTuple):
 class Invoke(NamedTuple):
     stage: Stage
     args: tuple[Scalar | Tensor, ...]
+    result: Variable | None = None  # declared here
+
+
+class Return(NamedTuple):
+    """Ends a shared function of host code."""
+
+    value: Scalar
 
 
 class Loop(NamedTuple):
@@ -58,6 +65,8 @@ class Loop(NamedTuple):
     start: Scalar
     stop: Scalar
     body: Block
+    # The same loop as a variable, its start, its end and its step. The body begins by setting it.
+    steps: tuple[Variable, Scalar, Scalar, Scalar] | None = None
 
 
 class While(NamedTuple):
@@ -103,19 +112,21 @@ class Comment(NamedTuple):
 
 
 Statement: TypeAlias = (
-    Assign | Call | Invoke | Loop | While | If | Require | SetShape | Launch | Comment
+    Assign | Call | Invoke | Return | Loop | While | If | Require | SetShape | Launch | Comment
 )
 Block: TypeAlias = list[Statement]
 
 
 @dataclass(eq=False)
 class Stage:
-    """A member function of the kernel class, such as CopyIn."""
+    """A member function of the kernel class, such as CopyIn, or a function of `shared.py`."""
 
     name: str
     doc: str = ""
     parameters: tuple[Variable, ...] = ()
     body: Block = field(default_factory=list)
+    is_shared: bool = False  # whether a shared header has it
+    origin: object = None  # the method that it was traced from, which may give several
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,3 +65,6 @@ class _Part(flow.Array):
 
     def __setitem__(self, index: Number, value: Number) -> None:
         super().__setitem__(self._start + index, value)
+
+    def reference(self) -> Scalar:
+        return Scalar("array", (self.variable, self._start), int)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
+from tilewright.ascend.program.constants import Constant
 from tilewright.ascend.program.source import mistake
 
 
@@ -32,6 +33,8 @@ class Variable:
     scope: Scope
     type: Any  # int, float, bool or a `TensorType`
     length: int | None = None  # of an array
+    struct: Any = None  # a NamedTuple class, if the array's elements are the fields of one
+    note: str = ""  # for those who read the exported C++
 
 
 class Operation(NamedTuple):
@@ -103,6 +106,9 @@ OPERATIONS: dict[str, Operation] = {
     "choose": Operation(lambda holds, a, b: a if holds else b, "{0} ? {1} : {2}"),
     "to_float": Operation(_to_float, "static_cast<float>({0})", float),
     "to_int": Operation(int, "static_cast<int64_t>({0})", int),
+    "float_from_bits": Operation(
+        lambda x: np.int32(x).view(np.float32), "FloatOf(static_cast<int32_t>({0}))", float
+    ),
     # The integers of formulas.
     "wrapping_add": _wrapping(operator.add, "+"),
     "wrapping_sub": _wrapping(operator.sub, "-"),
@@ -124,9 +130,6 @@ HOST_FUNCTIONS: dict[str, Operation] = {
     "pow": _rounded(np.float_power, "pow", operands=2),
     "fmod": _rounded(np.fmod, "fmod", operands=2),
     "bits_of": Operation(lambda x: int(np.float32(x).view(np.int32)), "BitsOf({0})", int),
-    "float_from_bits": Operation(
-        lambda x: np.int32(x).view(np.float32), "FloatOf(static_cast<int32_t>({0}))", float
-    ),
 }
 OPERATIONS |= HOST_FUNCTIONS
 
@@ -140,7 +143,8 @@ class Scalar:
     """A number that is known only when the kernel runs. Arithmetic on it is recorded.
 
     `op` is a key of `OPERATIONS`, or a leaf: "constant" (value), "variable" (Variable),
-    "element" (Variable, index) or "query" (question, *arguments), which asks the platform.
+    "element" (Variable, index), "array" (Variable, start), which a function takes by reference, or
+    "query" (question, *arguments), which asks the platform.
     """
 
     __slots__ = ("args", "kind", "op")
@@ -201,7 +205,7 @@ def as_scalar(value: object) -> Scalar:
     if isinstance(value, bool | np.bool_):
         return Scalar("constant", (bool(value),), bool)
     if isinstance(value, int | np.integer):
-        return Scalar("constant", (int(value),), int)
+        return Scalar("constant", (value if isinstance(value, Constant) else int(value),), int)
     if isinstance(value, float | np.floating):
         with np.errstate(over="ignore"):
             return Scalar("constant", (np.float32(value),), float)
@@ -254,6 +258,8 @@ def apply(name: str, *operands: Number) -> Scalar:
 def _fold(name: str, args: list[Scalar]) -> Scalar | None:
     known = [arg.args[0] if arg.op == "constant" else None for arg in args]
     if all(value is not None for value in known):
+        if name in ("ceil_div", "align_up", "align_down", "remainder"):  # no longer worth a name
+            known = [int(arg.args[0]) for arg in args]
         try:
             with np.errstate(all="ignore"):
                 return as_scalar(OPERATIONS[name].meaning(*known))

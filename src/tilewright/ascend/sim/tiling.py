@@ -111,6 +111,9 @@ class HostPlatform:
     def rank(self, name: str, member: int) -> int:
         return len(self.shapes[name].get(member))
 
+    def same_shape(self, first: str, second: str, member: int) -> bool:
+        return tuple(self.shapes[first].get(member)) == tuple(self.shapes[second].get(member))
+
     def size(self, name: str, member: int) -> int:
         return int(math.prod(self.shapes[name].get(member)))
 

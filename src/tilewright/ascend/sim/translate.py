@@ -6,9 +6,10 @@ The source holds generated names only. Every object of the program is passed in 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilewright.ascend.isa.instructions.control import SyncAll
+from tilewright.ascend.program.constants import Constant
 from tilewright.ascend.program.program import (
     Assign,
     Block,
@@ -20,6 +21,7 @@ from tilewright.ascend.program.program import (
     Loop,
     Program,
     Require,
+    Return,
     SetShape,
     Stage,
     While,
@@ -62,6 +64,19 @@ class Table(list[Any]):
         self[self.at(index)] = value
 
 
+class _Tail(NamedTuple):
+    """A table from some element on."""
+
+    table: Table
+    start: int
+
+    def get(self, index: int) -> Any:
+        return self.table.get(self.start + index)
+
+    def put(self, index: int, value: Any) -> None:
+        self.table.put(self.start + index, value)
+
+
 class Members(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         raise RunError(f"the member {name} is read before it is set")
@@ -70,7 +85,11 @@ class Members(dict[str, Any]):
 def host_function(block: Block) -> Callable[..., None]:
     """`function(platform, tiling)`, where `tiling` is a dict of fields."""
     source = _Source()
-    return source.compile(["def entry(platform, tiling):", *source.block(block)])
+    called = dict.fromkeys(each.stage for each in statements(block) if isinstance(each, Invoke))
+    functions = [line for stage in called for line in source.function(stage)]
+    return source.compile(
+        ["def entry(platform, tiling):", *_indent(functions), *source.block(block)]
+    )
 
 
 def kernel_function(program: Program) -> Callable[..., Iterator[None]]:
@@ -79,8 +98,7 @@ def kernel_function(program: Program) -> Callable[..., Iterator[None]]:
     lines = ["call, members = platform.execute, Members()"]
     lines += [f"{source.name(r)} = resources[{i}]" for i, r in enumerate(program.resources)]
     for stage in program.stages.values():
-        parameters = ", ".join(map(source.name, stage.parameters))
-        lines += [f"def {source.name(stage)}({parameters}):", *source.block(stage.body)]
+        lines += source.function(stage)
     lines.append(source.invoke(program.stages["Init"], "*arguments"))
     lines += [source.invoke(program.stages["Process"], ""), "yield from ()"]
     return source.compile(["def entry(platform, tiling, resources, arguments):", *_indent(lines)])
@@ -145,7 +163,11 @@ class _Source:
         first, *rest = item.args
         match item.op:
             case "constant":
-                return self.constant(first)
+                return self.constant(int(first) if isinstance(first, Constant) else first)
+            case "array" if rest[0].op == "constant" and rest[0].args[0] == 0:
+                return self.place(first)
+            case "array":
+                return f"{self.constant(_Tail)}({self.place(first)}, {self.values(rest)})"
             case "variable":
                 return self.place(first)
             case "element":
@@ -162,8 +184,12 @@ class _Source:
                 return _INLINE[op].format(*map(self.value, item.args))
         return f"{self.constant(OPERATIONS[item.op].meaning)}({self.values(item.args)})"
 
+    def function(self, stage: Stage) -> list[str]:
+        parameters = ", ".join(map(self.name, stage.parameters))
+        return [f"def {self.name(stage)}({parameters}):", *self.block(stage.body)]
+
     def invoke(self, stage: Stage, arguments: str) -> str:
-        may_wait = any(
+        may_wait = self._in_kernel and any(
             isinstance(s, While) or (isinstance(s, Call) and s.instruction is SyncAll)
             for s in statements(stage.body)
         )
@@ -176,6 +202,7 @@ class _Source:
         match statement:
             case Assign(variable, value, None) if variable.length:
                 items = f"[{self.value(value)}] * {variable.length}"
+                items = self.constant(variable.struct()) if variable.struct else items
                 return [f"{self.place(variable)} = Table({self.constant(variable.name)}, {items})"]
             case Assign(variable, value, None):
                 return [f"{self.place(variable)} = {self.value(value)}"]
@@ -186,8 +213,11 @@ class _Source:
                 head = f"{self.constant(instruction)}, {self.constant(site)}"
                 call = f"{target}call({head}, {self.values(args)})"
                 return [call, "yield"] if instruction is SyncAll else [call]
-            case Invoke(stage, args):
-                return [self.invoke(stage, self.values(args))]
+            case Invoke(stage, args, result):
+                target = f"{self.name(result)} = " if result else ""
+                return [target + self.invoke(stage, self.values(args))]
+            case Return(value):
+                return [f"return {self.value(value)}"]
             case Loop(counter, start, stop, body):
                 steps = "platform.steps" if _is_uniform(statement) else "range"
                 head = f"for {self.name(counter)} in {steps}({self.values([start, stop])}):"

@@ -6,6 +6,7 @@
 #include "register/op_def_registry.h"
 #include "tiling/platform/platform_ascendc.h"
 #include "../op_kernel/fast_gelu_grad_tiling_data.h"
+#include "tw_host_math.h"
 
 // Refuses the call unless the condition holds.
 #define REQUIRE(condition, message) \
@@ -18,40 +19,19 @@
 
 namespace FastGeluGradHost {
 
-using Shape = gert::Shape;
-
-inline int64_t Rank(const Shape &shape) { return static_cast<int64_t>(shape.GetDimNum()); }
-inline int64_t Size(const Shape &shape) { return shape.GetShapeSize(); }
-inline int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
-inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-inline int64_t AlignDown(int64_t a, int64_t b) { return a / b * b; }
-
-// Checks a call, and gives its outputs their shapes. Graphs and aclnn calls both come here.
-template <typename Context>
-ge::graphStatus ShapeOutputs([[maybe_unused]] Context *context, const Shape &dyShape,
-        [[maybe_unused]] const Shape &xShape, Shape &zShape)
-{
-    zShape = dyShape;
-
-    return ge::GRAPH_SUCCESS;
-}
+using TwHost::AlignDown, TwHost::CeilDiv, TwHost::Min;
+static inline int64_t Rank(const gert::Shape &shape) { return static_cast<int64_t>(shape.GetDimNum()); }
 
 static ge::graphStatus Tiling(gert::TilingContext *context)
 {
     REQUIRE(context->GetInputShape(0) != nullptr, "dy is missing");
-    const Shape &dyShape = context->GetInputShape(0)->GetStorageShape();
+    const gert::Shape &dyShape = context->GetInputShape(0)->GetStorageShape();
     REQUIRE(context->GetInputShape(1) != nullptr, "x is missing");
-    const Shape &xShape = context->GetInputShape(1)->GetStorageShape();
+    const gert::Shape &xShape = context->GetInputShape(1)->GetStorageShape();
     REQUIRE(context->GetOutputShape(0) != nullptr, "z is missing");
-    const Shape &zShape = context->GetOutputShape(0)->GetStorageShape();
-
-    // An aclnn call brings its own outputs, and nothing else has checked them.
-    Shape zExpected;
-    if (ShapeOutputs(context, dyShape, xShape, zExpected) != ge::GRAPH_SUCCESS) {
-        return ge::GRAPH_FAILED;
-    }
-    REQUIRE(Size(zShape) == Size(zExpected), "z has the wrong shape");
-    REQUIRE(Size(zShape) > 0, "there is no element to write");
+    const gert::Shape &zShape = context->GetOutputShape(0)->GetStorageShape();
+    REQUIRE(zShape.GetShapeSize() == dyShape.GetShapeSize(), "z has the wrong shape");
+    REQUIRE(zShape.GetShapeSize() > 0, "there is no element to write");
 
     REQUIRE(context->GetInputDesc(0) != nullptr, "dy is missing");
     const ge::DataType dtype = context->GetInputDesc(0)->GetDataType();
@@ -60,19 +40,18 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
     REQUIRE(context->GetPlatformInfo() != nullptr, "the platform is not known");
     platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
     const int64_t aivNum = platform.GetCoreNumAiv();
-    REQUIRE(aivNum > 0, "the platform has no vector core");
     uint64_t ubSize = 0;
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ubSize);
     const int64_t ubBytes = static_cast<int64_t>(ubSize);
-    REQUIRE(ubBytes > 0, "the platform has no UB");
+    REQUIRE(aivNum > 0 && ubBytes > 0, "the platform has no vector core");
 
     size_t *workspaceSizes = context->GetWorkspaceSizes(1);
     FastGeluGradTilingData *tiling = context->GetTilingData<FastGeluGradTilingData>();
     REQUIRE(workspaceSizes != nullptr && tiling != nullptr, "there is no room for the tiling data");
     *tiling = FastGeluGradTilingData{};
 
-    tiling->totalDataNum = Size(xShape);
-    REQUIRE(Size(xShape) > 0, "pass a tensor that is not empty");
+    tiling->totalDataNum = xShape.GetShapeSize();
+    REQUIRE(xShape.GetShapeSize() > 0, "pass a tensor that is not empty");
     REQUIRE(aivNum > 0 && ubBytes > 0, "use a chip that has cores and UB");
     REQUIRE(Rank(dyShape) == Rank(xShape), "give dy and x one shape; this kernel does not broadcast");
     for (int64_t axis = 0; axis < Rank(dyShape); ++axis) {
@@ -81,8 +60,9 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
 
     const int64_t tileLength = AlignDown(ubBytes / 32, 64);
     REQUIRE(tileLength > 0, "use a chip with a larger UB");
-    const int64_t coreNum = tileLength >= Size(xShape) ? 1 : Min(aivNum, CeilDiv(Size(xShape), 32 / elementBytes));
-    const int64_t blocks = CeilDiv(Size(xShape), 32 / elementBytes);
+    const int64_t coreNum = tileLength >= xShape.GetShapeSize() ? 1 :
+            Min(aivNum, CeilDiv(xShape.GetShapeSize(), 32 / elementBytes));
+    const int64_t blocks = CeilDiv(xShape.GetShapeSize(), 32 / elementBytes);
     tiling->smallCoreDataNum = blocks / coreNum * (32 / elementBytes);
     tiling->bigCoreDataNum = tiling->smallCoreDataNum + (32 / elementBytes);
     tiling->tailBlockNum = blocks % coreNum;
@@ -100,23 +80,14 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
 static ge::graphStatus InferShape(gert::InferShapeContext *context)
 {
     REQUIRE(context->GetInputShape(0) != nullptr, "dy is missing");
-    const Shape &dyShape = *context->GetInputShape(0);
-    REQUIRE(context->GetInputShape(1) != nullptr, "x is missing");
-    const Shape &xShape = *context->GetInputShape(1);
-    Shape zShape;
-    if (ShapeOutputs(context, dyShape, xShape, zShape) != ge::GRAPH_SUCCESS) {
-        return ge::GRAPH_FAILED;
-    }
-
     REQUIRE(context->GetOutputShape(0) != nullptr, "z is missing");
-    *context->GetOutputShape(0) = zShape;
+    *context->GetOutputShape(0) = *context->GetInputShape(0);
     return ge::GRAPH_SUCCESS;
 }
 
 static ge::graphStatus InferDataType(gert::InferDataTypeContext *context)
 {
-    const ge::DataType dtype = context->GetInputDataType(0);
-    context->SetOutputDataType(0, dtype);
+    context->SetOutputDataType(0, context->GetInputDataType(0));
     return ge::GRAPH_SUCCESS;
 }
 

@@ -11,18 +11,16 @@
 
 #include "kernel_operator.h"
 #include "fast_gelu_grad_tiling_data.h"
+#include "tw_kernel_math.h"
 
 namespace NsFastGeluGrad {
 
-__aicore__ inline int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
+using TwKernel::Min;
 
 template <typename T>
 class KernelFastGeluGrad {
 public:
-    __aicore__ inline KernelFastGeluGrad() {}
-
-    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, [[maybe_unused]] GM_ADDR workspace,
-            const FastGeluGradTilingData *tiling)
+    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, const FastGeluGradTilingData *tiling)
     {
         tiling_ = tiling;
         const int64_t core = AscendC::GetBlockIdx();

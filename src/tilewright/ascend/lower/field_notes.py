@@ -1,0 +1,42 @@
+"""What the fields of a generated kernel's tiling data mean, for those who read its C++."""
+
+from typing import get_args, get_type_hints
+
+from tilewright.ascend.lower.rectangle_tiling import Tile
+from tilewright.ascend.program.builder import current
+
+_NOTES = {
+    **{name: get_args(x)[1] for name, x in get_type_hints(Tile, include_extras=True).items()},
+    "totalDataNum": "elements in all",
+    "smallCoreDataNum": "elements of a small core",
+    "bigCoreDataNum": "elements of a big core, which takes one GM request more",
+    "tailBlockNum": "big cores; they come first",
+    "tileLength": "elements in a tile's buffer",
+    "tileColumns": "columns of a full tile",
+    "tileRows": "rows of a full tile",
+    "groupPitch": "from row to row of a group's totals in UB",
+    "groupLength": "elements in a buffer for a group's totals",
+    "groupNum": "groups: tiles that differ along an extent that is not reduced",
+    "extents": "the sizes of the merged axes, innermost first",
+    "isReduced": "for each extent",
+    "extentNum": "extents in use",
+    "tileNums": "tiles along each extent",
+    "broadcasts": "whether the tensors differ in shape, and so are cut into rectangles",
+    "gathers": "whether cores merge totals by reading all of them, and not by atomics",
+    "slotLength": "elements of the workspace for each total",
+    "variant": "which ProcessFor function serves the attributes",
+    "plan": "which sequence of stages suits the shapes",
+    "coreNum": "cores that have a share in the stage",
+    "tensorNum": "tensors in each list",
+    "tensorDataNums": "elements of each tensor",
+    "tempStart": "bytes of the workspace before the temporaries",
+    "tempOffsets": "bytes from there to each temporary",
+}
+_STRIDES = "elements from one index to the next along each extent; 0 where it is broadcast"
+
+
+def explain_fields() -> None:
+    """At the end of Tiling."""
+    for name, field in current().fields.items():
+        own = name.removesuffix("Of")
+        field.note = field.note or (_STRIDES if own.endswith("Strides") else _NOTES.get(own, ""))
