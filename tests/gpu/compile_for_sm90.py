@@ -11,6 +11,7 @@ from triton.runtime.jit import mangle_type
 
 import tilewright as tw
 from tests import formulas
+from tests.movement import EXAMPLES, tensors_for
 from tilewright import lang
 from tilewright.call.signature import Arguments
 from tilewright.gpu import execute, launches
@@ -78,21 +79,34 @@ def facts(op, *inputs, **attributes):
 
 execute.function = Compiler
 library._run_on_device = lambda *call: on_gpu.run_on(torch.device("cpu"), *call)
-x, odd = torch.empty(1024, 1024), torch.empty(100_003)
-words, small = odd.long(), odd.to(torch.uint8)
-report = {
-    "integers": facts(integers, words, words.int(), small, odd.bool(), odd),
-    "monoids": facts(monoids, words, small),
-    "softplus": facts(tw.softplus_v2_grad, odd.bfloat16(), odd.bfloat16()),
-    "everything": facts(everything, odd),
-    "float64": facts(tw.lp_norm, odd.double()[:900], p=2.5),
-    "list": facts(tw.foreach_round_off_number, [odd.half(), x.half()], round_mode="ceil"),
-    "ceil": facts(tw.foreach_round_off_number, [odd], round_mode="ceil"),
-    "rows": facts(tw.lp_norm_v3, x.half(), axis=0),
-    "columns": facts(tw.lp_norm_v3, x, axis=1, p=float("-inf")),
-    "whole": facts(tw.lp_norm_v3, x, p=3),
-    "backward": facts(tw.grad(formulas.layer_norm), x, x, x[0], x[0]),
-}
-launches.NARROW_LIMIT = 0
-report["64-bit"] = facts(formulas.softmax, x[:, :512])
-print(json.dumps(report))
+
+
+def arithmetic():
+    x, odd = torch.empty(1024, 1024), torch.empty(100_003)
+    words, small = odd.long(), odd.to(torch.uint8)
+    report = {
+        "integers": facts(integers, words, words.int(), small, odd.bool(), odd),
+        "monoids": facts(monoids, words, small),
+        "softplus": facts(tw.softplus_v2_grad, odd.bfloat16(), odd.bfloat16()),
+        "everything": facts(everything, odd),
+        "float64": facts(tw.lp_norm, odd.double()[:900], p=2.5),
+        "list": facts(tw.foreach_round_off_number, [odd.half(), x.half()], round_mode="ceil"),
+        "ceil": facts(tw.foreach_round_off_number, [odd], round_mode="ceil"),
+        "rows": facts(tw.lp_norm_v3, x.half(), axis=0),
+        "columns": facts(tw.lp_norm_v3, x, axis=1, p=float("-inf")),
+        "whole": facts(tw.lp_norm_v3, x, p=3),
+        "backward": facts(tw.grad(formulas.layer_norm), x, x, x[0], x[0]),
+    }
+    launches.NARROW_LIMIT = 0
+    report["64-bit"] = facts(formulas.softmax, x[:, :512])
+    print(json.dumps(report))
+
+
+def movement():
+    names = "rotary", "positions", "gather rows", "cross entropy", "scatter prod", "index_add"
+    report = {}
+    for name in (*names, "argmax", "cumsum", "cummax", "sort"):
+        example = EXAMPLES[name]
+        inputs = map(torch.from_numpy, tensors_for(example, "float16"))
+        report[name] = facts(tw.operator(example.formula), *inputs)
+    print(json.dumps(report))

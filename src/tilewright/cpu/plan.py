@@ -15,10 +15,9 @@ from tilewright.cpu.kernel import CpuLaunch
 from tilewright.cpu.launches import CpuWork, WorkRequest, plan_work
 from tilewright.cpu.runtime.native import runtime
 from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, PlanField
-from tilewright.errors import IndexRangeError
 from tilewright.ir.attributes import Value
 from tilewright.ir.dtypes import NUMBER_RANK, Array, TensorType, native
-from tilewright.ir.evaluate import check_indices
+from tilewright.ir.evaluate import check_indices, refuse_indices
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import Node
 from tilewright.ir.shapes import MAX_RANK, Shape
@@ -56,15 +55,14 @@ def _number_words(numbers: Sequence[float]) -> Array:
 def _refuse_indices(
     graph: Graph, values: Mapping[str, Value], members: Sequence[Member], arrays: Sequence[Array]
 ) -> NoReturn:
-    """A kernel has met an index that is out of range. Find out which."""
+    """A kernel has met an index that is out of range, in some member."""
+    sets = []
     for position, member in enumerate(members):
         given = zip(arrays[position :: len(members)], member.result.tensors, strict=False)
-        tensors = [array.item() if kind.rank == NUMBER_RANK else array for array, kind in given]
+        sets.append([array.item() if kind.rank == NUMBER_RANK else array for array, kind in given])
+    for tensors in sets[:-1]:
         check_indices(graph, tensors, values)
-    raise IndexRangeError(
-        f"an index that {graph.name} computes from floats is out of range once they are rounded; "
-        "clamp it"
-    )
+    refuse_indices(graph, sets[-1], values)
 
 
 class Plan:

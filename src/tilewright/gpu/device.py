@@ -117,3 +117,64 @@ def from_word(word, DTYPE: tl.constexpr):
         return word.to(DTYPE, bitcast=True)
     else:
         return word.to(DTYPE)
+
+
+@triton.jit
+def checked(index, extent, mask, fault):
+    """An index that is out of range sets `fault`, and counts as 0."""
+    outside = (index < 0) | (index >= extent)
+    if mask is not None:
+        outside = outside & mask
+    tl.store(fault + tl.zeros(outside.shape, tl.int32), 1, mask=outside)
+    return tl.where((index < 0) | (index >= extent), 0, index)
+
+
+@triton.jit
+def later_maximum(a, a_at, b, b_at):
+    """Of two stretches of a line. The later wins a tie, and a NaN beats any number."""
+    wins = (a <= b) | (b != b)
+    return tl.where(wins, b, a), tl.where(wins, b_at, a_at)
+
+
+@triton.jit
+def later_minimum(a, a_at, b, b_at):
+    wins = (b <= a) | (b != b)
+    return tl.where(wins, b, a), tl.where(wins, b_at, a_at)
+
+
+@triton.jit
+def last_column(x, WIDTH: tl.constexpr):
+    is_last = tl.arange(0, WIDTH)[None, :] == WIDTH - 1
+    return tl.sum(tl.where(is_last, x, 0), 1, keep_dims=True).to(x.dtype)
+
+
+@triton.jit
+def sort_key(x):
+    """An int64 that orders as `x` does, with NaN last and -0 equal to 0."""
+    if x.dtype.is_floating():
+        largest = tl.full((), 0x7FFFFFFFFFFFFFFF, tl.int64)
+        bits = tl.where(x == 0, 0.0, x).to(tl.float64).to(tl.int64, bitcast=True)
+        return tl.where(x != x, largest, bits ^ ((bits >> 63) & largest))
+    else:
+        return x.to(tl.int64)
+
+
+@triton.jit
+def merge(line, merged, total, index, inside, length, run):
+    """Move each element to its place among its own run and the neighbouring one."""
+    key = tl.load(line + index, mask=inside, other=0)
+    is_right = index // run % 2 == 1
+    pair = index // (2 * run) * (2 * run)
+    start = tl.where(is_right, pair, pair + run)
+    size = tl.minimum(length - start, run)
+    before = tl.zeros(key.shape, tl.int64)  # how many of the other run come first
+    step = run + tl.zeros((), tl.int64)
+    while step > 0:
+        exists = inside & (before + step <= size)
+        probe = tl.load(line + start + before + step - 1, mask=exists, other=0)
+        comes_first = exists & ((probe < key) | (is_right & (probe == key)))
+        before = tl.where(comes_first, before + step, before)
+        step = step // 2
+    place = merged + pair + index % run + before
+    tl.store(place, key, mask=inside)
+    tl.store(place + total, tl.load(line + total + index, mask=inside), mask=inside)

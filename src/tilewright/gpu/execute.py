@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from tilewright.gpu import elementwise, reduction
+from tilewright.gpu import elementwise, lines, reduction
 from tilewright.gpu.kernel import Batch, TritonKernel
-from tilewright.gpu.launches import GpuLaunch, GpuWork
+from tilewright.gpu.launches import FAULT, GpuLaunch, GpuWork
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import Node
 
@@ -30,7 +30,8 @@ _Ready = tuple[GpuLaunch, list[torch.Tensor]]
 @cache
 def function(kernel: TritonKernel, batch: Batch | None) -> Any:
     """The Triton function. Triton reads its source back, so that goes into the line cache."""
-    text = (reduction if kernel.reduced_loops else elementwise).write(kernel, batch)
+    writer = lines if kernel.line else reduction if kernel.reduced_loops else elementwise
+    text = writer.write(kernel, batch)
     if os.environ.get("TILEWRIGHT_PRINT_CODE"):
         print(text, file=sys.stderr)
     name = f"tilewright_kernel_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
@@ -41,14 +42,18 @@ def function(kernel: TritonKernel, batch: Batch | None) -> Any:
 
 
 def execute(
-    members: Sequence[tuple[GpuWork, Sequence[torch.Tensor]]],
-    numbers: Sequence[float],
+    members: Sequence[tuple[GpuWork, tuple[float, ...], Sequence[torch.Tensor]]],
     device: torch.device,
 ) -> list[dict[int, torch.Tensor]]:
-    """Gives each member's tensors by number. Members that need the same kernel share a launch."""
+    """A member is its work, its numbers and its inputs. Gives each one's tensors by number.
+
+    Members that need the same kernel share a launch.
+    """
     everything, queues = [], []
-    for work, inputs in members:
+    for work, numbers, inputs in members:
         tensors = dict(enumerate(inputs))
+        if work.needs_fault:
+            tensors[FAULT] = torch.zeros(1, dtype=torch.int64, device=device)
         for number, (dtype, shape, strides, _) in work.new.items():
             steps = [stride // dtype.itemsize for stride in strides]
             tensors[number] = torch.empty_strided(
@@ -56,12 +61,14 @@ def execute(
             )
         everything.append(tensors)
         raw = {i: t.view(torch.uint8) if t.dtype is torch.bool else t for i, t in tensors.items()}
-        queues.append([(launch, [raw[i] for i in launch.tensors]) for launch in work.launches])
+        queues.append([(each, numbers, [raw[i] for i in each.tensors]) for each in work.launches])
     for turn in zip_longest(*queues):
-        alike: dict[tuple[TritonKernel, tuple[int, ...]], list[_Ready]] = defaultdict(list)
-        for launch, operands in filter(None, turn):
-            alike[launch.kernel, launch.blocks].append((launch, operands))
-        for (kernel, blocks), group in alike.items():
+        alike: dict[tuple[TritonKernel, tuple[int, ...], tuple[float, ...]], list[_Ready]] = (
+            defaultdict(list)
+        )
+        for launch, numbers, operands in filter(None, turn):
+            alike[launch.kernel, launch.blocks, numbers].append((launch, operands))
+        for (kernel, blocks, numbers), group in alike.items():
             batch, arguments = _arguments(group, device)
             grid = (sum(launch.programs for launch, _ in group),)
             attributes = [_rounded(numbers[node.value], node) for node in kernel.numbers]

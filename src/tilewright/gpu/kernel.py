@@ -1,10 +1,18 @@
 """What a Triton kernel is specialised on, and the names of its arguments."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op, walk
+from tilewright.schedule.steps import Scan, Scatter, Sort
+
+
+class SortPhase(IntEnum):
+    KEYS = 0
+    MERGE = 1
+    RESULTS = 2
 
 
 @dataclass(frozen=True)
@@ -13,13 +21,32 @@ class TritonKernel:
     dtypes: tuple[DType, ...]  # of the inputs, then of the outputs
     kept_loops: int
     reduced_loops: int  # 0 if it is elementwise
-    step: int | None  # which launch of a split reduction this is; None if one does it all
+    step: int | None  # which launch of a split reduction or a sort; None if one does it all
     wide: bool  # whether offsets need 64 bits
+    has_starts: bool = False  # whether operands start somewhere inside their tensors
+    positions: tuple[int, ...] = ()  # the inputs without memory, whose value is their offset
+    line: Scan | Sort | Scatter | None = None  # instead of roots; its axis is the reduced loop
+
+    @cached_property
+    def indexed(self) -> tuple[int, ...]:
+        """The inputs that a TAKE reads."""
+        return tuple(sorted({n.args[0].value for n in walk(self.roots) if n.op is Op.TAKE}))
+
+    @property
+    def may_fault(self) -> bool:
+        return bool(self.indexed) or isinstance(self.line, Scatter)
+
+    @property
+    def is_atomic(self) -> bool:
+        """Whether it is a scatter that the GPU can add up in any order."""
+        is_sum = isinstance(self.line, Scatter) and self.line.combine == "sum"
+        return is_sum and self.dtypes[-1].itemsize >= 4
 
     @cached_property
     def pointers(self) -> tuple[str, ...]:
         return (
             *(f"tensor{i}" for i in range(len(self.dtypes))),
+            *["fault"] * self.may_fault,
             *["partials"] * (self.step is not None),
         )
 
@@ -34,10 +61,14 @@ class TritonKernel:
         loops = [f"kept{i}" for i in range(self.kept_loops)]
         loops += [f"reduced{i}" for i in range(self.reduced_loops)]
         ends = ["", *(f"_stride{i}" for i in range(len(self.dtypes)))]
-        counts = (
-            ("groups", "length", "chunk", "chunks", "tasks") if self.reduced_loops else ("groups",)
-        )
-        return (*counts, *(loop + end for loop in loops for end in ends))
+        counts = ["groups"]
+        if self.line is not None:  # `count` is the last operand's length, or that of sorted runs
+            counts += "length", "tasks", "count", "side"
+        elif self.reduced_loops:
+            counts += "length", "chunk", "chunks", "tasks"
+        starts = (f"start{i}" for i in range(len(self.dtypes) * self.has_starts))
+        indexed = (f"indexed{i}{end}" for i in self.indexed for end in ("", "_stride"))
+        return (*counts, *(loop + end for loop in loops for end in ends), *starts, *indexed)
 
 
 @dataclass(frozen=True)

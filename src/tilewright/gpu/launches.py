@@ -1,24 +1,28 @@
 """Planning a call's work on one set of tensors: kernels, sizes and grids. Needs no GPU."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from tilewright.gpu.forms import forms_of
-from tilewright.gpu.kernel import TritonKernel
+from tilewright.gpu.kernel import SortPhase, TritonKernel
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import Node
 from tilewright.schedule import layout
-from tilewright.schedule.layout import View, ceil_div, round_up
-from tilewright.schedule.loops import Nest, nest
-from tilewright.schedule.stages import cut
+from tilewright.schedule.calls import LineWork, Region, line_loops, schedule_call
+from tilewright.schedule.layout import Loop, View, ceil_div, round_up
+from tilewright.schedule.loops import Nest
+from tilewright.schedule.steps import Scan, Scatter, Sort, renumbered
 
 NARROW_LIMIT = 2**31 - 2**20  # offsets past this get 64 bits; the margin is for masked lanes
 _BLOCK = 2048  # elements per step of a program: 16 for each thread of 4 warps
 _MAX_COLUMNS = 64
 _ENOUGH_PROGRAMS = 1024  # several for each multiprocessor of a large GPU
 _MIN_CHUNK_STEPS = 4
+_MAX_SCATTERED_LINES = 128  # one for each thread
+FAULT = -1  # the number of the tensor that kernels set on meeting an index that is out of range
 
 
 class GpuLaunch(NamedTuple):
@@ -33,40 +37,105 @@ class GpuWork(NamedTuple):
     launches: tuple[GpuLaunch, ...]
     new: dict[int, View]  # the tensors to allocate; partial results have negative numbers
 
+    @property
+    def needs_fault(self) -> bool:
+        return any(FAULT in launch.tensors for launch in self.launches)
+
 
 @lru_cache(maxsize=4096)
 def plan_work(roots: tuple[Node, ...], inputs: tuple[View, ...]) -> GpuWork:
-    tensors = dict(enumerate(inputs))
+    parts, views, _ = schedule_call(roots, inputs, ())
+    tensors = dict(enumerate(views))
     launches = []
-    for stage in cut(roots, [view.shape for view in inputs]):
-        if (loops := nest(stage, tensors)) is None:
+    for part in parts:
+        if isinstance(part, LineWork):
+            launches += _plan_lines(part, tensors)
             continue
-        views = [tensors[tensor] for tensor in loops.operands]
-        reach = max(math.prod(stage.shape), *(v.bounds[1] // v.dtype.itemsize for v in views))
-        kernel = TritonKernel(
-            loops.roots,
-            tuple(view.dtype for view in views),
-            len(loops.kept),
-            len(loops.reduced),
-            step=None,
-            wide=reach > NARROW_LIMIT,
-        )
-        strides = tuple(
-            size
-            for loop in loops.kept + loops.reduced
-            for size in (
-                loop.extent,
-                *(s // v.dtype.itemsize for s, v in zip(loop.strides, views, strict=True)),
-            )
-        )
-        groups = math.prod(loop.extent for loop in loops.kept)
-        whole = GpuLaunch(
-            kernel, (_BLOCK,), loops.operands, (groups, *strides), ceil_div(groups, _BLOCK)
-        )
+        loops = part.loops
+        whole = _launch(loops.roots, part.regions, loops.kept, loops.reduced)
         launches += _tile(whole, loops, tensors) if loops.reduced else [whole]
     return GpuWork(
         tuple(launches), {i: view for i, view in tensors.items() if i not in range(len(inputs))}
     )
+
+
+def _launch(
+    roots: tuple[Node, ...],
+    regions: Sequence[Region],
+    kept: Sequence[Loop],
+    reduced: Sequence[Loop],
+) -> GpuLaunch:
+    """As an elementwise kernel takes it."""
+    units = [1 if region.tensor is None else region.view.dtype.itemsize for region in regions]
+    starts, indexed, reach = [], [], math.prod(loop.extent for loop in (*kept, *reduced))
+    for (view, _, offset, axis), unit in zip(regions, units, strict=True):
+        extent, stride = axis or (0, 0)
+        starts.append(offset // unit)
+        indexed += [extent, stride // unit] * (axis is not None)
+        reach = max(reach, (offset + view.bounds[1] + extent * abs(stride)) // unit)
+    kernel = TritonKernel(
+        roots,
+        tuple(region.view.dtype for region in regions),
+        len(kept),
+        len(reduced),
+        step=None,
+        wide=reach > NARROW_LIMIT,
+        has_starts=any(starts),
+        positions=tuple(at for at, region in enumerate(regions) if region.tensor is None),
+    )
+    groups = math.prod(loop.extent for loop in kept)
+    sizes = [groups]
+    for loop in (*kept, *reduced):
+        sizes += loop.extent, *(step // u for step, u in zip(loop.strides, units, strict=True))
+    sizes += starts * kernel.has_starts + indexed
+    # An operand without memory still has a pointer, which is never used.
+    tensors = [FAULT if region.tensor is None else region.tensor for region in regions]
+    tensors += [FAULT] * kernel.may_fault
+    return GpuLaunch(kernel, (_BLOCK,), tuple(tensors), tuple(sizes), ceil_div(groups, _BLOCK))
+
+
+def _plan_lines(work: LineWork, tensors: dict[int, View]) -> list[GpuLaunch]:
+    along, lines, side_by_side = line_loops(work)
+    whole, step = _launch((), work.regions, lines, [along]), work.step
+    kernel = replace(whole.kernel, line=renumbered(step))
+    (groups, *strides), length = whole.sizes, along.extent
+    count = work.regions[-1].view.shape[step.axis]
+    tile, width = _block(groups, length, by_rows=not side_by_side)
+    is_in_order = isinstance(step, Scan) or (isinstance(step, Scatter) and not kernel.is_atomic)
+    if is_in_order and isinstance(step, Scatter):
+        tile, width = min(_power_of_two(groups), _MAX_SCATTERED_LINES), 1
+    tasks = 1 if is_in_order else ceil_div(length, width)
+
+    def launch(phase: int | None, more: Sequence[int], count: int, side: int = 0) -> GpuLaunch:
+        sizes = groups, length, tasks, count, side, *strides
+        programs = ceil_div(groups, tile) * tasks
+        operands = *whole.tensors, *more
+        return GpuLaunch(replace(kernel, step=phase), (tile, width), operands, sizes, programs)
+
+    if not isinstance(step, Sort):
+        return [launch(None, [FAULT] * kernel.may_fault, count)]
+    keys, merges = _new_partials(tensors, 4 * groups * length), (length - 1).bit_length()
+    return [
+        launch(SortPhase.KEYS, [keys], count),
+        *(launch(SortPhase.MERGE, [keys], 2**turn, turn % 2) for turn in range(merges)),
+        launch(SortPhase.RESULTS, [keys], count, merges % 2),
+    ]
+
+
+def _new_partials(tensors: dict[int, View], words: int) -> int:
+    number = FAULT - 1 - len(tensors)
+    tensors[number] = layout.dense(dtypes.int64, (words,))
+    return number
+
+
+def _block(groups: int, length: int, by_rows: bool) -> tuple[int, int]:
+    """How many groups a program takes, and how many elements of each at a time."""
+    # Neighbouring threads must read neighbouring memory: along a row, or across columns.
+    if by_rows:
+        tile = _BLOCK // min(_power_of_two(length), _BLOCK)
+    else:
+        tile = max(min(_power_of_two(groups), _MAX_COLUMNS), _BLOCK // _power_of_two(length))
+    return tile, _BLOCK // tile
 
 
 def _power_of_two(size: int) -> int:
@@ -76,12 +145,8 @@ def _power_of_two(size: int) -> int:
 def _tile(whole: GpuLaunch, loops: Nest, tensors: dict[int, View]) -> list[GpuLaunch]:
     groups, *strides = whole.sizes
     length = math.prod(loop.extent for loop in loops.reduced)
-    # Neighbouring threads must read neighbouring memory: along a row, or across columns.
-    if loops.by_rows:
-        tile = _BLOCK // min(_power_of_two(length), _BLOCK)
-    else:
-        tile = max(min(_power_of_two(groups), _MAX_COLUMNS), _BLOCK // _power_of_two(length))
-    width, tiles = _BLOCK // tile, ceil_div(groups, tile)
+    tile, width = _block(groups, length, loops.by_rows)
+    tiles = ceil_div(groups, tile)
     chunks = max(
         min(_ENOUGH_PROGRAMS // tiles, length // (_MIN_CHUNK_STEPS * width), _BLOCK // tile), 1
     )
@@ -95,8 +160,8 @@ def _tile(whole: GpuLaunch, loops: Nest, tensors: dict[int, View]) -> list[GpuLa
             )
         ]
 
-    chunks, forms, partials = ceil_div(length, chunk), forms_of(loops.roots), -1 - len(tensors)
-    tensors[partials] = layout.dense(dtypes.int64, (forms.slot_count * groups * chunks,))
+    chunks, forms = ceil_div(length, chunk), forms_of(loops.roots)
+    partials = _new_partials(tensors, forms.slot_count * groups * chunks)
     launches = []
     for step in range(forms.last_step + 1):
         tasks = 1 if all(forms.is_per_group) and step == forms.last_step else chunks

@@ -112,7 +112,7 @@ class Writer:
     def _read_row(self, names: Sequence[str], aligned: bool) -> None:
         self.line(f"row = table + tl.load(owners + program) * {1 + len(names)}")
         self.line(f"program -= tl.load(row).to({self.index_type})")
-        kinds = [*map(triton_type, self.kernel.dtypes), "tl.int64"]
+        kinds = [*map(triton_type, self.kernel.dtypes), "tl.int64", "tl.int64"]
         for index, name in enumerate(names):
             kind = (
                 f"tl.pointer_type({kinds[index]})"
@@ -147,8 +147,10 @@ class Writer:
         for loop in range(loops - 1):
             places.append(self.name(f"{index} % {kind}{loop}"))
             index = self.name(f"{index} // {kind}{loop}")
+        has_start = self.kernel.has_starts and kind == "kept"
         return [
-            " + ".join(
+            f"start{operand} + " * has_start
+            + " + ".join(
                 f"{at} * {kind}{loop}_stride{operand}" for loop, at in enumerate([*places, index])
             )
             for operand in range(len(self.kernel.dtypes))
@@ -169,8 +171,15 @@ class Writer:
         args, dtype = [names[arg] for arg in node.args], node.dtype
         assert dtype is not None
         match node.op:
-            case Op.INPUT:
-                load = f"tl.load(tensor{node.value} + ({offsets[node.value]}), mask={mask})"
+            case Op.INPUT if node.value in self.kernel.positions:
+                return f"({offsets[node.value]}).to({triton_type(dtype)})"
+            case Op.INPUT | Op.TAKE:
+                operand = (node.args[0] if node.op is Op.TAKE else node).value
+                at = offsets[operand]
+                if node.op is Op.TAKE:
+                    index = f"device.checked({args[1]}, indexed{operand}, {mask}, fault)"
+                    at += f" + {index}.to({self.index_type}) * indexed{operand}_stride"
+                load = f"tl.load(tensor{operand} + ({at}), mask={mask})"
                 return f"{load} != 0" if node.is_condition else load
             case Op.ATTRIBUTE:
                 return f"tl.full((), {_parameter(node)}, {triton_type(dtype)})"

@@ -6,10 +6,11 @@ a cast rounds them; integers have their own dtype. Composites are not decomposed
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from tilewright.errors import IndexRangeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Value
 from tilewright.ir.dtypes import Array
@@ -73,6 +74,15 @@ def check_indices(graph: Graph, tensors: Sequence[Any], values: Mapping[str, Val
         )
         if math.prod(shapes[user.args[-1]]):
             check_range(np.asarray(results[index]), shapes[user.args[0]][user.value.axis], name)
+
+
+def refuse_indices(graph: Graph, tensors: Sequence[Any], values: Mapping[str, Value]) -> NoReturn:
+    """For a target that has met an index out of range."""
+    check_indices(graph, tensors, values)
+    raise IndexRangeError(
+        f"an index that {graph.name} computes from floats is out of range once they are rounded; "
+        "clamp it"
+    )
 
 
 def _widens_integers(node: Node) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 
 import torch
@@ -12,10 +12,11 @@ import torch
 from tilewright.call import tensors
 from tilewright.errors import ArgumentValueError, Error
 from tilewright.gpu.execute import execute
-from tilewright.gpu.launches import GpuWork, plan_work
+from tilewright.gpu.launches import FAULT, GpuWork, plan_work
 from tilewright.ir.dtypes import DType
+from tilewright.ir.evaluate import refuse_indices
 from tilewright.schedule.layout import View
-from tilewright.schedule.specialise import numbers_of, specialise
+from tilewright.schedule.specialise import specialise
 from tilewright.torch.programs import Program
 
 _Layout = tuple[torch.dtype, torch.Size, tuple[int, ...]]
@@ -41,10 +42,18 @@ def run_on(
         for t in flat
     ]
     layouts = tuple((tensor.dtype, tensor.shape, tensor.stride()) for tensor in flat)
-    works, attributes = _plan(program, layouts, tuple(map(float.hex, numbers)))
-    members = list(zip(works, zip(*program.by_parameter(flat), strict=True), strict=True))
+    planned = _plan(program, layouts, tuple(map(float.hex, numbers)))
+    inputs = list(zip(*program.by_parameter(flat), strict=True))
+    members = [(*work, given) for work, given in zip(planned, inputs, strict=True)]
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-        found = execute(members, attributes, device)
+        found = execute(members, device)
+        # Reading the flags waits for the device, which a graph that is being captured cannot.
+        is_capturing = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+    if program.graph.reads_indices and not is_capturing:
+        for given, each in zip(inputs, found, strict=True):
+            if FAULT in each and each[FAULT].item():
+                arrays = [tensors.borrowed("a tensor", t.detach().cpu()) for t in given]
+                refuse_indices(program.graph, arrays, program.values(numbers))
     first = len(program.graph.inputs)
     return [each[first + output] for output in range(len(program.graph.outputs)) for each in found]
 
@@ -52,7 +61,7 @@ def run_on(
 @lru_cache(maxsize=512)
 def _plan(
     program: Program, layouts: tuple[_Layout, ...], spelled: tuple[str, ...]
-) -> tuple[list[GpuWork], tuple[float, ...]]:
+) -> list[tuple[GpuWork, tuple[float, ...]]]:
     """The numbers come as text, in which 0.0 and -0.0 differ."""
     if find_spec("triton") is None:
         raise Error('CUDA tensors need Triton; in a clone, run pip install ".[gpu]"')
@@ -62,13 +71,14 @@ def _plan(
     ]
     results = program.check(stand_ins, numbers)
     values = program.values(numbers)
-    typings = {result.tensors for result in results}
-    roots = {types: specialise(program.graph, values, types).roots for types in typings}
-    works = [
-        plan_work(roots[result.tensors], tuple(map(_view, members)))
-        for result, *members in zip(results, *program.by_parameter(stand_ins), strict=True)
-    ]
-    return works, tuple(numbers_of(program.graph, values).values())
+    specialised = cache(partial(specialise, program.graph, values))
+    works = []
+    for result, *members in zip(results, *program.by_parameter(stand_ins), strict=True):
+        views = tuple(map(_view, members))
+        shapes = tuple(view.shape for view in views if program.graph.moves_data)
+        roots, attributes = specialised(result.tensors, shapes)
+        works.append((plan_work(roots, views), attributes))
+    return works
 
 
 def _view(tensor: torch.Tensor) -> View:

@@ -36,7 +36,8 @@ class Program:
     def __init__(self, text: str) -> None:
         self.text, self.graph = text, serial.loads(text)
         # A program saved without this key was traced with contiguous results, and relies on them.
-        self.keeps_layout = _KEEPS_LAYOUT in json.loads(text)
+        # A formula that moves data has them too.
+        self.keeps_layout = _KEEPS_LAYOUT in json.loads(text) and not self.graph.moves_data
         self._inputs_behind: dict[tuple[int, ...], frozenset[int]] = {}
         self._gradients: dict[tuple[tuple[int, ...], tuple[int, ...]], Program] = {}
         self._plain, self._over_lists = (

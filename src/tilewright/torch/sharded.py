@@ -40,6 +40,11 @@ def is_sharded(value: object) -> bool:
 def run(
     program: Program, flat: Sequence[Tensor], numbers: Sequence[float], run_locally: RunLocally
 ) -> list[Tensor]:
+    if program.graph.moves_data:
+        raise ArgumentTypeError(
+            f"{program.graph.name} has views, indexing or sorts, which are not sharded; "
+            "pass tensor.full_tensor() or tensor.to_local()"
+        )
     results = program.check(flat, numbers)
     found = []
     for result, *members in zip(results, *program.by_parameter(flat), strict=True):
