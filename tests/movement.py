@@ -31,12 +31,14 @@ def same(formula, *shapes):
             2: lambda x, y: formula(lang, x, y),
             3: lambda x, y, z: formula(lang, x, y, z),
         }[len(shapes)],
-        lambda *tensors: formula(_Torch(), *tensors),
+        lambda *tensors: formula(Torch(), *tensors),
         list(shapes),
     )
 
 
-class _Torch:
+class Torch:
+    """PyTorch, with the names that `lang` has."""
+
     def __getattr__(self, name):
         others = {
             "pad": F.pad,

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilewright as tw
-from tests import formulas
+from tests import formulas, random_movement
+from tests.movement import assert_matches
 from tests.ops import exact
 from tests.support import FLOATS, assert_accurate, normal
 from tilewright.ir.evaluate import evaluate
@@ -62,3 +63,12 @@ def test_any_overlap_of_out_and_inputs(data):
         expected = exact.normalize(x)
         assert tw.normalize(x, out=out) is out
     assert_accurate(out, expected)
+
+
+@settings(max_examples=12)
+@given(data=st.data())
+def test_random_views_indices_scans_and_sorts(data):
+    example = random_movement.example(data.draw(st.integers(0, 10**6)))
+    dtype = data.draw(st.sampled_from(["float16", "float32", "float64"]))
+    x = data.draw(formulas.laid_out(random_movement.small_integers(*example.shapes, dtype)))
+    assert_matches(example, [x], tw.operator(example.formula)(x), 0)

@@ -237,8 +237,14 @@ class Memory:
         inner = value.inner if isinstance(value, Reshaped) else value
         if inner.shape == shape:
             return inner
-        found = self.try_reshape(inner, shape) if isinstance(inner, Plain) else None
-        return found or Reshaped(inner, shape)
+        if isinstance(inner, Plain):
+            return self.try_reshape(inner, shape) or Reshaped(inner, shape)
+        joined = inner.shape[inner.axis], sizes.product(inner.shape[inner.axis + 1 :])
+        for axis, size in enumerate(shape):  # if the joined axis stays, each part is reshaped
+            if 0 not in shape and (size, sizes.product(shape[axis + 1 :])) == joined:
+                shapes = (with_size(shape, axis, length) for _, length in inner.spans)
+                return Joined(tuple(map(self.reshape, inner.parts, shapes)), axis, shape)
+        return Reshaped(inner, shape)
 
     def expand(self, value: Deferred, shape: Shape) -> Deferred:
         if self.sizing.same_shape(value.shape, shape):
