@@ -120,6 +120,7 @@ class Child:
         self._source_lines = SourceLines(program)
         self.locate = self._source_lines.locate
         self._lines: deque[bytes] = deque()
+        self._unsent: list[bytes] = []
         self._rest = self.last_line = b""
         self._files: list[str] = []
         self._sites: dict[bytes, Site] = {}
@@ -153,8 +154,13 @@ class Child:
             self._deadline += time.monotonic() - start
 
     def send(self, data: bytes) -> None:
+        """It goes out once the child's lines are used up, so that the child wakes only once."""
+        self._unsent.append(data)
+
+    def _flush(self) -> None:
+        data, self._unsent = b"".join(self._unsent), []
         self._socket.settimeout(self._patience())
-        with suppress(OSError):  # the next `receive` finds out what has become of it
+        with suppress(OSError):  # the next read finds out what has become of it
             self._socket.sendall(data, socket.MSG_NOSIGNAL)
 
     def replay(self, act: Callable[[bytes], bool]) -> None:
@@ -194,6 +200,8 @@ class Child:
         return max(1e-3, left if self.may_be_silent else min(_SILENT_SECONDS, left))
 
     def _await_lines(self) -> None:
+        if self._unsent:
+            self._flush()
         try:
             if time.monotonic() > self._deadline:
                 raise TimeoutError
