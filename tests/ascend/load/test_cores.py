@@ -64,6 +64,8 @@ def test_a_chain_of_waits_takes_time():
 @pytest.mark.parametrize(
     ("case", "kind", "marker", "words"),
     [
+        ("late_overrun", "overrun", "(late_overrun)", "which has 32 bytes"),
+        ("late_foreign_tensor", "queue-misuse", "(late_foreign", "is given a tensor of"),
         ("late_crash", "crash", "(late_crash)", "SIGSEGV"),
         ("looks_once", "race", "the_copy", "nothing orders it"),
         ("looks_once", "race", "(looks_once)", "GetValue (S) reads"),

@@ -26,6 +26,7 @@ from tilewright.ascend.isa.operands import (
 )
 from tilewright.ascend.load import operands, vector_functions, wire
 from tilewright.ascend.load.address_space import UB_STRIDE, AddressSpace
+from tilewright.ascend.load.known_lines import Again, CheckedCall
 from tilewright.ascend.load.places import BY_ADDRESS, Places
 from tilewright.ascend.load.repeat_forms import table_calls
 from tilewright.ascend.load.vector_functions import VectorFunctions
@@ -54,9 +55,8 @@ class Bridge:
         """`checked` has the signatures of calls that have passed their check, on any core."""
         assert isinstance(core.datapath, CheckedDatapath)
         self.core, self.datapath, self.places = core, core.datapath, Places(core, space)
-        self.again: Callable[[], object] | None = None  # repeats the last call, if that is simple
-        self.again_further_on: Callable[[int], object] | None = None  # likewise, for a copy
         self.vector_functions = VectorFunctions(self.places, self.datapath.local)
+        self.repeatable: CheckedCall | None = None  # the last call, if it is simple
         self._checked, self._is_plain = checked, False
         self._known: dict[bytes, Any] = {}
         self._resources: dict[int, Scratch | Pool] = {}
@@ -98,7 +98,7 @@ class Bridge:
     def perform(self, name: str, site: Site, tokens: list[bytes]) -> bytes | None:
         """Gives the answer, if the call waits for one."""
         self.core.site, self._is_plain = site, True
-        self.again = self.again_further_on = None
+        self.repeatable = None
         if name in vector_functions.MESSAGES:
             return self.vector_functions.perform(name, site, tokens)
         known = self._known
@@ -128,6 +128,38 @@ class Bridge:
                 if not _is_on_910b(row, args):
                     core.halt("bad-argument", refusal.problem, refusal.fix)
                 core.report("bad-argument", refusal.problem, refusal.fix)  # its meaning is known
+
+    # Calls that are made again, on this core or another
+
+    def _offer(
+        self,
+        row: Instruction,
+        args: tuple[Any, ...],
+        in_gm: int | None = None,
+        route: Position | None = None,
+    ) -> None:
+        numbers = []
+        for at, arg in enumerate(args):
+            if type(arg) is View and arg.space is Space.UB:
+                numbers.append((at, self.places.number_of(arg.owner)))
+            elif isinstance(arg, Scratch | Pool):
+                numbers += [(at, n) for n, each in self._resources.items() if each is arg]
+        self.repeatable = CheckedCall(row, self.core.site, args, numbers, in_gm, route)
+
+    def bind(self, call: CheckedCall) -> Again | None:
+        """None if this core has set up the call's queue in another way."""
+        core, args = self.core, list(call.args)
+        core.site = call.site
+        for at, number in call.numbers:
+            if type(view := args[at]) is View:
+                args[at] = View(view.space, self.places.buffer(number), view.address, view.dtype)
+            else:
+                args[at] = self._resource(number)
+        if call.route and (args[0].position is not call.route or _is_foreign(*args)):
+            return None
+        if call.in_gm is None:
+            return partial(core.execute, call.row, call.site, *args)
+        return partial(_copy_again, core, call.row, call.site, tuple(args), call.in_gm)
 
     # Operands
 
@@ -250,12 +282,12 @@ class Bridge:
 
     def _use_queue(self, name: str, position: Position, queue: Queue, operand: Any) -> None:
         queue.producer, queue.consumer = position.value  # EnQue<from, to> chooses them per call
-        if type(operand) is View and operand.owner not in queue.buffers:
+        if _is_foreign(queue, operand):
             self._use_other_queue(name, queue, operand)
         else:
             self._call(name, queue, operand)
-            call = partial(self.core.execute, TABLE[name], self.core.site, queue, operand)
-            self.again = call if position is queue.position else None
+            if self._is_plain and position is queue.position:
+                self._offer(TABLE[name], (queue, operand), route=position)
         queue.producer, queue.consumer = queue.position.value
 
     def _use_other_queue(self, name: str, queue: Queue, tensor: View) -> None:
@@ -316,10 +348,8 @@ class Bridge:
         if not self._is_plain:
             return
         in_gm = [i for i, arg in enumerate(args[:2]) if type(arg) is View and arg.space is Space.GM]
-        if in_gm and row in (DataCopy, DataCopyPad):
-            self.again_further_on = partial(_copy_again, core, row, core.site, args, in_gm[0])
-        else:
-            self.again = partial(core.execute, row, core.site, *calls[0])
+        is_copy = in_gm and row in (DataCopy, DataCopyPad)
+        self._offer(row, calls[0], in_gm[0] if is_copy else None)
 
     def _dump(self, view: View, label: int, count: int) -> None:
         values = np.array2string(self.datapath.peek(view, count), threshold=count)
@@ -335,6 +365,10 @@ def _signature(row: Instruction, args: tuple[Any, ...]) -> Hashable:
         else:
             parts.append(arg if isinstance(arg, Enum | np.dtype) else type(arg))
     return tuple(parts)
+
+
+def _is_foreign(queue: Queue, operand: Any) -> bool:
+    return type(operand) is View and operand.owner not in queue.buffers
 
 
 def _copy_again(

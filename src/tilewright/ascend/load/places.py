@@ -24,6 +24,10 @@ class Places:
                 self._buffers.append(buffer)
         return wire.words(self._numbers[buffers[0]], buffers[0].start, buffers[0].size)
 
+    def number_of(self, buffer: Buffer) -> int:
+        """The inverse of `buffer`."""
+        return self._numbers.get(buffer, ALL_OF_UB)
+
     def buffer(self, number: int) -> Buffer:
         if number == NO_BUFFER:
             self.core.halt(

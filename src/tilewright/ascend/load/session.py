@@ -19,7 +19,7 @@ from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.cache import warnings_of
 from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limits
 from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
-from tilewright.ascend.load.known_lines import KnownLines
+from tilewright.ascend.load.known_lines import CheckedCalls, KnownLines
 from tilewright.ascend.load.operands import Lacked
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
@@ -175,7 +175,7 @@ class Session:
         machine.cores, self._fields = [], [{}]
         self.child.may_be_silent = False
         try:
-            machine.launch(self._body, cores)
+            machine.launch(partial(self._body, {}), cores)
         finally:  # a launch that a fault has ended has a timeline too
             self.traffic = {
                 tensor: (tensor.loaded_bytes - loaded, tensor.stored_bytes - stored)
@@ -199,14 +199,14 @@ class Session:
         launch = summarise(tiling, cores[0], logs, loaded, written, self.machine.auto_sync)
         return replace(launch, stored_bytes={t.name: n for t, (_, n) in self.traffic.items()})
 
-    def _body(self, core: Core) -> Iterator[None]:
+    def _body(self, calls: CheckedCalls, core: Core) -> Iterator[None]:
         """Native code runs ahead of the simulator, and stops only at a Turn or a Probe."""
         bridge = self._bridge = Bridge(core, self.space, self._checked)
         ub, polling = self.space.take_ub(), self.machine.memory.polling
         bridge.datapath.local.move_to(ub.data, ub.unwritten)
         go_on = wire.words(core.index, ub.offset)
         self.child.send(go_on)
-        known = KnownLines()
+        known = KnownLines(calls, bridge.bind)
         while True:
             self.child.replay(known.act)
             name, site, tokens = self._next()
@@ -235,10 +235,8 @@ class Session:
                     raise missing_api(str(lacked), str(site)) from None
                 if answer is not None:
                     self.child.send(answer)
-                elif bridge.again:
-                    known.remember(self.child.last_line, bridge.again)
-                elif bridge.again_further_on:
-                    known.remember_copy(self.child.last_line, bridge.again_further_on)
+                elif bridge.repeatable:
+                    known.share(self.child.last_line, bridge.repeatable)
         self.space.give_back(ub)
         bridge.close()
 

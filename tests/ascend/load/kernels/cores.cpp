@@ -40,6 +40,8 @@ extern "C" __global__ __aicore__ void cores(const char* which, __gm__ int32_t* r
     CASE(some_cores) { if (own == count - 1 || other == count - 1) { if (own < count - 1) SyncAll(flags, seen, count - 1); return; } SyncAll(flags, seen, count - 1); }
     CASE(own_layouts) { TBuf<> many[60]; for (int i = 0; i < 60; ++i) pipe.InitBuffer(many[i], i == 50 ? 32 + own / 2 * 64 : 32); Duplicate(tile, int(many[59].Get<int32_t>().GetPhyAddr() - tile.GetPhyAddr()), 8), DRAIN, DataCopy(y[8 * own], tile, 8); return; }
 
+    CASE(late_overrun) { TBuf<> last; pipe.InitBuffer(last, own == count - 1 ? 32 : 64); Duplicate(last.Get<int32_t>(), 0, 16), DataCopy(y[8 * own], tile, 8); return; }
+    CASE(late_foreign_tensor) { TQue<TPosition::VECIN, 1> two[2]; const int odd = own == count - 1; for (int i : {odd, 1 - odd}) pipe.InitBuffer(two[i], 1, 32); auto taken = two[odd].AllocTensor<int32_t>(); two[0].FreeTensor(taken), DataCopy(y[8 * own], tile, 8); return; }
     CASE(late_crash) { if (own == count - 1) *(volatile int*)nullptr = 0; return; }
     CASE(looks_once) { raise(own); if (flags.GetValue(16 * other) == 7) return; }
     CASE(never_cleans) { raise(own); while (flags.GetValue(16 * other) != 1) {} }
