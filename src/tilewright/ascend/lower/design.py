@@ -17,7 +17,7 @@ from tilewright.call.formulas import result_names
 from tilewright.errors import UnsupportedError
 from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import ALL_AXES, Node, Op, walk
+from tilewright.ir.nodes import ALL_AXES, Axes, Node, Op, walk
 from tilewright.ir.results import dtypes_of
 from tilewright.schedule.stages import Kind
 from tilewright.schedule.symbolic import ShapeTable
@@ -123,11 +123,8 @@ class Design:
 
     @cached_property
     def reduces_last_axis_only(self) -> bool:
-        axes = (node for space in self.spaces for _, node in space.reductions)
-        return all(
-            node.op is Op.AXES and node.value.dims == (-1,) and not node.value.complement
-            for node in axes
-        )
+        axes = (node.value for space in self.spaces for _, node in space.reductions)
+        return all(isinstance(x, Axes) and x.dims == (-1,) and not x.complement for x in axes)
 
     @property
     def tiles_each_member(self) -> bool:
