@@ -247,9 +247,16 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
 }
 struct Pooled : ops::OpDef {
     explicit Pooled(const char* name) : OpDef(name) {
-        const std::vector<ge::Format> formats = {ge::FORMAT_NCDHW, ge::FORMAT_NCHW};
-        Input("x").DataType({ge::DT_FLOAT, ge::DT_FLOAT}).Format(formats);
-        Output("y").DataType({ge::DT_FLOAT, ge::DT_FLOAT}).Format(formats);
+        const std::vector formats = {ge::FORMAT_NCDHW, ge::FORMAT_NCHW, ge::FORMAT_NHWC};
+        Input("x").DataType({ge::DT_FLOAT, ge::DT_FLOAT, ge::DT_FLOAT}).Format(formats);
+        Output("y").DataType({ge::DT_FLOAT, ge::DT_FLOAT, ge::DT_FLOAT}).Format(formats);
+        Attr("data_format").AttrType(ops::OPTIONAL).String("NCHW");
+#ifdef INFERS
+        SetInferShape([](gert::InferShapeContext* context) -> ge::graphStatus {
+            OP_LOGE(context, "origin %d", int(context->GetInputDesc(0)->GetOriginFormat()));
+            return ge::GRAPH_FAILED;
+        });
+#endif
         AICore().SetTiling(Tile).AddConfig("ascend910b");
     }
 };
@@ -267,3 +274,9 @@ def test_rank_chooses_the_format_and_a_refusal_names_guessed_shapes(tmp_path):
     with pytest.raises(TilingError) as refusal:
         pooled(x, out=x.copy())
     assert "InferShape" not in str(refusal.value)
+    x = np.ones((2, 2, 2, 2), np.float32)
+    for name, code in ("NHWC", 1), ("HWCN", 0):  # the definition does not list HWCN, which is 16
+        with pytest.raises(TilingError, match=f"formats {code} and {code} "):
+            pooled(x, data_format=name)
+    with pytest.raises(TilingError, match="origin 16 "):
+        tw.load(tmp_path, flags=["-DINFERS"])(x, data_format="HWCN")

@@ -63,6 +63,7 @@ def run(case, **options):
         ("column_stretched_in_place", "error overlap"),
         ("freed_result_read", "warning queue-misuse"),
         ("freed_result_written", "error queue-misuse"),
+        ("freed_input_stored", "warning queue-misuse"),
         ("freed_input_read", "error queue-misuse"),
         ("same_fill_under_a_store", "warning race"),
         ("other_fill_under_a_store", "error race"),

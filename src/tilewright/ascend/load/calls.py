@@ -4,10 +4,8 @@ An operator's arguments are bound by its `Signature`. Its inputs then choose one
 combinations of dtypes, and its own inference functions give the outputs that the caller has not.
 """
 
-import itertools
 import numbers
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +14,8 @@ import numpy as np
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.instructions.base import FLOAT8S
 from tilewright.ascend.load.child import Limits
-from tilewright.ascend.load.definition import Attribute, Definition, Parameter
+from tilewright.ascend.load.definition import Attribute, Definition
+from tilewright.ascend.load.formats import with_formats
 from tilewright.ascend.load.host import Described, Host, HostCall
 from tilewright.ascend.load.launchers import FileLauncher, NativeLauncher, OperatorLauncher
 from tilewright.ascend.load.wire import INT4
@@ -93,10 +92,10 @@ def operator_call(
     ]
     given_outs = _given_outs(signature, arguments.out)
     outs = [[tensors.as_array("out", m, written=True) for m in group] for group in given_outs]
-    call = _with_formats(HostCall(definition, chip, inputs, [], attributes))
+    call = with_formats(HostCall(definition, chip, inputs, [], attributes))
     column = _column(host, call, outs)
     outputs = [[Described(dtypes.native(a.dtype), a.shape) for a in group] for group in outs]
-    call = _with_formats(call._replace(outputs=outputs or _inferred_outputs(host, call, column)))
+    call = with_formats(call._replace(outputs=outputs or _inferred_outputs(host, call, column)))
     call = call._replace(guesses_outputs=not outputs and not definition.infers_shapes)
     uses_torch = any(tensors.is_torch(member) for group in members for member in group)
 
@@ -152,20 +151,6 @@ def file_call(
     uses_torch = any(map(tensors.is_torch, args))
     launcher = FileLauncher(*file, chip, values, int(blocks or 0), outputs)
     return Prepared([launcher], 1, lambda found: _one_or_tuple(_like_inputs(found[0], uses_torch)))
-
-
-def _with_formats(call: HostCall) -> HostCall:
-    """An array has no format, so its rank chooses among those that the definition lists."""
-
-    def chosen(
-        parameters: Sequence[Parameter], groups: Sequence[Sequence[Any]]
-    ) -> tuple[Parameter, ...]:
-        pairs = itertools.zip_longest(parameters, groups)
-        return tuple(each.for_rank(len(group[0].shape)) if group else each for each, group in pairs)
-
-    old = call.definition
-    inputs, outputs = chosen(old.inputs, call.inputs), chosen(old.outputs, call.outputs)
-    return call._replace(definition=replace(old, inputs=inputs, outputs=outputs))
 
 
 def _over(out: Array, result: Array) -> Array:
@@ -298,7 +283,7 @@ def _inferred_outputs(host: Host, call: HostCall, column: Sequence[DType]) -> li
     definition, blank = call.definition, _blank_outputs(call, column)
     shapes: list[Shape] = []
     if definition.infers_shapes and any(blank):
-        shapes = host.infer_shapes(call._replace(outputs=blank))
+        shapes = host.infer_shapes(with_formats(call._replace(outputs=blank), infers=True))
     else:
         inputs = {p.name: group for p, group in zip(definition.inputs, call.inputs, strict=True)}
         for output, group in zip(definition.outputs, blank, strict=True):

@@ -38,11 +38,6 @@ class Parameter(NamedTuple):
     computes_shape: bool = False  # whether the kernel decides this output's shape
     formats: tuple[int, ...] = ()  # all that the definition lists
 
-    def for_rank(self, rank: int) -> Parameter:
-        """With the first of its formats that a tensor of this rank can have."""
-        fitting = (each for each in self.formats if wire.FORMAT_RANKS.get(each) == rank)
-        return self if self.format == wire.ND else self._replace(format=next(fitting, self.format))
-
 
 class Attribute(NamedTuple):
     name: str

@@ -37,8 +37,10 @@ CODES: dict[DType, int] = {dtype: code for code, dtype in DECLARED.items()}
 CPP_TYPES: dict[int, str] = {code: row[2] for code, row in _DTYPES.items()} | {29: "int4b_t"}
 UNDEFINED = 28
 ND = 2  # ge::FORMAT_ND
-# NCL; NCHW, NHWC and HWCN; NC1HWC0, NDHWC, NCDHW and DHWCN; NDC1HWC0.
-FORMAT_RANKS = {47: 3, 0: 4, 1: 4, 16: 4, 3: 5, 27: 5, 30: 5, 31: 5, 32: 6}
+# The formats that have a rank, which is the number of letters in their names.
+FORMATS = {"NCL": 47, "NCHW": 0, "NHWC": 1, "HWCN": 16, "NC1HWC0": 3}
+FORMATS |= {"NDHWC": 27, "NCDHW": 30, "DHWCN": 31, "NDC1HWC0": 32}
+FORMAT_RANKS = {code: sum(map(str.isalpha, name)) for name, code in FORMATS.items()}
 WORD_MASK = 2**64 - 1
 
 

@@ -37,7 +37,7 @@ class Buffer:
     state: State
     taken_at: Site | None = None
     was_freed: bool = False  # then the flag of FreeTensor is up
-    filled_by: Pipe | None = None  # of a queue's: the pipe that AllocTensor hands it to
+    consumer: Pipe | None = None  # of a queue's: the pipe that DeQue and FreeTensor speak for
     # The sanitizer's shortcuts.
     latest: list[int] = field(default_factory=list)  # time of the last access of each class
     sole_user: Pipe | None = None  # a pipe whose next access is after all earlier ones

@@ -215,7 +215,7 @@ class Core(Pipes):
             for i in range(count)
         ]
         for buffer in tenant.buffers:
-            buffer.filled_by = tenant.position.value[0] if isinstance(tenant, Queue) else None
+            buffer.consumer = tenant.position.value[1] if isinstance(tenant, Queue) else None
             _link_aliases(buffer, self._unmanaged.values())
         self.buffers += tenant.buffers
         self.laid_out += tenant.buffers

@@ -346,8 +346,8 @@ class LocalMemory:
                 **details,
             )
         if buffer.state is not State.HELD:
-            # The next filling comes after a read by the filling pipe, or by the scalar one.
-            is_safe = not writes and pipe in (buffer.filled_by, Pipe.S)
+            # A queue protects only its consumer's reads. Others are judged as races, in any state.
+            is_safe = not writes and pipe is not buffer.consumer
             self.core.report(
                 "unallocated" if buffer.state is State.RESET else "queue-misuse",
                 f"{access}, which {buffer.state.value}",

@@ -106,6 +106,7 @@ extern "C" __global__ __aicore__ void rules(const char* which, __gm__ float* out
     CASE(column_stretched_in_place) Broadcast<float, 2, 1>(a, a, wide, column, k);
     CASE(freed_result_read) pipe.InitBuffer(results, 1, 32), Abs(b, Freed(results), 8);
     CASE(freed_result_written) pipe.InitBuffer(results, 1, 32), Abs(Freed(results), a, 8);
+    CASE(freed_input_stored) { pipe.InitBuffer(queue, 1, 32); const auto t = Freed(queue); AWAIT(V_MTE3), DataCopy(g, t, 8); }
     CASE(freed_input_read) pipe.InitBuffer(queue, 1, 32), Abs(b, Freed(queue), 8);
     CASE(same_fill_under_a_store) Duplicate(j, 0.0f, 8), AWAIT(V_MTE3), DataCopy(g, j, 8), Duplicate(j, 0.0f, 16);
     CASE(other_fill_under_a_store) Duplicate(j, 0.0f, 8), AWAIT(V_MTE3), DataCopy(g, j, 8), Duplicate(j, 1.0f, 16);
