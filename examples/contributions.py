@@ -10,6 +10,7 @@ a warning, counts as a failure. It needs g++ and GoogleTest.
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import tilewright as tw
@@ -61,6 +62,7 @@ def main(root, *names):
     chosen = [(name, chip) for name, chip in CONTRIBUTIONS if name in names or not names]
     if unknown := set(names) - {name for name, _ in chosen}:
         sys.exit(f"{', '.join(sorted(unknown))}: pass one of {', '.join(dict(CONTRIBUTIONS))}")
+    warnings.filterwarnings("ignore", "CANN has a function")  # the prototypes prescribe the names
     results = []
     for name, chip in chosen:
         folder = write(name, chip, Path(root, chip, name))

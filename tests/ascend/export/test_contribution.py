@@ -99,6 +99,11 @@ def test_the_core_operators_pass_their_own_tests(tmp_path):
     subprocess.run([sys.executable, contributions.__file__, tmp_path], check=True)
 
 
+@tw.operator
+def exp(x):
+    return lang.exp(x)
+
+
 @tw.operator(outputs=("x", "count"))
 def mixed(x, mask, bias=None, *, dim=-1, how="max"):
     kept = lang.where(mask, x, 0) + (0 if bias is None else bias)
@@ -112,8 +117,9 @@ def mixed(x, mask, bias=None, *, dim=-1, how="max"):
     [
         (mixed, [[np.ones((2, 2), "float16"), np.ones((2, 2), bool), b] for b in (None, 1.0)]),
         (reference.LpNormV3, None),
+        (exp, ONE_DTYPE),
     ],
-    ids=["a formula", "a kernel class"],
+    ids=["a formula", "a kernel class", "a name from the C library"],
 )
 def test_other_operators_pass_theirs(op, like, tmp_path):
     folder = tw.export(op, tmp_path, layout="ops-nn", like=like)
@@ -167,6 +173,18 @@ def test_a_header_opens_each_source_file(form, tmp_path):
             assert content.startswith("/**\n * Copyright 张三\n * Some terms.\n */\n\n")
         else:
             assert "Copyright" not in content
+
+
+def test_an_operator_that_takes_no_usual_call_gets_no_tests(tmp_path):
+    @tw.operator
+    def volume(x):
+        lang.require_rank(x, 5, 5)
+        return x + 1
+
+    with pytest.warns(ExportWarning, match="3 of its 3 kernels, so those have no unit test"):
+        files = contents(tw.export(volume, tmp_path, layout="ops-nn"))
+    assert not [path for path in files if path.startswith(("tests", "examples"))]
+    assert "--run_example" not in files["README.md"]
 
 
 def test_a_checkout_gives_its_header(tmp_path):

@@ -154,6 +154,7 @@ def test_cmake_configures_with_stand_ins_for_canns_functions(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("op", [*OPERATORS.values(), Corners, FirstOfEach, clip_sum], ids=str)
+@pytest.mark.usefixtures("without_cases")
 def test_the_compiler_has_no_warning(op, tmp_path):
     warnings = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
     for source in tw.export(op, tmp_path, layout="ops-nn").glob("op_*/*.cpp"):

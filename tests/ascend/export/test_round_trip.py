@@ -13,6 +13,7 @@ from tilewright.ascend import lower as lowering
 from tilewright.errors import TilingError
 from tilewright.ops import BUILT_IN
 
+pytestmark = pytest.mark.usefixtures("without_cases")
 OPERATORS = BUILT_IN | {kernel.__name__: kernel for kernel in reference.KERNELS.values()}
 RUNS = [(), (1,), (7, 143), (100003,), (3, 700001)]
 LISTS = [[(5,), (), (0,), (33, 7)], [(100003,), (3,), (2, 3, 4), (70001,)]]

@@ -12,6 +12,7 @@ from tests.support import bfloat16, normal
 from tilewright import lang
 from tilewright.errors import TilingError
 
+pytestmark = pytest.mark.usefixtures("without_cases")
 slow = pytest.mark.slow
 
 

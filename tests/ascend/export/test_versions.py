@@ -20,6 +20,7 @@ from tilewright.errors import (
     TilingError,
 )
 
+pytestmark = pytest.mark.usefixtures("without_cases")
 slow = pytest.mark.slow
 X16, X32 = normal((9, 70), np.float16), normal((9, 70), np.float32)
 W16, W32 = normal(70, np.float16, 1), normal(70, np.float32, 2)

@@ -15,7 +15,7 @@ from tilewright.ir.shapes import Shape
 _SIZES = ((4, 1000), (256, 4096), (4096, 4096))
 _MOST_VERSIONS = 6  # that get estimates
 _BOOKKEEPING = {"AllocTensor", "DeQue", "EnQue", "FreeTensor", "Get", "PipeBarrier"}
-_BOOKKEEPING |= {"FetchEventID", "SetFlag", "WaitFlag"}
+_BOOKKEEPING |= {"InitBuffer", "InitQueue", "FetchEventID", "SetFlag", "WaitFlag"}
 _T = TypeVar("_T")
 _Steps = tuple[tuple[str, tuple[str, ...]], ...]
 
@@ -53,7 +53,7 @@ def _estimates(sample: Sample) -> list[Estimate]:
 
 
 def steps_of(sample: Sample) -> _Steps:
-    """Each stage with its own instructions, in order, but for those of queues and flags."""
+    """Each stage with its own instructions, in order, but for those of buffers and flags."""
     steps = []
     for stage in sample.version.program.stages.values():
         own = statements(stage.body, into_stages=False)
@@ -70,6 +70,15 @@ def grouped(samples: Iterable[Sample], key: Callable[[Sample], _T]) -> dict[_T, 
     for sample in samples:
         groups.setdefault(key(sample), []).append(sample)
     return groups
+
+
+def adds_atomically(op: Declaration) -> bool:
+    """If so, float results may depend on the order in which cores finish."""
+    stages = (
+        stage for version in op.versions.values() for stage in version.program.stages.values()
+    )
+    code = (each for stage in stages for each in statements(stage.body, into_stages=False))
+    return any(isinstance(each, Call) and each.instruction.name == "SetAtomicAdd" for each in code)
 
 
 def refusals_of(op: Declaration) -> list[str]:

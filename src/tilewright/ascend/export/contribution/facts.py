@@ -38,6 +38,7 @@ class Contribution:
         self.by_steps = design.grouped(self.estimates, design.steps_of)
         layouts = design.grouped(self.estimates, lambda s: self.estimates[s][-1].launch.buffers)
         self.by_layout = list(layouts.values())
+        self.adds_atomically = design.adds_atomically(op)
         self.refusals = design.refusals_of(op)
         self.equations: list[str] = []
         if self.example and self.example.graph:
