@@ -15,18 +15,25 @@ from tilewright.ascend.sim.datapath import Footprint
 from tilewright.ascend.sim.polling import NOT_KEPT, Contents
 from tilewright.ir.dtypes import Array
 
-_WRITES, _JUNK, _GLOBAL, _RAW, _UNCACHED, _NUMBERED = (1 << bit for bit in range(6))
+WRITES, _JUNK, GLOBAL, _RAW, _UNCACHED, _NUMBERED = (1 << bit for bit in range(6))
+_THREAD, ATOMIC, UNCHANGED = 64, 128, 256
 _UNITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _NAMES = {
     0: "GetValue",
-    _WRITES: "SetValue",
+    WRITES: "SetValue",
     _UNCACHED: "ReadGmByPassDCache",
-    _UNCACHED | _WRITES: "WriteGmByPassDCache",
+    _UNCACHED | WRITES: "WriteGmByPassDCache",
     _RAW: "a raw pointer",
-    _RAW | _WRITES: "a raw pointer",
+    _RAW | WRITES: "a raw pointer",
 }
 
 Locate = Callable[[Sequence[int]], Site | None]
+
+
+def name_of(kind: int) -> str:
+    if kind & _THREAD:
+        return "a thread"
+    return _NAMES[kind & (WRITES | _RAW | _UNCACHED)]
 
 
 def read(places: Places, locate: Locate, site: Site, tokens: list[bytes]) -> Iterator[Footprint]:
@@ -37,11 +44,11 @@ def read(places: Places, locate: Locate, site: Site, tokens: list[bytes]) -> Ite
         site = locate([code, caller]) or places.core.site
     places.core.site, before = site, NOT_KEPT
     parts: Sequence[tuple[Any, Array]]
-    if kind & _GLOBAL:
+    if kind & GLOBAL:
         first = int(runs[0, 0])
         tensor, start = places.in_gm(first if kind & _NUMBERED else number, first)
         parts = [(tensor, runs - (first - start))]
-        if kind & _WRITES and len(runs) == 1 and runs[0, 1] - first == align:
+        if kind & WRITES and len(runs) == 1 and runs[0, 1] - first == align:
             before = Contents(start, *(wire.words(bits)[:align] for bits in found))
     elif number == BY_ADDRESS:
         parts = _by_buffer(places, runs)
@@ -50,12 +57,12 @@ def read(places: Places, locate: Locate, site: Site, tokens: list[bytes]) -> Ite
     for owner, own_runs in parts:
         start, where = _elements(own_runs, align)
         yield Footprint(
-            _NAMES[kind & (_WRITES | _RAW | _UNCACHED)],
+            name_of(kind),
             site,
-            View(Space.GM if kind & _GLOBAL else Space.UB, owner, start, _UNITS[align]),
+            View(Space.GM if kind & GLOBAL else Space.UB, owner, start, _UNITS[align]),
             where,
             -(-times // len(parts)),
-            writes=bool(kind & _WRITES),
+            writes=bool(kind & WRITES),
             is_junk=bool(kind & _JUNK),
             is_cached=not kind & _UNCACHED,
             before=before,

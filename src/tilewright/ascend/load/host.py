@@ -58,6 +58,7 @@ class Tiled(NamedTuple):
     data: bytes
     schedule_mode: int
     system_bytes: int  # what the host asks for before its own part of the workspace
+    stated_ub: int | None  # by SetLocalMemorySize
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Host:
 
     def tile(self, call: HostCall) -> Tiled:
         *numbers, data = dict(self._ask(_Request.Tiling, call))["Tiled"]
-        cores, key, workspace, clears, mode = map(wire.plain, numbers)
+        cores, key, workspace, clears, mode, ub = map(wire.plain, numbers)
         owner = f"the tiling function of {call.definition.name}"
         if not 0 < cores <= MAX_CORES:
             raise TilingError(
@@ -108,7 +109,14 @@ class Host:
         system = call.chip.traits.system_workspace_bytes
         user_bytes = workspace - system if workspace >= system else workspace
         return Tiled(
-            cores, key, user_bytes, bool(clears), wire.raw(data), mode, workspace - user_bytes
+            cores,
+            key,
+            user_bytes,
+            bool(clears),
+            wire.raw(data),
+            mode,
+            workspace - user_bytes,
+            ub if ub >= 0 else None,
         )
 
     def _outputs(self, request: _Request, call: HostCall) -> list[list[int]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.load import rewrite, wire
+from tilewright.ascend.load import rewrite, rewrite_simt, wire
 from tilewright.ascend.load.definition import Definition
 from tilewright.ascend.load.project import same_name
 from tilewright.ascend.load.rewrite import Entry
@@ -135,10 +135,14 @@ def _struct_facts(definition: Definition | None) -> str:
     return repr(definition and (definition.name, definition.structs, definition.struct_by_key))
 
 
+def _portable(text: str) -> str:
+    return rewrite.portable(rewrite_simt.portable(text))
+
+
 def _with_portable_kernels(text: str) -> str:
     if not rewrite.has_kernel_api(text):
-        return text
-    return f'{rewrite.portable(text)}\n# 1 "the tiling fields"\n{rewrite.field_printer(text)}'
+        return rewrite_simt.portable(text)
+    return f'{_portable(text)}\n# 1 "the tiling fields"\n{rewrite.field_printer(text)}'
 
 
 def _entry_unit(
@@ -154,7 +158,7 @@ def _entry_unit(
         text, function, site = choose(expanded)
         file = "".join(f"\\{byte:03o}" for byte in os.fsencode(os.path.normpath(site.file)))
         return (
-            f"{rewrite.portable(text)}\n"
+            f"{_portable(text)}\n"
             '# 1 "the call of the entry"\n'
             f"{rewrite.field_printer(text)}"
             f"static const auto tilewright_entry = &{function};\n"
@@ -173,6 +177,7 @@ def _defines(chip: Chip, macros: Mapping[str, object]) -> str:
         **chip.traits.macros,
         **macros,
     }
+    defined |= rewrite_simt.MACROS if chip.traits.has_registers else {}
     return "".join(f"#define {name} {value}\n" for name, value in defined.items())
 
 

@@ -166,7 +166,7 @@ class OperatorLauncher(NativeLauncher):
                 arguments.append(table := _shape_table(machine, unsized))
             workspace = self.place_workspace(machine, tiled).tensor
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
-            machine.schedule_mode = tiled.schedule_mode
+            machine.schedule_mode, machine.stated_ub = tiled.schedule_mode, tiled.stated_ub
             session = Session(machine, program, self.host.limits)
             session.tiling_key = tiled.key
             session.run([*arguments, workspace, data], tiled.cores, workspace)

@@ -40,13 +40,20 @@ class Places:
         return self._buffers[number]
 
     def buffer_at(self, address: int) -> Buffer:
-        live = (buffer for buffer in self.core.buffers if buffer.state is not State.RESET)
+        live = (
+            buffer
+            for buffer in (*self.core.buffers, *self._exposed)
+            if buffer.state is not State.RESET
+        )
         return next((b for b in live if b.start <= address < b.end), None) or self.buffer(ALL_OF_UB)
 
     def expose(self, number: int) -> None:
         """The kernel has asked for a buffer's address."""
         if number != NO_BUFFER:
             self._exposed.append(self.buffer(number))
+
+    def expose_buffer(self, buffer: Buffer) -> None:
+        self._exposed.append(buffer)
 
     def exposed_buffers(self) -> list[Buffer]:
         """In the order of their addresses. Those that Reset has ended count only if all are."""

@@ -31,12 +31,12 @@ class Entry(NamedTuple):
     template: tuple[str, ...]  # for each parameter its type, or "typename"
 
 
-def _code(text: str) -> str:
+def blanked(text: str) -> str:
     """`text` with its literals and directives blanked, and everything else in its place."""
     return _NO_CODE.sub(lambda found: " " * len(found[0]), text)
 
 
-def _partner(code: str, start: int) -> int:
+def partner(code: str, start: int) -> int:
     """The position of the bracket that pairs with the one at `start`."""
     opener, depth = code[start], 0
     for position in range(start, -1, -1) if opener == ">" else range(start, len(code)):
@@ -67,7 +67,7 @@ def _site(text: str, position: int) -> Site:
 def scope(text: str, position: int) -> str:
     """The namespaces around `position`, as a prefix such as "::outer::inner::"."""
     start, names = _own_start(text), []
-    for found in re.finditer(r"(?:\bnamespace\s+([\w:]+)\s*)?\{|\}", _code(text[start:position])):
+    for found in re.finditer(r"(?:\bnamespace\s+([\w:]+)\s*)?\{|\}", blanked(text[start:position])):
         if found[0] != "}":
             names.append(found[1])
         elif names:
@@ -76,7 +76,7 @@ def scope(text: str, position: int) -> str:
 
 
 def entries(text: str) -> list[Entry]:
-    code, found = _code(text), []
+    code, found = blanked(text), []
     for entry in _ENTRY.finditer(code):
         start = max(code.rfind(end, 0, entry.start()) for end in ";{}")
         head = re.search(r"\btemplate\s*<(.*)>", code[start : entry.start()], re.DOTALL)
@@ -98,9 +98,9 @@ def renamed(text: str, declarations: list[Entry], name: str) -> str:
 
 def without_launches(text: str) -> str:
     """An operator's build is for the device alone, so a launcher left in it need not be valid."""
-    code = _code(text)
+    code = blanked(text)
     for start, launch in reversed(list(_find_launches(code))):
-        end = _partner(code, code.index("(", launch.end())) + 1
+        end = partner(code, code.index("(", launch.end())) + 1
         lines = re.findall(r"\n(?:#.*)?", text[start:end])
         text = f"{text[:start]} void(){''.join(lines)}{text[end:]}"
     return text
@@ -129,7 +129,7 @@ def _find_launches(code: str) -> Iterator[tuple[int, re.Match[str]]]:
     for launch in re.finditer(r"(?<!operator)<<<([^;]*?)>>>(?=\s*\()", code):
         start = len(code[: launch.start()].rstrip())
         if code[start - 1] == ">":
-            start = len(code[: _partner(code, start - 1)].rstrip())
+            start = len(code[: partner(code, start - 1)].rstrip())
         while code[start - 1].isalnum() or code[start - 1] in "_:":
             start -= 1
         yield start, launch
@@ -137,7 +137,7 @@ def _find_launches(code: str) -> Iterator[tuple[int, re.Match[str]]]:
 
 def _launches(text: str) -> Iterator[tuple[int, int, str]]:
     """kernel<<<...>>> becomes a call. Its generic lambda keeps the deduction of templates."""
-    code = _code(text)
+    code = blanked(text)
     for start, launch in _find_launches(code):
         kernel = text[start : launch.start()]
         call = f"{' '.join(code[start : launch.start()].split())}(tilewright_args...)"
@@ -153,7 +153,7 @@ def _launches(text: str) -> Iterator[tuple[int, int, str]]:
 def _class_bodies(code: str, start: int = 0) -> Iterator[tuple[str, int, int]]:
     head = re.compile(r"\b(?:struct|class)\s+(?:alignas\s*\(\w+\)\s*)?(\w+)[^;{}()=]*\{")
     for found in head.finditer(code, start):
-        yield found[1], found.end(), _partner(code, found.end() - 1)
+        yield found[1], found.end(), partner(code, found.end() - 1)
 
 
 def _own_start(text: str) -> int:
@@ -163,7 +163,7 @@ def _own_start(text: str) -> int:
 
 def _member_specialisations(text: str) -> Iterator[tuple[int, int, str]]:
     """g++ takes no `template <>` inside a class, so each becomes a constrained overload."""
-    code, start = _code(text), _own_start(text)
+    code, start = blanked(text), _own_start(text)
     pattern = re.compile(r"\btemplate\s*<\s*>([^;{}()]*?\b\w+)\s*(<[^;{}()]*>)?\s*\(")
     candidates = list(pattern.finditer(code, start))
     bodies = list(_class_bodies(code, start)) if candidates else []
@@ -187,10 +187,10 @@ def _member_specialisations(text: str) -> Iterator[tuple[int, int, str]]:
 
 def _copied_elements(text: str) -> Iterator[tuple[int, int, str]]:
     """`auto v = tensor(i);` must read the element now. See ByValue in kernel/tensors.h."""
-    code = _code(text)
+    code = blanked(text)
     pattern = re.compile(r"\bauto\s+(?:const\s+)?(?!__)\w+\s*=\s*((?:[\w.\[\]]|->)+)\s*\(")
     for found in pattern.finditer(code, _own_start(text)):
-        end = _partner(code, found.end() - 1) + 1
+        end = partner(code, found.end() - 1) + 1
         if re.compile(r"\s*;").match(code, end) and "{" not in code[found.end() : end]:
             start = found.start(1)
             yield start, end, f"(::tilewright::ByValue(), {text[start:end]})"
@@ -199,14 +199,14 @@ def _copied_elements(text: str) -> Iterator[tuple[int, int, str]]:
 def _vector_functions(text: str) -> Iterator[tuple[int, int, str]]:
     """Each __simd_vf__ function opens a Scope, however it is called. See 950/register_unit.h."""
     for found in re.finditer(
-        rf"{VECTOR_MARK}[^;{{]*\{{", _code(text) if VECTOR_MARK in text else ""
+        rf"{VECTOR_MARK}[^;{{]*\{{", blanked(text) if VECTOR_MARK in text else ""
     ):
         yield found.end(), found.end(), " const ::tilewright::reg::Scope tilewright_scope; "
 
 
 def field_printer(text: str) -> str:
     """The definition of ShowFields. It passes over any name that is no field of its struct."""
-    code, start = _code(text), _own_start(text)
+    code, start = blanked(text), _own_start(text)
     bodies: dict[str, str] = {}
     for name, begin, end in _class_bodies(code, start):
         bodies[name] = bodies.get(name, "") + code[begin:end]

@@ -21,6 +21,7 @@ from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limit
 from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
 from tilewright.ascend.load.known_lines import CheckedCalls, KnownLines
 from tilewright.ascend.load.operands import Lacked
+from tilewright.ascend.load.threads import ThreadMessages
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import Halt
@@ -28,6 +29,7 @@ from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.ascend.sim.launch import Launch, summarise
 from tilewright.ascend.sim.machine import Machine
 from tilewright.ascend.sim.regions import Region
+from tilewright.ascend.sim.threads import ThreadUnit
 from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
 from tilewright.ir.shapes import Shape
@@ -207,12 +209,19 @@ class Session:
         go_on = wire.words(core.index, ub.offset)
         self.child.send(go_on)
         known = KnownLines(calls, bridge.bind)
+        unit = ThreadUnit(core, bridge.datapath.local, self.machine.memory, self.machine.stated_ub)
+        threads = ThreadMessages(unit, bridge.places, self.child.locate)
         while True:
             self.child.replay(known.act)
             name, site, tokens = self._next()
             if name == "Return":
                 break
-            if name == "Footprint":
+            if name in threads.NAMES:
+                polling.show_stores()
+                self.child.send(threads.perform(name, site, tokens) or b"")
+            elif name == "Footprint" and threads.made:
+                threads.add(footprints.read(bridge.places, self.child.locate, site, tokens))
+            elif name == "Footprint":
                 polling.show_stores()
                 for each in footprints.read(bridge.places, self.child.locate, site, tokens):
                     if bridge.vector_functions.is_running and each.view.space is Space.UB:

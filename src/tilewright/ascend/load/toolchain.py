@@ -35,7 +35,7 @@ _precompiling = threading.Lock()
 # A hook sees each load and store of a kernel: runtime/raw_pointers.h.
 HOOKED = (
     *("-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"),
-    *("-U__SANITIZE_THREAD__", "-fno-omit-frame-pointer"),
+    *("-U__SANITIZE_THREAD__", "-fno-omit-frame-pointer", "--param=tsan-distinguish-volatile=1"),
 )
 _HOOKED_LINK = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"
 # Flags that cost time or can do harm, each with the complaint after which it is tried.
@@ -263,6 +263,13 @@ def _compiler_identity() -> object:
 @cache
 def _own_version() -> str:
     """Includes the text of what writes C++, which changes between commits of one version."""
-    names = ("toolchain", "rewrite", "kernel_build", "tiling_structs", "diagnostics")
+    names = (
+        "toolchain",
+        "rewrite",
+        "rewrite_simt",
+        "kernel_build",
+        "tiling_structs",
+        "diagnostics",
+    )
     writers = [Path(__file__).with_name(f"{name}.py") for name in names]
     return " ".join([__version__, *map(digest, writers)])

@@ -36,6 +36,7 @@ class Machine:
         self.memory = GlobalMemory()
         self.cores: list[Core] = []
         self.schedule_mode: int | None = None  # as host tiling has set it, if there is any
+        self.stated_ub: int | None = None  # likewise, by SetLocalMemorySize
         self.slack = 0  # bytes past each new tensor in which an overrun does not end the launch
 
     def upload(self, name: str, array: Array) -> View:

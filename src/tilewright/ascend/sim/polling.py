@@ -15,6 +15,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import CACHE_LINE
 from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.clocks import Release
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_tensor import Access, GlobalTensor
@@ -28,7 +29,7 @@ _ENDLESS_ROUNDS = 4000  # of all cores together, with nothing else happening in 
 _READS_PER_ROUND = 16384  # from the scalar cache, which are as quick as one read of GM is here
 _PLACES_KEPT = 256
 _SEVERAL = 0xFFFF  # in `flag_writers`, which otherwise holds 0 or 1 + a core's index
-_POLLING = Waiting("a poll", "", lambda: True)
+POLLING = Waiting("a poll", "", lambda: True)
 
 
 class Contents(NamedTuple):
@@ -76,6 +77,8 @@ class Polling:
         self._places: defaultdict[int, set[Hashable]] = defaultdict(set)
         self._rounds: dict[int, int] = {}
         self._idle_rounds = 0
+        # By tensor and core: the last block of threads that has fenced, and made atomics there.
+        self.published: defaultdict[GlobalTensor, dict[int, Release]] = defaultdict(dict)
 
     def note_progress(self) -> None:
         self._idle_rounds = 0
@@ -113,7 +116,7 @@ class Polling:
                 buffer=tensor.name,
                 bytes=region.span(),
             )
-        core.waiting = _POLLING
+        core.waiting = POLLING
 
     def note_write(
         self,

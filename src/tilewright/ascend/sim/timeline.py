@@ -70,8 +70,8 @@ class _Totals(NamedTuple):
 def _totals(log: Sequence[Event]) -> _Totals:
     sums, samples = [0] * 6, []
     for event in log:
-        if type(event) is Issue and (work := event.work).pipe >= _MTE2:
-            stores = work.pipe is _MTE3
+        if type(event) is Issue and ((work := event.work).pipe >= _MTE2 or work.bus_bytes):
+            stores = work.pipe is _MTE3 or work.stores
             sums[2 * stores] += 1
             sums[2 * stores + 1] += work.moved_bytes
             sums[4 + stores] += work.bus_bytes
@@ -136,7 +136,7 @@ class _Replay:
         self.free = [0.0] * len(PIPES)  # when each pipe can start its next instruction
         self.done = [0.0] * len(PIPES)  # when all that it has started is complete
         self.busy = [0.0] * len(PIPES)
-        self._per_byte = (0.0, 0.0, *per_byte)
+        self._per_byte = (0.0, per_byte[0], *per_byte)  # on V, threads load
         self._latency = (0.0, 0.0, timing.load_latency_cycles, timing.store_latency_cycles)
         self._auto_sync = auto_sync
         self._flags: dict[Hashable, float] = {}
@@ -156,11 +156,11 @@ class _Replay:
             free[_S] += ISSUE_CYCLES
             busy[_S] += ISSUE_CYCLES
             if type(event) is Issue:
-                pipe, cycles, _, traffic = event.work
+                pipe, cycles, _, traffic, stores = event.work
                 start = max(free[pipe], free[_S])
                 if pipe is _S and self._auto_sync:  # the compiler makes it wait for vector work
                     start = max(start, free[_V])
-                cycles = max(cycles, traffic * self._per_byte[pipe])
+                cycles = max(cycles, traffic * self._per_byte[_MTE3 if stores else pipe])
                 free[pipe] = start + cycles
                 done[pipe] = start + cycles + self._latency[pipe]
                 busy[pipe] += cycles

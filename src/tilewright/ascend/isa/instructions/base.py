@@ -146,6 +146,7 @@ class Work(NamedTuple):
     cycles: float
     moved_bytes: int = 0
     bus_bytes: int = 0
+    stores: bool = False  # for threads, whose pipe does not tell which way the bytes go
 
 
 def everywhere(*dtypes: DType) -> dict[str, tuple[DType, ...]]:

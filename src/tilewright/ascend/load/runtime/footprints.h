@@ -16,6 +16,7 @@ namespace {
 
 // As in load/footprints.py.
 enum Kind { kWrites = 1, kJunk = 2, kGlobal = 4, kRaw = 8, kUncached = 16, kNumbered = 32 };
+enum ThreadKind { kThread = 64, kAtomic = 128, kUnchanged = 256 };
 
 // A raw access has no Site, but the address of its code and that of the call around it.
 struct Source {

@@ -78,7 +78,8 @@ bool Tile(const HostFunctions& functions) {
     const Wire wire;
     wire.Begin("Tiled", Site());
     Put(wire, call.cores), Put(wire, call.key), Put(wire, call.workspaces[0]),
-        Put(wire, call.clearsOutputs), Put(wire, call.scheduleMode);
+        Put(wire, call.clearsOutputs), Put(wire, call.scheduleMode),
+        Put(wire, call.localMemoryBytes);
     wire.Bytes(data.GetData(), std::min(data.GetDataSize(), data.GetCapacity()));
     wire.End();
     return true;

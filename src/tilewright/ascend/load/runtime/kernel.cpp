@@ -7,6 +7,7 @@
 #include "process.h"
 #include "queues.h"
 #include "raw_pointers.h"
+#include "threads.h"
 #include "tilewright/kernel/entry.h"
 
 int64_t block_idx, block_num;
@@ -124,6 +125,7 @@ void Launch(int64_t cores, void (*body)(const void*), const void* closure, Site 
         running = all[turn.index], core = &running->state;
         history = &running->layout.history;
         block_idx = turn.index, block_num = cores;
+        blockIdx = dim3(turn.index, 0, 0), gridDim = dim3(cores);
         swapcontext(&scheduler, &running->context);
         if (running->returned) {
             Send("Return", site);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -22,6 +23,7 @@ struct Layout {
     std::unordered_map<int64_t, Queue> queues;
     std::unordered_set<int64_t> taken;    // buffers between AllocTensor and FreeTensor
     std::unordered_set<int64_t> exposed;  // those whose address the kernel has asked for
+    std::map<std::pair<int, int64_t>, int64_t> arrays;  // by key and size: see simt::UbArray
 };
 
 // A place follows from what the core has sent. Cores mostly start alike, so few need to wait.

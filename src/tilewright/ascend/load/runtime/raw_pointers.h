@@ -6,6 +6,21 @@
 #pragma once
 
 #include "footprints.h"
+#include "thread_accesses.h"
+
+namespace tilewright {
+namespace {
+
+// Only threads treat a volatile access differently, and so only theirs keep kAtomic.
+void Hook(const void* address, size_t size, int kind, int align, Source source) {
+    if (!simt::block) return TouchRaw(address, size, kind & kWrites, align, source);
+    if (size) simt::Touch((char*)address, size, kind, align, source);
+}
+
+constexpr int kVolatile = kAtomic | kUncached;
+
+}  // namespace
+}  // namespace tilewright
 
 // The caller's caller is asked for too, since the access may be in a library's header. Only kernels
 // are sure to have the frame pointer that this takes.
@@ -13,7 +28,7 @@
     if (tilewright::gm.Holds(address)) {                                                     \
         const void* caller = tilewright::core ? __builtin_return_address(1) : nullptr;       \
         const tilewright::Source where{__builtin_return_address(0), intptr_t(caller)};     \
-        tilewright::TouchRaw(address, size, kind, align, where);                           \
+        tilewright::Hook(address, size, kind, align, where);                               \
     }
 
 #define TILEWRIGHT_HOOK(name, size, kind, align) \
@@ -21,6 +36,8 @@
 #define TILEWRIGHT_HOOKS(size, align)                         \
     TILEWRIGHT_HOOK(read, size, 0, align)                     \
     TILEWRIGHT_HOOK(write, size, tilewright::kWrites, align)  \
+    TILEWRIGHT_HOOK(volatile_read, size, tilewright::kVolatile, align) \
+    TILEWRIGHT_HOOK(volatile_write, size, tilewright::kVolatile | tilewright::kWrites, align) \
     TILEWRIGHT_HOOK(unaligned_read, size, 0, 1)               \
     TILEWRIGHT_HOOK(unaligned_write, size, tilewright::kWrites, 1)
 

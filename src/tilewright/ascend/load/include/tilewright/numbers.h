@@ -6,6 +6,16 @@
 #include <cstdint>
 #include <type_traits>
 
+// g++ gives no hook to a struct that is loaded as a call's argument, or stored as its result, as in
+// y[i] = f(x[i]). These templates win both copies and have hooks, and the type stays trivial.
+#define TILEWRIGHT_HOOKED_COPIES(Type)                                                  \
+    explicit Type(const Type&) = default;                                               \
+    Type& operator=(const Type&) = default;                                             \
+    template <class Same, std::enable_if_t<std::is_same_v<Same, Type>, char> = 0>       \
+    constexpr Type(const Same& other) : Type(other) {}                                  \
+    template <class Same, std::enable_if_t<std::is_same_v<Same, Type>, char> = 0>       \
+    constexpr Type& operator=(Same&& other) { return *this = static_cast<const Type&>(other); }
+
 namespace tilewright {
 
 // A 16-bit float. It computes as float, and rounds to nearest even when it is stored.
@@ -13,7 +23,9 @@ template <int kFractionBits> struct ShortFloat {
     uint16_t bits;
 
     ShortFloat() = default;
-    template <class T, std::enable_if_t<std::is_convertible_v<T, double>, int> = 0>
+    TILEWRIGHT_HOOKED_COPIES(ShortFloat)
+    template <class T, std::enable_if_t<!std::is_same_v<T, ShortFloat> &&
+                                            std::is_convertible_v<T, double>, int> = 0>
     constexpr ShortFloat(const T& value) : bits(Round(static_cast<double>(value))) {}
 
     constexpr operator float() const {

@@ -99,6 +99,7 @@ struct HostCall {
     size_t workspaces[16] = {}, workspaceCount = 0;
     bool clearsOutputs = false;
     uint32_t scheduleMode = 0;
+    int64_t localMemoryBytes = -1;  // not stated
 };
 inline HostCall call;
 
@@ -229,8 +230,10 @@ public:
         return Call().scheduleMode = mode, ge::GRAPH_SUCCESS;
     }
     uint32_t GetScheduleMode() const { return Call().scheduleMode; }
-    ge::graphStatus SetDynUBufSize(uint32_t) { return ge::GRAPH_SUCCESS; }
-    ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetLocalMemorySize(uint32_t bytes) {
+        return Call().localMemoryBytes = bytes, ge::GRAPH_SUCCESS;
+    }
+    ge::graphStatus SetDynUBufSize(uint32_t bytes) { return SetLocalMemorySize(bytes); }
 };
 
 }  // namespace gert

@@ -28,7 +28,9 @@
 #define __out_pipe__(...)
 #define __inout_pipe__(...)
 #define __gm__
+#ifndef __ubuf__  // likewise, for a chip with threads
 #define __ubuf__
+#endif
 #define __BLOCK_LOCAL__
 #define __forceinline__ inline
 #define __bf16 ::tilewright::BFloat16

@@ -16,7 +16,9 @@ enum class RoundMode {
     CAST_ROUND,
     CAST_TRUNC,
     CAST_ODD,
-    CAST_HYBRID
+    CAST_HYBRID,
+    CAST_EVEN = CAST_RINT,  // SIMT's names
+    CAST_ZERO = CAST_TRUNC
 };
 enum class CMPMODE { LT, GT, EQ, LE, GE, NE };
 enum class SELMODE { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };

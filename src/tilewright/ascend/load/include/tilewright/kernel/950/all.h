@@ -4,4 +4,5 @@
 #include "copies.h"
 #include "register_math.h"
 #include "register_moves.h"
+#include "simt/all.h"
 #include "vector.h"
