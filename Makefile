@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test bench contributions
+.PHONY: run test bench bench-gallery contributions
 
 run: .venv/installed
 	$(BIN)/python examples/tour.py
@@ -17,6 +17,9 @@ test: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/pip install -q -e '.[jax]'
 	$(BIN)/tilewright bench
+
+bench-gallery: .venv/installed-dev
+	$(BIN)/python examples/gallery/bench.py
 
 contributions: .venv/installed
 	$(BIN)/python examples/contributions.py build/contributions

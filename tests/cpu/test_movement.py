@@ -102,3 +102,14 @@ def test_each_member_of_a_list_has_its_own_sizes():
     op = tw.foreach(lambda x: x[1:] / x.shape[0])
     found = op([np.ones(2, np.float32), np.ones(4, np.float32)])
     assert [each.tolist() for each in found] == [[0.5], [0.25] * 3]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float64"])
+def test_transposes_steps_and_flips_at_odd_sizes(dtype):
+    x = np.random.default_rng(0).integers(-100, 100, (2, 131, 2, 150)).astype(dtype)
+    np.testing.assert_array_equal(
+        tw.operator(lambda x: lang.permute(x, 0, 3, 2, 1))(x), x.transpose(0, 3, 2, 1)
+    )
+    swapped = tw.operator(lambda x: lang.flatten(lang.stack([x[::-1][:150], x[::2]], 1)))
+    line = x.ravel()[:299]
+    np.testing.assert_array_equal(swapped(line), np.stack([line[:148:-1], line[::2]], 1).ravel())

@@ -12,11 +12,13 @@ from tilewright.schedule.steps import Scan, Scatter, Sort
 
 def source(kernel: CpuKernel | LineKernel, machine: Machine, name: str) -> str:
     """The kernel's LLVM IR. The generators are imported only when the cache has no answer."""
-    from tilewright.cpu.codegen import elementwise, reduction, scan, scatter, sort
+    from tilewright.cpu.codegen import elementwise, reduction, scan, scatter, sort, tiled
 
     if isinstance(kernel, LineKernel):
         writers = {Scan: scan.write, Sort: sort.write, Scatter: scatter.write}
         return writers[type(kernel.step)](kernel, machine, name)
+    if kernel.transposed:
+        return tiled.write(kernel, machine, name)
     write: Callable[[CpuKernel, Machine, str], str]
     write = elementwise.write if kernel.pattern is Pattern.ELEMENTWISE else reduction.write
     return write(kernel, machine, name)

@@ -23,7 +23,10 @@ from tilewright.schedule.passes import worth_carrying
 
 # Rows of per-group state are padded to this many groups, so they are used without masks.
 STATE_PADDING = 16
+CACHE_LINE = 64
 NUMBER_WORDS = 2  # per attribute
+# Of a kernel that transposes. Each side spans several cache lines, and a tile stays in cache.
+TILE_ROWS, TILE_COLUMNS = 64, 128
 
 
 class Access(Enum):
@@ -31,8 +34,13 @@ class Access(Enum):
 
     CONTIGUOUS = "contiguous"
     BROADCAST = "broadcast"
+    ALTERNATE = "alternate"  # every second element
+    REVERSED = "reversed"
     STRIDED = "strided"
     POSITIONS = "positions"  # no memory: each lane's value is what its address would be
+
+
+_BY_STEP = {0: Access.BROADCAST, 1: Access.CONTIGUOUS, 2: Access.ALTERNATE, -1: Access.REVERSED}
 
 
 class Pattern(Enum):
@@ -61,9 +69,9 @@ class Operand(NamedTuple):
 
 def operand_for(dtype: DType, extent: int, stride: int) -> Operand:
     """For lanes that run along a loop."""
-    if stride == dtype.itemsize or extent == 1:
-        return Operand(dtype, Access.CONTIGUOUS)
-    return Operand(dtype, Access.STRIDED if stride else Access.BROADCAST)
+    by_stride = {step * dtype.itemsize: access for step, access in _BY_STEP.items()}
+    found = by_stride.get(stride, Access.STRIDED)
+    return Operand(dtype, Access.CONTIGUOUS if extent == 1 else found)
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,9 @@ class CpuKernel:
     overlaps: bool  # whether a tile's last sweep shares its loop with the next tile's first
     contracts: bool  # whether a * b + c may be one instruction
     carries: bool  # whether costly values wait in scratch memory for a later sweep
+    transposed: tuple[
+        int, ...
+    ] = ()  # inputs that are contiguous along the second loop; see `tiled`
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -113,7 +124,7 @@ class CpuKernel:
             f"{self.pattern.value}, {self.kept_loops} kept and "
             f"{self.reduced_loops} reduced loops, prefetches={self.prefetches}, "
             f"streams={self.streams}, mixes={self.mixes}, contracts={self.contracts}, "
-            f"overlaps={self.overlaps}, carries={self.carries}\n"
+            f"overlaps={self.overlaps}, carries={self.carries}, transposed={self.transposed}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
 

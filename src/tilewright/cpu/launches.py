@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 from tilewright.cpu import compiled
 from tilewright.cpu.kernel import (
+    CACHE_LINE,
     STATE_PADDING,
+    TILE_COLUMNS,
+    TILE_ROWS,
     Access,
     CpuKernel,
     CpuLaunch,
@@ -22,7 +25,7 @@ from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import NORMS, Node, Op, walk
 from tilewright.ir.results import dtypes_of
-from tilewright.schedule.calls import LineWork, StageWork, schedule_call
+from tilewright.schedule.calls import LineWork, Region, StageWork, schedule_call
 from tilewright.schedule.layout import Loop, View, ceil_div, round_up
 from tilewright.schedule.passes import schedule, worth_carrying
 
@@ -37,6 +40,7 @@ _CACHED_ROW = 2 * _MIN_CHUNK_ELEMENTS  # a shorter one is never split, and stays
 _CHUNK_ROWS = 128, 256  # at least; keeps all chunks' running values a few % of a 16-bit input
 _MIN_STREAMED_RUN = 256
 _MAX_CARRIED = 4
+_MIN_TRANSPOSED = 8  # with a shorter side, most lanes of a square would be empty
 # Ctrl-C is noticed between calls of a kernel, so one call does a bounded amount of work.
 _SLICE_OPERATIONS = 1 << 26  # mostly 10 ms, and a tenth of a second for the dearest operations
 _LOOP_COST = 32  # in operations: of one that takes a loop, or goes to libm lane by lane
@@ -77,15 +81,22 @@ def plan_work(request: WorkRequest) -> CpuWork:
 def _plan_stage(request: WorkRequest, work: StageWork, alone: bool) -> list[CpuLaunch]:
     stage, (roots, used, kept, reduced, by_rows), regions = work
     pattern = Pattern.ROWS if by_rows else Pattern.COLUMNS if reduced else Pattern.ELEMENTWISE
+    transposed, kept = ((), kept) if reduced else _across(regions[: -len(roots)], kept)
     lanes, reads = reduced[0] if by_rows else kept[0], used[: -len(roots)]
     along = [lanes] * len(reads) + [kept[0] if w.per_group else lanes for w in stage.writes]
     operands = tuple(
         Operand(region.view.dtype, Access.POSITIONS)
         if region.tensor is None
+        else Operand(region.view.dtype, Access.CONTIGUOUS)
+        if index in transposed
         else operand_for(region.view.dtype, loop.extent, loop.strides[index])
         for index, (region, loop) in enumerate(zip(regions, along, strict=True))
     )
     streams = lanes.extent >= _MIN_STREAMED_RUN and _may_stream(request, work)
+    if transposed:  # a tile's rows are short, so each must fill whole cache lines
+        starts = [region.offset for region in regions[len(reads) :]]
+        starts += [step for loop in kept[1:] for step in loop.strides[len(reads) :]]
+        streams &= not request.outs and not any(start % CACHE_LINE for start in starts)
     stays_cached = by_rows and math.prod(loop.extent for loop in reduced) < _CACHED_ROW
     kernel = CpuKernel(
         roots,
@@ -94,14 +105,15 @@ def _plan_stage(request: WorkRequest, work: StageWork, alone: bool) -> list[CpuL
         pattern,
         len(kept),
         len(reduced),
-        prefetches=request.large,
+        prefetches=request.large and not transposed,
         streams=streams,
-        mixes=streams and len(reads) == 1 and request.machine.mixes_stores,
+        mixes=streams and len(reads) == 1 and not transposed and request.machine.mixes_stores,
         overlaps=streams and stays_cached,
         contracts=alone,  # a product that two stages recompute must round alike in both
         carries=stays_cached
         and len(reduced) == 1
         and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
+        transposed=transposed,
     )
     loops = [word for loop in kept + reduced for word in (loop.extent, *loop.strides)]
     indexed = [word for operand in kernel.indexed for word in regions[operand].indexed or ()]
@@ -115,7 +127,31 @@ def _plan_stage(request: WorkRequest, work: StageWork, alone: bool) -> list[CpuL
         1,
         _slice_work(kernel),
     )
+    if transposed:
+        across, down, *outer = (loop.extent for loop in kept)
+        tiles = ceil_div(across, TILE_COLUMNS) * ceil_div(down, TILE_ROWS) * math.prod(outer)
+        copies = (
+            sum(operands[each].dtype.itemsize for each in transposed) * TILE_ROWS * TILE_COLUMNS
+        )
+        return [launch._replace(units=tiles, unit_work=launch.units // tiles, scratch_bytes=copies)]
     return [launch] if pattern is Pattern.ELEMENTWISE else _tile(launch, kept, reduced)
+
+
+def _across(reads: Sequence[Region], kept: list[Loop]) -> tuple[tuple[int, ...], list[Loop]]:
+    """The inputs that are worth transposing, and the loops with their contiguous one second."""
+    inner, *outer = kept
+    for at, loop in enumerate(outer):
+        found = tuple(
+            index
+            for index, (view, tensor, _, indexed) in enumerate(reads)
+            if tensor is not None
+            and indexed is None
+            and loop.strides[index] == view.dtype.itemsize
+            and abs(inner.strides[index]) > 2 * view.dtype.itemsize
+        )
+        if found and min(inner.extent, loop.extent) >= _MIN_TRANSPOSED:
+            return found, [inner, loop, *outer[:at], *outer[at + 1 :]]
+    return (), kept
 
 
 def _may_stream(request: WorkRequest, work: StageWork) -> bool:

@@ -3,10 +3,18 @@
 from typing import NamedTuple
 
 from tilewright.cpu.codegen.builder import Value
-from tilewright.cpu.codegen.types import FLOAT_BITS, I32, I64, POINTER, VOID, Type, bits_of, vector
-from tilewright.cpu.kernel import Access
-
-CACHE_LINE = 64
+from tilewright.cpu.codegen.types import (
+    BIT,
+    FLOAT_BITS,
+    I32,
+    I64,
+    POINTER,
+    VOID,
+    Type,
+    bits_of,
+    vector,
+)
+from tilewright.cpu.kernel import CACHE_LINE, Access
 
 
 class Lanes(NamedTuple):
@@ -34,6 +42,10 @@ class Run(NamedTuple):
 
     def _offset(self, lanes: Lanes) -> Value:
         return lanes.start * (bits_of(self.element) // 8)
+
+    def _last(self, lanes: Lanes) -> Value:
+        """The address of the last lane of a reversed run."""
+        return self.address - (lanes.start + lanes.width - 1) * (bits_of(self.element) // 8)
 
     def _pointers(self, lanes: Lanes) -> Value:
         assert self.stride is not None
@@ -76,7 +88,15 @@ class Run(NamedTuple):
         def partial() -> Value:
             return masked("masked.load", self.address.pointer(self._offset(lanes)))
 
-        if self.access is Access.STRIDED:
+        if self.access is Access.REVERSED and lanes.filled is None:
+            return self._last(lanes).load(kind).shuffle(range(lanes.width)[::-1])
+        if self.access is Access.ALTERNATE and lanes.filled is None:
+            # The second load ends on the last element, so nothing past the run is read.
+            first, width = self.address + self._offset(lanes) * 2, lanes.width
+            second = first.load(kind, (width - 1) * bits_of(self.element) // 8)
+            picks = [2 * lane + (2 * lane >= width) for lane in range(width)]
+            return first.load(kind).shuffle(picks, second)
+        if self.access is not Access.CONTIGUOUS:
             return masked("masked.gather", self._pointers(lanes))
         if lanes.filled is None:
             return whole()
@@ -94,7 +114,13 @@ class Run(NamedTuple):
             rest = code.constant(1, I32), lanes.mask()
             code.overloaded(name, (value.type, kind), VOID, value, where, *rest)
 
-        if self.access is not Access.CONTIGUOUS:
+        if self.access is Access.ALTERNATE and masks_are_free:
+            doubled = [lane // 2 for lane in range(2 * lanes.width)]
+            is_even = code.constants([1, 0] * lanes.width, BIT)
+            wide, at = value.shuffle(doubled), self.address.pointer(self._offset(lanes) * 2)
+            rest = code.constant(1, I32), lanes.mask().shuffle(doubled) & is_even
+            code.overloaded("masked.store", (wide.type, POINTER), VOID, wide, at, *rest)
+        elif self.access is not Access.CONTIGUOUS:
             masked("masked.scatter", self._pointers(lanes), vector(POINTER, lanes.width))
         elif lanes.filled is None and streams and not lanes.cached:
             align = min(CACHE_LINE, lanes.width * bits_of(self.element) // 8)
@@ -128,3 +154,9 @@ def at_index(
     if not index.lanes:
         return run._replace(address=run.address + displacement)
     return run._replace(access=Access.STRIDED, displacements=displacement)
+
+
+def prefetch(address: Value, for_writing: bool = False) -> None:
+    """Into every level of the data cache. It never faults."""
+    how = [address.code.constant(number, I32) for number in (for_writing, 3, 1)]
+    address.code.call("llvm.prefetch.p0", VOID, address.pointer(), *how)

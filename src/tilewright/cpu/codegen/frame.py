@@ -6,11 +6,10 @@ from functools import reduce
 from typing import NamedTuple
 
 from tilewright.cpu.codegen import convert
-from tilewright.cpu.codegen.access import CACHE_LINE, Lanes, Run, at_index
+from tilewright.cpu.codegen.access import Lanes, Run, at_index, prefetch
 from tilewright.cpu.codegen.builder import LlvmFunction, Module, Value
 from tilewright.cpu.codegen.nodes import NodeEmitter
-from tilewright.cpu.codegen.types import I32, VOID
-from tilewright.cpu.kernel import Access, CpuKernel, Header, Pattern
+from tilewright.cpu.kernel import CACHE_LINE, Access, CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
 
@@ -163,12 +162,14 @@ class Frame:
     def ask_for(self, operand: int, address: Value, lanes: Lanes) -> None:
         """Prefetch the cache lines of one whole vector of an operand."""
         dtype, access = self.kernel.operands[operand]
-        if access is Access.CONTIGUOUS and lanes.filled is None:
-            writes, every_level, data = int(operand >= len(self.kernel.inputs)), 3, 1
-            how = [self.code.constant(number, I32) for number in (writes, every_level, data)]
-            for line in range(0, lanes.width * dtype.itemsize, CACHE_LINE):
-                at = address.pointer(lanes.start * dtype.itemsize + line)
-                self.code.call("llvm.prefetch.p0", VOID, at, *how)
+        size = dtype.itemsize * (2 if access is Access.ALTERNATE else 1)
+        if access is Access.BROADCAST and operand in self._indexed_axes:
+            # A gather within a row reads it in no order, so the next row is fetched meanwhile.
+            extent, (stride,) = self._indexed_axes[operand]
+            address, access = address + extent * stride, Access.CONTIGUOUS
+        if access in (Access.CONTIGUOUS, Access.ALTERNATE) and lanes.filled is None:
+            for line in range(0, lanes.width * size, CACHE_LINE):
+                prefetch(address + (lanes.start * size + line), operand >= len(self.kernel.inputs))
 
     def store(
         self, output: int, value: Value, addresses: Addresses, lanes: Lanes, loop: RuntimeLoop

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tilewright.cpu.codegen import convert
-from tilewright.cpu.codegen.access import Lanes, Run
+from tilewright.cpu.codegen.access import Lanes, Run, prefetch
 from tilewright.cpu.codegen.builder import LlvmFunction, Module, Value
 from tilewright.cpu.codegen.frame import Addresses, locate, read_loops
 from tilewright.cpu.kernel import Access
@@ -63,6 +63,12 @@ class LineFrame:
         dtype, access = self.kernel.operands[operand]
         access = access if self.kernel.side_by_side else Access.CONTIGUOUS
         return Run(address, convert.stored_type(dtype), access, self._lines[0].strides[operand])
+
+    def ask_for_next(self, operand: int, address: Value, lanes: Lanes) -> None:
+        """Prefetch a tile's next position along the axis, which hardware cannot foresee."""
+        dtype, access = self.kernel.operands[operand]
+        if self.kernel.side_by_side and access is Access.CONTIGUOUS:
+            prefetch(address + self.along.strides[operand] + lanes.start * dtype.itemsize)
 
     def load(self, operand: int, run: Run, lanes: Lanes, dtype: DType) -> Value:
         raw = run.load(lanes, self.machine.has_avx512)

@@ -51,6 +51,7 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
     total, best = _Running(frame, 0, dtype), _Running(frame, 1, dtypes.int64)
 
     def advance(at: Addresses, position: Value, lanes: Lanes) -> None:
+        frame.ask_for_next(step.source, at[step.source], lanes)
         x = frame.load(step.source, frame.run(step.source, at[step.source]), lanes, dtype)
         if step.op is Op.CUMSUM:
             value = total.get(lanes) + x

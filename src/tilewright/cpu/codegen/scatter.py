@@ -1,6 +1,6 @@
 """Scatters. Each line is updated in the order of its indices, and lines never meet."""
 
-from tilewright.cpu.codegen.access import Lanes, at_index
+from tilewright.cpu.codegen.access import Lanes, at_index, prefetch
 from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import Addresses
 from tilewright.cpu.codegen.lines import LineFrame, computed_in
@@ -24,6 +24,9 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
     is_shared = frame.width == 1 or kernel.operands[step.positions].access is Access.BROADCAST
 
     def update(target: Value, at: Addresses, lanes: Lanes) -> None:
+        frame.ask_for_next(step.source, at[step.source], lanes)
+        if not kernel.side_by_side:  # a line is updated in no order, so fetch the next meanwhile
+            prefetch(at[step.target] + frame.count * frame.along.strides[step.target], True)
         positions = frame.run(step.positions, at[step.positions])
         index = frame.load(step.positions, positions, lanes, dtypes.int64)
         axis = frame.count, frame.along.strides[step.target]

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from tilewright.cpu.codegen.access import CACHE_LINE, Lanes
+from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame, Known
+from tilewright.cpu.kernel import CACHE_LINE
 from tilewright.ir.nodes import Node
 
 
