@@ -14,6 +14,7 @@ from tilewright.ascend import lower as lowering
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
 from tilewright.ascend.load.calls import NativeCode
 from tilewright.ascend.load.launchers import NativeLauncher
+from tilewright.ascend.lower.views.cases import needs_sizes
 from tilewright.ascend.program.definition import build, check_definition, signature_of
 from tilewright.ascend.program.program import Program
 from tilewright.ascend.sim.launch import Launcher
@@ -23,6 +24,7 @@ from tilewright.errors import ArgumentTypeError, DTypeError, ShapeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Kind, Value
 from tilewright.ir.dtypes import Array
+from tilewright.ir.evaluate import check_indices
 from tilewright.ir.shapes import check_rank
 from tilewright.kernel import Chip, Kernel
 
@@ -34,7 +36,7 @@ class CoreCall:
     launchers: Sequence[Launcher | NativeLauncher]
     output_count: int
     hand_back: Callable[[list[list[Array]]], Any]  # takes each output's members
-    check_memory: Callable[[], None] = lambda: None  # refuses tensors that cannot take a result
+    check_memory: Callable[[], None] = lambda: None  # refuses bad indices, and unwritable results
 
     @staticmethod
     def of(op: object, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> CoreCall:
@@ -71,6 +73,8 @@ def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: 
     def check_memory() -> None:
         if call.outs:
             call.check(values)
+        for arrays in zip(*call.inputs, strict=True) if call.graph.moves_data else ():
+            check_indices(call.graph, arrays, values)
 
     count = len(call.graph.outputs)
     return CoreCall(call.graph.name, chip, launchers, count, hand_back, check_memory)
@@ -106,16 +110,23 @@ def _formula_launchers(
         len({*result.shapes, *(array.shape for array in arrays)}) > 1
         for result, arrays in zip(results, members, strict=True)
     )
-    if call.over_lists and not broadcasts and len(set(cores.values())) == 1:
+    if call.over_lists and not (broadcasts or needs_sizes(graph)) and len(set(cores.values())) == 1:
         core = cores[results[0].tensors]
         program = lowering.lower(core.graph, core.tensors, chip, over_lists=True)
         lists = list(map(list, zip(*members, strict=True)))
         return _launchers(program, lists, values, program.list_limit)
     programs = {each: lowering.lower(c.graph, c.tensors, chip) for each, c in cores.items()}
-    return [
+    launchers = [
         Launcher(programs[result.tensors], [[array] for array in arrays], values, len(results))
         for result, arrays in zip(results, members, strict=True)
     ]
+    for launcher, result in zip(launchers, results, strict=True):
+        if (found := tuple(own[0] for own in launcher.output_shapes)) != result.shapes:
+            raise ShapeError(
+                f"{graph.name} computes a size through floats, which host code has as float32: it "
+                f"finds the shapes {found}, not {result.shapes}; compute that size with integers"
+            )
+    return launchers
 
 
 def _hand_written(

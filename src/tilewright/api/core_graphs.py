@@ -12,15 +12,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilewright.ascend.lower.variants import MAX_VARIANTS
+from tilewright.ascend.lower.views.cases import needs_sizes
 from tilewright.errors import DTypeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Kind, Value, is_int64, value_node
 from tilewright.ir.dtypes import NUMBER_RANK, DType, TensorType
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import ALL_AXES, Axes, Node, Op, walk
+from tilewright.ir.nodes import ALL_AXES, MOVEMENTS, REDUCTIONS, Axes, Node, Op, walk
 from tilewright.ir.results import dtypes_of, specialised_results
 from tilewright.ir.simplify import substitute
 
@@ -51,8 +52,15 @@ def core_graph(
     numbers = (a.name for a in graph.attributes if a.kind is Kind.NUMBER)
     values = {**values, **{name: 1 if name in integers else 1.0 for name in numbers}}
     results = specialised_results(graph, tensors, values)
-    tensors = _plain_types(graph, tensors, values)
-    pinned = _deciding_settings(graph, tensors, values) + _deciding_choices(graph, tensors, values)
+    plain = _plain_types(graph, tensors, values)
+    if needs_sizes(graph):
+        tensors = tuple(
+            new._replace(rank=old.rank) for new, old in zip(plain, tensors, strict=True)
+        )
+        pinned = _shaping_settings(graph, values)
+    else:
+        tensors = plain
+        pinned = _deciding_settings(graph, plain, values) + _deciding_choices(graph, plain, values)
     return CoreGraph(_declared(graph, integers, pinned), tensors, dtypes_of(results), pinned)
 
 
@@ -69,7 +77,33 @@ def integer_needs(graph: Graph, tensors: Sequence[TensorType], values: _Values) 
                 needs[name] = Need.ESSENTIAL
             elif inexact != exact:
                 needs[name] = max(_need_in(name, exact), needs.get(name, Need.EXACT))
+    for need, roots in (Need.EXACT, _size_conditions(graph)), (Need.ESSENTIAL, _view_sizes(graph)):
+        used = walk(roots, lambda node: node.op in (Op.SIZE, Op.CAST))
+        needs |= {a.name: max(need, needs.get(a.name, need)) for a in given if a.node in used}
     return needs
+
+
+def _size_conditions(graph: Graph) -> list[Node]:
+    return [each.condition for each in graph.size_requirements + graph.guards]
+
+
+def _view_sizes(graph: Graph) -> list[Node]:
+    nodes = walk([*graph.outputs, *_size_conditions(graph)]) if needs_sizes(graph) else ()
+    return [size for n in nodes if n.op in MOVEMENTS for size in n.args[len(n.operands) :]]
+
+
+def _shaping_settings(graph: Graph, values: _Values) -> _Pinned:
+    """Axes and choices, and the flags that shapes depend on."""
+    keepdims = [node.args[2] for node in walk(graph.outputs) if node.op in REDUCTIONS]
+    shaping = walk(
+        keepdims + _view_sizes(graph) + _size_conditions(graph), lambda n: n.op is Op.SIZE
+    )
+    return tuple(
+        (each.name, values[each.name])
+        for each in graph.attributes
+        if each.kind in (Kind.AXES, Kind.CHOICE)
+        or (each.kind is Kind.FLAG and each.node in shaping)
+    )
 
 
 def each_arm(graph: Graph, values: _Values) -> Iterator[dict[str, Value]]:
@@ -169,4 +203,15 @@ def _declared(graph: Graph, integers: frozenset[str], pinned: _Pinned) -> Graph:
         replace(a, kind=Kind.CHOICE) if a.kind is Kind.NUMBER and a.name in integers else a
         for a in graph.attributes
     )
-    return replace(graph, attributes=tuple(attributes), outputs=substitute(graph.outputs, leaves))
+
+    def filled(conditions: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(type(each)(*substitute(each[:1], leaves), each[1]) for each in conditions)
+
+    return replace(
+        graph,
+        attributes=tuple(attributes),
+        outputs=substitute(graph.outputs, leaves),
+        rank_requirements=filled(graph.rank_requirements),
+        size_requirements=filled(graph.size_requirements),
+        guards=filled(graph.guards),
+    )

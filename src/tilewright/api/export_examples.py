@@ -1,7 +1,8 @@
-"""The example calls of an export. Of a tensor, only the dtype and the rank are read."""
+"""The example calls of an export. Of a tensor, only the dtype and the shape are read."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -13,7 +14,9 @@ from tilewright.errors import ArgumentTypeError, ArgumentValueError, DTypeError,
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, check_names
 from tilewright.ir.dtypes import TensorType
+from tilewright.ir.shapes import Shape
 
+_USUAL_RANKS = (2, 1, 3, 4, 5)
 _FORM = "like=[[x16, w32], [x32, w32, {'eps': 1e-5}]]"
 
 
@@ -23,6 +26,7 @@ class Example(NamedTuple):
     label: str = ""  # in messages
     guesses: Mapping[str, Any] = {}  # to trace with, for attributes that have no value; else 1
     attribute_tensors: tuple[AttributeTensor, ...] = ()
+    shapes: tuple[Shape, ...] = ()  # if it has any: they answer what Python asks about sizes
 
 
 class LabelledCall(list[Any]):
@@ -65,7 +69,26 @@ def read_example(signature: Signature, call: Sequence[Any]) -> Example:
     required = {each.name: None for each in signature.attributes if each.default is REQUIRED}
     check_names(signature.name, signature.attributes, required | arguments.attributes)
     pairs = zip(signature.inputs, arguments.tensors, strict=True)
-    return Example(tuple(_type_of(signature, *pair) for pair in pairs), arguments.attributes)
+    types = tuple(_type_of(signature, *pair) for pair in pairs)
+    lists = map(signature.members, signature.inputs, arguments.tensors)
+    shapes = (
+        max((tuple(getattr(m, "shape", ())) for m in own), key=len, default=()) for own in lists
+    )
+    return Example(types, arguments.attributes, shapes=tuple(shapes))
+
+
+def usual_ranks(count: int) -> list[tuple[int, ...]]:
+    """To try where there is no example: one rank for all tensors, or a lower one for the last."""
+    found = [(rank,) * count for rank in _USUAL_RANKS]
+    for rank, first in itertools.product(_USUAL_RANKS, range(1, count)):
+        lower = (other for other in (1, rank - 1, 2) if 0 < other < rank)
+        found += [(rank,) * first + (other,) * (count - first) for other in lower]
+    return list(dict.fromkeys(found))
+
+
+def with_ranks(example: Example, ranks: Sequence[int]) -> Example:
+    pairs = zip(example.tensors, ranks, strict=True)
+    return example._replace(tensors=tuple(t and t._replace(rank=r) for t, r in pairs), shapes=())
 
 
 def _type_of(signature: Signature, parameter: Parameter, value: Any) -> TensorType | None:

@@ -12,9 +12,16 @@ from contextlib import suppress
 from typing import Any
 
 from tilewright.api.core_graphs import Need, each_arm
-from tilewright.api.export_examples import Example, LabelledCall, about, read_examples
+from tilewright.api.export_examples import (
+    Example,
+    LabelledCall,
+    about,
+    read_examples,
+    usual_ranks,
+    with_ranks,
+)
 from tilewright.api.export_matching import Match
-from tilewright.api.export_versions import MAX_VERSIONS, Trace, VersionSet, other_forms
+from tilewright.api.export_versions import MAX_VERSIONS, Trace, VersionSet, other_forms, other_ranks
 from tilewright.ascend.export import options
 from tilewright.ascend.export.prototype import Prototype
 from tilewright.ascend.export.versions import Version, columns_of, with_columns
@@ -40,6 +47,7 @@ def match_formula(formula: Formula, prototype: Prototype, like: object) -> Match
         calls.append(Example(tuple(TensorType(each, _USUAL_RANK) for each in padded), {}))
     with suppress(Error):
         calls += read_examples(formula.signature, like)
+    calls += [with_ranks(calls[0], ranks) for ranks in usual_ranks(len(source.tensors))]
     for call in calls:
         try:
             own = formula.describe(Trace.graph_of(formula, call))
@@ -191,6 +199,8 @@ class _Pairings:
         for form in other_forms(self._formula, usual):
             given = {name: self._guess(name) for name in form.attributes}
             forms.append(form._replace(attributes=given))
+        if not self._examples:
+            forms += [other for form in forms for other in other_ranks(self._formula, form)]
         return [arm for form in forms for arm in (form, *self._other_arms(form))]
 
     def _other_arms(self, form: Example) -> Iterator[Example]:
@@ -237,7 +247,7 @@ class _Pairings:
         for name, _, dtype in stand_ins:  # its dtype tells a float from an integer
             given.pop(name, None)
             guesses[name] = 1.0 if dtypes.is_float(dtype) else 1
-        return Example(tensors, given, form.label, guesses, stand_ins)
+        return Example(tensors, given, form.label, guesses, stand_ins, form.shapes)
 
     def _trace(self, inputs: _Column, form: Example) -> tuple[Trace, _Column]:
         """The trace whose results have the dtypes that the prototype allows, and its column."""

@@ -2,7 +2,8 @@
 
 Each example call is traced, and gives a column of dtypes and a variant. Every other pairing of
 those columns and variants is added too, if the formula takes it and it needs no new column.
-Without examples, all tensors have one dtype and the attributes have their defaults.
+Without examples, all tensors have one dtype and the attributes have their defaults. A formula that
+reads sizes is traced for each example's ranks, or else for the usual ones.
 """
 
 from __future__ import annotations
@@ -14,10 +15,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tilewright.api.core_graphs import CoreGraph, Need, core_graph, each_arm, integer_needs
-from tilewright.api.export_examples import Example, about, read_examples
+from tilewright.api.export_examples import Example, about, read_examples, usual_ranks, with_ranks
 from tilewright.ascend import lower as lowering
 from tilewright.ascend.export.versions import Variant, Version, with_columns
 from tilewright.ascend.isa.chips import Chip
+from tilewright.ascend.lower.views.cases import case_of, needs_sizes
+from tilewright.ascend.lower.views.design import Design
 from tilewright.call.formulas import Formula
 from tilewright.call.signature import Signature
 from tilewright.errors import DTypeError, Error, ExportError, FormulaError
@@ -31,6 +34,7 @@ from tilewright.ir.results import dtypes_of, specialised_results
 MAX_VERSIONS = 256
 _INTEGERS = (dtypes.int32, dtypes.int64, dtypes.int16, dtypes.int8, dtypes.uint8)
 _MOST_COMBINED = 3  # optional arguments that get every combination, without examples
+_MOST_RANKS = 12  # combinations of ranks that are served without examples
 _Column = tuple[DType, ...]
 
 
@@ -50,7 +54,9 @@ class Trace:
             n: example.guesses.get(n, 1) for n, d in source.defaults.items() if d is REQUIRED
         }
         given = {**guesses, **example.attributes}
-        return source.graph_for(source.facts(example.tensors, given, lambda _, own: own))
+        shapes = dict(zip(source.tensors, example.shapes, strict=False))
+        shape_of = (lambda name, _: shapes[name]) if shapes else None
+        return source.graph_for(source.facts(example.tensors, given, lambda _, own: own, shape_of))
 
     @staticmethod
     def of(formula: Formula, example: Example) -> Trace:
@@ -125,11 +131,17 @@ class VersionSet:
         self._floats.update(floats)
         self._floats |= {name for trace in traces for name in trace.numbers(float)}
         self._versions: dict[object, Version] = {}
-        self._cores: dict[object, CoreGraph] = {}
-        self._examples: list[Example] = []
+        # Traces that differ in ranks, or in what Python read of sizes, share a version.
+        self._cores: dict[object, list[CoreGraph]] = {}
+        self._examples: list[tuple[object, Example]] = []  # each with the key of its version
 
     @property
     def versions(self) -> list[Version]:
+        for key, cores in self._cores.items():
+            if len(cores) > 1:
+                traces = [(core.graph, core.tensors) for core in cores]
+                program = lowering.lower_traces(traces, self._chip, self._one_shape)
+                self._versions[key] = replace(self._versions[key], program=program)
         return list(self._versions.values())
 
     def _needed(self, trace: Trace) -> set[str]:
@@ -164,17 +176,22 @@ class VersionSet:
         key, _, core = self._identify(trace)
         fits_types = self._needed(trace) <= self._integers
         fits_types &= trace.numbers(float).isdisjoint(self._integers - self._floats)
-        return fits_types and self._cores.get(key) == core
+        return fits_types and core in self._cores.get(key, ())
 
     def add(self, trace: Trace, within: Sequence[_Column] | None = None) -> None:
         """With `within`, only if its version serves one of those columns."""
         key, variant, core = self._identify(trace)
         if key in self._cores:
-            if self._cores[key].results != core.results:
+            known = self._cores[key]
+            if known[0].results != core.results:
                 raise ExportError(
                     "its results differ in dtype from those of an earlier example with the same "
                     "dtypes, because a tensor has rank 0; keep one, or end the results in lang.cast"
                 )
+            if needs_sizes(core.graph) and needs_sizes(known[0].graph) and _is_new(core, known):
+                Design([case_of(core.graph, core.tensors, self._one_shape)])  # it may be refused
+                known.append(core)
+                self._examples.append((key, trace.example))
             return
         self._check(trace, core)
         stored = iter(tensor.dtype for tensor in core.tensors)
@@ -194,8 +211,8 @@ class VersionSet:
             self._one_shape,
             stand_ins,
         )
-        self._versions[key], self._cores[key] = Version(program, variant), core
-        self._examples.append(trace.example)
+        self._versions[key], self._cores[key] = Version(program, variant), [core]
+        self._examples.append((key, trace.example))
 
     def _check(self, trace: Trace, core: CoreGraph) -> None:
         if self._one_shape and len({tensor.rank for tensor in trace.tensors}) > 1:
@@ -224,23 +241,30 @@ class VersionSet:
     def add_pairings(self) -> None:
         """Each column with each variant."""
         columns = self.columns()
-        given = [example.tensors for example in self._examples]
+        given = [example.tensors for _, example in self._examples]
         types = dict.fromkeys(_completed(tensors, given) for tensors in given)
-        variants = (version.variant for version in self._versions.values())
-        one_of_each = dict(zip(variants, self._examples, strict=True))
+        one_of_each = {self._versions[key].variant: example for key, example in self._examples}
+        sized = [each for key, each in self._examples if needs_sizes(self._cores[key][0].graph)]
+        if sized:  # their ranks stay
+            for example, new in itertools.product(sized, types):
+                pairs = zip(example.tensors, new, strict=True)
+                tensors = tuple(old and old._replace(dtype=own.dtype) for old, own in pairs)
+                self.add_if_possible([example._replace(tensors=tensors)], columns)
         self.add_if_possible(
             (
                 Example(tuple(t and own for t, own in zip(old, new, strict=True)), attributes)
                 for old, attributes, *_ in one_of_each.values()
                 for new in types
+                if not any(old is each.tensors for each in sized)
             ),
             columns,
         )
 
     def other_arms(self) -> Iterator[Example]:
         """Where a switch is compiled in, the examples with each of its arms."""
-        for example, core in list(zip(self._examples, self._cores.values(), strict=True)):
-            for arm in each_arm(Trace.of(self._formula, example).graph, {}) if core.pinned else ():
+        for key, example in list(self._examples):
+            is_pinned = self._cores[key][0].pinned
+            for arm in each_arm(Trace.of(self._formula, example).graph, {}) if is_pinned else ():
                 yield example._replace(attributes={**example.attributes, **arm})
 
     def columns(self) -> list[_Column]:
@@ -257,6 +281,15 @@ class VersionSet:
         inputs = self._formula.signature.input_names
         signature = self._formula.describe(replace(self._first, inputs=inputs))
         return with_columns(signature, self.columns()), self.versions
+
+
+def _is_new(core: CoreGraph, known: Sequence[CoreGraph]) -> bool:
+    """Whether host code can tell its calls from those of each known trace."""
+
+    def calls(each: CoreGraph) -> object:
+        return each.tensors, frozenset(guard.condition for guard in each.graph.guards)
+
+    return calls(core) not in map(calls, known)
 
 
 def _agrees(own: Sequence[DType | None], column: _Column) -> bool:
@@ -311,6 +344,8 @@ def _usual_versions(formula: Formula, chip: Chip, broadcast: bool) -> VersionSet
     for trace in traces:
         versions.add(trace)
     versions.add_if_possible(trace.example for trace in others)
+    for trace in traces + others:
+        versions.add_if_possible(other_ranks(formula, trace.example))
     versions.add_if_possible(versions.other_arms())
     return versions
 
@@ -319,7 +354,8 @@ def _usual_traces(formula: Formula, chip: Chip) -> list[Trace]:
     """With every tensor given, in one dtype: floats, or integers if the formula takes no floats."""
 
     def trace(dtype: DType) -> Trace:
-        return Trace.of(formula, Example((TensorType(dtype, 2),) * len(formula.source.tensors), {}))
+        matrices = Example((TensorType(dtype, 2),) * len(formula.source.tensors), {})
+        return Trace.of(formula, next(_ranks_taken(formula, matrices), matrices))
 
     try:
         usual = lowering.kernel_dtypes(trace(dtypes.float32).graph)
@@ -334,6 +370,23 @@ def _usual_traces(formula: Formula, chip: Chip) -> list[Trace]:
             raise
         return found
     return [trace(dtype) for dtype in usual if chip.bfloat16 or dtype != dtypes.bfloat16]
+
+
+def _ranks_taken(formula: Formula, example: Example) -> Iterator[Example]:
+    """`example` with each of the usual ranks that the formula can be traced for."""
+    for ranks in usual_ranks(len(example.tensors)):
+        try:
+            Trace.graph_of(formula, other := with_ranks(example, ranks))
+        except Error:
+            continue
+        yield other
+
+
+def other_ranks(formula: Formula, example: Example) -> Iterator[Example]:
+    """Where a trace serves only its own ranks: `example` with the usual ones."""
+    others = list(itertools.islice(_ranks_taken(formula, example), 1))
+    if others and needs_sizes(Trace.graph_of(formula, others[0])):
+        yield from itertools.islice(_ranks_taken(formula, example), _MOST_RANKS)
 
 
 def other_forms(formula: Formula, example: Example) -> Iterator[Example]:

@@ -212,6 +212,10 @@ def floor_divide(a: Size, b: Size) -> Size:
     """By 0 it gives 0; whoever divides checks the divisor."""
     if is_known(a, b):
         return a // b if b else 0
+    if is_known(b) and b > 0:  # multiples of it come out, so that (2 * n + 1) // 2 is n
+        whole = _collected({atoms: c // b for atoms, c in a.terms if atoms and c % b == 0})
+        if whole != 0:
+            return whole + floor_divide(a - whole * b, b)
     (divisor, factor), *rest = _terms(b).items()
     needed, quotient = Counter(divisor), {}
     for atoms, c in _terms(a).items():

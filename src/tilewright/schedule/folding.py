@@ -5,6 +5,7 @@ at a computed index, and an argmax is two reductions, so both fuse with their ne
 sorts and scatters are steps of their own, which read and write memory.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -21,6 +22,7 @@ from tilewright.schedule.steps import Folded, Scan, Scatter, Sort
 from tilewright.schedule.windows import Indexed, Window
 
 _EXACT_FLOAT = 2**24  # up to here positions are float32, which every target reduces fastest
+_NORMAL = 2**23  # the bits of the smallest normal float32
 _MAX_GATHERED_LEAVES = 4  # with more, storing the expression costs less than gathering each
 
 
@@ -30,13 +32,15 @@ def fold(
     results: Sequence[Window],
     sizing: Sizing,
     unit: Callable[[DType], int] = lambda dtype: 1,
+    positions_as_bits: bool = False,
 ) -> Folded:
     """`roots` are placed, and an INPUT's value is its position. No result may overlap an input.
 
-    `unit` gives a temporary's stride for neighbouring elements: 1, or their size in bytes.
+    `unit` gives a temporary's stride for neighbouring elements: 1, or their size in bytes. With
+    `positions_as_bits`, an argmax serves any axis below about 2^31, whatever is known of its size.
     """
     memory = Memory([*inputs, *results], sizing, unit)
-    folder = _Folder(memory, roots, inputs, results)
+    folder = _Folder(memory, roots, inputs, results, positions_as_bits)
     values = folder.values_of(roots)
     memory.store(list(zip(values, results, strict=True)))
     return Folded(tuple(memory.steps), tuple(memory.windows), memory.temporaries)
@@ -49,8 +53,9 @@ class _Folder:
         roots: Sequence[Node],
         inputs: Sequence[Window],
         results: Sequence[Window],
+        positions_as_bits: bool,
     ) -> None:
-        self._memory, self._inputs = memory, inputs
+        self._memory, self._inputs, self._positions_as_bits = memory, inputs, positions_as_bits
         given = {number: window.shape for number, window in enumerate(inputs)}
         self._shapes = infer_shapes(roots, given, sizing=memory.sizing)
         self._uses = Counter([*roots, *(arg for node in self._shapes for arg in node.args)])
@@ -140,15 +145,23 @@ class _Folder:
     def _position(self, op: Op, x: Plain, axis: int, shape: Shape) -> Plain:
         """The smallest position at which the extreme, or a NaN, stands."""
         memory, length = self._memory, x.shape[axis]
-        is_short = memory.sizing.holds(sizes.at_most(length, _EXACT_FLOAT))
-        dtype = dtypes.float32 if is_short else dtypes.int64
         line = (length, *[1] * (len(shape) - 1 - axis))
-        positions = memory.leaf(Window.dense(None, dtype, line))
         settings = intern(Op.AXES, value=Axes((axis,))), ONE
         value = memory.whole(x)
         is_best = make(Op.EQ, value, make(Op.MAX if op is Op.ARGMAX else Op.MIN, value, *settings))
         if dtypes.is_float(value.dtype):
             is_best = make(Op.OR, is_best, make(Op.NOT, make(Op.EQ, value, value)))
+        if self._positions_as_bits:
+            # Read as float32, integers keep their order. The offset makes them all normal numbers.
+            words = memory.leaf(Window.dense(None, dtypes.int32, line)._replace(offset=_NORMAL))
+            bits = make(Op.REINTERPRET, words, value="float32")
+            chosen = make(Op.WHERE, is_best, bits, constant(math.inf, dtypes.float32))
+            first = make(Op.REINTERPRET, make(Op.MIN, chosen, *settings), value="int32")
+            first = make(Op.SUB, first, constant(_NORMAL, dtypes.int32))
+            return Plain(convert(first, dtypes.int64), shape)
+        is_short = memory.sizing.holds(sizes.at_most(length, _EXACT_FLOAT))
+        dtype = dtypes.float32 if is_short else dtypes.int64
+        positions = memory.leaf(Window.dense(None, dtype, line))
         beyond = constant(_EXACT_FLOAT if is_short else dtypes.limits(dtype)[1], dtype)
         first = make(Op.MIN, make(Op.WHERE, is_best, positions, beyond), *settings)
         return Plain(convert(first, dtypes.int64), shape)

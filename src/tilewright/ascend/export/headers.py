@@ -16,6 +16,7 @@ from jinja2 import Environment
 
 from tilewright.ascend.export import shared_code, text
 from tilewright.ascend.lower import costs, extents, folds, rectangle_tiling, runs, totals
+from tilewright.ascend.lower.views import table, tile_search
 from tilewright.ascend.program.constants import NAMED
 from tilewright.ascend.program.shared import SharedFunction
 
@@ -56,6 +57,22 @@ _RECTANGLES = Header(
         rectangle_tiling.CountTiles,
     ),
 )
+_WINDOWS = Header(
+    "tw_windows.h",
+    True,
+    (_RECTANGLES,),
+    (
+        table.MergeWindowAxes,
+        table.SwapExtents,
+        tile_search.Candidate,
+        tile_search.BusBytes,
+        tile_search.WeighCopy,
+        tile_search.WeighTake,
+        tile_search.WeighTile,
+        tile_search.EstimateCycles,
+        tile_search.SearchTile,
+    ),
+)
 _KERNEL_MATH = Header(
     "tw_kernel_math.h",
     False,
@@ -71,7 +88,8 @@ _REDUCE = Header(
 )
 _MERGE = Header("tw_merge.h", False, (_REDUCE,), (totals.MergeTotals,))
 HEADERS = {
-    each.name: each for each in (_HOST_MATH, _CORES, _RECTANGLES, _KERNEL_MATH, _REDUCE, _MERGE)
+    each.name: each
+    for each in (_HOST_MATH, _CORES, _RECTANGLES, _WINDOWS, _KERNEL_MATH, _REDUCE, _MERGE)
 }
 
 

@@ -3,7 +3,8 @@
 `variants` splits the formula by its switches, and `plans` has the schedule cut each variant into
 stages. Each kind of stage has a file (`map_stage`, `reduce_stage`, `slice_stage`), and is made of
 shared parts: a split among cores and a tile walk (`runs`, `rectangles`), `buffers`, and a `body`.
-`host_tiling` emits the host code, and `kernel` puts it all together.
+`host_tiling` emits the host code, and `kernel` puts it all together. A formula that moves data has
+its own plans and host code, in `views`.
 """
 
 from collections.abc import Sequence
@@ -15,9 +16,11 @@ from tilewright.ascend.lower.design import AttributeTensor, Design
 from tilewright.ascend.lower.kernel import FormulaKernel
 from tilewright.ascend.lower.primitives import keeps_integers
 from tilewright.ascend.lower.variants import camel
+from tilewright.ascend.lower.views.cases import case_of, needs_sizes
+from tilewright.ascend.lower.views.kernel import kernel_for
 from tilewright.ascend.program.definition import build
 from tilewright.ascend.program.program import Program
-from tilewright.errors import DTypeError
+from tilewright.errors import DTypeError, UnsupportedError
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.graph import Graph
@@ -49,11 +52,18 @@ def lower(
 
     With `one_shape` it takes only inputs that all have the same shape, and so has less code.
     """
+    if needs_sizes(graph):
+        if over_lists or attribute_tensors:
+            what = "lists" if over_lists else f"{attribute_tensors[0].name} as a tensor"
+            raise UnsupportedError(
+                f"{graph.name} reads sizes or moves data, so its AI Core kernel cannot take "
+                f"{what}; export it for plain tensors and attributes"
+            )
+        return lower_traces([(graph, tensors)], chip, one_shape)
     kernels = _kernels.setdefault(graph, {})
     key = tuple(tensors), over_lists, one_shape, attribute_tensors
     if key not in kernels:
-        if any(dtype == dtypes.float64 for dtype, _ in tensors):
-            raise DTypeError(f"{graph.name} has no AI Core kernel for float64; convert to float32")
+        _check_dtypes(graph, tensors)
         # A flat run through lists cannot broadcast.
         design = Design.of(
             graph, tensors, over_lists, one_shape or (over_lists and is_elementwise(graph))
@@ -63,6 +73,24 @@ def lower(
             check_shapes_are_known(design)
         kernels[key] = _kernel_class(design, tensors)
     return build(kernels[key], tensors[0].dtype, chip)
+
+
+def lower_traces(
+    traces: Sequence[tuple[Graph, Sequence[TensorType]]], chip: Chip, one_shape: bool = False
+) -> Program:
+    """For graphs that `needs_sizes`: one program for these traces, whose dtypes are the same."""
+    graph, tensors = traces[0]
+    _check_dtypes(graph, tensors)
+    kernels = _kernels.setdefault(graph, {})
+    key = tuple((None if each is graph else each, tuple(own)) for each, own in traces), one_shape
+    if key not in kernels:
+        kernels[key] = kernel_for([case_of(each, tuple(own), one_shape) for each, own in traces])
+    return build(kernels[key], tensors[0].dtype, chip)
+
+
+def _check_dtypes(graph: Graph, tensors: Sequence[TensorType]) -> None:
+    if any(dtype == dtypes.float64 for dtype, _ in tensors):
+        raise DTypeError(f"{graph.name} has no AI Core kernel for float64; convert to float32")
 
 
 def _kernel_class(design: Design, tensors: Sequence[TensorType]) -> type[Kernel]:

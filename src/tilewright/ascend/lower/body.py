@@ -11,6 +11,7 @@ from tilewright.ascend.lower.buffers import Buffer, Layout, Queue
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.steps import Scratch, Value
+from tilewright.ascend.lower.work import Operand
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op
 
@@ -23,9 +24,16 @@ def new_routine(
     """A FIT only broadcasts, and every value of a routine fills its tile already."""
 
     def value_of(routine: Routine, node: Node) -> Value:
+        if node.op is Op.TAKE:
+            return routine.add("take", routine.compute(node.args[1]), node.args[0].value)
+        if isinstance(node.value, Operand):
+            return routine.add("positions", node.value)
         return routine.compute(node.args[0]) if node.op is Op.FIT else leaf(routine, node)
 
-    return Routine(label, lambda node: node.op is Op.FIT or is_leaf(node), value_of)
+    def is_given(node: Node) -> bool:
+        return node.op in (Op.FIT, Op.TAKE) or isinstance(node.value, Operand) or is_leaf(node)
+
+    return Routine(label, is_given, value_of)
 
 
 def scratch_buffer(place: Scratch) -> Buffer:

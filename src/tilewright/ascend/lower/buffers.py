@@ -73,7 +73,7 @@ class Transfer:
         tiles = {}
         for at, operand in enumerate(queue.operands):
             if operand in self.operands:
-                start = _bytes(self.core, map(_as_buffer, queue.operands[:at]))
+                start = _queued_bytes(self.core, queue.operands[:at])
                 tiles[operand] = buffer[start].ReinterpretCast(operand.dtype)
         return tiles
 
@@ -174,7 +174,7 @@ class Layout:
 
     def _add(self, item: Buffer | Queue) -> None:
         if isinstance(item, Queue):
-            size = _bytes(self.core, map(_as_buffer, item.operands))
+            size = _queued_bytes(self.core, item.operands)
             self.core.members.pipe.InitBuffer(_queue(self.core, item), item.depth, size)
         elif item.name not in self._pooled:
             add_buffer(self.core, item.name, _bytes(self.core, [item], are_words=True))
@@ -197,6 +197,11 @@ def _queue(core: Core, queue: Queue) -> k.TQue:
 
 def _as_buffer(operand: Operand) -> Buffer:
     return Buffer(operand.name, 8 * operand.dtype.itemsize, operand.per_group)
+
+
+def _queued_bytes(core: Core, operands: Sequence[Operand]) -> k.Number:
+    staged = (core.staged_bytes(operand) for operand in operands if operand.is_staged)
+    return sum(staged, _bytes(core, map(_as_buffer, operands)))
 
 
 def _bytes(core: Core, parts: Iterable[Buffer], are_words: bool = False) -> k.Number:

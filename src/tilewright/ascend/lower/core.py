@@ -27,9 +27,9 @@ class Core:
         self.members: Any = kernel  # assigning to it declares a member of the kernel class
         self.chip, self.works = kernel.chip, works
         self.slots = _slots(works)
-        narrowest = min(each.dtype.itemsize for work in works for each in work.reads + work.writes)
+        sizes = [each.dtype.itemsize for work in works for each in work.reads + work.writes]
         # Rows in UB start on a block in every dtype if they are padded to so many elements.
-        self.block_length = BLOCK_BYTES // min(narrowest, 4)
+        self.block_length = BLOCK_BYTES // min([*sizes, 4])
         # Each scalar's field, and whether it is in `call`, as one that depends on shapes must be.
         self.uniform_fields: dict[Node, tuple[str, bool]] = {}
         self.attribute_values: dict[str, k.Scalar] = {}  # of those that Init reads from tensors
@@ -40,6 +40,7 @@ class Core:
         self.index, self.count = k.GetBlockIdx(), k.GetBlockNum()
         self.is_active: k.Number = True
         self.hardware: Any = None  # in Tiling, the struct that describes the chip
+        self.staged_bytes: Callable[[Operand], k.Number] = lambda operand: 0
         # What no call can need is left out of the code.
         self.reduces = any(getattr(work, "kind", None) is not Kind.MAP for work in works)
         self.may_reduce_rows = True
@@ -102,7 +103,7 @@ def _slots(works: Sequence[Work | SliceWork]) -> list[Slot]:
         written.update(each.slot for each in work.writes if not each.is_whole)
         summed.update(slot for _, slot in getattr(work, "partial", ()))
     slots: list[Slot] = []
-    for number in range(1 + max([*names, *summed])):
+    for number in range(1 + max([0, *names, *summed])):
         name, *others = names.get(number) or {""}
         if others or not name or any(name == slot.name for slot in slots):
             name = f"shape{number}"

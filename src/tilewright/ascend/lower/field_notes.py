@@ -29,6 +29,13 @@ _NOTES = {
     "coreNum": "cores that have a share in the stage",
     "tensorNum": "tensors in each list",
     "tensorDataNums": "elements of each tensor",
+    "windows": "for each operand of each task: see WINDOW_OFFSET and the constants after it",
+    "firstWindow": "where the task's entries start in that table",
+    "windowNum": "the task's operands",
+    "rowsFirst": "whether tiles follow each other down the rows, to share their tables",
+    "gatherBytes": "of UB for offsets and tables",
+    "tableStart": "bytes of those before the tables",
+    "slotStart": "bytes of the workspace that the temporaries take",
     "tempStart": "bytes of the workspace before the temporaries",
     "tempOffsets": "bytes from there to each temporary",
 }

@@ -30,6 +30,7 @@ class HeldInputs:
     transfer: Transfer
     widened: tuple[Operand, ...]
     layout: Layout
+    walk: Rectangles
     label: str = field(default="", compare=False)
 
     def _is_held(self, queue: Queue) -> bool:
@@ -45,7 +46,7 @@ class HeldInputs:
     @kernel_function
     def NextTile(self, group: k.Scalar, step: k.Scalar) -> None:
         """Bring in a tile, unless it is the group's only one and so stays in UB."""
-        members, walk = self.layout.core.members, Rectangles(self.layout.core)
+        members, walk = self.layout.core.members, self.walk
         with k.when(~members.isResident):
             walk.Locate(group, step)
             with k.when(~members.isAhead):
@@ -56,7 +57,7 @@ class HeldInputs:
     @kernel_function
     def LoadAhead(self, group: k.Scalar) -> None:
         """Start on the next sweep's first tile, which arrives while the cores merge."""
-        core, walk = self.layout.core, Rectangles(self.layout.core)
+        core, walk = self.layout.core, self.walk
         with k.when(~core.members.isResident & core.is_active):
             walk.Locate(group, core.members.firstStep)
             walk.CopyInRows(self.transfer)
@@ -65,13 +66,12 @@ class HeldInputs:
     @kernel_function
     def Receive(self) -> None:
         """Make whole rectangles of the loaded tiles."""
-        core, transfer = self.layout.core, self.transfer
-        walk = Rectangles(core)
+        core, transfer, walk = self.layout.core, self.transfer, self.walk
         for queue in transfer.queues:
             buffer = transfer.queue(queue).DeQue(queue.dtype)
             for operand, tile in transfer.tiles(queue, buffer).items():
                 if not operand.is_whole:
-                    walk.expand(tile, *walk.strides(operand.slot))
+                    walk.complete(operand, tile)
                 if operand in self.widened:
                     wide = self.layout.get(wide_buffer(operand).name)
                     k.Cast(wide, tile, k.RoundMode.CAST_NONE, walk.tile_length())

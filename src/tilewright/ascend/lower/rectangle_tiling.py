@@ -39,7 +39,7 @@ from tilewright.ascend.program.shared import Flag, Flags, Int, Ints, SharedFunct
 
 MAX_ROWS = constant("MAX_ROWS", 248, "a repeat count has 8 bits, and Brcb takes rows in eights")
 LONGEST_RECTANGLE = constant("LONGEST_RECTANGLE", MAX_REPEATS * LANES, "elements in 255 repeats")
-_LONGEST_STRIDE = constant("LONGEST_STRIDE", MAX_GAP // 8, "elements; a copy's gap has 32 bits")
+LONGEST_STRIDE = constant("LONGEST_STRIDE", MAX_GAP // 8, "elements; a copy's gap has 32 bits")
 _REQUEST_BLOCKS = constant("REQUEST_BLOCKS", GRANULE // BLOCK, "in a request to GM")
 USUAL_ROWS = constant("USUAL_ROWS", 32, "tuned: of a tile that cannot hold whole columns")
 LONG_ROW = constant("LONG_ROW", 512, "tuned: longer rows are padded to whole repeats")
@@ -200,7 +200,7 @@ def SizeTile(
     with k.when(shares_rows):
         mine = k.ceil_div(portion, k.choose(shares_columns, all_columns, 1))
         rows.set(_even_part(k.let("rowPortion", k.min(mine, all_rows)), rows))
-    tile.tileRows.set(k.choose(tile.rowStride > _LONGEST_STRIDE, 1, rows))
+    tile.tileRows.set(k.choose(tile.rowStride > LONGEST_STRIDE, 1, rows))
     tile.groupPitch.set(k.choose(isReduced[COLUMNS], tile.blockLength, tile.pitch))
     rows_each = k.choose(isReduced[COLUMNS], BRCB_ROWS, 1)
     totals = k.let("groupRows", k.align_up(k.choose(isReduced[ROWS], 1, tile.tileRows), rows_each))

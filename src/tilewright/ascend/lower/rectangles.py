@@ -207,6 +207,10 @@ class Rectangles:
         params = k.DataCopyExtParams(rows, length, ub_gap, gm_gap)
         k.DataCopyPad(self.core.movable(target), self.core.movable(tile), params)
 
+    def complete(self, operand: Operand, tile: k.Tensor) -> None:
+        """Make a whole rectangle of what CopyInRows has loaded."""
+        self.expand(tile, *self.strides(operand.slot))
+
     def expand(self, tile: k.Tensor, row_stride: k.Scalar, column_stride: k.Scalar) -> None:
         """It copies whole blocks as 16-bit words, and so serves every dtype."""
         size, words = tile.dtype.itemsize, tile.ReinterpretCast(k.int16)

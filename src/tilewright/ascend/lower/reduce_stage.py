@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tilewright import kernel as k
 from tilewright.ascend.lower import body
@@ -34,9 +35,16 @@ _SMALL_REQUEST = 128  # bytes
 
 
 class ReduceStage:
-    def __init__(self, core: Core, work: Work, label: str, part_label: str = "") -> None:
+    def __init__(
+        self,
+        core: Core,
+        work: Work,
+        label: str,
+        part_label: str = "",
+        walk: Rectangles | None = None,
+    ) -> None:
         self.core, self.work, self.label, self._part_label = core, work, label, part_label
-        self._walk, self._totals = Rectangles(core), Totals(core)
+        self._walk, self._totals = walk or Rectangles(core), Totals(core)
         fast, guard, safe = work.forms
         self._fast = Sweeps(label, work, fast, guard)
         self._safe = Sweeps(f"{label}Scaled", work, safe) if guard else None
@@ -69,7 +77,7 @@ class ReduceStage:
         if len(operands) < len(self.work.reads):
             label += "".join(camel(each.name) for each in operands[:3]) or "Nothing"
         transfer = self.layout.transfer(operands, label)
-        return HeldInputs(transfer, tuple(widened(self.work)), self.layout, label)
+        return HeldInputs(transfer, tuple(widened(self.work)), self.layout, self._walk, label)
 
     @property
     def _total_count(self) -> int:
@@ -222,6 +230,10 @@ class _Body:
         self._inputs, self._layout = inputs, inputs.layout
         self._totals = Totals(inputs.layout.core)
         self.Spread, self.Apply = self._totals.Spread, self._totals.apply
+
+    def __getattr__(self, action: str) -> Any:
+        """Any other step is the walk's."""
+        return getattr(self._inputs.walk, action)
 
     @kernel_function
     def Prepare(self, routine: Routine) -> None:

@@ -54,7 +54,7 @@ def variants(graph: Graph, tensors: Sequence[TensorType]) -> list[Variant]:
     found = [
         variant
         for roots, (label, condition) in merged.items()
-        for variant in _by_order(graph, label, condition, roots)
+        for variant in by_order(graph, label, condition, roots)
     ]
     _check_count(graph, len(found))
     return found
@@ -106,7 +106,7 @@ def _choose(roots: tuple[Node, ...], selector: Node, code: float) -> tuple[Node,
     return rewrite(roots, rule)
 
 
-def _by_order(
+def by_order(
     graph: Graph, label: str, condition: Node, roots: tuple[Node, ...]
 ) -> Iterator[Variant]:
     ps = list(dict.fromkeys(node.args[3] for node in walk(roots) if node.op is Op.NORM))

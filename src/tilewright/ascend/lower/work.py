@@ -20,6 +20,8 @@ class Operand(NamedTuple):
     slot: int  # operands of one shape share their strides and offsets; this numbers those
     is_whole: bool  # whether it is known to have every axis of the stage
     per_group: bool = False
+    is_staged: bool = False  # whether its tile is followed by room for what it is gathered from
+    is_taken: bool = False  # whether it is read at computed indices
 
 
 class Work(NamedTuple):
@@ -31,6 +33,8 @@ class Work(NamedTuple):
     forms: Forms  # with a root for each write
     # The reductions whose operand may lack a reduced axis of the stage, each with its slot.
     partial: tuple[tuple[Node, int], ...] = ()
+    # Positions, and what is read at indices: a routine makes their tiles. An INPUT has the operand.
+    unqueued: tuple[Operand, ...] = ()
 
     @property
     def may_broadcast(self) -> bool:

@@ -46,14 +46,14 @@ class _Record:
     def __getattr__(self, name: str) -> Scalar | flow.Array:
         every: flow.Array = getattr(self._records.tiling, name + _SUFFIX)
         length = self._records.array_lengths.get(name)
-        return every[self._index] if length is None else _Part(every, self._index * length)
+        return every[self._index] if length is None else Part(every, self._index * length)
 
     def __setattr__(self, name: str, value: Number) -> None:
         field = Variable(name + _SUFFIX, Scope.TILING, as_scalar(value).kind, self._records.count)
         flow.Array(current().fields.setdefault(field.name, field))[self._index] = value
 
 
-class _Part(flow.Array):
+class Part(flow.Array):
     """An array from some element on."""
 
     def __init__(self, whole: flow.Array, start: Scalar) -> None:

@@ -1,0 +1,344 @@
+"""Host code that chooses the tiles of a map or a reduction over windows.
+
+No rule suits a transpose, a slice with steps and a gather alike, so it estimates the time of some
+candidates: each extent as the tile's columns, each other as its rows, and a falling series of
+sizes. A spare extent of length 1 is always a possible choice of columns. Its tiles are moved
+element by element, which is slow but serves any strides and any indices.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, NamedTuple
+
+from tilewright import kernel as k
+from tilewright.ascend.isa.costs import TRANSFER_START_CYCLES
+from tilewright.ascend.isa.instructions.copies import MAX_RUNS
+from tilewright.ascend.lower.constants import (
+    BITS_PER_BYTE,
+    BLOCK_BYTES,
+    BRCB_ROWS,
+    COLUMNS,
+    LANES,
+    REQUEST_BYTES,
+    ROWS,
+    WORD_BYTES,
+)
+from tilewright.ascend.lower.costs import Costs, Hardware
+from tilewright.ascend.lower.rectangle_tiling import (
+    LONG_ROW,
+    LONGEST_RECTANGLE,
+    LONGEST_STRIDE,
+    MAX_ROWS,
+    Tile,
+)
+from tilewright.ascend.lower.views import table
+from tilewright.ascend.lower.views.spans import Matrix, Spans, magnitude
+from tilewright.ascend.lower.views.table import Entry, SwapExtents, entries
+from tilewright.ascend.program.constants import constant
+from tilewright.ascend.program.scalars import apply
+from tilewright.ascend.program.shared import Flags, Int, Ints, SharedFunction
+
+NEVER = constant("NEVER", 1 << 60, "the cycles, or the bytes, of a tile that cannot be moved")
+MAX_COPY_RUNS = constant("MAX_COPY_RUNS", MAX_RUNS, "of one DataCopyPad")
+_SMALL_REQUEST = constant("SMALL_REQUEST_BYTES", 128, "a shorter run takes GM as long")
+_COPY_CYCLES = constant("COPY_CYCLES", TRANSFER_START_CYCLES, "the least that a copy takes")
+_GATHER_RATE = constant("GATHERED_PER_CYCLE", 5, "elements")
+_SETUP_CYCLES = constant("SETUP_CYCLES", 200, "estimated: a few short instructions, or a wait")
+_MERGE_CYCLES = constant("MERGE_CYCLES", 2000, "estimated: for cores to combine one total")
+
+
+class Candidate(NamedTuple):
+    """A choice of extents for the tile, and what moving one such tile takes."""
+
+    columnExtent: Annotated[Any, "given"] = 0
+    rowExtent: Annotated[Any, "given"] = 0
+    canMerge: Annotated[Any, "given: whether cores can combine their totals"] = False
+    ubBytes: Annotated[Any, "for all buffers"] = 0
+    scratchWords: Annotated[Any, "that gathers need for each element of the tile"] = 0
+    tableBytes: Annotated[Any, "of UB, for all that indices may select"] = 0
+    loadBytes: Annotated[Any, "of traffic, which overlaps the arithmetic"] = 0
+    storeBytes: Annotated[Any, "likewise"] = 0
+    waitBytes: Annotated[Any, "of traffic that the arithmetic waits for"] = 0
+    tableLoadBytes: Annotated[Any, "likewise, but only for a tile that needs other tables"] = 0
+    tableUses: Annotated[Any, "tiles in a row that need the same tables"] = 0
+    rowsFirst: Annotated[Any, "whether those follow each other down the rows"] = False
+    moveCycles: Annotated[Any, "of the vector and the scalar unit"] = 0
+
+
+@SharedFunction
+def BusBytes(runs: Int, bytes: Int, apart: Int) -> k.Scalar:
+    """The traffic of one copy, whose runs start so many bytes apart."""
+    is_one = k.let("isOne", (runs == 1) | (apart == bytes))
+    length = k.let("length", k.choose(is_one, runs * bytes, bytes))
+    is_aligned = (length % REQUEST_BYTES == 0) & (is_one | (apart % REQUEST_BYTES == 0))
+    long = k.let("longRun", length + k.choose(is_aligned, 0, REQUEST_BYTES))
+    each = k.choose(length < REQUEST_BYTES, k.align_up(length, _SMALL_REQUEST), long)
+    traffic: k.Scalar = k.choose(is_one, 1, runs) * each
+    return traffic
+
+
+def _traffic(spans: Spans, size: k.Scalar) -> k.Scalar:
+    runs = k.let("runs", k.choose(spans.is_one_run, 1, spans.lines))
+    length = k.choose(runs == 1, spans.length, spans.span)
+    return BusBytes.named("traffic", runs, length * size, spans.apart * size)
+
+
+def _grow(total: Any, more: k.Number) -> None:
+    total.set(k.min(total + more, NEVER))
+
+
+def _note_gather(candidate: Candidate, tile: Tile, size: k.Scalar, least_words: k.Number) -> None:
+    """A 64-bit element takes two gathers of two words."""
+    words = k.choose(size > WORD_BYTES, 3, k.max(least_words, k.choose(size == 1, 2, 1)))
+    candidate.scratchWords.set(k.max(candidate.scratchWords, words))
+    gathered = tile.tileRows * tile.pitch * k.choose(size > WORD_BYTES, 4, 1)
+    _grow(candidate.moveCycles, gathered // _GATHER_RATE + _SETUP_CYCLES)
+
+
+def _strides(candidate: Candidate, tile: Tile, entry: Entry) -> tuple[k.Scalar, k.Scalar]:
+    row_stride = k.choose(tile.tileRows == 1, 0, entry.stride(candidate.rowExtent))
+    return k.let("rowStride", row_stride), k.let("step", entry.stride(candidate.columnExtent))
+
+
+@SharedFunction
+def WeighCopy(candidate: Candidate, tile: Tile, windows: Ints, start: Int) -> None:
+    """For a window that is loaded or stored. Only a load can be put in order by Gather."""
+    entry, rows, columns = Entry(windows, start), tile.tileRows, tile.tileColumns
+    size, is_stored = k.let("size", entry[table.BYTES]), entry[table.ROLE] == table.STORED
+    row_stride, step = _strides(candidate, tile, entry)
+    run = k.let("run", k.choose(step == 0, 1, columns))
+    with k.when(((step == 0) | (step == 1)) & ((row_stride == 0) | (row_stride >= run))):
+        runs = k.choose(row_stride == 0, 1, rows)
+        traffic = BusBytes.named("traffic", runs, run * size, row_stride * size)
+        with k.when(is_stored):
+            _grow(candidate.storeBytes, traffic)
+        with k.otherwise():
+            _grow(candidate.loadBytes, traffic)
+            with k.when((run < columns) | (runs < rows)):
+                _grow(candidate.moveCycles, rows * tile.pitch // LANES + _SETUP_CYCLES // 2)
+    with k.else_when(is_stored):
+        candidate.ubBytes.set(NEVER)
+    with k.otherwise():
+        by_row = Spans.of(Matrix(rows, row_stride, columns, step), size)
+        by_column = Spans.of(Matrix(columns, step, rows, row_stride), size)
+        is_turned = (by_column.length < by_row.length) & (by_column.apart <= LONGEST_STRIDE)
+        is_turned = k.let("isTurned", is_turned)
+        spans = Spans(
+            *(
+                k.let(name, k.choose(is_turned, a, b))
+                for name, a, b in zip(Spans._fields, by_column, by_row, strict=True)
+            )
+        )
+        entry[table.MODE] = k.choose(is_turned, table.ALONG_ROWS, table.ALONG_COLUMNS)
+        entry[table.ROOM] = spans.room(size)
+        _grow(candidate.ubBytes, 2 * entry[table.ROOM])
+        _grow(candidate.loadBytes, _traffic(spans, size))
+        _note_gather(candidate, tile, size, 1)
+
+
+def selectable(entry: Entry, rows: k.Scalar, columns: k.Scalar, *strides: k.Scalar) -> Matrix:
+    """What a tile's indices may select: a line for each row, or else one for each index."""
+    row_stride, step = strides
+    length, stride = entry[table.INDEXED_LENGTH], entry[table.INDEXED_STRIDE]
+    options = Matrix(rows, row_stride, length, stride), Matrix(length, stride, columns, step)
+    chosen = zip(Matrix._fields, *options, strict=True)
+    return Matrix(*(k.let(name, k.choose(step == 0, a, b)) for name, a, b in chosen))
+
+
+@SharedFunction
+def WeighTake(
+    candidate: Candidate, tile: Tile, extents: Ints, windows: Ints, windowNum: Int, start: Int
+) -> None:
+    """A row with one index is copied. Otherwise all that indices may select must fit in UB."""
+    entry, rows, columns = Entry(windows, start), tile.tileRows, tile.tileColumns
+    size = k.let("size", entry[table.BYTES])
+    row_stride, step = _strides(candidate, tile, entry)
+    is_copied = k.var("isCopied", (step == 0) | (step == 1))
+    for other in k.range(windowNum, name="other"):
+        bits = apply("shift_right", entry[table.INDEX_SOURCES], k.min(other, table.LAST_SOURCE_BIT))
+        stride = Entry(windows, other * table.WINDOW_WORDS).stride(candidate.columnExtent)
+        is_copied.set(is_copied & ((bits % 2 == 0) | (stride == 0)))
+    with k.when(is_copied):
+        traffic = BusBytes.named("traffic", 1, k.choose(step == 0, 1, columns) * size, 0)
+        _grow(candidate.waitBytes, rows * traffic)
+        _grow(candidate.moveCycles, rows * _COPY_CYCLES + 2 * _SETUP_CYCLES)
+        candidate.scratchWords.set(k.max(candidate.scratchWords, 1))
+    with k.otherwise():
+        spans = Spans.of(selectable(entry, rows, columns, row_stride, step), size)
+        with k.when(((step != 0) & (row_stride != 0)) | (spans.apart > LONGEST_STRIDE)):
+            candidate.ubBytes.set(NEVER)
+        entry[table.MODE], entry[table.ROOM] = table.ALONG_INDEX, candidate.tableBytes
+        _grow(candidate.tableBytes, spans.room(size))
+        _grow(candidate.tableLoadBytes, _traffic(spans, size))
+        _note_gather(candidate, tile, size, 2)
+        across = k.choose(step == 0, k.ceil_div(extents[candidate.columnExtent], columns), 1)
+        is_shared = entry.stride(candidate.rowExtent) == 0
+        down = k.choose(is_shared, k.ceil_div(extents[candidate.rowExtent], rows), 1)
+        uses = k.max(k.let("across", across) * k.let("down", down), 1)
+        candidate.tableUses.set(k.min(candidate.tableUses, uses))
+        candidate.rowsFirst.set(candidate.rowsFirst | (step != 0))
+
+
+@SharedFunction
+def WeighTile(
+    candidate: Candidate,
+    tile: Tile,
+    costs: Costs,
+    extents: Ints,
+    isReduced: Flags,
+    windows: Ints,
+    windowNum: Int,
+) -> None:
+    """Given the tile's rows and columns, sizes its buffers and sets the mode of each window."""
+    unit = k.choose(tile.tileColumns > LONG_ROW, LANES, tile.blockLength)
+    tile.pitch.set(k.align_up(tile.tileColumns, unit))
+    across = k.let("reducesColumns", isReduced[candidate.columnExtent])
+    tile.rowCapacity.set(k.align_up(tile.tileRows, BRCB_ROWS))
+    tile.groupPitch.set(k.choose(across, tile.blockLength, tile.pitch))
+    totals = k.let("groupRows", k.choose(isReduced[candidate.rowExtent], 1, tile.tileRows))
+    totals = k.align_up(totals, k.choose(across, BRCB_ROWS, 1)) * tile.groupPitch
+    tile.groupLength.set(k.choose(costs.isMap, 0, k.align_up(totals, tile.grain)))
+    tile.tileLength.set(k.max(k.align_up(tile.tileRows * tile.pitch, tile.grain), tile.groupLength))
+    bits = k.let("bits", costs.tileBits * tile.tileLength + costs.groupBits * tile.groupLength)
+    rows = k.choose(costs.isMap, 0, tile.rowCapacity * tile.rowBytes)
+    for field in candidate[Candidate._fields.index("scratchWords") :]:
+        field.set(False if field.kind is bool else NEVER * (field is candidate.tableUses))
+    candidate.ubBytes.set(costs.spareBytes + bits // BITS_PER_BYTE + rows)
+    for entry in entries(windows, windowNum):
+        entry[table.MODE], entry[table.ROOM] = table.DIRECT, 0
+        with k.when(entry[table.ROLE] == table.TAKEN):
+            WeighTake(candidate, tile, extents, windows, windowNum, entry.start)
+        with k.else_when(entry[table.ROLE] != table.COUNTED):
+            WeighCopy(candidate, tile, windows, entry.start)
+        is_too_far = magnitude(entry.stride(candidate.rowExtent)) > LONGEST_STRIDE
+        with k.when((tile.tileRows > 1) & is_too_far):
+            candidate.ubBytes.set(NEVER)
+    scratch = candidate.scratchWords * WORD_BYTES * tile.tileLength
+    _grow(candidate.ubBytes, scratch + candidate.tableBytes + BLOCK_BYTES)
+
+
+@SharedFunction
+def EstimateCycles(
+    candidate: Candidate,
+    tile: Tile,
+    hardware: Hardware,
+    costs: Costs,
+    extents: Ints,
+    isReduced: Flags,
+) -> k.Scalar:
+    """Of the busiest core, after WeighTile. Also decides whether cores share out the steps."""
+    groups, steps = k.var("groups", 1), k.var("steps", 1)
+    for extent in k.range(table.MAX_EXTENTS, name="extent"):
+        rows = k.choose(extent == candidate.rowExtent, tile.tileRows, 1)
+        span = k.let("span", k.choose(extent == candidate.columnExtent, tile.tileColumns, rows))
+        with k.when(extents[extent] > span):
+            for branch, count in (k.when(isReduced[extent]), steps), (k.otherwise(), groups):
+                with branch:
+                    count.set(count * k.ceil_div(extents[extent], span))
+    folding = k.choose(isReduced[candidate.columnExtent], tile.tileRows * costs.cyclesPerRow, 0)
+    arithmetic = tile.tileLength // LANES * costs.cyclesPerRepeat + costs.cyclesPerTile
+    vector = k.let("vectorCycles", arithmetic + k.let("rowCycles", folding) + candidate.moveCycles)
+    best = k.var("best", NEVER)
+    for splits in k.range(k.choose(candidate.canMerge & (steps > 1), 2, 1), name="splits"):
+        cores = k.let("cores", k.min(hardware.cores, k.choose(splits == 1, steps, groups)))
+        own_groups = k.let("ownGroups", k.choose(splits == 1, groups, k.ceil_div(groups, cores)))
+        own_steps = k.let("ownSteps", k.choose(splits == 1, k.ceil_div(steps, cores), steps))
+        tiles = k.let("tiles", own_groups * own_steps)
+        rate = k.min(hardware.coreBytesPerCycle, hardware.chipBytesPerCycle // cores)
+        rate = k.let("rate", k.max(rate, 1))
+        k.comment("A group of several tiles is loaded anew for each sweep, mostly from the cache.")
+        again = k.choose(own_steps > 1, candidate.loadBytes * costs.totalNum, 0)
+        load = k.let("load", candidate.loadBytes // rate + again // hardware.cacheBytesPerCycle)
+        store = k.let("store", candidate.storeBytes // hardware.cacheBytesPerCycle)
+        compute = k.let("compute", vector + candidate.waitBytes // rate)
+        slowest = k.let("slowest", k.max(compute, k.max(load, store)))
+        tables = k.min(tiles, k.ceil_div(tiles, candidate.tableUses) + 1)
+        tables = k.let("tableCycles", tables * (candidate.tableLoadBytes // rate))
+        each_group = costs.totalNum * k.choose(splits == 1, _MERGE_CYCLES, _SETUP_CYCLES // 2)
+        fixed = k.let("fixed", cores * hardware.startCycles + own_groups * each_group + tables)
+        cycles = k.let("cycles", (tiles - 1) * slowest + load + compute + store + fixed)
+        with k.when(cycles < best):
+            best.set(cycles)
+            tile.splitsSteps.set(splits == 1)
+    return best
+
+
+def _even_part(whole: k.Scalar, largest: k.Scalar) -> k.Scalar:
+    """The size of the fewest equal parts of `whole` that are at most `largest`."""
+    return k.ceil_div(whole, k.ceil_div(whole, largest))
+
+
+@SharedFunction
+def SearchTile(
+    candidate: Candidate,
+    tile: Tile,
+    hardware: Hardware,
+    costs: Costs,
+    extents: Ints,
+    isReduced: Flags,
+    extentNum: Int,
+    windows: Ints,
+    windowNum: Int,
+) -> k.Scalar:
+    """Finds the fastest tile, and moves its extents to the front. Gives whether any fits in UB."""
+    weighed = candidate, tile, costs, extents, isReduced, windows, windowNum
+    estimated = candidate, tile, hardware, costs, extents, isReduced
+    fields = candidate.columnExtent, candidate.rowExtent, tile.tileColumns, tile.tileRows
+    names = "bestColumnExtent", "bestRowExtent", "bestColumns", "bestRows"
+    chosen, best = [k.var(name, 1) for name in names], k.var("best", NEVER)
+    count = k.let("count", k.max(extentNum, 1) + 1)
+    request = k.let("request", tile.blockLength * (REQUEST_BYTES // BLOCK_BYTES))
+    for pair in k.range(count * count, name="pair"):
+        candidate.columnExtent.set(pair // count)
+        candidate.rowExtent.set(pair % count)
+        all_columns = k.let("allColumns", k.max(extents[candidate.columnExtent], 1))
+        all_rows = k.let("allRows", k.max(extents[candidate.rowExtent], 1))
+        is_useful = (candidate.rowExtent != candidate.columnExtent) & (
+            (candidate.rowExtent < extentNum) | (extentNum <= 1)
+        )
+        is_useful = k.var("isUseful", is_useful)
+        for entry in entries(windows, windowNum):
+            is_spread = entry.stride(candidate.columnExtent) > 1
+            is_useful.set(is_useful & ~(is_spread & (entry[table.ROLE] == table.STORED)))
+        widest = k.min(k.align_up(all_columns, request), k.align_down(LONGEST_RECTANGLE, request))
+        width, pair_best = k.var("width", k.choose(is_useful, widest, 0)), k.var("pairBest", NEVER)
+        with k.loop_while(width >= tile.blockLength):
+            fine = k.choose(width >= 2 * LANES, LANES, tile.blockLength)
+            unit = k.let("unit", k.choose(width >= 2 * request, request, fine))
+            part = k.let("part", _even_part(all_columns, k.align_down(width, unit)))
+            tile.tileColumns.set(k.min(k.align_up(part, unit), all_columns))
+            most = LONGEST_RECTANGLE // k.align_up(tile.tileColumns, LANES)
+            rows, width_best = k.var("rows", k.min(MAX_ROWS, most)), k.var("widthBest", NEVER)
+            with k.loop_while(rows > 0):
+                tile.tileRows.set(_even_part(all_rows, rows))
+                WeighTile(*weighed)
+                rows.set(tile.tileRows * 3 // 4)
+                with k.when(candidate.ubBytes > hardware.ubBytes):
+                    fitting = tile.tileRows * hardware.ubBytes // candidate.ubBytes
+                    rows.set(k.min(k.max(fitting, 1), tile.tileRows * 7 // 8))
+                with k.otherwise():
+                    cycles = EstimateCycles.named("cycles", *estimated)
+                    with k.when(cycles < best):
+                        best.set(cycles)
+                        for kept, field in zip(chosen, fields, strict=True):
+                            kept.set(field)
+                    width_best.set(k.min(width_best, cycles))
+                    rows.set(k.choose(_is_far_behind(cycles, width_best), 0, rows))
+            pair_best.set(k.min(pair_best, width_best))
+            width.set(k.choose(_is_far_behind(width_best, pair_best), 0, tile.tileColumns * 3 // 4))
+            with k.when((width > 0) & (tile.tileColumns > tile.blockLength)):
+                width.set(k.max(width, tile.blockLength))
+    column_extent, row_extent, columns, rows = chosen
+    SwapExtents(extents, isReduced, windows, windowNum, COLUMNS, column_extent)
+    moved = k.choose(row_extent == COLUMNS, column_extent, row_extent)
+    SwapExtents(extents, isReduced, windows, windowNum, ROWS, moved)
+    for field, value in zip(fields, (COLUMNS, ROWS, columns, rows), strict=True):
+        field.set(value)
+    WeighTile(*weighed)
+    with k.when(best < NEVER):
+        EstimateCycles(*estimated)
+    return best < NEVER
+
+
+def _is_far_behind(cycles: k.Scalar, best: k.Scalar) -> k.Scalar:
+    return cycles - best > best // 2

@@ -1,0 +1,217 @@
+"""The tile walk over windows: rectangles with any strides, positions, and loads at indices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright import kernel as k
+from tilewright.ascend.lower.buffers import Transfer, buffer
+from tilewright.ascend.lower.constants import COLUMNS, FLOATS_PER_BLOCK, LANES, ROWS
+from tilewright.ascend.lower.rectangle_tiling import span
+from tilewright.ascend.lower.rectangles import WIDEST_STRIDE, Rectangles
+from tilewright.ascend.lower.views import table
+from tilewright.ascend.lower.views.gathering import Gathering, gathered_bytes, placement
+from tilewright.ascend.lower.views.spans import Matrix, Spans
+from tilewright.ascend.lower.views.table import Entry, entry_of
+from tilewright.ascend.lower.views.tile_search import selectable
+from tilewright.ascend.lower.work import Operand, Work
+from tilewright.ascend.program.definition import kernel_function
+
+
+@dataclass(frozen=True)
+class WindowWalk(Rectangles):
+    def entry(self, slot: int) -> Entry:
+        return entry_of(self.core.members.tiling, self.core.stage, slot)
+
+    def _entry_at(self, start: k.Scalar) -> tuple[Entry, k.Scalar, k.Scalar]:
+        """With its strides from row to row, and from column to column."""
+        entry = Entry(self.core.members.tiling.windows, start)
+        return entry, k.let("rowStride", entry.stride(ROWS)), k.let("step", entry.stride(COLUMNS))
+
+    def strides(self, slot: int) -> tuple[k.Scalar, k.Scalar]:
+        return self.entry(slot).stride(ROWS), self.entry(slot).stride(COLUMNS)
+
+    def located(self, slot: int, what: str) -> k.Scalar:
+        value: k.Scalar = getattr(self.core.members, f"window{slot}{what}")
+        return value
+
+    @kernel_function
+    def Locate(self, group: k.Number, step: k.Number) -> None:
+        """Find a tile's size, and where it starts in each window."""
+        tiling, members = self.core.stage, self.core.members
+        works = [work for work in self.core.works if isinstance(work, Work)]
+        groups, steps = k.var("groups", group), k.var("steps", step)
+        slots = range(max(len(work.reads + work.unqueued + work.writes) for work in works))
+        offsets = {slot: k.var(f"start{slot}", self.entry(slot)[table.OFFSET]) for slot in slots}
+        # Of a group's tiles, only the first writes its totals.
+        totals = sorted({each.slot for work in works for each in work.writes if each.per_group})
+        is_first = k.let("isFirst", step == 0) if totals else True
+        for turn in k.range(tiling.extentNum, name="turn"):
+            extent = k.let("extent", k.choose(tiling.rowsFirst & (turn <= ROWS), ROWS - turn, turn))
+            tiles, start = k.let("tiles", tiling.tileNums[extent]), k.var("start", 0)
+            is_reduced = tiling.isReduced[extent] & self.core.reduces
+            length = k.let("span", span(tiling, extent))
+            for branch, counter in ((k.when(is_reduced), steps), (k.otherwise(), groups)):
+                with branch:
+                    start.set(counter % tiles * length)
+                    counter.set(counter // tiles)
+            with k.when(extent == COLUMNS):
+                members.columns = k.min(length, tiling.extents[extent] - start)
+            with k.else_when(extent == ROWS):
+                members.rows = k.min(length, tiling.extents[extent] - start)
+            for slot, offset in offsets.items():
+                offset.set(offset + start * self.entry(slot).stride(extent))
+        for slot, offset in offsets.items():
+            setattr(members, f"window{slot}Offset", offset)
+        for slot in totals:
+            setattr(members, f"window{slot}IsDue", is_first)
+
+    # Windows that come through queues. What is to be gathered lies behind the tile.
+
+    def _place(self, operand: Operand) -> tuple[k.Tensor, k.Scalar, k.Number]:
+        slot = operand.slot
+        return self.core.gm(operand), self.located(slot, "Offset"), self.entry(slot).start
+
+    def _spanned(self, entry: Entry, row_stride: k.Scalar, step: k.Scalar) -> tuple[Any, Matrix]:
+        is_turned = k.let("isTurned", entry[table.MODE] == table.ALONG_ROWS)
+        options = (
+            (self.columns, step, self.rows, row_stride),
+            (self.rows, row_stride, self.columns, step),
+        )
+        chosen = zip(Matrix._fields, *options, strict=True)
+        return is_turned, Matrix(*(k.let(n, k.choose(is_turned, a, b)) for n, a, b in chosen))
+
+    @kernel_function
+    def CopyInRows(self, inputs: Transfer) -> None:
+        inputs.fill(lambda operand, tile: self.LoadWindow(tile, *self._place(operand)))
+
+    @kernel_function
+    def LoadWindow(
+        self, tile: k.Tensor, source: k.Tensor, offset: k.Scalar, entry: k.Scalar
+    ) -> None:
+        window, *strides = self._entry_at(entry)
+        with k.when(window[table.MODE] == table.DIRECT):
+            self.LoadRows(tile, source[offset], *strides)
+        with k.otherwise():
+            room, (_, matrix) = tile[self.core.stage.tileLength], self._spanned(window, *strides)
+            Gathering(self.core).LoadSpans(room, source, offset, *matrix)
+
+    def complete(self, operand: Operand, tile: k.Tensor) -> None:
+        self.CompleteTile(tile, self.entry(operand.slot).start)
+
+    @kernel_function
+    def CompleteTile(self, tile: k.Tensor, entry: k.Scalar) -> None:
+        """Make a whole rectangle of what LoadWindow has loaded."""
+        (window, *strides), gathering = self._entry_at(entry), Gathering(self.core)
+        with k.when(window[table.MODE] == table.DIRECT):
+            self.expand(tile, *strides)
+        with k.otherwise():
+            is_turned, matrix = self._spanned(window, *strides)
+            room, spans = tile[self.core.stage.tileLength], Spans.of(matrix, tile.dtype.itemsize)
+            first, line_step = placement(matrix, spans)
+            steps = (k.choose(is_turned, *pair) for pair in _both_ways(matrix.step, line_step))
+            size = gathered_bytes(tile.dtype)
+            gathering.widen(room, spans)
+            gathering.Ramp(gathering.scratch()[0], first * size, *(each * size for each in steps))
+            gathering.GatherTile(tile, gathering.widened(room, spans))
+
+    # The steps of a routine that make a tile from a window.
+
+    def positions(self, tile: k.Tensor, operand: Operand) -> None:
+        words, first = tile.ReinterpretCast(k.int32), self.located(operand.slot, "Offset")
+        Gathering(self.core).Ramp(words, first, *self.strides(operand.slot))
+
+    def forget_tables(self, work: Work) -> None:
+        """Before a task's first tile."""
+        for operand in work.unqueued:
+            for what in ("Start", "Rows", "Columns") if operand.is_taken else ():
+                setattr(self.core.members, f"table{operand.slot}{what}", -1)
+
+    def take(self, tile: k.Tensor, indices: k.Tensor, operand: Operand) -> None:
+        """The tile may be where the indices are. Those are clamped, so none leaves the tensor."""
+        members, place = self.core.members, self._place(operand)
+        tile, indices = tile.ReinterpretCast(operand.dtype), indices.ReinterpretCast(k.int32)
+        with k.when(self.entry(operand.slot)[table.MODE] == table.DIRECT):
+            self.TakeRows(tile, indices, *place)
+        with k.otherwise():
+            row_stride, step = self.strides(operand.slot)
+            wanted = {
+                "Start": place[1],
+                "Rows": k.let("tableRows", k.choose(row_stride == 0, 1, self.rows)),
+                "Columns": k.let("tableColumns", k.choose(step == 0, 1, self.columns)),
+            }
+            is_loaded: Any = True
+            for what, value in wanted.items():
+                is_loaded = is_loaded & (getattr(members, f"table{operand.slot}{what}") == value)
+            self.TakeFromTable(tile, indices, *place, is_loaded)
+            for what, value in wanted.items():
+                setattr(members, f"table{operand.slot}{what}", value)
+
+    def _clamp(self, words: k.Tensor, indices: k.Tensor, entry: Entry) -> None:
+        count = k.let("count", Gathering(self.core).count)
+        k.Maxs(words, indices, 0, count)
+        k.Mins(words, words, entry[table.INDEXED_LENGTH] - 1, count)
+
+    @kernel_function
+    def TakeRows(
+        self, tile: k.Tensor, indices: k.Tensor, source: k.Tensor, offset: k.Scalar, entry: k.Scalar
+    ) -> None:
+        """Each row has one index, and so is one copy."""
+        window, row_stride, step = self._entry_at(entry)
+        clamped, pitch = Gathering(self.core).scratch()[0], self.core.stage.pitch
+        self._clamp(clamped, indices, window)
+        k.PipeBarrier(k.Pipe.ALL)
+        for row in k.range(self.rows, name="row"):
+            selected = clamped.GetValue(row * pitch) * window[table.INDEXED_STRIDE]
+            self.LoadRows(tile[row * pitch], source[offset + row * row_stride + selected], 0, step)
+        k.PipeBarrier(k.Pipe.ALL)
+        self.expand(tile, pitch, step)
+
+    @kernel_function
+    def TakeFromTable(
+        self,
+        tile: k.Tensor,
+        indices: k.Tensor,
+        source: k.Tensor,
+        offset: k.Scalar,
+        entry: k.Scalar,
+        isLoaded: k.Scalar,
+    ) -> None:
+        """Gather from all that the indices may select, which stays in UB for the next tile."""
+        (window, row_stride, step), gathering = self._entry_at(entry), Gathering(self.core)
+        matrix = selectable(window, self.rows, self.columns, row_stride, step)
+        spans, size = Spans.of(matrix, tile.dtype.itemsize), gathered_bytes(tile.dtype)
+        start = self.core.stage.tableStart + window[table.ROOM]
+        room = buffer(self.core, "gather", k.uint8)[start].ReinterpretCast(tile.dtype)
+        with k.when(~isLoaded):
+            k.PipeBarrier(k.Pipe.ALL)
+            gathering.LoadSpans(room, source, offset, *matrix)
+            k.PipeBarrier(k.Pipe.ALL)
+            gathering.widen(room, spans)
+        (offsets, selected), (first, line_step) = gathering.scratch(), placement(matrix, spans)
+        self._clamp(selected, indices, window)
+        index_step = k.choose(step == 0, matrix.step, line_step)
+        k.Muls(selected, selected, index_step * size, gathering.count)
+        gathering.Ramp(offsets, first * size, k.choose(step == 0, line_step, 0) * size, step * size)
+        self._add_within_rows(offsets, selected)
+        gathering.GatherTile(tile, gathering.widened(room, spans))
+
+    def _add_within_rows(self, total: k.Tensor, more: k.Tensor) -> None:
+        """The padding after each row holds no index, and must keep a valid offset."""
+        rows, columns, pitch = self.rows, self.columns, self.core.stage.pitch
+        parts, stride = k.let("parts", k.ceil_div(columns, LANES)), pitch // FLOATS_PER_BLOCK
+        with k.when(columns == pitch):
+            k.Add(total, total, more, rows * pitch)
+        with k.else_when((rows <= parts) | (stride > WIDEST_STRIDE)):
+            for row in k.range(rows, name="row"):
+                k.Add(total[row * pitch], total[row * pitch], more[row * pitch], columns)
+        with k.otherwise():
+            for part in k.range(parts, name="part"):
+                at = k.let("start", part * LANES)
+                down = k.Repeat(k.min(LANES, columns - at), rows, (1, 1, 1), (stride,) * 3)
+                k.Add(total[at], total[at], more[at], down)
+
+
+def _both_ways(a: k.Scalar, b: k.Scalar) -> list[tuple[k.Scalar, k.Scalar]]:
+    return [(a, b), (b, a)]
