@@ -43,6 +43,15 @@ def test_a_changed_file_stops_everything_unless_forced(folder, name):
     assert contents(folder) == NEW
 
 
+def test_an_edited_header_is_not_dropped_from_the_build_in_silence(tmp_path):
+    old = {"op.cpp": '#include "shapes.h"\n', "shapes.h": "old\n"}
+    write_project(tmp_path, old, force=False)
+    (tmp_path / "shapes.h").write_text("mine")
+    with pytest.raises(FileError, match=r"would overwrite changes in shapes\.h"):
+        write_project(tmp_path, {"op.cpp": "new\n"}, force=False)
+    assert contents(tmp_path) == old | {"shapes.h": "mine"}
+
+
 def test_an_edited_file_is_never_removed(folder):
     (folder / "sub/b.txt").write_text("mine")
     assert write_project(folder, NEW, force=True).kept == ["sub/b.txt"]

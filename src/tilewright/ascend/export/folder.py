@@ -8,7 +8,7 @@ edited, so they stay and the rest is written.
 import hashlib
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,7 +58,9 @@ def _write(
         if (folder / name).is_file() and _is_inside(folder, name)
     }
     edited = [name for name in found if found[name] not in (recorded.get(name), wanted.get(name))]
-    in_the_way = [name for name in edited if name in wanted]
+    # Changes in a header are lost, too, when the files that included it no longer do.
+    replaced = [(folder / name).read_bytes() for name in found if name in wanted]
+    in_the_way = [name for name in edited if name in wanted or _is_included(name, replaced)]
     # Not even `force` replaces a test or a document that the user wrote from the start.
     spared = [n for n in in_the_way if n.startswith(supporting) and not (force and n in recorded)]
     if not force and (in_the_way := [name for name in in_the_way if name not in spared]):
@@ -66,7 +68,7 @@ def _write(
             f"exporting to {folder} would overwrite changes in {', '.join(in_the_way)}; "
             "name another folder, or pass --force (in Python, force=True) to lose them"
         )
-    if outdated := [name for name in spared if recorded.get(name) != wanted[name]]:
+    if outdated := [name for name in spared if recorded.get(name) != wanted.get(name)]:
         warnings.warn(
             f"kept your own {', '.join(outdated)} in {folder}, which may no longer fit the "
             "operator; to get the exported version of a file, move yours away and export again",
@@ -91,6 +93,10 @@ def _write(
 def _hash(content: bytes) -> str:
     # Git on Windows changes line ends, which is no edit.
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _is_included(name: str, sources: Iterable[bytes]) -> bool:
+    return any(f'#include "{Path(name).name}"'.encode() in source for source in sources)
 
 
 def _is_inside(folder: Path, name: str) -> bool:

@@ -26,6 +26,7 @@ from tilewright.ascend.program.program import (
     statements,
 )
 from tilewright.ascend.program.scalars import Scalar, Scope, Variable, read
+from tilewright.ascend.program.shared import note_on
 
 SCALAR_TYPES: dict[Any, str] = {int: "int64_t", float: "float", bool: "bool"}
 _UPDATES = {"add": "+=", "sub": "-=", "mul": "*=", "quotient": "/="}
@@ -181,6 +182,9 @@ class Function:
             value, sign = value.args[1], _UPDATES[value.op]
         if sign == "+=" and value.kind is int and is_constant(value, 1):
             self.emit("++{0};", target)
+        elif variable.struct and element is not None and is_constant(value):
+            note = note_on(variable.struct, variable.struct._fields[element.args[0]])
+            self.emit("{0} {1} {2}; // {3}", target, sign, self.scalar(value), note)
         else:
             self.emit("{0} {1} {2};", target, sign, self.scalar(value))
 

@@ -92,7 +92,7 @@ def print_kernel(op: Declaration) -> KernelClass:
     }
     return KernelClass(
         _without_repeats(methods),
-        [f"{merge_code(kinds, selector)} {name};" for name, kinds in types.items()],
+        [_member(merge_code(kinds, selector), name) for name, kinds in types.items()],
         selector.aliases,
         has_workspace,
     )
@@ -130,6 +130,12 @@ def _renamed(method: Method, new: Mapping[str, str]) -> Method:
     call = re.compile(r"^( *)(\w+)\(", re.MULTILINE)
     body = call.sub(lambda found: f"{found[1]}{new.get(found[2], found[2])}(", method.body)
     return method._replace(name=new.get(method.name, method.name), body=body)
+
+
+def _member(kind: str, name: str) -> str:
+    """Static checkers ask that each scalar has a first value."""
+    first = {"int64_t": " = 0", "float": " = 0.0f", "bool": " = false"}
+    return f"{kind} {name}{first.get(kind, '')};"
 
 
 def _place(stage: str) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from copy import copy
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 from tilewright.ascend.export import text
 from tilewright.ascend.export.function import SCALAR_TYPES, Function
@@ -17,7 +17,7 @@ from tilewright.ascend.program.barriers import add_barriers
 from tilewright.ascend.program.builder import building
 from tilewright.ascend.program.program import Assign, Return, Stage, statements
 from tilewright.ascend.program.scalars import Variable
-from tilewright.ascend.program.shared import SharedFunction
+from tilewright.ascend.program.shared import SharedFunction, note_on
 from tilewright.ir.dtypes import float32
 
 _ONLY = (float32,)  # the key of a function that has one version
@@ -80,9 +80,8 @@ def _host_parameter(variable: Variable, stage: Stage, function: Function) -> str
 
 
 def _struct(kind: Any) -> str:
-    hints = get_type_hints(kind, include_extras=True)
     fields = [
-        f"{SCALAR_TYPES[type(value)]} {name} = {str(value).lower()}; // {get_args(hints[name])[1]}"
+        f"{SCALAR_TYPES[type(value)]} {name} = {str(value).lower()}; // {note_on(kind, name)}"
         for name, value in kind._field_defaults.items()
     ]
     comment = text.comment(inspect.getdoc(kind) or "")

@@ -76,11 +76,10 @@ def tidy(source: str) -> str:
 
 def _wrap(line: str) -> Iterator[str]:
     """Break after the outermost comma or operator that leaves a line neither long nor stubby."""
-    if (
-        line.lstrip().startswith(("//", "#"))
-        or re.match(r'[^"]*; // ', line)
-        or line.endswith("\\")
-    ):
+    if len(line) > WIDTH and (noted := re.fullmatch(r'( *)([^"/ ][^"]*?;) (// .*)', line)):
+        yield noted[1] + noted[3]
+        line = noted[1] + noted[2]
+    if line.lstrip().startswith(("//", "#")) or line.endswith("\\"):
         yield line
         return
     margin = " " * (len(line) - len(line.lstrip())) + 2 * INDENT

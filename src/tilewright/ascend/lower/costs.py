@@ -19,13 +19,13 @@ class Costs(NamedTuple):
     """What a kernel takes of UB and of time, counted from its buffers and its instructions."""
 
     isMap: Annotated[k.Number, "whether the stage reduces nothing"] = False
-    tileBits: Annotated[k.Number, "of UB for each element of a tile, over all buffers"] = 0
-    spareBytes: Annotated[k.Number, "of UB: Select's scratch, padding and the gap of the banks"] = 0
-    cyclesPerRepeat: Annotated[k.Number, "of all vector instructions, for LANES elements"] = 0
-    loadBytes: Annotated[k.Number, "read from GM for each element"] = 0
+    tileBits: Annotated[k.Number, "per element of a tile, over all its buffers"] = 0
+    spareBytes: Annotated[k.Number, "UB kept free: Select's scratch, padding, BANK_GAP"] = 0
+    cyclesPerRepeat: Annotated[k.Number, "vector cycles for LANES elements"] = 0
+    loadBytes: Annotated[k.Number, "read from GM, per element"] = 0
     cyclesPerTile: Annotated[k.Number, "to start a tile's instructions"] = 0
-    moveBytes: Annotated[k.Number, "read and written for each element"] = 0
-    groupBits: Annotated[k.Number, "of UB for each of a group's totals, over all buffers"] = 0
+    moveBytes: Annotated[k.Number, "read and written, per element"] = 0
+    groupBits: Annotated[k.Number, "per total of a group, over all its buffers"] = 0
     cyclesPerRow: Annotated[k.Number, "to reduce a row, however short"] = 0
     leastColumns: Annotated[k.Number, "in a core's share, to fill a small GM request"] = 32
     totalNum: Annotated[k.Number, "how many totals cores may have to merge"] = 0

@@ -1,12 +1,11 @@
 """What the fields of a generated kernel's tiling data mean, for those who read its C++."""
 
-from typing import get_args, get_type_hints
-
 from tilewright.ascend.lower.rectangle_tiling import Tile
 from tilewright.ascend.program.builder import current
+from tilewright.ascend.program.shared import note_on
 
 _NOTES = {
-    **{name: get_args(x)[1] for name, x in get_type_hints(Tile, include_extras=True).items()},
+    **{name: note_on(Tile, name) for name in Tile._fields},
     "totalDataNum": "elements in all",
     "smallCoreDataNum": "elements of a small core",
     "bigCoreDataNum": "elements of a big core, which takes one GM request more",

@@ -49,9 +49,12 @@ class HeldInputs:
         members, walk = self.layout.core.members, self.walk
         with k.when(~members.isResident):
             walk.Locate(group, step)
-            with k.when(~members.isAhead):
+            if self.layout.core.has_sync_all:
+                with k.when(~members.isAhead):
+                    walk.CopyInRows(self.transfer)
+                members.isAhead = False
+            else:
                 walk.CopyInRows(self.transfer)
-            members.isAhead = False
             self.Receive()
 
     @kernel_function

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import Any
 
 from tilewright import kernel as k
 from tilewright.ascend.lower import body
@@ -101,13 +102,13 @@ class MapStage:
                 else given[at]
                 for name, (_, at) in arguments.items()
             }
-            self.Evaluate(length, **passed)
+            self.Evaluate(**passed, length=length)
         body.run(narrow_again, self.layout, given, length)
         self._outputs.enqueue(outputs)
         self._inputs.free(inputs)
 
     @kernel_function
-    def Evaluate(self, length: k.Scalar, **tiles: k.Tensor) -> None:
+    def Evaluate(self, **given: Any) -> None:
         """The formula. It may overwrite its inputs, and a result may share a tile with one."""
-        given = {place: tiles[name] for name, (place, _) in self._parts.arguments.items()}
-        body.run(self._parts.evaluate, self.layout, given, length)
+        tiles = {place: given[name] for name, (place, _) in self._parts.arguments.items()}
+        body.run(self._parts.evaluate, self.layout, tiles, given["length"])

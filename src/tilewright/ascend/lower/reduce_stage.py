@@ -220,7 +220,8 @@ class _Steps:
         members.firstStep = k.choose(splits, first, 0)
         members.endStep = k.choose(splits, end, tiling.stepNum)
         members.isResident = members.endStep - members.firstStep == 1
-        members.isAhead = False  # whether the next sweep's first tile is on its way
+        if core.has_sync_all:
+            members.isAhead = False  # whether the next sweep's first tile is on its way
 
 
 class _Body:

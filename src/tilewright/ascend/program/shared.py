@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 from tilewright.ascend.isa.operands import Space
@@ -63,6 +63,13 @@ def struct(name: str, values: _Struct) -> _Struct:
         if isinstance(value, Scalar) or value != default:
             field.set(value)
     return fields  # type: ignore[no-any-return]
+
+
+@cache
+def note_on(kind: type, field: str) -> str:
+    """The comment of a struct's field."""
+    note: str = get_args(get_type_hints(kind, include_extras=True)[field])[1]
+    return note
 
 
 def _fields_of(variable: Variable) -> Any:
