@@ -28,7 +28,7 @@ def test_any_layout_and_python_numbers():
 def test_out_is_written_only_if_the_run_is_clean():
     out = np.zeros(9, np.float32)
     with pytest.raises(tw.SanitizerError):
-        tw.simulate(tw.fast_gelu, normal(9), out=out, auto_sync=False)
+        tw.simulate(reference.FastGeluGrad, normal(9), normal(9), out=out, auto_sync=False)
     assert not out.any()
 
 

@@ -9,6 +9,7 @@ from tests.ascend.sim.probes import N, X, output, probe
 from tests.ascend.sim.twins import memory, ordering  # noqa: F401 - they register their twins
 from tests.ascend.sim.twins.registry import TWINS
 from tilewright import kernel as k
+from tilewright import reference
 from tilewright.ascend.sim.findings import KINDS
 
 F = k.float32
@@ -86,8 +87,8 @@ def test_unwritten_data_is_followed_through_a_scalar():
 
 
 def test_the_caller_can_switch_automatic_synchronisation_off():
-    assert tw.simulate(tw.fast_gelu, X).findings == []
-    findings = tw.simulate(tw.fast_gelu, X, auto_sync=False, strict=False).findings
+    assert tw.simulate(reference.FastGeluGrad, X, X).findings == []
+    findings = tw.simulate(reference.FastGeluGrad, X, X, auto_sync=False, strict=False).findings
     assert {finding.kind for finding in findings} == {"race"}
 
 
@@ -131,7 +132,7 @@ def test_a_run_says_whether_it_stopped_early():
 
 
 def test_results_findings_and_errors_pickle():
-    run = tw.simulate(tw.fast_gelu, X, auto_sync=False, strict=False)
+    run = tw.simulate(reference.FastGeluGrad, X, X, auto_sync=False, strict=False)
     copy = pickle.loads(pickle.dumps(run))
     assert (copy.findings, copy.trace(), dict(copy.tiling)) == (
         run.findings,
@@ -142,7 +143,7 @@ def test_results_findings_and_errors_pickle():
     estimate = tw.estimate(tw.lp_norm, X)
     assert pickle.loads(pickle.dumps(estimate)).microseconds == estimate.microseconds
     with pytest.raises(tw.SanitizerError) as raised:
-        tw.simulate(tw.fast_gelu, X, auto_sync=False)
+        tw.simulate(reference.FastGeluGrad, X, X, auto_sync=False)
     error = pickle.loads(pickle.dumps(raised.value))
     assert (str(error), error.findings) == (str(raised.value), raised.value.findings)
 

@@ -35,7 +35,7 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
     uint64_t ubSize = 0;
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ubSize);
     const int64_t ubBytes = static_cast<int64_t>(ubSize);
-    REQUIRE(aivNum > 0 && ubBytes > 0, "the platform has no vector core");
+    REQUIRE(aivNum > 0 && ubBytes > 0, "the platform has no vector core or no UB");
 
     size_t *workspaceSizes = context->GetWorkspaceSizes(1);
     FastGeluGradTilingData *tiling = context->GetTilingData<FastGeluGradTilingData>();
@@ -46,12 +46,12 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
 
     // Counted from the kernel's buffers and instructions. Change them with those.
     Costs costs;
-    costs.tileBits = dtype == ge::DT_FLOAT ? 257 : 225;
-    costs.spareBytes = 8480;
-    costs.cyclesPerRepeat = dtype == ge::DT_FLOAT ? 16 : 19;
-    costs.loadBytes = 2 * elementBytes;
-    costs.cyclesPerTile = dtype == ge::DT_FLOAT ? 408 : 474;
-    costs.moveBytes = 3 * elementBytes;
+    costs.tileBits = dtype == ge::DT_FLOAT ? 257 : 225; // per element of a tile, over all its buffers
+    costs.spareBytes = 8480; // UB kept free: Select's scratch, padding, BANK_GAP
+    costs.cyclesPerRepeat = dtype == ge::DT_FLOAT ? 16 : 19; // vector cycles for LANES elements
+    costs.loadBytes = 2 * elementBytes; // read from GM, per element
+    costs.cyclesPerTile = dtype == ge::DT_FLOAT ? 408 : 474; // to start a tile's instructions
+    costs.moveBytes = 3 * elementBytes; // read and written, per element
     const int64_t capacity = RunCapacity(hardware, costs);
     REQUIRE(capacity >= LANES, "the chip's UB cannot hold one tile of this formula; use a larger UB");
     tiling->totalDataNum = zShape.GetShapeSize();

@@ -24,13 +24,13 @@ struct Hardware {
 // What a kernel takes of UB and of time, counted from its buffers and its instructions.
 struct Costs {
     bool isMap = false; // whether the stage reduces nothing
-    int64_t tileBits = 0; // of UB for each element of a tile, over all buffers
-    int64_t spareBytes = 0; // of UB: Select's scratch, padding and the gap of the banks
-    int64_t cyclesPerRepeat = 0; // of all vector instructions, for LANES elements
-    int64_t loadBytes = 0; // read from GM for each element
+    int64_t tileBits = 0; // per element of a tile, over all its buffers
+    int64_t spareBytes = 0; // UB kept free: Select's scratch, padding, BANK_GAP
+    int64_t cyclesPerRepeat = 0; // vector cycles for LANES elements
+    int64_t loadBytes = 0; // read from GM, per element
     int64_t cyclesPerTile = 0; // to start a tile's instructions
-    int64_t moveBytes = 0; // read and written for each element
-    int64_t groupBits = 0; // of UB for each of a group's totals, over all buffers
+    int64_t moveBytes = 0; // read and written, per element
+    int64_t groupBits = 0; // per total of a group, over all its buffers
     int64_t cyclesPerRow = 0; // to reduce a row, however short
     int64_t leastColumns = 32; // in a core's share, to fill a small GM request
     int64_t totalNum = 0; // how many totals cores may have to merge

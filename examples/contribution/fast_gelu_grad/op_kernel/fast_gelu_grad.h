@@ -82,14 +82,14 @@ private:
         AscendC::LocalTensor<T> xLocal = xQueue_.DeQue<T>();
         AscendC::LocalTensor<T> zLocal = zQueue_.AllocTensor<T>();
         if constexpr (IS_FLOAT) {
-            Evaluate(length, dyLocal, xLocal, zLocal);
+            Evaluate(dyLocal, xLocal, zLocal, length);
         } else {
             AscendC::LocalTensor<float> dyFloatLocal = dyFloatBuf_.Get<float>();
             AscendC::LocalTensor<float> xFloatLocal = xFloatBuf_.Get<float>();
             AscendC::PipeBarrier<PIPE_V>();
             AscendC::Cast(dyFloatLocal, dyLocal, AscendC::RoundMode::CAST_NONE, length);
             AscendC::Cast(xFloatLocal, xLocal, AscendC::RoundMode::CAST_NONE, length);
-            Evaluate(length, dyFloatLocal, xFloatLocal, dyFloatLocal);
+            Evaluate(dyFloatLocal, xFloatLocal, dyFloatLocal, length);
             AscendC::PipeBarrier<PIPE_V>();
             AscendC::Cast(zLocal, dyFloatLocal, AscendC::RoundMode::CAST_RINT, length);
         }
@@ -100,8 +100,8 @@ private:
     }
 
     // The formula. It may overwrite its inputs, and a result may share a tile with one.
-    __aicore__ inline void Evaluate(int64_t length, const AscendC::LocalTensor<float> &dyTile,
-            const AscendC::LocalTensor<float> &xTile, const AscendC::LocalTensor<float> &zTile)
+    __aicore__ inline void Evaluate(const AscendC::LocalTensor<float> &dyTile,
+            const AscendC::LocalTensor<float> &xTile, const AscendC::LocalTensor<float> &zTile, int64_t length)
     {
         AscendC::LocalTensor<float> scratch0Local = scratch0Buf_.Get<float>();
         AscendC::LocalTensor<float> scratch1Local = scratch1Buf_.Get<float>();
@@ -144,7 +144,7 @@ private:
         zQueue_.FreeTensor(zLocal);
     }
 
-    const FastGeluGradTilingData *tiling_;
+    const FastGeluGradTilingData *tiling_ = nullptr;
     AscendC::TPipe pipe_;
     AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> dyQueue_;
     AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> xQueue_;

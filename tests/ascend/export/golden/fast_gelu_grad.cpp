@@ -43,7 +43,7 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
     uint64_t ubSize = 0;
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ubSize);
     const int64_t ubBytes = static_cast<int64_t>(ubSize);
-    REQUIRE(aivNum > 0 && ubBytes > 0, "the platform has no vector core");
+    REQUIRE(aivNum > 0 && ubBytes > 0, "the platform has no vector core or no UB");
 
     size_t *workspaceSizes = context->GetWorkspaceSizes(1);
     FastGeluGradTilingData *tiling = context->GetTilingData<FastGeluGradTilingData>();

@@ -114,15 +114,15 @@ private:
         outQueueOUT_.FreeTensor(outQueueOUTLocal);
     }
 
-    const FastGeluGradTilingData *tiling_;
+    const FastGeluGradTilingData *tiling_ = nullptr;
     AscendC::TPipe pipe_;
     AscendC::TQue<AscendC::TPosition::VECIN, 2> inQueueIN_;
     AscendC::TQue<AscendC::TPosition::VECOUT, 2> outQueueOUT_;
     AscendC::TBuf<AscendC::TPosition::VECCALC> calcBuf_;
     AscendC::TBuf<AscendC::TPosition::VECCALC> calcBuf1_;
-    int64_t tileLength_;
-    int64_t tileNum_;
-    int64_t tailDataNum_;
+    int64_t tileLength_ = 0;
+    int64_t tileNum_ = 0;
+    int64_t tailDataNum_ = 0;
     AscendC::GlobalTensor<T> dyGm_;
     AscendC::GlobalTensor<T> xGm_;
     AscendC::GlobalTensor<T> zGm_;
