@@ -63,6 +63,7 @@ EXPECTED = {
     "row_statistics": placed(at0=rows[:, :50].sum(1), at8=rows[:, :50].mean(1)),
     "patterns": placed(at0=rows[:, :60].max(1), at64=rows[:, :60].sum(0)),
     "cumsum_rounds_each_sum": placed(at192=[2**24] * 64),  # 2^24 + 1 is no float32
+    "new_scalars": np.full(256, -0.75 + 0.25 + 1.25 + 2.25),
     "cumsum": rows[[0, 1, 2, 2]].cumsum(1),
     "softmax": functional.pad(t.reshape(4, 64)[:, :50].softmax(1), (0, 14)),
     "padded_load": placed(at0=[9, *x[:3], 9, 9, 9, 9, 9, *x[4:7], 9, 9, 9, 9]),

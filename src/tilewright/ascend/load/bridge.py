@@ -137,6 +137,7 @@ class Bridge:
         args: tuple[Any, ...],
         in_gm: int | None = None,
         route: Position | None = None,
+        has_scalar: bool = False,
     ) -> None:
         numbers = []
         for at, arg in enumerate(args):
@@ -144,7 +145,8 @@ class Bridge:
                 numbers.append((at, self.places.number_of(arg.owner)))
             elif isinstance(arg, Scratch | Pool):
                 numbers += [(at, n) for n, each in self._resources.items() if each is arg]
-        self.repeatable = CheckedCall(row, self.core.site, args, numbers, in_gm, route)
+        site = self.core.site
+        self.repeatable = CheckedCall(row, site, args, numbers, in_gm, route, has_scalar)
 
     def bind(self, call: CheckedCall) -> Again | None:
         """None if this core has set up the call's queue in another way."""
@@ -157,6 +159,9 @@ class Bridge:
                 args[at] = self._resource(number)
         if call.route and (args[0].position is not call.route or _is_foreign(*args)):
             return None
+        if call.has_scalar:
+            start = partial(core.execute, call.row, call.site, *args[:-2])
+            return lambda scalar: partial(start, scalar, args[-1])
         if call.in_gm is None:
             return partial(core.execute, call.row, call.site, *args)
         return partial(_copy_again, core, call.row, call.site, tuple(args), call.in_gm)
@@ -349,7 +354,8 @@ class Bridge:
             return
         in_gm = [i for i, arg in enumerate(args[:2]) if type(arg) is View and arg.space is Space.GM]
         is_copy = in_gm and row in (DataCopy, DataCopyPad)
-        self._offer(row, calls[0], in_gm[0] if is_copy else None)
+        has_scalar = row.ends_in_scalar and isinstance(args[-2], int | float | np.float32)
+        self._offer(row, calls[0], in_gm[0] if is_copy else None, has_scalar=has_scalar)
 
     def _dump(self, view: View, label: int, count: int) -> None:
         values = np.array2string(self.datapath.peek(view, count), threshold=count)

@@ -1,8 +1,8 @@
 """The lines that a launch has sent before, and what each came to.
 
-A tile loop sends the same few lines over and over, apart from the offsets of its copies in GM, and
-every core sends much the same ones. Acting on those without parsing or checking them again is most
-of what makes loaded code quick.
+A tile loop sends the same few lines over and over, apart from the offsets of its copies in GM and
+the scalars of its vector calls, and every core sends much the same ones. Acting on those without
+parsing or checking them again is most of what makes loaded code quick.
 """
 
 from collections.abc import Callable, Hashable
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.operands import Position
+from tilewright.ascend.load import wire
 from tilewright.ascend.program.source import Site
 
 _KEPT = 4096
@@ -25,11 +26,14 @@ class CheckedCall(NamedTuple):
     numbers: list[tuple[int, int]]  # of each argument that is one core's own: position, number
     in_gm: int | None = None  # of a copy: the position of the tensor whose offset may change
     route: Position | None = None  # of a queue's call
+    has_scalar: bool = False  # whether its last argument but one is a scalar, which may change
 
 
 # Runs a call again. That of a copy is told how many bytes further on in GM it is to reach.
-Again: TypeAlias = Callable[..., object]
-# A launch's calls by their line, each with its offset in GM. A copy's key leaves that out.
+# That of a call with a scalar is given the scalar, and gives the call to run.
+Again: TypeAlias = Callable[..., Any]
+# A launch's calls by their line, less what may change, each with its offset in GM or its scalar's
+# dtype, as a number.
 CheckedCalls: TypeAlias = dict[Hashable, tuple[CheckedCall, int]]
 
 
@@ -39,15 +43,19 @@ class KnownLines:
     def __init__(self, checked: CheckedCalls, bind: Callable[[CheckedCall], Again | None]) -> None:
         self._checked, self._bind = checked, bind
         self._calls: dict[bytes, Again] = {}
-        self._copies: dict[Hashable, tuple[Again, int]] = {}
+        self._varying: dict[Hashable, tuple[Again, int]] = {}
 
     def remember(self, line: bytes, again: Again) -> None:
         """For this core alone."""
         _keep(self._calls, line, again)
 
     def share(self, line: bytes, call: CheckedCall) -> None:
-        key, offset = (line, 0) if call.in_gm is None else _without_offset(line)
-        _keep(self._checked, key, (call, offset))
+        if call.has_scalar:
+            key, _ = _without_scalar(line)
+            _, (number, _) = wire.split(line.split()[-2])
+        else:
+            key, number = (line, 0) if call.in_gm is None else _without_offset(line)
+        _keep(self._checked, key, (call, number))
 
     def act(self, line: bytes) -> bool:
         """False if the line is new."""
@@ -56,19 +64,24 @@ class KnownLines:
             return True
         if _GLOBAL in line:
             key, offset = _without_offset(line)
-            if copy := self._copies.get(key) or self._adopt_copy(key):
+            if copy := self._varying.get(key) or self._adopt(key):
                 copy[0](offset - copy[1])
                 return True
-        if (checked := self._checked.get(line)) and (again := self._bind(checked[0])):
-            self.remember(line, again)
+        if checked := self._checked.get(line):
+            again = self._bind(checked[0])
+        else:
+            key, bits = _without_scalar(line)
+            if call := self._varying.get(key) or self._adopt(key):
+                again = call[0](wire.number(call[1], int(bits)))
+        if again:
+            _keep(self._calls, line, again)
             again()
-            return True
-        return False
+        return bool(again)
 
-    def _adopt_copy(self, key: Hashable) -> tuple[Again, int] | None:
+    def _adopt(self, key: Hashable) -> tuple[Again, int] | None:
         if (checked := self._checked.get(key)) and (again := self._bind(checked[0])):
-            _keep(self._copies, key, (again, checked[1]))
-        return self._copies.get(key)
+            _keep(self._varying, key, (again, checked[1]))
+        return self._varying.get(key)
 
 
 def _keep(table: dict[Any, Any], key: Hashable, value: object) -> None:
@@ -81,3 +94,10 @@ def _without_offset(line: bytes) -> tuple[Hashable, int]:
     head, _, rest = line.partition(_GLOBAL)
     origin, offset, tail = rest.split(b",", 2)
     return (head, origin, tail), int(offset)
+
+
+def _without_scalar(line: bytes) -> tuple[Hashable, bytes]:
+    """A scalar's token ends in its dtype, a comma and its bits."""
+    rest, _, last = line.rpartition(b" ")
+    head, _, bits = rest.rpartition(b",")
+    return (head, last), bits

@@ -128,6 +128,7 @@ __aicore__ void Run(const char* which, LocalTensor<float> d, LocalTensor<float> 
         ReduceSum<float, Pattern::Reduce::RA, true>(d[64], a, tmp, shape, true);
     }
     CASE(cumsum_rounds_each_sum) Duplicate(a, 1.0f, 64), Duplicate(a, 0x1p24f, 1), CumSum(d, d[192], a, {1, 64}), Adds(d, d, -0x1p24f, 64);
+    CASE(new_scalars) for (int i = 0; i < 8; ++i) Adds(d[i % 2 * 128], d[i % 2 * 128], i / 2 - 0.75f, 128);
     CASE(cumsum) CumSum(d, d[192], a, {3, 64});
     CASE(softmax) SoftMax(d, a, SoftMaxTiling(), {4, 64, 4, 50});
     CASE(padded_load) DataCopyPad(d, x, {2, 12, 4, 0, 0}, {true, 1, 2, 9.0f});
