@@ -9,6 +9,7 @@ import tilewright as tw
 from tests.ops import exact
 from tests.support import assert_accurate, normal, run_python
 from tilewright import reference
+from tilewright.ascend.lower.kernel import FormulaKernel
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, ShapeError
 
 
@@ -25,10 +26,12 @@ def test_any_layout_and_python_numbers():
     assert_accurate(found, *exact.softplus_v2_grad(2.0, x, 0.5))
 
 
-def test_out_is_written_only_if_the_run_is_clean():
+def test_out_is_written_only_if_the_run_is_clean(monkeypatch):
+    monkeypatch.setattr(FormulaKernel, "_gets_barriers", False)
+    racy = tw.operator(lambda x: (x + 1) * x)
     out = np.zeros(9, np.float32)
     with pytest.raises(tw.SanitizerError):
-        tw.simulate(reference.FastGeluGrad, normal(9), normal(9), out=out, auto_sync=False)
+        tw.simulate(racy, normal(9), out=out, auto_sync=False)
     assert not out.any()
 
 

@@ -96,7 +96,8 @@ def test_a_kernel_has_nothing_unused_and_no_bare_size(exports, name):
     kernel = re.sub(r"//.*", "", exports[name][0]["reviewed.h"])
     for defined in re.findall(r"(?:void|constexpr \w+) (\w+)", kernel):
         assert defined in ("Init", "Process") or len(re.findall(rf"\b{defined}\b", kernel)) > 1
-    assert {int(n) for n in re.findall(r"(?<![\w.])(?<! = )\d+(?![\w.])", kernel)} <= {0, 1, 2}
+    kernel = re.sub(r"(constexpr|const) int64_t \w+ = [\w ?:]+;|variant == \d", "", kernel)
+    assert {int(n) for n in re.findall(r"(?<![\w.])\d+(?![\w.])", kernel)} <= {0, 1, 2}
 
 
 def test_the_310b_has_bfloat16_only_in_copies_and_casts():

@@ -5,6 +5,7 @@ from tilewright.ascend.program.constants import constant
 from tilewright.ir import shapes
 
 BITS_PER_BYTE = constant("BITS_PER_BYTE", 8, "a mask has one bit for each element")
+BITS_PER_SHORT = constant("BITS_PER_SHORT", 16, "And, Or and Not take masks as 16-bit words")
 WORD_BYTES = constant("WORD_BYTES", 4, "of float and int32_t, in which all arithmetic is done")
 BLOCK_BYTES = constant("BLOCK_BYTES", chips.BLOCK, "the unit of UB addresses and strides")
 FLOATS_PER_BLOCK = constant("FLOATS_PER_BLOCK", chips.BLOCK // 4, "BLOCK_BYTES / sizeof(float)")

@@ -179,7 +179,7 @@ class Folds:
             add_buffer(core, "rowOffsets", count * WORD_BYTES)
             offsets = buffer(core, "rowOffsets", k.int32)
             k.CreateVecIndex(offsets, 0, count)
-            k.ShiftRight(offsets, offsets, unit.bit_length() - 1, count)
+            k.ShiftRight(offsets, offsets, k.var("log2BlockLength", unit.bit_length() - 1), count)
             k.ShiftLeft(offsets, offsets, 2, count)
 
     @kernel_function

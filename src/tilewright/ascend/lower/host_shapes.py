@@ -128,7 +128,7 @@ class HostShapes:
         operands = [(self.of(each.operand).sizes, self.mask(each)) for each in disputed]
         dropping = [self.mask(each) for each in disputed if each in space.dropping]
         for axis in axes():
-            for part in parts:
+            for part in (each for each in parts if each is not sizes):
                 holds.set(holds & ((part[axis] == 1) | (part[axis] == sizes[axis])))
             for result in in_place:  # otherwise some tiles would read what another has written
                 holds.set(holds & (result[axis] == sizes[axis]))

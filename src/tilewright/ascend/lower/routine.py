@@ -16,6 +16,7 @@ from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.gathers import GatherMask
 from tilewright.ascend.lower.arithmetic.legalise import Legaliser
 from tilewright.ascend.lower.arithmetic.selection import Selector
+from tilewright.ascend.lower.constants import BITS_PER_SHORT
 from tilewright.ascend.lower.steps import (
     ACCUMULATING,
     Loop,
@@ -181,9 +182,13 @@ def _call(step: Step, args: Sequence[Any], length: k.Number) -> None:
     if step.action is GatherMask:  # a single repeat, over all the words of the tile
         GatherMask(*args, 2 * length, 1, 1, 0, 0)
     elif step.dtype in (k.int16, k.uint16) and bits != 16:  # the tile in units of 16 bits
-        step.action(*args, length * (bits // 16) if bits > 16 else length // (16 // bits))
+        step.action(*args, length * (bits // 16) if bits > 16 else length // _per_short(bits))
     else:
         step.action(*args, length)
+
+
+def _per_short(bits: int) -> int:
+    return BITS_PER_SHORT if bits == 1 else 16 // bits
 
 
 def _cycles(step: Step) -> int:

@@ -57,7 +57,7 @@ def find(
     passed = [k.var("stride", 1) for _ in slots]
     for inner in k.range(MAX_RANK, name="inner"):
         axis = k.let("axis", MAX_RANK - 1 - inner)
-        for each in slots:
+        for each in (each for each in slots if each is not sizes):
             holds.set(holds & ((each[axis] == 1) | (each[axis] == sizes[axis])))
         with k.when(sizes[axis] != 1):
             is_reduced = k.let("isReduced", any_of(mask[axis] for mask in masks))
