@@ -19,6 +19,7 @@ from tilewright.ops import (
 )
 
 if TYPE_CHECKING:
+    from tilewright.api.from_torch import from_torch
     from tilewright.api.load import load
     from tilewright.api.simulate import estimate, simulate
     from tilewright.files.exports import export
@@ -29,6 +30,7 @@ _LAZY = {
     "check": "verify.check",
     "estimate": "api.simulate",
     "export": "files.exports",
+    "from_torch": "api.from_torch",
     "load": "api.load",
     "simulate": "api.simulate",
 }
@@ -46,6 +48,7 @@ __all__ = [
     "fast_gelu_grad",
     "foreach",
     "foreach_round_off_number",
+    "from_torch",
     "grad",
     "lang",
     "load",

@@ -16,8 +16,9 @@ def depthwise_conv_2d(x, weight, bias, *, kernelSize, stride, padding, dilation,
     for axis in 0, 1:
         lang.require(weight.shape[axis + 1] == kernelSize[axis], "pass the weight's kernelSize")
     x = lang.pad(x, (padding[1], padding[1], padding[0], padding[0]))
-    y = bias[:, None, None]
-    for i, rows in enumerate(shifted(x, 2, kernelSize[0], stride[0], dilation[0])):
-        for j, image in enumerate(shifted(rows, 3, kernelSize[1], stride[1], dilation[1])):
-            y = y + image * weight[:, i, j, None, None]
-    return y
+    first, *others = (
+        image * weight[:, i, j, None, None]
+        for i, rows in enumerate(shifted(x, 2, kernelSize[0], stride[0], dilation[0]))
+        for j, image in enumerate(shifted(rows, 3, kernelSize[1], stride[1], dilation[1]))
+    )
+    return sum(others, first) + bias[:, None, None]

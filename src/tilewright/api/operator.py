@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, SupportsIndex, overload
 
 from tilewright.call.formulas import Formula
+from tilewright.call.signature import Arguments
 from tilewright.call.tokens import token_for
-from tilewright.errors import ArgumentTypeError, ArgumentValueError
-from tilewright.ir.attributes import REQUIRED
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
+from tilewright.ir.attributes import REQUIRED, Attribute
 from tilewright.ir.gradient import gradient, incoming_names
 from tilewright.ir.graph import Graph
 from tilewright.lang.source import Source
@@ -22,7 +24,7 @@ from tilewright.lang.trace import Function, source_of
 class Operator:
     """A formula that can be called on NumPy arrays and PyTorch tensors.
 
-    Make one with `operator`, `foreach` or `grad`.
+    Make one with `operator`, `from_torch`, `foreach` or `grad`.
     """
 
     def __init__(
@@ -39,6 +41,30 @@ class Operator:
     def _graph(self) -> Graph:
         """For describing the operator. A call may have another; see `Formula.graph_for`."""
         return self._formula.source.sample()
+
+    def _describe_by(self, calls: Iterable[Arguments]) -> None:
+        """If no guessed call suits the formula, `_graph` becomes that of the first real one."""
+        with suppress(Error):
+            _ = self._graph
+            return
+        refusals = []
+        for arguments in calls:
+            if len(arguments.tensors) == len(self._formula.source.tensors):
+                try:
+                    self._graph = self._formula.graph_for(arguments)
+                    return
+                except Error as refusal:
+                    refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+
+    @property
+    def _attributes(self) -> tuple[Attribute, ...]:
+        """With their kinds, unless only a real call can tell those."""
+        try:
+            return self._graph.attributes
+        except Error:
+            return self._formula.signature.attributes
 
     @functools.cached_property
     def _call(self) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
@@ -95,7 +121,8 @@ def _python_signature(source: Source) -> inspect.Signature:
     keywords = {**source.defaults, "out": None}
     return inspect.Signature(
         tensors
-        + [parameter(name, parameter.KEYWORD_ONLY, default=d) for name, d in keywords.items()]
+        + [parameter(name, parameter.KEYWORD_ONLY, default=d) for name, d in keywords.items()],
+        __validate_parameters__=False,  # a module's weights may follow an optional tensor
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tilewright.api.core_calls import chip_for
 from tilewright.cli import common
-from tilewright.cli.inputs import Parameters, load_inputs
+from tilewright.cli.inputs import Parameters, describe_by_inputs, load_inputs
 from tilewright.errors import ArgumentValueError
 from tilewright.files.attributes import restore_text
 from tilewright.files.cases.vendor_names import operator_key
@@ -46,6 +46,7 @@ def build(
     op, reference = None if name is None else _find(name, load_options), find_reference(against)
     tensors = None
     if inputs:
+        describe_by_inputs(op, inputs, dtypes, shapes, common.parse_attributes(attributes))
         tensors, dtypes, shapes = _load(op, reference, inputs, dtypes, shapes), [], []
     options = CaseOptions(
         seed,

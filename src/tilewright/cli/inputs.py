@@ -1,16 +1,21 @@
 """From the files on a command line to an operator's arguments."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 import typer
 
+from tilewright.api.operator import Operator
+from tilewright.call.signature import Arguments
 from tilewright.cli.common import parse_shape
 from tilewright.errors import ArgumentValueError, FileError
+from tilewright.files.attributes import restore_text
 from tilewright.files.read import read_tensors, split_name
-from tilewright.ir.dtypes import Array, parse_dtype
+from tilewright.ir.dtypes import Array, float32, parse_dtype
 
 RawDTypes = Annotated[
     list[str] | None,
@@ -42,6 +47,30 @@ class Inputs(NamedTuple):
     tensors: list[Any]  # one per parameter: an array, or for foreach a list of them, or None
     names: list[str]  # of the lists' members; empty for a plain operator
     partly_read: list[Path]  # the files that hold other tensors too
+
+
+def describe_by_inputs(
+    op: object,
+    files: Sequence[str],
+    dtypes: Sequence[str],
+    shapes: Sequence[str],
+    attributes: Mapping[str, Any],
+) -> None:
+    """For a formula that takes only certain shapes, so that no call of it can be guessed."""
+
+    def calls(op: Operator) -> Iterator[Arguments]:
+        source = op._formula.source
+        if files:
+            takes = Parameters(op.__name__, source.tensors, op._over_lists, source.optional)
+            tensors = load_inputs(takes, files, dtypes, shapes).tensors
+        else:
+            kinds = cycle([parse_dtype(text) for text in dtypes if "," not in text] or [float32])
+            tensors = [np.broadcast_to(np.zeros((), next(kinds)), parse_shape(s)) for s in shapes]
+        if tensors:
+            yield op._formula.signature.sort(tensors, restore_text(op, attributes))
+
+    if isinstance(op, Operator):
+        op._describe_by(calls(op))
 
 
 def load_inputs(

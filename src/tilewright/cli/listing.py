@@ -46,13 +46,13 @@ def _describe(name: str, op: Operator) -> dict[str, Any]:
             "default": None if each.default is REQUIRED else str(each.default),  # as -a takes it
             "takes": each.expects,
         }
-        for each in op._graph.attributes
+        for each in op._attributes
     ]
     return {
         "name": name,
-        "inputs": op._graph.inputs,
+        "inputs": op._formula.source.tensors,
         "optional": sorted(op._formula.source.optional),
-        "outputs": op._graph.output_names,
+        "outputs": [each.name for each in op._formula.signature.outputs],
         "lists": op._over_lists,
         "attributes": attributes,
         "summary": inspect.cleandoc(op.__doc__ or "").partition("\n")[0],

@@ -1,5 +1,6 @@
 """`tilewright run`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 from tilewright.api.operator import Operator
 from tilewright.cli import common
 from tilewright.cli.inputs import Parameters, RawDTypes, RawShapes, load_inputs
-from tilewright.errors import ArgumentValueError
+from tilewright.errors import ArgumentValueError, FormulaError, ShapeError
 from tilewright.files.attributes import restore_text
 from tilewright.files.destinations import check_outputs, tensor_kind
 from tilewright.files.operators import find_operator
@@ -57,7 +58,8 @@ def run(
         op = find_operator(name)
         given = restore_text(op, given)
         source = op._formula.source
-        source.sample(given).bind(given)  # before any long read
+        with suppress(FormulaError, ShapeError):  # the guessed shapes may not suit it
+            source.sample(given).bind(given)  # before any long read
         takes = Parameters(op.__name__, source.tensors, op._over_lists, source.optional)
     destinations = [("-o", path, tensor_kind(path)) for path in outputs]
     check_outputs(destinations)  # before any long read

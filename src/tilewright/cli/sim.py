@@ -57,7 +57,7 @@ def sim(
     from tilewright.api import simulate  # the simulator loads only for this command
     from tilewright.api.core_calls import CoreCall, chip_for
     from tilewright.cli import sim_report
-    from tilewright.cli.inputs import Parameters, load_inputs
+    from tilewright.cli.inputs import Parameters, describe_by_inputs, load_inputs
     from tilewright.files.kernels import find_kernel
     from tilewright.files.projects import find_project
     from tilewright.files.references import find_reference
@@ -78,7 +78,9 @@ def sim(
         raise ArgumentValueError("--trace needs a full simulation; leave out --estimate")
     outputs = ("--trace", trace, TRACE), ("--report", page, PAGE)
     check_outputs(outputs, [name, *(inputs or ()), *(against or ())])
-    subject, arguments = split_arguments(op, len(inputs or ()), common.parse_attributes(attributes))
+    given = common.parse_attributes(attributes)
+    describe_by_inputs(op, inputs or (), dtypes or (), shapes or (), given)
+    subject, arguments = split_arguments(op, len(inputs or ()), given)
     if inputs:
         takes = Parameters(subject.name, subject.inputs, bool(subject.lists), subject.optional)
         tensors = load_inputs(takes, inputs, dtypes, shapes).tensors

@@ -14,11 +14,11 @@ def restore_text(
 ) -> dict[str, Any]:
     """Readers turn the text "none" into None. This turns it back where `op` takes that text."""
     names: dict[str, Collection[str] | None] = {}  # None: any text
-    if isinstance(op, Operator):
-        for each in op._graph.attributes:
+    if isinstance(op, Operator) and given:
+        for each in op._attributes:
             if each.names or isinstance(each.default, str):
                 names[each.name] = dict(each.names) or None
-    elif op is not None and not isinstance(op, type):
+    elif op is not None and not isinstance(op, type | Operator):
         names = {each.name: None for each in op.attributes if each.kind == "String"}
 
     def restore(value: Any, known: Collection[str] | None) -> Any:

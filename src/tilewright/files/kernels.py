@@ -5,7 +5,7 @@ from pathlib import Path
 from tilewright import reference
 from tilewright.api.operator import Operator
 from tilewright.errors import ArgumentValueError
-from tilewright.files.operators import find_operator, names_in
+from tilewright.files.operators import find_operator, from_function, names_in
 from tilewright.kernel import Kernel
 
 
@@ -17,9 +17,12 @@ def find_kernel(name: str) -> Operator | type[Kernel]:
     file, _, wanted = name.rpartition(":") if ":" in name else (name, "", "")
     if not file.endswith(".py"):
         return find_operator(name)
+    names = names_in(Path(file))
+    if (op := from_function(names.get(wanted))) is not None:
+        return op
     found: dict[str, Operator | type[Kernel]] = {
         key: value
-        for key, value in names_in(Path(file)).items()
+        for key, value in names.items()
         if isinstance(value, Operator)
         or (isinstance(value, type) and issubclass(value, Kernel) and value.inputs)
     }

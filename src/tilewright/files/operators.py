@@ -1,10 +1,15 @@
-"""Finding an operator by the name that a user typed: a built-in, or `file.py:name`."""
+"""Finding an operator by the name that a user typed: a built-in, or `file.py:name`.
+
+In a file, the name may also be that of a PyTorch function or module.
+"""
 
 import difflib
 import importlib.util
+import inspect
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 from tilewright.api.operator import Operator
 from tilewright.errors import ArgumentValueError, Error, FileError
@@ -21,13 +26,29 @@ def find_operator(name: str) -> Operator:
             f"did you mean {close[0]}?" if close else "see `tilewright list`, or give file.py:name"
         )
         raise ArgumentValueError(f"there is no operator {name!r}; {hint}")
-    found = operators_in(Path(file))
+    names = names_in(Path(file))
+    if (op := from_function(names.get(wanted))) is not None:
+        return op
+    found = {name: value for name, value in names.items() if isinstance(value, Operator)}
     if wanted not in found:
         fix = f"use {' or '.join(f'{file}:{each}' for each in found)}"
         raise ArgumentValueError(
             f"{name} names no operator; {fix if found else 'mark a function with @tw.operator'}"
         )
     return found[wanted]
+
+
+def from_function(value: Any) -> Operator | None:
+    """The operator of a PyTorch module, or of a function in a file that imports from PyTorch."""
+    if (torch := sys.modules.get("torch")) is None:
+        return None
+    known = value.__globals__.values() if inspect.isfunction(value) else ()
+    homes = (v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", "") for v in known)
+    if isinstance(value, torch.nn.Module) or any(str(h).split(".")[0] == "torch" for h in homes):
+        from tilewright.api.from_torch import from_torch
+
+        return from_torch(value)
+    return None
 
 
 def operators_in(path: Path) -> dict[str, Operator]:

@@ -74,13 +74,14 @@ class Recorder:
     needs_float: bool = False
     sites: dict[Node, Site] = field(default_factory=dict)
     steps: int = 0
+    libraries: tuple[str, ...] = (_LANGUAGE,)  # folders whose lines are not the author's
 
     def note(self, node: Node) -> None:
         """Remember the author's line, for an error that only a call's dtypes will show."""
         self.steps += 1
         if self.steps > _MAX_STEPS:
             raise too_long(f"over {_MAX_STEPS}")
-        self.sites.setdefault(node, _author_site())
+        self.sites.setdefault(node, self._author_site())
 
     def rank_of(self, node: Node) -> int:
         def read(name: str) -> Value:
@@ -93,10 +94,21 @@ class Recorder:
         value = self.facts.measurer.value(node)
         if not isinstance(value, float):
             value = int(value)  # PyTorch's symbolic integers too
-        line = linecache.getline(*_author_site()).strip()
-        message = f"`{line}` was traced for other sizes; trace, save or export it for these too"
-        self.guards.append(Requirement(make(Op.EQ, node, constant(value)), message))
+        self.guard(node, value)
         return value
+
+    def guard(self, node: Node, value: float) -> None:
+        """The trace serves only the calls in which `node` has this value."""
+        line = linecache.getline(*self._author_site()).strip()
+        what = "sizes" if reads_sizes(node) else "attributes"
+        message = f"`{line}` was traced for other {what}; trace, save or export it for these too"
+        if isinstance(value, bool):
+            condition = node if value else make(Op.NOT, node)
+        elif math.isnan(value):
+            condition = make(Op.NOT, make(Op.EQ, node, node))
+        else:
+            condition = make(Op.EQ, node, constant(value))
+        self.guards.append(Requirement(condition, message))
 
     def python_value(self, node: Node, refusal: FormulaError) -> Any:
         """The value in this call of a node that depends on no tensor."""
@@ -148,12 +160,11 @@ class Recorder:
             raise FormulaError(str(refusal), refusal.fix) from None
         return typing
 
-
-def _author_site() -> Site:
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_LANGUAGE):
-        frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
+    def _author_site(self) -> Site:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_filename.startswith(self.libraries):
+            frame = frame.f_back
+        return frame.f_code.co_filename, frame.f_lineno
 
 
 def too_long(count: object) -> FormulaError:

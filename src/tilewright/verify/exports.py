@@ -13,7 +13,7 @@ from tilewright.errors import FileError
 from tilewright.files.cases import CaseFile
 from tilewright.files.cases.vendor_names import operator_key
 from tilewright.ops import BUILT_IN
-from tilewright.verify.cases.from_files import cases_in, finder_for
+from tilewright.verify.cases.from_files import calls_in, cases_in, finder_for
 from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.judge.comparison import Comparison
 from tilewright.verify.judge.verdict import Rule
@@ -25,6 +25,8 @@ def examples_in(path: Path, op: Any, prototype: Prototype | None = None) -> list
 
     The file may name attributes as the operator does, or as its prototype does.
     """
+    if isinstance(op, Operator):
+        op._describe_by(calls_in(CaseFile(path), op))
     try:
         return _calls_of(path, op)
     except FileError:

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from tilewright.api.operator import Operator
 from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP
+from tilewright.call.signature import Arguments
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError
 from tilewright.files.cases import CaseFile
 from tilewright.files.cases.model import Unusable
@@ -18,7 +20,7 @@ from tilewright.ir.dtypes import parse_dtype
 from tilewright.kernel import Chip
 from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.case import Case
-from tilewright.verify.cases.from_files import Finder, cases_in, finder_for, names_of
+from tilewright.verify.cases.from_files import Finder, calls_in, cases_in, finder_for, names_of
 from tilewright.verify.cases.generate import generate
 from tilewright.verify.cases.options import CaseOptions, is_named
 from tilewright.verify.cases.shrink import shrink
@@ -69,6 +71,13 @@ class Request:
             raise ArgumentValueError("a range limits generated values; leave it out with inputs")
 
 
+def _calls_of(op: Operator, request: Request) -> Iterator[Arguments]:
+    if request.cases is not None:
+        yield from calls_in(CaseFile(request.cases), op)
+    elif request.inputs:
+        yield op._formula.signature.sort(request.inputs, request.options.attributes)
+
+
 class Session:
     """Creating one refuses bad input, before anything runs. `cleanup` must outlive it."""
 
@@ -92,6 +101,9 @@ class Session:
     def _find_cases(self) -> Callable[[], Iterable[Case]]:
         request, options = self.request, self.request.options
         find: Finder = self._built_in
+        for op in request.op, request.against:
+            if isinstance(op, Operator):
+                op._describe_by(_calls_of(op, request))
         comparison = None if request.op is None else self._comparisons.add(request.op)
         if comparison:
             _check_attributes(comparison, options)

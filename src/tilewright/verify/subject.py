@@ -101,7 +101,7 @@ def _formula(op: Operator) -> Subject:
     return Subject(
         op,
         graph.name,
-        graph.inputs,
+        op._formula.source.tensors,
         lists,
         graph.attributes,
         Columns(op).usual(),

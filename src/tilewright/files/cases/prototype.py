@@ -1,4 +1,4 @@
-"""The thresholds that a cann-bench task states in the proto.yaml beside its cases."""
+"""How a cann-bench task wants results judged, as the proto.yaml beside its cases says."""
 
 from __future__ import annotations
 
@@ -16,9 +16,24 @@ from tilewright.files.cases.records import open_records
 from tilewright.ir.dtypes import DType
 
 
+class IndexGather(NamedTuple):
+    """An index is right if the input has the right value there, whichever of equals it names."""
+
+    input: int
+    dim: str  # the attribute
+    values: int | None  # the output that has those values
+    reduce: str  # or else "amax" or "amin", which gives them
+
+
+class Output(NamedTuple):
+    compare: bool = True
+    gather: IndexGather | None = None
+
+
 class Prototype(NamedTuple):
     operator: str
     thresholds: dict[DType, float]  # by the dtype of a result
+    outputs: tuple[Output, ...] = ()
 
 
 def read_prototype(folder: Path) -> Prototype:
@@ -27,10 +42,46 @@ def read_prototype(folder: Path) -> Prototype:
         for _, content in open_records(path)() if path.is_file() else ():
             operator = Fields(content).need("operator", Fields)
             thresholds = operator.get("precision_thresholds", _thresholds, None)
-            return Prototype(operator.text("name"), thresholds or {})
+            return Prototype(operator.text("name"), thresholds or {}, _outputs(operator))
     except Malformed as error:
         raise FileError(f"{path}: {error}") from None
     return Prototype("", {})
+
+
+def _outputs(operator: Fields) -> tuple[Output, ...]:
+    none: list[Fields] = []
+    inputs, outputs = (operator.get(key, _entries, none) for key in ("inputs", "outputs"))
+
+    def position(name: str, entries: list[Fields]) -> int:
+        names = [each.text("name") for each in entries]
+        if name not in names:
+            raise Malformed(f"{name!r} is not declared; name one of {', '.join(names)}")
+        return names.index(name)
+
+    def gather(value: Any) -> IndexGather:
+        given = Fields(value)
+        dim, values, reduce = map(given.text, ("dim_attr", "value_output", "value_reduce"))
+        if not dim or not (values or reduce in ("amax", "amin")):
+            raise Malformed("give dim_attr, and a value_output or a value_reduce of amax or amin")
+        source = position(given.text("input"), inputs)
+        return IndexGather(source, dim, position(values, outputs) if values else None, reduce)
+
+    return tuple(
+        Output(each.get("compare", _flag, True), each.get("index_gather", gather, None))
+        for each in outputs
+    )
+
+
+def _entries(value: Any) -> list[Fields]:
+    if not isinstance(value, list):
+        raise Malformed(f"{show(value)} is not a list; start each entry with a dash")
+    return list(map(Fields, value))
+
+
+def _flag(value: Any) -> bool:
+    if (text := str(value).lower()) not in ("true", "false"):
+        raise Malformed(f"{show(value)} is neither true nor false")
+    return text == "true"
 
 
 def _thresholds(value: Any) -> dict[DType, float]:

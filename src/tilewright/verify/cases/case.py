@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tilewright.files.cases.model import Input, TensorSpec, Unusable, flatten
+from tilewright.files.cases.prototype import Output
 from tilewright.files.cases.values import draw_tensor
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array, DType
@@ -40,6 +41,7 @@ class Case:
     seed: tuple[int, ...] = (0,)
     thresholds: tuple[float, float] | None = None  # for msopst's rule
     stated: Mapping[DType, float] = field(default_factory=dict)  # thresholds for MERE
+    outputs: Sequence[Output] = ()  # what its task says about comparing each
     notes: Mapping[str, str] = field(default_factory=dict)
     skip: str = ""  # why it cannot run
     formulas_only: bool = False  # no kernel is expected to take it, so none is asked

@@ -6,11 +6,14 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tilewright.api.operator import Operator
+from tilewright.call.signature import Arguments
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError
 from tilewright.files.attributes import restore_text
 from tilewright.files.cases import CaseFile, Entry
@@ -69,6 +72,22 @@ def cases_in(file: CaseFile, find: Finder, options: CaseOptions) -> Iterator[Cas
         raise FileError("\n  ".join([heading, *lines]))
 
 
+def calls_in(file: CaseFile, op: Operator) -> Iterator[Arguments]:
+    """The rows as calls of a formula, without data. It takes no trace to read them."""
+    source = op._formula.source
+    names = {attribute_key(name): name for name in source.defaults}
+    for entry in file:
+        with suppress(Unusable):
+            for stated in entry.cases():
+                inputs: list[Input] = list(stated.inputs)
+                for position in stated.left_out:
+                    inputs.insert(position, None)
+                inputs += [None] * (len(source.tensors) - len(inputs))
+                given = {names.get(attribute_key(n)): v for n, v in stated.attributes.items()}
+                attributes = {n: v for n, v in given.items() if n and v is not DEFAULT}
+                yield Arguments(tuple(Case("", "", inputs).stand_ins()), attributes, None)
+
+
 def names_of(entry: Entry) -> list[str]:
     """What a case can be picked by: its id or name, "case 3" and "line 7"."""
     return [entry.name, _title(entry), *re.findall(r"\w+ \d+", entry.row)]
@@ -91,7 +110,7 @@ def _cases_of(
     blank, found = Case(name, comparison.subject.name), []
     try:
         for stated in entry.cases():
-            start = _with_thresholds(blank, file, entry) if stated.is_task else blank
+            start = _with_prototype(blank, file, entry) if stated.is_task else blank
             found += _bind(stated, start, comparison, options)
     except Unusable as cause:
         found = [replace(blank, skip=str(cause))]
@@ -103,10 +122,10 @@ def _cases_of(
     return list(map(options.capped, cases))
 
 
-def _with_thresholds(case: Case, file: CaseFile, entry: Entry) -> Case:
-    operator, thresholds = file.prototype
+def _with_prototype(case: Case, file: CaseFile, entry: Entry) -> Case:
+    operator, thresholds, outputs = file.prototype
     is_its_own = not operator or operator_key(operator) == operator_key(entry.operator)
-    return replace(case, stated=thresholds) if is_its_own else case
+    return replace(case, stated=thresholds, outputs=outputs) if is_its_own else case
 
 
 def _bind(

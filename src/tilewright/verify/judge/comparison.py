@@ -21,6 +21,7 @@ from tilewright.kernel import Chip
 from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.case import Case
 from tilewright.verify.judge.errors import wide
+from tilewright.verify.judge.indices import relaxed
 from tilewright.verify.judge.outcome import Outcome
 from tilewright.verify.judge.placement import Stores, place
 from tilewright.verify.judge.references import Answer, Reference, in_a_row, reference_for
@@ -68,10 +69,11 @@ class Comparison:
         reference = reference_for(subject, against)
         if formula := reference.graph:
             subject = subject.beside(formula)
-            if len(subject.inputs) != len(formula.inputs):
+            theirs = reference.op._formula.source.tensors if reference.op else formula.inputs
+            if len(subject.inputs) != len(theirs):
                 raise ArgumentTypeError(
                     f"{subject.name} takes {', '.join(subject.inputs)}, but its reference "
-                    f"{formula.name} takes {', '.join(formula.inputs)}; give another with --against"
+                    f"{formula.name} takes {', '.join(theirs)}; give another with --against"
                 )
         return Comparison(subject, reference, [], rule)
 
@@ -144,6 +146,10 @@ class Comparison:
         if case.stated and self.rule.name == "mere" and not self.rule.stated:
             stated = ", ".join(f"{dtype} {value:g}" for dtype, value in case.stated.items())
             notes["precision_thresholds of proto.yaml (applied)"] = stated
+        for at, output in enumerate(case.outputs):
+            if output.gather or not output.compare:
+                how = "held to the values it points at" if output.gather else "not compared"
+                notes[f"result {at}, by proto.yaml"] = how
         blanks = [replace(blank, target=target.name, notes=notes) for target in targets]
         try:
             if case.skip:
@@ -160,7 +166,10 @@ class Comparison:
         def answer(actual: Results) -> list[Answer]:
             if not answers:
                 answers.append(self.reference.answer(tensors, attributes, actual))
-            return answers[0]
+            if not case.outputs or self._shape_difference(actual, answers[0]):
+                return answers[0]
+            defaults = {each.name: each.default for each in self.subject.attributes}
+            return relaxed(case.outputs, answers[0], actual, tensors, defaults | attributes)
 
         def attempt(target: Target, outcome: Outcome) -> Trial:
             try:

@@ -1,0 +1,1 @@
+"""PyTorch functions as formulas: the ATen operations that they dispatch, written in `lang`."""
