@@ -92,14 +92,13 @@ class StandIn(torch.Tensor):
             return False  # then PyTorch asks for a copy, which costs nothing here
         if question == "dim":
             return self.value.ndim
-        if "stride" in question or "offset" in question:
-            raise FormulaError(
-                "the function reads a tensor's strides, which a formula does not have",
-                "use views such as reshape, permute and unfold",
-            )
+        if "offset" in question:
+            return 0
         pairs = zip(self.value.shape, self.meta.shape, strict=True)
         sizes = [Number(size, hint, self._loans).symbolic for size, hint in pairs]
         sizes = sizes if question.startswith("sym_") else list(map(int, sizes))
+        if "stride" in question:  # a formula has no memory, so any layout will do
+            return [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
         return math.prod(sizes) if "numel" in question else sizes
 
     @classmethod

@@ -135,6 +135,11 @@ def diagonal(x: Expr, offset: Any, first: int, second: int) -> Expr:
     return found
 
 
+@rule("diagonal_scatter", Operands.CONVERTED)
+def diagonal_scatter(x: Expr, source: Expr, offset: Any, first: int, second: int) -> Expr:
+    return write_through(lambda whole: diagonal(whole, offset, first, second), x, source)
+
+
 def _above_diagonal(x: Expr) -> Any:
     return lang.arange(x.shape[-1]) - lang.arange(x.shape[-2])[:, None]
 
