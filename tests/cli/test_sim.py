@@ -77,7 +77,7 @@ def test_the_benchmark(tilewright):
     report = json.loads(tilewright("bench-sim --elements 2000 --json"))
     assert [speed["elements"] for speed in report["speed"]] == [2000, 20000]
     assert set(report["kernels"][0]["generated"]) == {"1K", "256K", "16M"}
-    assert [speed["size"] for speed in report["native"]] == [256, 256, 32, 4, 2000]
+    assert [speed["size"] for speed in report["native"]] == [256, 256, 32, 4, 2000, 2000]
 
 
 @pytest.mark.parametrize(

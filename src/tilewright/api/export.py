@@ -7,8 +7,10 @@ import os
 import re
 import sys
 import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeGuard
 
 from tilewright.api.export_examples import read_examples
 from tilewright.api.export_matching import Match
@@ -23,8 +25,9 @@ from tilewright.ascend.export.licence import checkout_header, with_header
 from tilewright.ascend.export.names import function_name, operator_names
 from tilewright.ascend.export.project import check_layout, project_files
 from tilewright.ascend.export.prototype import Prototype
+from tilewright.ascend.export.several_chips import declare_together, find_chips, joined
 from tilewright.ascend.export.versions import Version, columns_of, with_columns
-from tilewright.ascend.isa.chips import Chip, find_chip
+from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.program.definition import build, check_definition, signature_of
 from tilewright.ascend.program.tensors import as_dtype
 from tilewright.call.signature import Signature
@@ -42,7 +45,7 @@ def export_changes(
     like: object,
     broadcast: bool,
     layout: str,
-    chip: Chip | str,
+    chip: Chip | str | Sequence[Chip | str],
     header: str | None,
     force: bool,
 ) -> Changes:
@@ -60,32 +63,46 @@ def export_changes(
     check_layout(layout)
     if name is not None:
         operator_names(name)  # refuse it before anything is compiled
-    match = None
-    if isinstance(op, Operator) and prototype:
-        match = match_formula(op._formula, prototype, like)
-        signature, versions = prescribed_formula(
-            op._formula, match, like, find_chip(chip), broadcast
-        )
-    elif isinstance(op, Operator):
-        signature, versions = formula_versions(op._formula, like, find_chip(chip), broadcast)
-    elif isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel:
-        signature, versions = kernel_versions(op, like, find_chip(chip))
-        if prototype:  # its columns count, so the examples have only been checked
-            signature, versions = kernel_versions(op, None, find_chip(chip))
-            match = Match.of(prototype, signature, is_formula=False)
-            signature, versions = prescribed_kernel(match, versions)
-    else:
+    if not isinstance(op, Operator) and not _is_kernel_class(op):
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class"
         )
-    if name is not None:
-        signature = replace(signature, name=name)
-    declared = Declaration(signature, versions, prototype)
+    each = [_declare(op, one, name, prototype, like, broadcast) for one in find_chips(chip, layout)]
+    (declared, match), others = each[0], [other for other, _ in each[1:]]
     if prototype and prototype.function and layout == "direct" and name is None:
         declared.name = function_name(prototype.function)
     if layout != "direct":
         warn_of_namesake(declared.type, stacklevel=3)
-    return write_declared(op, declared, Path(folder), layout, force, match, header)
+    return write_declared(op, declared, Path(folder), layout, force, match, header, others)
+
+
+def _is_kernel_class(op: object) -> TypeGuard[type[Kernel]]:
+    return isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel
+
+
+def _declare(
+    op: Operator | type[Kernel],
+    chip: Chip,
+    name: str | None,
+    prototype: Prototype | None,
+    like: object,
+    broadcast: bool,
+) -> tuple[Declaration, Match | None]:
+    match = None
+    if isinstance(op, Operator) and prototype:
+        match = match_formula(op._formula, prototype, like)
+        signature, versions = prescribed_formula(op._formula, match, like, chip, broadcast)
+    elif isinstance(op, Operator):
+        signature, versions = formula_versions(op._formula, like, chip, broadcast)
+    else:
+        signature, versions = kernel_versions(op, like, chip)
+        if prototype:  # its columns count, so the examples have only been checked
+            signature, versions = kernel_versions(op, None, chip)
+            match = Match.of(prototype, signature, is_formula=False)
+            signature, versions = prescribed_kernel(match, versions)
+    if name is not None:
+        signature = replace(signature, name=name)
+    return Declaration(signature, versions, prototype), match
 
 
 def write_declared(
@@ -96,7 +113,11 @@ def write_declared(
     force: bool,
     match: Match | None = None,
     header: str | None = None,
+    others: Sequence[Declaration] = (),
 ) -> Changes:
+    """`others` are the same operator on more chips."""
+    if others:
+        declare_together([declared, *others])
     renamed = {old: new for old, new in (match.names if match else {}).items() if old != new}
     heading = _formula(op) if isinstance(op, Operator) else inspect.cleandoc(op.__doc__ or "")
     if changes := [f"{old} is {new}" for old, new in renamed.items()]:
@@ -109,6 +130,9 @@ def write_declared(
         contribution = Contribution(declared, formula, op.__doc__ or "")
         header = checkout_header(folder) if header is None else header
     files = project_files(declared, layout, heading, contribution)
+    if others:
+        more = {other: project_files(other, layout, heading, contribution) for other in others}
+        files = joined({declared: files, **more})
     files = {path: with_header(path, content, header or "") for path, content in files.items()}
     source = getattr(sys.modules.get(op.__module__), "__file__", None)
     for path in (folder / name for name in files):

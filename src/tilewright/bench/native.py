@@ -18,6 +18,7 @@ import numpy as np
 from tilewright import ops
 from tilewright.api.load import load
 from tilewright.api.simulate import simulate
+from tilewright.bench.simulator import numpy_formula
 from tilewright.files.exports import export
 
 _REPEATS = 5
@@ -103,4 +104,13 @@ def measure_native(elements: int) -> Iterator[NativeSpeed]:
             elements,
             lambda size: simulate(reloaded, dy[:size], x[:size]),
             lambda size: simulate(ops.fast_gelu_grad, dy[:size], x[:size]),
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        in_registers = load(export(ops.fast_gelu_grad, folder, chip="950"), timeout=_TIMEOUT)
+        yield _measure(
+            "the same in the 950's registers",
+            "its formula, in NumPy",
+            elements,
+            lambda size: simulate(in_registers, dy[:size], x[:size]),
+            lambda size: numpy_formula(dy[:size], x[:size]),
         )

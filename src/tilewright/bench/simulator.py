@@ -72,7 +72,7 @@ class Speed(NamedTuple):
     peak_bytes: int  # beyond the inputs
 
 
-def _numpy_formula(dy: Array, x: Array) -> Array:
+def numpy_formula(dy: Array, x: Array) -> Array:
     s = 1 / (1 + np.exp(-1.702 * x))
     result: Array = dy * s * (1 + 1.702 * x * (1 - s))
     return result
@@ -91,7 +91,7 @@ def measure_speed(elements: int) -> Speed:
     dy, x = np.random.default_rng(0).standard_normal((2, elements), np.float32)
     repeats = 5 if elements <= SPEED_ELEMENTS else 2
     seconds = _fastest(lambda: simulate(ops.fast_gelu_grad, dy, x), repeats)
-    numpy_seconds = _fastest(lambda: _numpy_formula(dy, x), repeats)
+    numpy_seconds = _fastest(lambda: numpy_formula(dy, x), repeats)
     tracemalloc.start()
     try:
         simulate(ops.fast_gelu_grad, dy, x)

@@ -40,7 +40,9 @@ def export(
     layout: Annotated[
         str, typer.Option(metavar="standalone|ops-nn|direct", help="The kind of project.")
     ] = "standalone",
-    chip: Annotated[str, typer.Option(help="The chip to write and tune it for.")] = "910B2",
+    chip: Annotated[
+        str, typer.Option(help="The chip to write and tune it for. Or two: 910B2,950.")
+    ] = "910B2",
     header: Annotated[
         Path | None,
         typer.Option(

@@ -23,7 +23,7 @@ def export(
     like: Sequence[Sequence[Any]] | None = None,
     broadcast: bool = True,
     layout: str = "standalone",
-    chip: Chip | str = DEFAULT_CHIP,
+    chip: Chip | str | Sequence[Chip | str] = DEFAULT_CHIP,
     header: str | None = None,
     force: bool = False,
 ) -> Path:
@@ -38,6 +38,8 @@ def export(
 
     `prototype` is a msopgen JSON, a cann-bench proto.yaml or a *_def.cpp. The operator takes its
     type, names, dtypes and defaults, matched by position. A *_def.cpp is compiled and run.
+
+    `chip` may be a list, such as ["910B2", "950"], for one project with a kernel for each.
 
     `header` is the text of a licence header for the source files. An "ops-nn" folder inside a
     checkout of that repository takes the checkout's by default.

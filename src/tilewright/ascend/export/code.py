@@ -51,6 +51,7 @@ class Compound:
     """A loop, or a chain of if and else: each arm is a head and a body."""
 
     arms: tuple[tuple[Code, list[Node]], ...]
+    is_whole: bool = False  # whether versions share it only if they share all its lines
 
 
 Node: TypeAlias = Line | Compound

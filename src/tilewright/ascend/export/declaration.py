@@ -32,6 +32,7 @@ _MODELS = {
 HELPERS = names.words("""
     AlignDown AlignUp AsGlobal AscendC BitsOf CeilDiv Fill FloatMax FloatMin FloatOf Max
     MemberAddress Min Stored Stored1 Stored2 T TensorList tiling
+    As Convert LoadLanes Reg StoreLanes
 """)
 _HOST_NAMES = names.words("""
     AddressOf Allocate Attributes ChooseVariant CodeOf Context DataType DataTypeOf InferShape Length
@@ -96,6 +97,7 @@ class Declaration:
         self.chip, self.auto_sync = programs[0].chip, programs[0].auto_sync
         self.needs_auto_sync = programs[0].needs_auto_sync
         self.socs = sorted(self.chip.traits.socs, key=self._is_other_chip)
+        self.folders: dict[str, str] = {}  # of each chip's code, if the project has several
         self.syncs_cores = any(program.syncs_cores for program in programs)
         self.attribute_inputs = programs[0].attribute_inputs
         self.list_limit = min(program.list_limit for program in programs)

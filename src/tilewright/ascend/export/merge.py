@@ -226,6 +226,8 @@ def _braced(arms: Sequence[tuple[str, list[str]]]) -> list[str]:
 
 
 def _form(node: Node) -> Hashable:
+    if isinstance(node, Compound) and node.is_whole:
+        return tuple((outline(head), *map(_form, body)) for head, body in node.arms)
     if isinstance(node, Compound):
         return tuple(outline(head) for head, _ in node.arms)
     return outline(node.code)

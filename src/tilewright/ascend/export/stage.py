@@ -9,11 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.ascend.export import text
-from tilewright.ascend.export.code import Code, FromFloat, Node, Type, commas, concat, fill
+from tilewright.ascend.export.code import (
+    Code,
+    FromFloat,
+    Node,
+    Type,
+    commas,
+    concat,
+    fill,
+)
 from tilewright.ascend.export.function import SCALAR_TYPES, Function
 from tilewright.ascend.export.prune import reads
+from tilewright.ascend.export.registers import print_vector_function
 from tilewright.ascend.export.scalars import is_constant, summand
 from tilewright.ascend.isa.instructions import control, copies, gathers, masks, scalar_access
+from tilewright.ascend.isa.instructions.vector_function import LANES, VectorFunction
 from tilewright.ascend.isa.operands import (
     DataCopyExtParams,
     DataCopyPadExtParams,
@@ -130,6 +140,8 @@ class StageFunction(Function):
                 values = (self.tensor(a) if isinstance(a, Tensor) else self.scalar(a) for a in args)
                 name = stage.name if stage.is_shared else self._members[stage]
                 self.emit("{0}({1});", name, commas(values))
+            case Call(VectorFunction() as function, args):
+                self._vector_function(function, args)
             case Call():
                 self._call(statement)
             case _:
@@ -198,6 +210,31 @@ class StageFunction(Function):
         else:
             value = _widened(code, args[0].dtype)
             self.emit("const {0} {1} = {2};", type_of(result.type), name, value, declares=name)
+
+    def _vector_function(self, function: VectorFunction, args: tuple[Any, ...]) -> None:
+        """What the block reads is worked out before it, since it cannot reach the tiling data."""
+        *operands, count = args
+        tensors = operands[: len(function.stores) + len(function.loads)]
+        # In the order of their names, which is the same for every dtype.
+        ordered = sorted(enumerate(tensors), key=lambda pair: _stem(pair[1]))
+        pointers = {at: self._local_pointer(tensor) for at, tensor in ordered}
+        scalars = []
+        for scalar, dtype in zip(operands[len(tensors) :], function.scalars, strict=True):
+            value, kind = self._typed(scalar, dtype), fill("const {0}", Type(dtype))
+            if not is_constant(scalar):
+                value = self._hoist(kind, _stem(scalar), concat(" = ", value))
+            scalars.append(value)
+        steps = concat(" = ", self.scalar(count // LANES))
+        repeats = self._hoist(("const uint16_t",), "repeats", steps)
+        with self.scope():
+            places = [pointers[at] for at in range(len(tensors))]
+            block = print_vector_function(function, places, scalars, repeats, self.new_name)
+        self.lines.append(block)
+
+    def _local_pointer(self, tensor: Tensor) -> Code:
+        base = self.tensor(tensor.args[0] if tensor.op == "cast" else tensor)
+        start = fill(" = (__ubuf__ {0} *){1}.GetPhyAddr()", Type(tensor.dtype), base)
+        return self._hoist(("auto",), f"{_stem(tensor)}Addr", start)
 
     def _view_of(self, buffer: Resource, dtype: DType) -> str | None:
         """The variable that already holds this TBuf's tensor."""
@@ -298,6 +335,12 @@ class StageFunction(Function):
         plain = " ".join(token for token in code if isinstance(token, str))
         changing = (self.locals[v] for v in self.updated if v in self.locals)
         return any(text.mentions(plain, name) for name in (*changing, *self._members.values()))
+
+
+def _stem(value: Scalar | Tensor) -> str:
+    """A name for it, after the first variable that it reads."""
+    names = (part.name for part in expressions(value) if isinstance(part, Variable))
+    return next(names, "value").removesuffix("Tile").removesuffix("Local")
 
 
 def _widened(element: Code, dtype: DType) -> Code:

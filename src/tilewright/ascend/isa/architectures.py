@@ -41,6 +41,7 @@ class Architecture(NamedTuple):
     system_workspace_bytes: int
     core: CoreKind = VECTOR_CORE
     extends: str = ""  # whose dtypes it has, in each row of the table that does not name it
+    folder: str = ""  # for its code, in a project that has several architectures
     # The names of a project's folders and files that hold code for other architectures.
     foreign_names: str = r"arch3[58]|.*_(arch35|regbase|apt)(_\w+)?\.\w+"
     has_registers: bool = False  # vector functions and threads
@@ -67,6 +68,7 @@ ARCHITECTURES: dict[str, Architecture] = {
             {"ascend910b": 1, "ascend910_93": 4},
             {"__CCE_AICORE__": 220, "__NPU_ARCH__": 2201, "__DAV_C220_VEC__": 1},
             system_workspace_bytes=16 << 20,
+            folder="arch22",
         ),
         Architecture(
             "310B",
@@ -87,6 +89,7 @@ ARCHITECTURES: dict[str, Architecture] = {
             system_workspace_bytes=16 << 20,
             core=VECTOR_CORE._replace(in_order=(Pipe.S, Pipe.V)),
             extends="910B",
+            folder="arch35",
             foreign_names=r"arch(2\d|3[028])|.*_arch(2\d|32)(_\w+)?\.\w+",
             has_registers=True,
             nan_is_unequal=True,

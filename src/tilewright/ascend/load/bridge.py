@@ -24,12 +24,11 @@ from tilewright.ascend.isa.operands import (
     Space,
     View,
 )
-from tilewright.ascend.load import operands, vector_functions, wire
+from tilewright.ascend.load import operands, wire
 from tilewright.ascend.load.address_space import UB_STRIDE, AddressSpace
 from tilewright.ascend.load.known_lines import Again, CheckedCall
 from tilewright.ascend.load.places import BY_ADDRESS, Places
 from tilewright.ascend.load.repeat_forms import table_calls
-from tilewright.ascend.load.vector_functions import VectorFunctions
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer, Pool, Queue, Scratch, State
 from tilewright.ascend.sim.core import Core
@@ -55,7 +54,6 @@ class Bridge:
         """`checked` has the signatures of calls that have passed their check, on any core."""
         assert isinstance(core.datapath, CheckedDatapath)
         self.core, self.datapath, self.places = core, core.datapath, Places(core, space)
-        self.vector_functions = VectorFunctions(self.places, self.datapath.local)
         self.repeatable: CheckedCall | None = None  # the last call, if it is simple
         self._checked, self._is_plain = checked, False
         self._known: dict[bytes, Any] = {}
@@ -99,8 +97,6 @@ class Bridge:
         """Gives the answer, if the call waits for one."""
         self.core.site, self._is_plain = site, True
         self.repeatable = None
-        if name in vector_functions.MESSAGES:
-            return self.vector_functions.perform(name, site, tokens)
         known = self._known
         args = [known[token] if token in known else self._decode(token) for token in tokens]
         if method := self._methods.get(name):

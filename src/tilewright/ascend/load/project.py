@@ -53,7 +53,8 @@ class Project:
     @cached_property
     def socs(self) -> list[str]:
         """The chips that its definition names. That is read as text, so that nothing is built."""
-        sources = filter(Path.is_file, (self.folder / "op_host").glob("*.cpp"))
+        host = self.folder / "op_host"
+        sources = filter(Path.is_file, [*host.glob("*.cpp"), *host.glob("arch*/*.cpp")])
         code = "".join(map(code_of, sources))
         return sorted({name.lower() for name in re.findall(r'AddConfig\s*\(\s*"(\w+)"', code)})
 
@@ -178,7 +179,10 @@ class Project:
                     f"add_kernel_sources names {path}, which is missing; mend KERNEL_SRC"
                 )
             return path
-        sources = sorted(self._sources("op_kernel"), key=lambda path: len(path.parts))
+        sources = sorted(
+            self._sources("op_kernel"),
+            key=lambda path: (is_for_other_chips(path.relative_to(folder), chip), len(path.parts)),
+        )
         named = [path for name in names for path in sources if same_name(path.stem, name)]
         if len(sources) > 1:
             sources = [

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.ascend.isa.operands import Space, View
-from tilewright.ascend.load import footprints, wire
+from tilewright.ascend.load import footprints, vector_functions, wire
 from tilewright.ascend.load.address_space import AddressSpace
 from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.cache import warnings_of
@@ -211,6 +211,7 @@ class Session:
         known = KnownLines(calls, bridge.bind)
         unit = ThreadUnit(core, bridge.datapath.local, self.machine.memory, self.machine.stated_ub)
         threads = ThreadMessages(unit, bridge.places, self.child.locate)
+        registers = vector_functions.VectorFunctions(bridge.places, bridge.datapath.local)
         while True:
             self.child.replay(known.act)
             name, site, tokens = self._next()
@@ -219,13 +220,17 @@ class Session:
             if name in threads.NAMES:
                 polling.show_stores()
                 self.child.send(threads.perform(name, site, tokens) or b"")
+            elif name in vector_functions.MESSAGES:
+                act = partial(self._answer, registers.action(name, site, tokens))
+                known.remember(self.child.last_line, act)
+                act()
             elif name == "Footprint" and threads.made:
                 threads.add(footprints.read(bridge.places, self.child.locate, site, tokens))
             elif name == "Footprint":
                 polling.show_stores()
                 for each in footprints.read(bridge.places, self.child.locate, site, tokens):
-                    if bridge.vector_functions.is_running and each.view.space is Space.UB:
-                        bridge.vector_functions.touch(each)
+                    if registers.is_running and each.view.space is Space.UB:
+                        registers.touch(each)
                         continue
                     bridge.datapath.touch(each)
                     if footprints.is_repeatable(each):
@@ -248,6 +253,10 @@ class Session:
                     known.share(self.child.last_line, bridge.repeatable)
         self.space.give_back(ub)
         bridge.close()
+
+    def _answer(self, action: Callable[[], bytes | None]) -> None:
+        if answer := action():
+            self.child.send(answer)
 
     def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:
         """Native code is about to read so many bytes, where another core has stored."""

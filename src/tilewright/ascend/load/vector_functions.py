@@ -6,6 +6,7 @@ buffers lie. At its end it sends a footprint for each line and buffer, and a cou
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from tilewright.ascend.sim.local_memory import LocalMemory
 from tilewright.ascend.sim.origins import Origin, SkippedStore
 
 _VERBS, _KINDS = ("reads", "writes"), ("VEC_LOAD", "VEC_STORE")
+_UB, _V = Space.UB, Pipe.V  # an enum's members are slow to look up
 _NO_WORK = Work(Pipe.V, 0)  # an access takes no time beyond that of its function
 
 
@@ -35,22 +37,33 @@ class VectorFunctions:
         self._buffers: list[Buffer] = []  # as the running function numbers them
         self.is_running = False
 
-    def perform(self, name: str, site: Site, tokens: list[bytes]) -> bytes | None:
-        self._core.site = site
-        arguments = tokens if name == "VectorAccess" else map(wire.plain, tokens)
-        return MESSAGES[name](self, *arguments)
+    def action(self, name: str, site: Site, tokens: list[bytes]) -> Callable[[], bytes | None]:
+        """What a message asks for. It can be done again when a tile loop sends the same line."""
+        if name == "VectorAccess":
+            number, writes, start, end = wire.split(tokens[1])[1]
+            access = Issue(wire.plain(tokens[0]), site, _NO_WORK)
+            where = _bytes_of(start, end, wire.raw(tokens[2]))
+            return partial(self._access, access, number, start, where, bool(writes), tokens[3:])
+        method, arguments = MESSAGES[name], list(map(wire.plain, tokens))
+
+        def act() -> bytes | None:
+            self._core.site = site
+            return method(self, *arguments)
+
+        return act
 
     def touch(self, footprint: Footprint) -> None:
         """Inside a vector function, following a pointer into UB is the work of pipe V too."""
-        view, self._core.site = footprint.view, footprint.site
-        self._touch(footprint.name, view, footprint.where, footprint.writes, None)
+        access = Issue(footprint.name, footprint.site, _NO_WORK)
+        self._touch(access, footprint.view, footprint.where, footprint.writes, None)
 
     def _touch(
-        self, name: str, view: View, where: Where, writes: bool, junk: Origin | None
+        self, access: Issue, view: View, where: Where, writes: bool, junk: Origin | None
     ) -> None:
-        core, region = self._core, self._local.region(view, where)
-        core.log.append(Issue(name, core.site, _NO_WORK))
-        self._local.touch(view.owner, region, 1, writes, junk is not None, junk, Pipe.V)
+        self._core.site = access.site
+        self._core.log.append(access)
+        region = self._local.region(view, where)
+        self._local.touch(view.owner, region, 1, writes, junk is not None, junk, _V)
 
     def _enter(self) -> bytes:
         self._buffers, self.is_running = self._places.exposed_buffers(), True
@@ -62,14 +75,11 @@ class VectorFunctions:
         cycles = core.chip.timing.vector_start_cycles + RegisterWork(*counts).cycles
         core.log.append(Issue("vector function", core.site, Work(Pipe.V, cycles)))
 
-    def _access(self, name: bytes, extent: bytes, blocks: bytes, *cause: bytes) -> None:
-        number, writes, start, end = wire.split(extent)[1]
-        where: Where = end - start
-        if flags := wire.raw(blocks):  # it has gaps: one byte stands for each block
-            firsts = np.flatnonzero(np.frombuffer(flags, uint8)) * BLOCK - start % BLOCK
-            where = np.append(np.maximum(firsts, 0), end - start - 1)
-        view = View(Space.UB, self._buffers[number], start, uint8)
-        self._touch(wire.plain(name), view, where, bool(writes), self._origin(*cause))
+    def _access(
+        self, access: Issue, number: int, start: int, where: Where, writes: bool, cause: list[bytes]
+    ) -> None:
+        view = View(_UB, self._buffers[number], start, uint8)
+        self._touch(access, view, where, writes, self._origin(*cause))
 
     def _origin(self, *cause: bytes) -> Origin | None:
         """From a call's name, file and place; and then those of the call that it has them from."""
@@ -123,6 +133,16 @@ class VectorFunctions:
             f"the register call {name} is made outside a vector function",
             "put it in a __simd_vf__ function, or in a __VEC_SCOPE__ block",
         )
+
+
+def _bytes_of(start: int, end: int, blocks: bytes) -> Where:
+    """An access with gaps has a flag for each block, and one byte then stands for the block."""
+    if not blocks:
+        return end - start
+    firsts = np.flatnonzero(np.frombuffer(blocks, uint8)) * BLOCK - start % BLOCK
+    where = np.append(np.maximum(firsts, 0), end - start - 1)
+    where.flags.writeable = False  # so that its region is kept
+    return where
 
 
 def _site(file: str, line: int) -> Site:

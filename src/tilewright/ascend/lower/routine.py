@@ -14,11 +14,14 @@ from tilewright import kernel as k
 from tilewright.ascend.isa.costs import VECTOR_START_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.gathers import GatherMask
+from tilewright.ascend.isa.instructions.vector_function import VectorFunction
 from tilewright.ascend.lower.arithmetic.legalise import Legaliser
 from tilewright.ascend.lower.arithmetic.selection import Selector
 from tilewright.ascend.lower.constants import BITS_PER_SHORT
+from tilewright.ascend.lower.fusion import fuse
 from tilewright.ascend.lower.steps import (
     ACCUMULATING,
+    BITWISE,
     Loop,
     Scratch,
     Step,
@@ -28,10 +31,9 @@ from tilewright.ascend.lower.steps import (
     last_uses,
     skip_spreads,
 )
+from tilewright.ascend.program.builder import current
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op
-
-_BITWISE = (k.And, k.Or, k.Not)
 
 # A place, and the dtype as which a step sees it. None stands for the dtype that the place has.
 View = tuple[Hashable, DType | None]
@@ -67,12 +69,17 @@ class Routine:
 
     def allocate(self) -> Routine:
         """Give each value a place: that of an operand which has just died, if there is one."""
-        self.steps = fuse_products(skip_spreads(drop_dead(self.steps)))
+        chip = current().chip
+        # With registers, a Div on tensors would flush subnormal numbers.
+        self.steps = fuse_products(
+            skip_spreads(drop_dead(self.steps), not chip.traits.has_registers)
+        )
+        if chip.traits.has_registers:
+            self.steps = fuse(self.steps, chip)
         last_use = last_uses(self.steps)
         free: dict[int, list[Hashable]] = defaultdict(list)
         counts: Counter[int] = Counter()
         for at, step in enumerate(self.steps):
-            result = step.result
             dead = [
                 value
                 for value in dict.fromkeys(reversed(step.sources))
@@ -80,16 +87,17 @@ class Routine:
                 if isinstance(value.place, Scratch) or value.bits == value.scratch_bits
             ]
             # An instruction that changes the width of the elements cannot work in place.
-            in_place = [value for value in dead if result and value.bits == result.bits]
+            # Nor can one with several results, whose stores need not wait for all its loads.
+            in_place = [value for value in dead if [value.bits] == [r.bits for r in step.results]]
             for value in in_place:
                 free[value.scratch_bits].append(value.place)
-            if result and result.place is None:
+            for result in (result for result in step.results if result.place is None):
                 bits = result.scratch_bits
                 if not (places := free[bits]):
                     places.append(Scratch(bits, counts[bits]))
                     counts[bits] += 1
                 result.place = step.operands[0].place if step.action in ACCUMULATING else places[-1]
-                if last_use[result] > at:
+                if last_use[result] > at or step.more_results:
                     places.remove(result.place)
             for value in dead:
                 if value not in in_place:
@@ -114,6 +122,8 @@ class Routine:
     def source_pairs(self) -> Iterator[tuple[Hashable, Hashable]]:
         """The places that one instruction reads side by side, where that can slow it."""
         for step, _ in self._runs():
+            if isinstance(step.action, VectorFunction):  # its loads are spread over many cycles
+                continue
             sources = [x.place for x in step.sources if not x.is_mask]
             sources = sources[step.action in ACCUMULATING :]
             if len(sources) == 2 and not isinstance(step.action, str) and step.action is not k.Div:
@@ -158,7 +168,7 @@ class Routine:
                     for _ in k.range(step.operands[0], name="round"):
                         emit_until_end(steps)
                     continue
-                operands = step.result, *step.operands[step.action in ACCUMULATING :]
+                operands = *step.results, *step.operands[step.action in ACCUMULATING :]
                 args = [argument(step, x) for x in operands]
                 if isinstance(step.action, str):
                     getattr(actions, step.action)(*args)
@@ -169,8 +179,11 @@ class Routine:
 
 
 def _view(step: Step, value: Value) -> View:
-    if value.is_mask and step.action not in _BITWISE:
+    if value.is_mask and step.action not in BITWISE:
         return value.place, k.uint8
+    if isinstance(step.action, VectorFunction):
+        registers = (*step.action.stores, *step.action.loads)
+        return value.place, registers[[*step.results, *step.sources].index(value)].dtype
     is_cast_source = step.cast_from is not None and value is not step.result
     return value.place, step.cast_from if is_cast_source else step.dtype
 

@@ -14,6 +14,7 @@ from tilewright.ir.dtypes import DType
 
 MASK_BITS = 1
 ACCUMULATING = (k.Axpy, k.FusedMulAdd)  # their result replaces their first operand
+BITWISE = (k.And, k.Or, k.Not)
 _PAIRWISE = (k.Add, k.Sub, k.Mul, k.Div, k.Max, k.Min)
 
 
@@ -58,6 +59,11 @@ class Step(NamedTuple):
     operands: tuple[Any, ...]  # values, nodes that the host computes, and plain constants
     dtype: DType | None = None  # as which it sees its tiles; None leaves them as they are given
     cast_from: DType | None = None  # a Cast sees its source as this
+    more_results: tuple[Value, ...] = ()  # of a vector function
+
+    @property
+    def results(self) -> list[Value]:
+        return [self.result, *self.more_results] if self.result else []
 
     @property
     def sources(self) -> list[Value]:
@@ -65,7 +71,7 @@ class Step(NamedTuple):
 
     @property
     def values(self) -> list[Value]:
-        return self.sources + ([self.result] if self.result else [])
+        return self.sources + self.results
 
 
 class Pairing(NamedTuple):
@@ -99,13 +105,16 @@ def drop_dead(steps: Sequence[Step]) -> list[Step]:
     return kept[::-1]
 
 
-def skip_spreads(steps: Sequence[Step]) -> list[Step]:
-    """Drop each Spread whose users can all read the group's values where they are."""
+def skip_spreads(steps: Sequence[Step], divides: bool) -> list[Step]:
+    """Drop each Spread whose users can all read the group's values where they are.
+
+    Unless it `divides`, a Div does not count as one that can.
+    """
     spreads = {step.result: step.operands[0] for step in steps if step.action == "Spread"}
     kept = {value for value in spreads if value and value.place is not None}
     for step in steps:
         read = [x for x in step.sources if x in spreads]
-        if step.action not in _PAIRWISE or len(read) > 1:
+        if step.action not in _PAIRWISE or len(read) > 1 or (step.action is k.Div and not divides):
             kept.update(read)
     skipped = spreads.keys() - kept
 

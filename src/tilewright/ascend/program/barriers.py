@@ -72,6 +72,7 @@ def _is_within_ub(call: Call) -> bool:
 class _Ordering:
     def __init__(self, chip: Chip) -> None:
         self._has_flags = chip.architecture in SetFlag.dtypes
+        self._orders_itself = Pipe.V in chip.traits.core.in_order
         self._buffers: dict[Variable, Resource] = {}
 
     def block(self, block: Block, running: _Accesses) -> tuple[Block, _Accesses]:
@@ -99,7 +100,7 @@ class _Ordering:
     def _call(self, call: Call, running: _Accesses) -> tuple[Block, _Accesses]:
         if is_vector_call(call):
             own = self._accesses(call)
-            if running.conflicts_with(own):
+            if running.conflicts_with(own) and not self._orders_itself:
                 return [Call(PipeBarrier, (Pipe.V,), call.site), call], own
             return [call], running.joined(own)
         if call.instruction in (GetValue, SetValue) and _is_within_ub(call):

@@ -169,7 +169,7 @@ class _Select(Instruction):
             return bits
 
         def select(packed: Array, a: Array, b: Any) -> Array:
-            return _blend(unpack(packed), a, b)
+            return blend(unpack(packed), a, b)
 
         packed, unwritten = memory.read(mask.cast(uint8), -(-stored // 8))
         a, a_unwritten = memory.read(first, where[1])
@@ -182,7 +182,7 @@ class _Select(Instruction):
         memory.compute(dst, where[0], select, [packed, a, b], unwritten)
 
 
-def _blend(chosen: Array, a: Array, b: Any) -> Array:
+def blend(chosen: Array, a: Array, b: Any) -> Array:
     """`np.where`, without its branch per element, which random masks defeat."""
     bits = np.dtype(f"u{a.itemsize}")
     other = np.asarray(b).view(bits)

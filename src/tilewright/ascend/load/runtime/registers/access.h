@@ -139,8 +139,9 @@ public:
         }
         __real_memmove(core->ub + address, bytes, length);
         auto* shadow = reinterpret_cast<uint8_t*>(core->ub + gm.bytes + address);
-        for (int n = 0; n < length; ++n) shadow[n] = flaws[n] & kUnwritten ? 0xFF : 0;
         const uint8_t any = AnyOf(flaws, length);
+        memset(shadow, 0, length);
+        for (int n = 0; any && n < length; ++n) shadow[n] = flaws[n] & kUnwritten ? 0xFF : 0;
         if (any & kUnwritten && !line.junkFrom) line.junkFrom = history.junkFrom;
         if (Line* load = history.faultFrom; any & kOvertaken && load && load->rival) {
             ReportUnordered(*load, *load->rival, load->rivalAt);

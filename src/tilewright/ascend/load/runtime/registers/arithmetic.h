@@ -16,9 +16,12 @@ float Lesser(float a, float b) { return -Greater(-a, -b); }
 bool IsBitwise(Op op) { return (op >= Op::And && op <= Op::Not) || op == Op::Move; }
 bool IsSlow(Op op) { return op == Op::Div || (op >= Op::ExpSub && op <= Op::Sqrt); }
 
-void Flush(float* values, int count, float least) {
-    for (int n = 0; n < count; ++n) {
-        if (__builtin_fabsf(values[n]) < least) values[n] = __builtin_copysignf(0, values[n]);
+constexpr int kFloats = kRegisterBytes / sizeof(float);
+
+void Flush(float* values, float least) {
+    for (int n = 0; n < kFloats; ++n) {
+        const uint32_t kept = __builtin_fabsf(values[n]) < least ? 0x80000000 : ~0u;
+        reinterpret_cast<uint32_t*>(values)[n] &= kept;
     }
 }
 
@@ -30,16 +33,15 @@ double MultiplyAdd(double a, double b, double c) {
     return FromBits<double>(ToBits(sum) + ((error > 0) == (sum > 0) ? 1 : -1));
 }
 
-bool ComputeReals(Op op, Lanes& result, Reals a, Reals b, const Lanes& old, Options options) {
-    const int count = result.count;
-    const float least = result.code == kHalf ? 0x1p-14f : 0x1p-126f;
+bool ReadsDst(Op op) { return op == Op::MulAddDst || op == Op::MulDstAdd; }
+
+// 64 floats of `x` become the results. False for an operation that floats do not have.
+bool ComputeFloats(Op op, float* __restrict x, float* __restrict y, float least, Options options) {
     const bool flushes = IsSlow(op) && !options.keepsSubnormals;
-    if (flushes) Flush(a.at, count, least), Flush(b.at, count, least);
-    float* z = a.at;
-    const float *x = a.at, *y = b.at;
-#define TILEWRIGHT_EACH(op, value)                    \
-    case Op::op:                                      \
-        for (int n = 0; n < count; ++n) z[n] = value; \
+    if (flushes) Flush(x, least), Flush(y, least);
+#define TILEWRIGHT_EACH(op, value)                      \
+    case Op::op:                                        \
+        for (int n = 0; n < kFloats; ++n) x[n] = value; \
         break;
     switch (op) {
         TILEWRIGHT_EACH(Add, x[n] + y[n])
@@ -60,23 +62,41 @@ bool ComputeReals(Op op, Lanes& result, Reals a, Reals b, const Lanes& old, Opti
         TILEWRIGHT_EACH(Log10, __builtin_log10f(x[n]))
         TILEWRIGHT_EACH(Sqrt, __builtin_sqrtf(x[n]))
         TILEWRIGHT_EACH(Truncate, ToWhole(x[n], options.rounding))
-        case Op::MulAddDst:
-        case Op::MulDstAdd: {
-            const Reals d(old);
-            const bool addsDst = op == Op::MulAddDst;
-            for (int n = 0; n < count; ++n) {
-                SetReal(result, n, MultiplyAdd(x[n], addsDst ? y[n] : d.at[n], addsDst ? d.at[n] : y[n]));
-            }
-            return true;
-        }
         default: return false;
     }
 #undef TILEWRIGHT_EACH
-    if (flushes) Flush(z, count, least);
-    if (result.code == kFloat) memcpy(result.bytes, z, kRegisterBytes);
-    else for (int n = 0; n < count; ++n) SetReal(result, n, z[n]);
+    if (flushes) Flush(x, least);
+    return true;
+}
+
+bool ComputeReals(Op op, Lanes& result, Reals x, Reals y, const Lanes& old, Options options) {
+    if (ReadsDst(op)) {
+        const Reals d(old);
+        const float *factor = op == Op::MulAddDst ? y.at : d.at, *addend = op == Op::MulAddDst ? d.at : y.at;
+        for (int n = 0; n < result.count; ++n) SetReal(result, n, MultiplyAdd(x.at[n], factor[n], addend[n]));
+        return true;
+    }
+    const float least = result.code == kHalf ? 0x1p-14f : 0x1p-126f;
+    for (int first = 0; first < result.count; first += kFloats) {
+        if (!ComputeFloats(op, x.at + first, y.at + first, least, options)) return false;
+    }
+    for (int n = 0; n < result.count; ++n) SetReal(result, n, x.at[n]);
     return !(result.code == kBrain && IsSlow(op));
 }
+
+// The two sources of an instruction on floats that have no flaw, which is most of a kernel's work.
+struct CleanFloats {
+    alignas(16) float x[kFloats], y[kFloats];
+
+    static bool Suit(Operand a, Operand b, const Predicate* mask) {
+        return a.code == kFloat && IsClean(a) && IsClean(b) && IsFull(mask, sizeof(float));
+    }
+    CleanFloats(Step& step, Operand a, Operand b, Number scalar) {
+        CopyRegister(x, step.ReadClean(*a.registers));
+        if (b.registers) CopyRegister(y, step.ReadClean(*b.registers));
+        else FillRegister(y, Repeated(ToBits(scalar.isReal ? float(scalar.real) : float(scalar.integer)), 4));
+    }
+};
 
 int64_t Clamped(__int128 value, int code, int size) {
     const int bits = 8 * size - IsSigned(code);
@@ -130,7 +150,7 @@ void ComputeBits(Op op, Lanes& result, const Lanes& a, const Lanes& b) {
 
 int CyclesOf(Op op, Operand dst) {
     if (IsSlow(op)) return dst.size == 2 ? 8 : 4;
-    const bool isArithmetic = op <= Op::Mul || op == Op::MulAddDst || op == Op::MulDstAdd;
+    const bool isArithmetic = op <= Op::Mul || ReadsDst(op);
     const int cycles = op == Op::Truncate || (isArithmetic && !IsReal(dst.code)) ? 2 : 1;
     return cycles * dst.count;
 }
@@ -141,13 +161,15 @@ void NoteWipedTotals(Step& step, Operand dst, const Lanes& before, const Predica
     for (int lane = 0; lane < before.count; ++lane) {
         if (mask.bits.bytes[lane * before.pitch] || !before.Bits(lane)) continue;
         total.flaws[lane * before.pitch] |= kWiped;
-        total.history.faultFrom = &step.Here();
+        total.history.faultFrom = &step.Here(), total.isClean = false;
     }
 }
 
+// `mode` is a CMPMODE: LT, GT, EQ, LE, GE or NE. Without branches, a loop over it is vectorised.
 template <class T> bool Holds(int mode, T a, T b) {
-    const bool answers[] = {a < b, a > b, a == b, a <= b, a >= b, a != b};  // as CMPMODE
-    return answers[mode];
+    const bool ifLess = mode == 0 || mode == 3, ifGreater = mode == 1 || mode == 4;
+    const bool ifEqual = mode >= 2 && mode <= 4;
+    return ((a < b) & ifLess) | ((a > b) & ifGreater) | ((a == b) & ifEqual) | ((a != b) & (mode == 5));
 }
 
 }  // namespace
@@ -160,9 +182,17 @@ void Compute(const char* name, Op op, Operand dst, Operand a, Operand b, Number 
     if (a.code != dst.code || (b.registers && (shifts ? b.size != a.size : b.code != a.code))) {
         return step.RefuseType("registers of different types");
     }
-    const bool readsDst = op == Op::MulAddDst || op == Op::MulDstAdd;
+    const bool accumulates = (op == Op::Add || op == Op::Max || op == Op::Min) && b.registers &&
+                             (dst.registers == a.registers || dst.registers == b.registers);
+    if (CleanFloats::Suit(a, b, mask)) {
+        if (CleanFloats floats(step, a, b, scalar); ComputeFloats(op, floats.x, floats.y, 0x1p-126f, options)) {
+            step.WriteClean(*dst.registers, floats.x);
+            dst.registers->isRunningTotal = accumulates;
+            return;
+        }
+    }
     const Lanes x = step.Read(a), y = b.registers ? step.Read(b) : Filled(a, scalar);
-    const Lanes old = readsDst ? step.Read(dst) : Lanes(1, 1);
+    const Lanes old = ReadsDst(op) ? step.Read(dst) : Lanes(1);
     Lanes result(dst);
     if (IsBitwise(op)) {
         ComputeBits(op, result, x, y);
@@ -173,8 +203,6 @@ void Compute(const char* name, Op op, Operand dst, Operand a, Operand b, Number 
         if (!isKnown) step.RefuseType("lanes of this type");
         result.Inherit(x), result.Inherit(y), result.Inherit(old);
     }
-    const bool accumulates = (op == Op::Add || op == Op::Max || op == Op::Min) && b.registers &&
-                             (dst.registers == a.registers || dst.registers == b.registers);
     const bool mayWipe = accumulates && dst.registers->isRunningTotal && !options.merges;
     step.WriteMasked(dst, result, mask, options.merges);
     if (mayWipe && mask->width) NoteWipedTotals(step, dst, dst.registers == a.registers ? x : y, *mask);
@@ -185,6 +213,14 @@ void Compare(int mode, Predicate& dst, Operand a, Operand b, Number scalar, cons
              Site site) {
     Step step("Compare", site);
     effort.paired += a.count;
+    if (CleanFloats::Suit(a, b, &mask)) {
+        const CleanFloats floats(step, a, b, scalar);
+        uint32_t answers[kFloats];
+        for (int n = 0; n < kFloats; ++n) answers[n] = Holds(mode, floats.x[n], floats.y[n]);
+        step.WriteClean(dst.bits, answers);
+        dst.width = dst.fullFor = 0, dst.isSpent = false;
+        return;
+    }
     Lanes x = step.Read(a), bits(1);
     const Lanes y = b.registers ? step.Read(b) : Filled(a, scalar), on = step.Read(mask);
     if (IsReal(a.code)) {
@@ -205,6 +241,13 @@ void Compare(int mode, Predicate& dst, Operand a, Operand b, Number scalar, cons
 void Select(Operand dst, Operand a, Operand b, const Predicate& mask, Site site) {
     Step step("Select", site);
     effort.paired += dst.count;
+    if (CleanFloats::Suit(a, b, nullptr) && mask.bits.isClean) {
+        CleanFloats floats(step, a, b, {});
+        uint32_t on[kFloats];
+        CopyRegister(on, step.ReadClean(mask.bits));
+        for (int n = 0; n < kFloats; ++n) floats.x[n] = on[n] & 1 ? floats.x[n] : floats.y[n];
+        return step.WriteClean(*dst.registers, floats.x);
+    }
     const Lanes x = step.Read(a), y = step.Read(b), on = step.Read(mask);
     Lanes result(dst);
     const Lanes* const sources[] = {&y, &x};

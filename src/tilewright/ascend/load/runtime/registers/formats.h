@@ -87,7 +87,7 @@ struct Reals {
 
     explicit Reals(const Lanes& lanes) {
         if (lanes.code == kFloat) {
-            memcpy(at, lanes.bytes, kRegisterBytes);
+            CopyRegister(at, lanes.bytes);
         } else if (lanes.code == kHalf) {
             for (int n = 0; n < lanes.count; ++n) at[n] = lanes.As<ShortFloat<10>>()[n];
         } else {
@@ -102,6 +102,13 @@ void SetReal(Lanes& lanes, int lane, double value) {
     else lanes.Set(lane, Encode(value, *FormatOf(lanes.code), kNearest, core->saturatesHalves));
 }
 
+// A word that is full of lanes of `size` bytes, each with these bits.
+uint64_t Repeated(uint64_t bits, int size) {
+    bits &= ~uint64_t(0) >> (64 - 8 * size);
+    for (int width = 8 * size; width < 64; width *= 2) bits |= bits << width;
+    return bits;
+}
+
 // Every lane holds `number`.
 Lanes Filled(Operand like, Number number) {
     Lanes lanes(like);
@@ -110,11 +117,9 @@ Lanes Filled(Operand like, Number number) {
     if (IsReal(like.code) || (number.isReal && FormatOf(like.code))) {
         bits = Encode(real, *FormatOf(like.code), kNearest, false);
     }
-    if (like.size < 8) {
-        const uint64_t ones = ~uint64_t(0) >> (64 - 8 * like.size);
-        bits = (bits & ones) * (~uint64_t(0) / ones);
+    for (int at = 0; at < lanes.Total(); at += kRegisterBytes) {
+        FillRegister(lanes.bytes + at, Repeated(bits, like.size));
     }
-    for (int word = 0; word < lanes.Total() / 8; ++word) lanes.As<uint64_t>()[word] = bits;
     return lanes;
 }
 

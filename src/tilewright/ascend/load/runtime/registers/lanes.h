@@ -25,10 +25,28 @@ bool IsSigned(int code) {
 }
 bool IsInteger(int code) { return code <= DTypeCode<bool>() && !IsReal(code) && code != DTypeCode<double>(); }
 
+// memcpy and memset take longer to start than a register takes to move.
+using Chunk = uint64_t __attribute__((vector_size(16), aligned(1)));
+constexpr int kChunks = kRegisterBytes / sizeof(Chunk);
+
+void CopyRegister(void* target, const void* source) {
+#pragma GCC unroll 16
+    for (int n = 0; n < kChunks; ++n) static_cast<Chunk*>(target)[n] = static_cast<const Chunk*>(source)[n];
+}
+void FillRegister(void* target, uint64_t word) {
+#pragma GCC unroll 16
+    for (int n = 0; n < kChunks; ++n) static_cast<Chunk*>(target)[n] = Chunk{word, word};
+}
+
+// All the bits that are set in any of the bytes.
 uint8_t AnyOf(const uint8_t* bytes, int count) {
-    uint8_t any = 0;
-    for (int n = 0; n < count; ++n) any |= bytes[n];
-    return any;
+    Chunk chunks{};
+    int n = 0;
+    for (; n + 16 <= count; n += 16) chunks |= *reinterpret_cast<const Chunk*>(bytes + n);
+    uint64_t any = chunks[0] | chunks[1];
+    for (; n < count; ++n) any |= bytes[n];
+    any |= any >> 32, any |= any >> 16;
+    return any | any >> 8;
 }
 
 struct Lanes {
@@ -39,7 +57,7 @@ struct Lanes {
     // All 0.
     explicit Lanes(int size, int total = kRegisterBytes, int code = 0)
         : code(code), size(size), count(total / size), pitch(kRegisterBytes / count) {
-        memset(bytes, 0, total), memset(flaws, 0, total);
+        for (int at = 0; at < total; at += kRegisterBytes) FillRegister(bytes + at, 0), FillRegister(flaws + at, 0);
     }
     explicit Lanes(Operand like) : Lanes(like.size, like.count * kRegisterBytes, like.code) {}
 
@@ -73,9 +91,10 @@ struct Lanes {
     template <class T> T* As() const { return reinterpret_cast<T*>(const_cast<uint8_t*>(bytes)); }
 
     void Take(int at, const Lanes& source, int from, int length) {
-        for (int n = 0; n < length; ++n) {
-            bytes[at + n] = source.bytes[from + n], flaws[at + n] = source.flaws[from + n];
-        }
+        const auto move = [&](int known) {  // so that the compiler sees a constant length
+            memmove(bytes + at, source.bytes + from, known), memmove(flaws + at, source.flaws + from, known);
+        };
+        length == 4 ? move(4) : length == 2 ? move(2) : length == 1 ? move(1) : move(length);
     }
     void TakeLane(int lane, const Lanes& source, int from) {
         Take(lane * size, source, from * size, size);
@@ -91,13 +110,10 @@ struct Lanes {
     }
 };
 
-// Whether every lane is on for certain, which is the usual case.
-bool IsFull(const Lanes& mask, int pitch) {
-    const uint64_t wanted = ~uint64_t(0) / (~uint64_t(0) >> (64 - 8 * pitch));
-    uint64_t all = wanted;
-    for (int word = 0; word < kRegisterBytes / 8; ++word) all &= mask.As<uint64_t>()[word];
-    return all == wanted && !AnyOf(mask.flaws, kRegisterBytes);
-}
+// Whether every lane is known to be on. No mask stands for all.
+bool IsFull(const Predicate* mask, int pitch) { return !mask || (mask->fullFor && mask->fullFor <= pitch); }
+
+bool IsClean(Operand operand) { return !operand.registers || operand.registers->isClean; }
 
 // One instruction. It gathers the history of what it reads, and gives that to what it writes.
 struct Step {
@@ -129,8 +145,8 @@ struct Step {
                 break;
             }
             if (operand.count == 1) {
-                memcpy(lanes.bytes, source.bytes, kRegisterBytes);
-                memcpy(lanes.flaws, source.flaws, kRegisterBytes);
+                CopyRegister(lanes.bytes, source.bytes);
+                if (!source.isClean) CopyRegister(lanes.flaws, source.flaws);
                 break;
             }
             for (int n = 0; n < kRegisterBytes; ++n) {
@@ -146,12 +162,12 @@ struct Step {
         for (int half = 0; half < operand.count; ++half) {
             Register& target = operand.registers[half];
             Follow(target.history);
-            target.history = history, target.isSet = true, target.isRunningTotal = false;
+            target.history = history, target.isRunningTotal = false;
+            target.isSet = true, target.isClean = !flaws;
             if (!(flaws & kUnwritten)) target.history.junkFrom = nullptr;
             if (!(flaws & ~kUnwritten)) target.history.faultFrom = nullptr;
             if (operand.count == 1) {
-                memcpy(target.bytes, lanes.bytes, kRegisterBytes);
-                memcpy(target.flaws, lanes.flaws, kRegisterBytes);
+                CopyRegister(target.bytes, lanes.bytes), CopyRegister(target.flaws, lanes.flaws);
                 break;
             }
             for (int n = 0; n < kRegisterBytes; ++n) {
@@ -164,22 +180,28 @@ struct Step {
     Lanes Read(const Predicate& mask) { return Read(BitsOf(mask)); }
     void Write(Predicate& mask, const Lanes& bits) {
         Write(BitsOf(mask), bits);
-        mask.width = 0, mask.isSpent = false;
+        mask.width = mask.fullFor = 0, mask.isSpent = false;
     }
 
     // Lanes that are off become 0, or keep what `dst` holds.
     void WriteMasked(Operand dst, Lanes& result, const Predicate* mask, bool merges = false) {
-        if (mask) {
-            const Lanes on = Read(*mask);
-            if (!IsFull(on, result.pitch)) {
-                const Lanes rest = merges ? Read(dst) : Lanes(dst);
-                for (int lane = 0; lane < result.count; ++lane) {
-                    if (!on.bytes[lane * result.pitch]) result.TakeLane(lane, rest, lane);
-                    result.AddFlaw(lane, on.flaws[lane * result.pitch]);
-                }
+        if (!IsFull(mask, result.pitch)) {
+            const Lanes on = Read(*mask), rest = merges ? Read(dst) : Lanes(dst);
+            for (int lane = 0; lane < result.count; ++lane) {
+                if (!on.bytes[lane * result.pitch]) result.TakeLane(lane, rest, lane);
+                result.AddFlaw(lane, on.flaws[lane * result.pitch]);
             }
         }
         Write(dst, result);
+    }
+
+    // The short cut for the usual case, in which nothing has a flaw.
+    const void* ReadClean(const Register& source) { return Follow(source.history), source.bytes; }
+    void WriteClean(Register& target, const void* bytes) {
+        CopyRegister(target.bytes, bytes);
+        if (!target.isClean) FillRegister(target.flaws, 0);
+        Follow(target.history);
+        target.history = history, target.isSet = target.isClean = true, target.isRunningTotal = false;
     }
 
     void RefuseType(const char* what) const {

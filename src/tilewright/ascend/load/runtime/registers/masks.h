@@ -9,10 +9,13 @@ namespace {
 void WriteLeading(Step& step, Predicate& mask, int count, int width, int every = 1) {
     ++effort.paired;
     Lanes bits(1);
-    for (int lane = 0; lane < count && lane * width < kRegisterBytes; lane += every) {
+    const bool isFull = every == 1 && count * width >= kRegisterBytes;
+    if (isFull) FillRegister(bits.bytes, Repeated(1, width));
+    for (int lane = 0; !isFull && lane < count && lane * width < kRegisterBytes; lane += every) {
         bits.bytes[lane * width] = 1;
     }
     step.Write(mask, bits);
+    mask.fullFor = isFull ? width : 0;
 }
 
 }  // namespace

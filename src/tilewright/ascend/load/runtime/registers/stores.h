@@ -89,12 +89,12 @@ void Store(StoreDist dist, int size, Address address, Operand src, Operand secon
         access.Store(access.start, zipped[0], 0, kRegisterBytes);
         return access.Store(access.start + kRegisterBytes, zipped[1], 0, kRegisterBytes);
     }
-    const Lanes on = access.Read(mask);
     const int count = lanes.Total() / width, pitch = kRegisterBytes / count;
     const int kept = pattern == kPack ? width / 2 : pattern == kPack4 ? 1 : width;  // of each lane
     for (int k = 1; kept < width && k < count; ++k) lanes.Take(k * kept, lanes, k * width, kept);
     NoteSkipped(access, mask, pitch, count * kept);
-    if (IsFull(on, pitch)) return access.Store(access.start, lanes, 0, count * kept);
+    if (IsFull(&mask, pitch)) return access.Store(access.start, lanes, 0, count * kept);
+    const Lanes on = access.Read(mask);
     lanes.size = kept;
     for (int k = 0; k < count; ++k) {
         const int first = k;

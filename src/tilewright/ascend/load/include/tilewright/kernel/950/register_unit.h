@@ -7,6 +7,9 @@
 #include "../arguments.h"
 #include "modes.h"
 
+// For code that follows no pointer into UB or GM, so that the hook for those need not see it.
+#define TILEWRIGHT_UNHOOKED __attribute__((no_sanitize_thread))
+
 namespace tilewright::reg {
 
 using namespace AscendC::Reg;
@@ -28,6 +31,7 @@ struct Register {
     uint8_t flaws[kRegisterBytes];  // for each byte, why it cannot be trusted
     History history;
     bool isSet = false;
+    bool isClean = false;  // whether it is set, and has no flaw
     bool isRunningTotal = false;  // whether it was last written by adding to itself
 
     Register() {}
@@ -37,6 +41,7 @@ struct Register {
 struct Predicate {
     Register bits;
     int width = 0;  // of the lanes that UpdateMask has made it for, or 0
+    int fullFor = 0;  // the narrowest lanes that are known to be all on, or 0
     bool isSpent = false;  // whether UpdateMask's counter was 0 already
     Site madeAt{"", 0};
 };
@@ -47,7 +52,7 @@ struct Number {
     double real = 0;
     int64_t integer = 0;
 
-    constexpr Number() {}
+    TILEWRIGHT_UNHOOKED constexpr Number() {}
     template <class Given, class T = typename Plain<Given>::type,
               std::enable_if_t<kIsNumber<T> || std::is_convertible_v<T, double>, int> = 0>
     Number(const Given& given) {
@@ -67,9 +72,9 @@ struct Operand {
     Register* registers = nullptr;
     int code = 0, size = 0, count = 0;
 
-    constexpr Operand() {}
+    TILEWRIGHT_UNHOOKED constexpr Operand() {}
     template <class Tensor, class T = typename Tensor::ActualT>
-    Operand(const Tensor& tensor)
+    TILEWRIGHT_UNHOOKED Operand(const Tensor& tensor)
         : registers(const_cast<Register*>(tensor.reg)),
           code(kLaneCode<T>),
           size(sizeof(T)),
