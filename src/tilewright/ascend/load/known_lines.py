@@ -62,6 +62,8 @@ class KnownLines:
         if again := self._calls.get(line):
             again()
             return True
+        if line.startswith(b"Footprint"):  # no call, and often long
+            return False
         if _GLOBAL in line:
             key, offset = _without_offset(line)
             if copy := self._varying.get(key) or self._adopt(key):

@@ -32,9 +32,13 @@ size_t skippedBytes;
 const char* files[kMaxFiles];
 int fileCount;
 
-void PutCharacter(char character) {
+void PutUnhashed(char character) {
     if (used == sizeof buffer) Flush();
     buffer[used++] = character;
+}
+
+void PutCharacter(char character) {
+    PutUnhashed(character);
     if (history) *history = (*history ^ uint8_t(character)) * 0x100000001b3;  // FNV-1a
 }
 
@@ -167,7 +171,7 @@ void Wire::Bytes(const void* data, size_t size) const {
     PutText(" Bytes:");
     for (size_t index = 0; index < size; ++index) {
         const uint8_t byte = static_cast<const uint8_t*>(data)[index];
-        PutCharacter("0123456789abcdef"[byte >> 4]), PutCharacter("0123456789abcdef"[byte & 15]);
+        PutUnhashed("0123456789abcdef"[byte >> 4]), PutUnhashed("0123456789abcdef"[byte & 15]);
     }
 }
 

@@ -30,7 +30,8 @@ extern int64_t answers;
 // Python's next answer, of so many bytes, is known already. False if too many are unread.
 bool SkipAnswer(size_t size);
 
-extern uint64_t* history;  // if set, a hash that takes in every character sent
+// If set, a hash of all that is sent but for texts and raw bytes, which decide no buffer's place.
+extern uint64_t* history;
 
 extern void (*beforeMessage)();
 extern bool isWritingMessage;
