@@ -8,7 +8,7 @@ from tilewright.cli import main
 
 def test_it_lists_what_it_writes_and_guards_edits(tilewright):
     assert "wrote out/op_kernel/fast_gelu.h\n" in tilewright("export fast_gelu out")
-    assert "up to date: 9 of the files in out\n" in tilewright("export fast_gelu out")
+    assert "up to date: 12 of the files in out\n" in tilewright("export fast_gelu out")
     Path("out/README.md").write_text("mine")
     assert "overwrite changes in README.md" in tilewright("export fast_gelu out", status=2)
     assert tilewright("export fast_gelu out --force").startswith("wrote out/README.md\nup to date")
