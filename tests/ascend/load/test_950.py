@@ -51,6 +51,7 @@ FLOATS = {
     "new_calls": [-a, 1 - a, a / 3, 3 / a],
     "more_calls": [a - 1, np.where(a > 0, a, a * b), abs(a - b), np.exp(a - b)],
     "zipping_calls": [zipped, x[:128:2], x[1:128:2]],
+    "fused_call": [a * b + x[64:128]],
     "scattering": [np.stack([0 * a, a], 1), [x[3]] * 128],
     "flushing_calls": [0 * a, 0 * a + np.float32(np.exp(-90))],
     "float8_calls": [X[:64].astype(E4M3)],
@@ -72,6 +73,10 @@ INTEGERS = {
     "packing": [m.astype("i2"), np.cumsum(m < 0) - (m < 0), np.where(m < 0, m, n)],
     "integer_calls": [m & 12, m | 12, quotients, m & n],
     "shifts": [m << 3, m >> 3, 0 * m, 0 * m + 3],
+    "sorting": [
+        *(np.sort(m & 14), np.argsort(m & 14, kind="stable")),
+        *(np.sort(m & 14)[::-1], n[np.argsort(-(m & 14), kind="stable")]),
+    ],
     "products": [(m * n).astype("i4"), m * n >> 32],
 }
 TWINS = {

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ ON_TWO_CORES = ("strided", "atomics", "two_cores", "endless_poll", "stale_line")
 
 @cache
 def kernel():
-    return tw.load(SOURCE)
+    return tw.load(SOURCE, "threads")
 
 
 def run(case, broken=0):
@@ -63,6 +64,26 @@ def test_values(case, expected):
     result = run(case)
     assert result.findings == []
     np.testing.assert_array_equal(result.output, expected)
+
+
+def test_a_kernel_can_be_a_thread_itself():
+    result = tw.simulate(tw.load(SOURCE, "transpose"), X, np.zeros_like(X))
+    np.testing.assert_array_equal(result.output, X.reshape(16, 16).T.ravel())
+
+
+def test_scattered_accesses_take_longer():
+    """Each of the 8 warps stores to 1 cache line, or to all 8 of them."""
+    extra = run("columns", broken=1).microseconds - run("columns").microseconds
+    assert extra * 1650 == pytest.approx(8 * 7 * 3)  # 3 cycles a line
+
+
+def test_numeric_limits():
+    kinds = map(ml_dtypes.finfo, (np.float16, ml_dtypes.bfloat16, np.float32))
+    expected = [
+        [each.max, each.min, each.tiny, each.smallest_subnormal, -np.inf, np.nan, np.nan]
+        for each in kinds
+    ]
+    np.testing.assert_array_equal(run("limits").output[:21], np.float32(expected).ravel())
 
 
 def test_maths():

@@ -106,8 +106,8 @@ class _Draft:
         chips = (chip_of_soc(self.chip.soc), *CHIPS)
         own = next((self.overrides[chip] for chip in chips if chip in self.overrides), {})
         return {
-            name: facts | own.get((role, name), {})
-            for (role, name), facts in self.declared.items()
+            name: self.declared.get((role, name), {}) | own.get((role, name), {})
+            for role, name in self.declared | own  # some declare their tensors in the config alone
             if role == wanted
         }
 

@@ -288,6 +288,15 @@ class Core(Pipes):
         return self._view(buffer, dtype)
 
     def _free(self, queue: Queue, tensor: View) -> None:
+        if queue.waiting and queue.depth == 1 and queue.waiting[0] is tensor.owner:
+            # The next EnQue takes its place, so the run can go on. Its event id is never given back.
+            self.report(
+                "queue-misuse",
+                f"FreeTensor is given {tensor.owner.name}, which {State.QUEUED.value}",
+                "DeQue it first, or leave out its EnQue",
+                buffer=tensor.owner.name,
+            )
+            self._dequeue(queue, tensor.dtype)
         queue.free(tensor.owner)
         self._signal(queue.consumer, tensor.owner)
         if self._is_crowded:

@@ -144,6 +144,12 @@ void Calls(const char* chosen, GlobalTensor<float> gm, LocalTensor<float> x, Loc
     CASE(shifts) Duplicate(n[192], 3, 64), ShiftLeft(n, i, n[192], 64), ShiftRight(n[64], i, n[192], 64);
     CASE(products) Mull(n, n[64], i, i[64], 64);
     CASE(zipping_calls) Interleave(z, z[64], x, y, 64), DeInterleave(z[128], z[192], x, 128);
+    CASE(fused_call) Fma(z, x, y, x[64], 64);
+    CASE(sorting) {
+        static constexpr SortConfig kDown{SortType::RADIX_SORT, true};
+        Ands(i, i, 14, 64), Sort<int32_t>(n, n[64].ReinterpretCast<uint32_t>(), i, 64);
+        Sort<int32_t, int32_t, false, kDown>(n[128], n[192], i, i[64], 64);
+    }
     CASE(scattering) {
         CreateVecIndex(n[192], 0, 64), Muls(n[192], n[192], 8, 64);
         Scatter(z, x, n[192].ReinterpretCast<uint32_t>(), 4, 64), Duplicate(z[128], x[3], 128);

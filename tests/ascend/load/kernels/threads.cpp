@@ -61,6 +61,8 @@ THREADS(Maths) {
     y[I] = results[I % 16];
 }
 
+THREADS(Columns) { y[broken ? I % 8 * 32 + I / 8 : I] = 1; }
+
 // Twins
 
 THREADS(Reverse) {
@@ -109,6 +111,23 @@ THREADS(Await) {
 THREADS(Peek) { ub[I] = broken ? y[I] : asc_ldcg(y + I); }  // stale_line
 THREADS(Poke) { y[I] = 1; }
 
+// A kernel that is itself a thread.
+__global__ __launch_bounds__(16) void Transposed(const float* x, float* y) {
+    extern __ubuf__ float tile[];
+    const int row = blockIdx.y * 4 + I / 4, column = blockIdx.x * 4 + I % 4;
+    tile[I] = x[row * 16 + column];
+    asc_syncthreads();
+    y[column * 4 * gridDim.y + row] = tile[I];
+}
+void transpose(void* x, void* y) { Transposed<<<dim3(4, 4), 16, 64, nullptr>>>(x, y); }
+
+template <class T> void PutLimits(float* y) {
+    using Limits = NumericLimits<T>;
+    const T all[] = {Limits::Max(), Limits::Lowest(), Limits::Min(), Limits::DeNormMin(),
+                     Limits::NegativeInfinity(), Limits::QuietNaN(), Limits::SignalingNaN()};
+    for (const T& each : all) *y++ = each;
+}
+
 extern "C" __global__ __aicore__ void threads(GM_ADDR which, GM_ADDR input, GM_ADDR output, int broken) {
     const auto is = [&](const char* name) { return !strcmp((const char*)which, name); };
     float *x = (float*)input, *y = (float*)output, local[4];
@@ -128,6 +147,8 @@ extern "C" __global__ __aicore__ void threads(GM_ADDR which, GM_ADDR input, GM_A
     if (is("atomics")) RUN(Atomics, kCount);
     if (is("chain")) RUN(Chain, kCount);
     if (is("halves")) RUN(Halves, kCount);
+    if (is("limits")) PutLimits<half>(y), PutLimits<bfloat16_t>(y + 7), PutLimits<float>(y + 14);
+    if (is("columns")) RUN(Columns, kCount);
     if (is("maths")) RUN(Maths, kCount);
 
     if (is("no_barrier")) RUN(Reverse, kCount);

@@ -202,6 +202,14 @@ def a_tensor_leaks(self, broken):
     self.store(self.load())
 
 
+@twin("queue-misuse", r"FreeTensor is given inQueue\[0\], which is in its queue")
+def a_queued_tensor_is_freed(self, broken):
+    tile = self.inQueue.AllocTensor(F)
+    unless(not broken, self.inQueue.EnQue, tile)
+    self.inQueue.FreeTensor(tile)
+    self.store(self.load())
+
+
 @twin("queue-misuse", r"FreeTensor is given inQueue\[0\], which is free")
 def a_tensor_is_freed_twice(self, broken):
     tile = self.inQueue.AllocTensor(F)

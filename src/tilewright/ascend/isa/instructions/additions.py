@@ -23,11 +23,14 @@ from tilewright.ascend.isa.instructions.base import (
     int16,
     int32,
     int64,
+    is_float,
     uint32,
     within,
 )
 from tilewright.ascend.isa.instructions.lanes import repeats, vector_work
+from tilewright.ascend.isa.instructions.routines import Operands, routine
 from tilewright.ascend.isa.instructions.subnormals import divide, flushing
+from tilewright.ascend.isa.operands import View
 from tilewright.ir.dtypes import Array
 
 _reals, _integers, _numbers = {"950": REALS}, {"950": INTEGERS}, {"950": NUMBERS}
@@ -125,6 +128,42 @@ class _Scatter(Instruction):
         memory.write(dst, indices, values.copy(), either(unwritten, unwritten_places))
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class _SortValues(Instruction):
+    """A stable sort. With a second result, indices move with the values: by default, positions."""
+
+    reduces = True
+
+    def check_operands(self, chip: Chip, args: tuple[Any, ...]) -> None:
+        self.check_dtype(chip, args[0].dtype, args[1].dtype)
+
+    def work(self, *args: Any) -> Work:
+        return vector_work(args[2] * args[0].dtype.itemsize * _SORT_CYCLES_PER_BYTE)
+
+    def run(self, memory: Memory, *args: Any) -> None:
+        dst, src, count, descends, *indices = args
+        values, unwritten = memory.read(src, within("the count", count, memory.chip.ub_bytes))
+        keys = values.astype(np.float32) if is_float(src.dtype) else values
+        if descends:  # equal values keep their order here too
+            order = count - 1 - keys[::-1].argsort(kind="stable")[::-1]
+        else:
+            order = keys.argsort(kind="stable")
+        numbers, unwritten_numbers = np.arange(count), None
+        if len(indices) == 2:
+            numbers, unwritten_numbers = memory.read(indices[1], count)
+        flags, numbers = either(unwritten, unwritten_numbers), numbers[order]
+        flags = None if flags is None else flags[order]
+        memory.write(dst, count, values[order], flags)
+        if indices:
+            memory.write(indices[0], count, numbers, flags)
+
+
+@routine("Fma", architectures=("950",))
+def fused_multiply_add(ub: Operands, dst: View, a: View, b: View, c: View, columns: int) -> None:
+    ub.write(dst, columns, ub.read(a, columns) * ub.read(b, columns) + ub.read(c, columns))
+
+
+_SORT_CYCLES_PER_BYTE = 0.25  # assumed: a radix sort makes a pass for each byte of the dtype
 _PAIRS = (
     "dst0: LocalTensor, dst1: LocalTensor, src0: LocalTensor, src1: LocalTensor|integer, "
     "count: integer?"
@@ -137,6 +176,13 @@ _DuplicateFirst(
     "DuplicateFirst",
     "dst: LocalTensor, src: LocalTensor, count: integer",
     _any,
+    overlap=Overlap.ANY,
+)
+_SortValues(
+    "SortValues",
+    "dst: LocalTensor, src: LocalTensor, count: integer, isDescend: integer, "
+    "dstIndex: LocalTensor?, srcIndex: LocalTensor?",
+    _numbers,
     overlap=Overlap.ANY,
 )
 _Scatter(

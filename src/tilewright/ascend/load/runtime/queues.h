@@ -74,7 +74,12 @@ void NoteEnQue(const Resource& resource, int64_t buffer) {
     }
 }
 
-void NoteFree(int64_t buffer) { core->layout->taken.erase(buffer); }
+void NoteFree(int64_t buffer) {
+    core->layout->taken.erase(buffer);
+    for (auto& [_, queue] : core->layout->queues) {  // a fault, after which the run may go on
+        if (!queue.waiting.empty() && queue.waiting.front().buffer == buffer) queue.waiting.pop_front();
+    }
+}
 
 uint64_t Expose(const Place& place) {
     if (core->layout->exposed.insert(place.buffer).second) {

@@ -17,6 +17,22 @@ namespace tilewright::simt {
 namespace {
 
 constexpr int kPageBytes = 1024, kLineBytes = 128, kPollsPerTurn = 32;
+constexpr size_t kMaxRepeats = 1 << 16;  // bounds memory; past it, lanes are not combined
+
+// The cache lines that the lanes of a warp reach with one instruction.
+struct Request {
+    int count = 0;
+    uint32_t lines[kWarpSize];
+
+    // Whether it is a new one.
+    bool Add(uint32_t line) {
+        for (int n = count; n--;) {
+            if (lines[n] == line) return false;
+        }
+        if (count < kWarpSize) lines[count++] = line;
+        return true;
+    }
+};
 
 // The accesses of one kind that one place in the code makes.
 struct Origin {
@@ -24,8 +40,8 @@ struct Origin {
     int kind;
     int64_t requests = 0, lines = 0;  // of whole warps, and the cache lines that those reach
     uint64_t turn = ~uint64_t(0), warpTurn = ~uint64_t(0);
-    size_t repeat = 0;                // how often the current thread has come here in its turn
-    std::vector<uintptr_t> lastLines;  // by repeat: what the lane before has reached
+    size_t repeat = 0;          // how often the current thread has come here in its turn
+    std::vector<Request> open;  // of the current warp, by repeat
     std::vector<std::pair<char*, char*>> runs;
 };
 
@@ -157,11 +173,11 @@ void SettleThread() {
 
 // The nth time that each lane of a warp comes to a place is taken as one request of the warp.
 void Count(Origin& origin, const char* address) {
-    if (origin.warpTurn != warpTurns) origin.warpTurn = warpTurns, origin.lastLines.clear();
+    if (origin.warpTurn != warpTurns) origin.warpTurn = warpTurns, origin.open.clear();
     if (origin.turn != block->turns) origin.turn = block->turns, origin.repeat = 0;
-    const uintptr_t line = uintptr_t(address) / kLineBytes;
-    if (origin.repeat == origin.lastLines.size()) origin.lastLines.push_back(0), ++origin.requests;
-    origin.lines += std::exchange(origin.lastLines[origin.repeat++], line) != line;
+    if (origin.repeat == kMaxRepeats) origin.open.clear(), origin.repeat = 0;
+    if (origin.repeat == origin.open.size()) origin.open.emplace_back(), ++origin.requests;
+    origin.lines += origin.open[origin.repeat++].Add(uintptr_t(address) / kLineBytes);
 }
 
 void SendRuns(Origin& origin) {

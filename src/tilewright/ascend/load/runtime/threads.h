@@ -158,9 +158,10 @@ void GiveWay(int idleRounds) {
     Block* const own = block;
     if (idleRounds == kMaxIdleRounds) Send("ThreadsPollForEver", own->site);
     SendMarks(true);
+    const dim3 index = blockIdx, grid = gridDim;
     block = nullptr;
     HandOver();
-    block = own;
+    block = own, blockIdx = index, gridDim = grid;
 }
 
 }  // namespace

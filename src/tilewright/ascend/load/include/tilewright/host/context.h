@@ -215,6 +215,7 @@ public:
     // Every input is contiguous.
     bool InputIsView(size_t) const { return false; }
     const Stride* GetInputStride(size_t) const { return nullptr; }
+    const Stride* GetDynamicInputStride(size_t, size_t) const { return nullptr; }
     int64_t GetInputOffset(size_t) const { return 0; }
 
     uint64_t GetTilingKey() const { return Call().key; }

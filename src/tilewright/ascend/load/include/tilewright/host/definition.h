@@ -65,6 +65,7 @@ public:
     // Every shape is known here, and small inputs always come with their values.
     template <class Function> Registration& InferShapeRange(Function) { return *this; }
     template <class Function> Registration& GenSimplifiedKey(Function) { return *this; }
+    Registration& OutputShapeDependOnCompute(std::initializer_list<int32_t>) { return *this; }
     Registration& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
     Registration& TilingInputsDataDependency(std::initializer_list<int32_t>) { return *this; }
 

@@ -55,9 +55,15 @@ TILEWRIGHT_SCRATCH(Tan, 3, 8)
 TILEWRIGHT_SCRATCH(Trunc, 1, 2)
 TILEWRIGHT_SCRATCH(Xor, 1, 2)
 
+inline void GetPowerTmpBufferFactorSize(bool, bool, bool, uint32_t typeSize, uint32_t& factor,
+                                        uint32_t& extra) {
+    factor = typeSize == 4 ? 5 : 14, extra = 0;
+}
+
 inline void GetPowerMaxMinTmpSize(const ge::Shape& base, const ge::Shape& exponent, bool,
                                   uint32_t typeSize, bool, uint32_t& most, uint32_t& least) {
-    const uint32_t factor = typeSize == 4 ? 5 : 14;
+    uint32_t factor, extra;
+    GetPowerTmpBufferFactorSize(true, true, false, typeSize, factor, extra);
     const int64_t count = std::max(base.GetShapeSize(), exponent.GetShapeSize());
     least = factor * 256;
     most = std::max<uint32_t>(least, factor * typeSize * count);

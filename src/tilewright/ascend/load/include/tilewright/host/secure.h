@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstdarg>
 #include <cstdio>
 #include <cstring>
 
@@ -32,6 +33,12 @@ inline errno_t strcat_s(char* dst, size_t capacity, const char* src) {
 template <class... Args> int sprintf_s(char* dst, size_t capacity, const char* format, Args... args) {
     const int length = std::snprintf(dst, capacity, format, args...);
     return size_t(length) < capacity ? length : -1;
+}
+
+inline int vsnprintf_s(char* dst, size_t capacity, size_t count, const char* format, va_list args) {
+    const size_t room = count < capacity ? count + 1 : capacity;
+    const int length = std::vsnprintf(dst, room, format, args);
+    return size_t(length) < room ? length : -1;
 }
 
 template <class... Args>

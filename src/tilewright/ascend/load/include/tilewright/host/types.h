@@ -162,6 +162,7 @@ private:
 
 struct Stride : Shape {
     int64_t GetStride(size_t axis) const { return GetDim(axis); }
+    void SetStride(size_t axis, int64_t stride) { SetDim(axis, stride); }
 };
 
 template <class T> class Range {

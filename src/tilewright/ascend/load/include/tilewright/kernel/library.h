@@ -13,8 +13,11 @@ struct Scratch {
     const AscendC::LocalTensor<uint8_t>* tensor = nullptr;
 
     template <class... Args> void Run(const char* name, Site site, const Args&... args) const {
-        if (tensor) Send("LibraryScratch", site, *tensor);
-        else Send("BorrowScratch", site, name);
+        // The 950 keeps intermediate values in registers, except to sort.
+        if (__NPU_ARCH__ != 3510 || std::strstr(name, "Sort")) {
+            if (tensor) Send("LibraryScratch", site, *tensor);
+            else Send("BorrowScratch", site, name);
+        }
         Send(name, site, args...);
         Count(0);
     }

@@ -45,7 +45,7 @@ TILEWRIGHT_MAYBE_TMP(LayerNorm,
                       const LocalTensor<U>& gamma, const LocalTensor<U>& beta, float epsilon),
                      (const LayerNormPara& p, const LayerNormSeparateTiling&, TILEWRIGHT_SITE),
                      "LayerNorm", site, dst, means, rstds, src, TILEWRIGHT_WEIGHTS, epsilon,
-                     p.aLength, p.rLengthWithPadding, p.rLength, true)
+                     p.aLength, p.rLengthWithPadding, p.rLength, kConfig.isOutputRstd)
 
 struct NormalizePara {
     uint32_t aLength, rLength, rLengthWithPadding;

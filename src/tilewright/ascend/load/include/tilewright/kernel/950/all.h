@@ -2,6 +2,8 @@
 #pragma once
 
 #include "copies.h"
+#include "library.h"
+#include "limits.h"
 #include "register_math.h"
 #include "register_moves.h"
 #include "simt/all.h"

@@ -3,6 +3,7 @@
 
 #include "../../../threads.h"
 #include "../../addresses.h"
+#include "../../entry.h"
 
 #define __simt_vf__
 #define __simt_callee__
@@ -24,6 +25,10 @@ using ::dim3;
 
 namespace tilewright::simt {
 
+template <class Body> void RunBlock(dim3 size, const Body& body, Site site) {
+    RunBlock(size, [](const void* closure) { (*static_cast<const Body*>(closure))(); }, &body, site);
+}
+
 // Threads have their own stacks, and cannot reach that of the scalar pipe.
 template <class T> void CheckArgument(const T& argument, int position, Site site) {
     if constexpr (std::is_pointer_v<T>) {
@@ -37,12 +42,29 @@ template <class T> void CheckArgument(const T& argument, int position, Site site
 template <auto kFunction, class... Args> void Call(Site site, dim3 size, const Args&... args) {
     int position = 0;
     (CheckArgument(args, ++position, site), ...);
-    const auto body = [&] { kFunction(args...); };
-    using Body = decltype(body);
-    RunBlock(size, [](const void* closure) { (*static_cast<Body*>(closure))(); }, &body, site);
+    RunBlock(size, [&] { kFunction(args...); }, site);
 }
 
 }  // namespace tilewright::simt
+
+namespace tilewright {
+
+// With four arguments, kernel<<<grid, block, ub, stream>>> runs the kernel itself as threads.
+template <class Kernel>
+auto Chevrons(Kernel kernel, Site site, dim3 grid, dim3 size, size_t, aclrtStream stream) {
+    const auto block = [=](const auto&... args) -> std::void_t<decltype(kernel(args...))> {
+        const uint32_t index = core->index;
+        const auto thread = [&] {
+            gridDim = grid;
+            blockIdx = dim3(index % grid.x, index / grid.x % grid.y, index / grid.x / grid.y);
+            kernel(args...);
+        };
+        simt::RunBlock(size, thread, site);
+    };
+    return Chevrons(block, site, int64_t(grid.x) * grid.y * grid.z, nullptr, stream);
+}
+
+}  // namespace tilewright
 
 // No default argument can follow a pack, so the place of the call is its return address.
 template <auto kFunction, class... Args> void asc_vf_call(dim3 size, Args... args) {
