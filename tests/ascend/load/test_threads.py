@@ -53,6 +53,8 @@ def shuffled():
         ("shuffles", shuffled()),
         ("diverged", 3200 + np.tile([0, 24, 24 + 16, 24 + 16 + 8], 64)),
         ("atomics", np.pad([2 * X.sum(), -512, 255, -255, 1024], (0, 251))),
+        ("quads", X.reshape(64, 4)[::-1].ravel()),
+        ("bound_queue", X + 1),
         ("chain", np.ones(256)),
         ("halves", np.rint(X / 4)),
         ("no_barrier", X[::-1]),

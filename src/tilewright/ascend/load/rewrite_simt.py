@@ -1,6 +1,6 @@
-"""Edits for SIMT's two qualifiers that a macro cannot stand in for. No line moves.
+"""Edits for the SIMT syntax that a macro cannot stand in for. No line moves.
 
-The build defines each as a mark, which is found again in the preprocessed text.
+The build defines each qualifier as a mark, which is found again in the preprocessed text.
 """
 
 import re
@@ -15,13 +15,17 @@ _ARRAY = re.compile(
     r"(?:(?:alignas\s*\(\w+\)|__attribute__\s*\(\(aligned\(\w+\)\)\))\s*)?"
     r"(?P<type>[\w:<>, ]+?)\s+(?P<name>\w+)\s*(?P<sizes>(?:\[[^\];]*\]\s*)+);"
 )
+_VECTOR = re.compile(
+    r"\btypedef\s+([\w: ]+?)\s+(\w+)\s+__attribute__\s*\(\(ext_vector_type\((\w+)\)\)\)"
+)
 
 
 def portable(text: str) -> str:
-    if _BOUND not in text and _UB not in text:
+    if not any(word in text for word in (_BOUND, _UB, "ext_vector_type")):
         return text
     code = blanked(text)
-    for start, end, replacement in sorted([*_bounds(code), *_arrays(code)], reverse=True):
+    edits = [*_bounds(code), *_arrays(code), *_vectors(code)]
+    for start, end, replacement in sorted(edits, reverse=True):
         lines = re.findall(r"\n(?:#.*)?", text[start:end])
         text = text[:start] + " ".join(replacement.split()) + "".join(lines) + text[end:]
     return text.replace(_UB, "")
@@ -51,3 +55,11 @@ def _arrays(code: str) -> Iterator[tuple[int, int, str]]:
         address = f'::tilewright::simt::UbArray({found.start()}, "{name}", {size})'
         declaration = f"{kind.format(f'(&{name})')} = *({kind.format('(*)')}){address};"
         yield found.start(), found.end(), declaration
+
+
+def _vectors(code: str) -> Iterator[tuple[int, int, str]]:
+    """g++ would ignore clang's attribute, and leave a type of one element."""
+    for found in _VECTOR.finditer(code):
+        element, name, count = found.groups()
+        vector = f"::tilewright::simt::Vector<{element}, {count}>"
+        yield found.start(), found.end(), f"using {name} = {vector}"

@@ -289,7 +289,7 @@ class Core(Pipes):
 
     def _free(self, queue: Queue, tensor: View) -> None:
         if queue.waiting and queue.depth == 1 and queue.waiting[0] is tensor.owner:
-            # The next EnQue takes its place, so the run can go on. Its event id is never given back.
+            # It leaks an event id, but the next EnQue takes its place, so the run can go on.
             self.report(
                 "queue-misuse",
                 f"FreeTensor is given {tensor.owner.name}, which {State.QUEUED.value}",

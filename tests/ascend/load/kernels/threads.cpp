@@ -61,6 +61,8 @@ THREADS(Maths) {
     y[I] = results[I % 16];
 }
 
+typedef float Quad __attribute__((ext_vector_type(4)));
+THREADS(Quads) { ((Quad*)y)[I] = ((Quad*)x)[63 - I]; }
 THREADS(Columns) { y[broken ? I % 8 * 32 + I / 8 : I] = 1; }
 
 // Twins
@@ -149,6 +151,19 @@ extern "C" __global__ __aicore__ void threads(GM_ADDR which, GM_ADDR input, GM_A
     if (is("halves")) RUN(Halves, kCount);
     if (is("limits")) PutLimits<half>(y), PutLimits<bfloat16_t>(y + 7), PutLimits<float>(y + 14);
     if (is("columns")) RUN(Columns, kCount);
+    if (is("quads")) RUN(Quads, 64);
+    if (is("bound_queue")) {
+        TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> queue;
+        pipe.InitBuffer(queue, 1, kCount * sizeof(float));
+        tile = queue.AllocTensor<float>();
+        DataCopy(tile, xs, kCount);
+        queue.EnQue<TPosition::VECIN, TPosition::VECCALC>(tile);
+        tile = queue.DeQue<TPosition::VECIN, TPosition::VECCALC, float>();
+        ub = y = (float*)tile.GetPhyAddr(), RUN(Drain, kCount);
+        queue.EnQue<TPosition::VECCALC, TPosition::VECOUT>(tile);
+        DataCopy(ys, queue.DeQue<TPosition::VECCALC, TPosition::VECOUT, float>(), kCount);
+        queue.FreeTensor(tile);
+    }
     if (is("maths")) RUN(Maths, kCount);
 
     if (is("no_barrier")) RUN(Reverse, kCount);

@@ -25,7 +25,14 @@ void NoteFree(int64_t buffer);
 struct Route {
     AscendC::TPosition from, to;
 };
-inline void Put(Wire wire, Route route) { wire.Token("Route", {int(route.from), int(route.to)}); }
+inline void Put(Wire wire, Route route) {
+    using AscendC::TPosition;
+#if __NPU_ARCH__ == 3510  // there VECCALC stands for pipe V, between a load and a store
+    if (route.from == TPosition::VECIN && route.to == TPosition::VECCALC) route = {TPosition::GM, route.from};
+    if (route.from == TPosition::VECCALC && route.to == TPosition::VECOUT) route = {route.to, TPosition::GM};
+#endif
+    wire.Token("Route", {int(route.from), int(route.to)});
+}
 
 }  // namespace tilewright
 
