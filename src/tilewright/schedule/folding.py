@@ -32,15 +32,15 @@ def fold(
     results: Sequence[Window],
     sizing: Sizing,
     unit: Callable[[DType], int] = lambda dtype: 1,
-    positions_as_bits: bool = False,
+    narrow_indices: bool = False,
 ) -> Folded:
     """`roots` are placed, and an INPUT's value is its position. No result may overlap an input.
 
     `unit` gives a temporary's stride for neighbouring elements: 1, or their size in bytes. With
-    `positions_as_bits`, an argmax serves any axis below about 2^31, whatever is known of its size.
+    `narrow_indices`, gathers and argmax work in 32 bits, and serve axes below about 2^31.
     """
     memory = Memory([*inputs, *results], sizing, unit)
-    folder = _Folder(memory, roots, inputs, results, positions_as_bits)
+    folder = _Folder(memory, roots, inputs, results, narrow_indices)
     values = folder.values_of(roots)
     memory.store(list(zip(values, results, strict=True)))
     return Folded(tuple(memory.steps), tuple(memory.windows), memory.temporaries)
@@ -53,9 +53,9 @@ class _Folder:
         roots: Sequence[Node],
         inputs: Sequence[Window],
         results: Sequence[Window],
-        positions_as_bits: bool,
+        narrow_indices: bool,
     ) -> None:
-        self._memory, self._inputs, self._positions_as_bits = memory, inputs, positions_as_bits
+        self._memory, self._inputs, self._narrow_indices = memory, inputs, narrow_indices
         given = {number: window.shape for number, window in enumerate(inputs)}
         self._shapes = infer_shapes(roots, given, sizing=memory.sizing)
         self._uses = Counter([*roots, *(arg for node in self._shapes for arg in node.args)])
@@ -133,6 +133,8 @@ class _Folder:
         if not is_loaded or not 0 < len(windows) <= _MAX_GATHERED_LEAVES:
             source = memory.stored(source)
             windows = memory.windows_of(source)
+        if self._narrow_indices:
+            index = mapped(index, lambda expression: convert(expression, dtypes.int32))
         positions = combining.hoisted(memory, memory.plain(index), index.shape).expression
         taken = {}
         for leaf, window in windows.items():
@@ -151,7 +153,7 @@ class _Folder:
         is_best = make(Op.EQ, value, make(Op.MAX if op is Op.ARGMAX else Op.MIN, value, *settings))
         if dtypes.is_float(value.dtype):
             is_best = make(Op.OR, is_best, make(Op.NOT, make(Op.EQ, value, value)))
-        if self._positions_as_bits:
+        if self._narrow_indices:
             # Read as float32, integers keep their order. The offset makes them all normal numbers.
             words = memory.leaf(Window.dense(None, dtypes.int32, line)._replace(offset=_NORMAL))
             bits = make(Op.REINTERPRET, words, value="float32")

@@ -16,7 +16,7 @@ from jinja2 import Environment
 
 from tilewright.ascend.export import shared_code, text
 from tilewright.ascend.lower import costs, extents, folds, rectangle_tiling, runs, totals
-from tilewright.ascend.lower.views import table, tile_search
+from tilewright.ascend.lower.views import table, tile_search, weighing
 from tilewright.ascend.program.constants import NAMED
 from tilewright.ascend.program.shared import SharedFunction
 
@@ -64,11 +64,11 @@ _WINDOWS = Header(
     (
         table.MergeWindowAxes,
         table.SwapExtents,
-        tile_search.Candidate,
-        tile_search.BusBytes,
-        tile_search.WeighCopy,
-        tile_search.WeighTake,
-        tile_search.WeighTile,
+        weighing.Candidate,
+        weighing.BusBytes,
+        weighing.WeighCopy,
+        weighing.WeighTake,
+        weighing.WeighTile,
         tile_search.EstimateCycles,
         tile_search.SearchTile,
     ),

@@ -12,7 +12,7 @@ from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.routine import Routine
 from tilewright.ascend.lower.steps import Scratch, Value
 from tilewright.ascend.lower.work import Operand
-from tilewright.ir.dtypes import DType
+from tilewright.ir.dtypes import HALVES, DType
 from tilewright.ir.nodes import Node, Op
 
 _SCRATCH_NAMES = {1: "mask", 32: "scratch", 64: "wideScratch"}
@@ -28,12 +28,20 @@ def new_routine(
             return routine.add("take", routine.compute(node.args[1]), node.args[0].value)
         if isinstance(node.value, Operand):
             return routine.add("positions", node.value)
-        return routine.compute(node.args[0]) if node.op is Op.FIT else leaf(routine, node)
+        return routine.compute(node.args[0]) if _keeps_bits(node) else leaf(routine, node)
 
     def is_given(node: Node) -> bool:
-        return node.op in (Op.FIT, Op.TAKE) or isinstance(node.value, Operand) or is_leaf(node)
+        is_made = node.op is Op.TAKE or isinstance(node.value, Operand)
+        return is_made or _keeps_bits(node) or is_leaf(node)
 
     return Routine(label, is_given, value_of)
+
+
+def _keeps_bits(node: Node) -> bool:
+    """An int16 is computed in 32 bits, so it meets a 16-bit float only as a stored tile."""
+    if node.op is Op.REINTERPRET:
+        return node.dtype in HALVES or node.args[0].dtype in HALVES
+    return node.op is Op.FIT
 
 
 def scratch_buffer(place: Scratch) -> Buffer:

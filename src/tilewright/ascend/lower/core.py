@@ -74,7 +74,7 @@ class Core:
 
     def gm(self, operand: Operand) -> k.Tensor:
         tensor: k.Tensor = getattr(self.members, f"{operand.tensor}Gm")
-        return tensor
+        return tensor.ReinterpretCast(operand.dtype)
 
     def resource(self, name: str, create: Callable[[], Resource]) -> Any:
         """The queue or buffer of this name. Stages that follow each other share them."""

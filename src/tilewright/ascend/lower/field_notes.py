@@ -32,6 +32,7 @@ _NOTES = {
     "firstWindow": "where the task's entries start in that table",
     "windowNum": "the task's operands",
     "rowsFirst": "whether tiles follow each other down the rows, to share their tables",
+    "tableUses": "tiles in a row that gather from the same tables",
     "gatherBytes": "of UB for offsets and tables",
     "tableStart": "bytes of those before the tables",
     "slotStart": "bytes of the workspace that the temporaries take",

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from tilewright.ascend.lower.arithmetic.reductions import legalise_reductions
 from tilewright.ascend.lower.variants import Variant
-from tilewright.ascend.lower.views.work import Operands, Task
+from tilewright.ascend.lower.views.pairs import read_in_pairs, written_in_pairs
+from tilewright.ascend.lower.views.work import ANY_SHAPE, Operands, Task
 from tilewright.ascend.lower.work import Operand, Work
 from tilewright.ir import sizes
 from tilewright.ir.dtypes import DType, float32, int32
@@ -24,7 +25,6 @@ from tilewright.schedule.steps import Fused
 from tilewright.schedule.windows import Window
 
 Marks = tuple[Size, ...]
-_ANY_SHAPE = intern(Op.INPUT, value="(shape)", dtype=float32)
 
 
 class Setting(NamedTuple):
@@ -128,46 +128,57 @@ def _task(stage: Stage[Shape, Marks], known: Mapping[int, Window], setting: Sett
         if node.op is Op.COUNT:
             return setting.number(group_size, node.dtype)
         if node.op is Op.FIT:
-            return args[0] if stage.kind is Kind.MAP else intern(Op.FIT, (args[0], _ANY_SHAPE))
+            return args[0] if stage.kind is Kind.MAP else intern(Op.FIT, (args[0], ANY_SHAPE))
         if node.op in REDUCTIONS:
             return intern(node.op, (args[0], ONE, ONE))
         return None
 
     forms = _rewritten(setting.variant.forms([w.root for w in stage.writes]), without_shapes)
-    operands, leaves = setting.operands(), dict[Node, Node]()
-    queued: list[Operand] = []
-    unqueued: list[Operand] = []
-    for leaf in walk([*forms.fast, *forms.safe]):
-        if leaf.op is Op.INPUT and leaf is not _ANY_SHAPE:
-            window = _lined_up(known[leaf.value], shape)
-            if window.tensor is None:  # positions are made as int32
-                unqueued.append(operands.read(window._replace(dtype=int32)))
-                made = intern(Op.INPUT, value=unqueued[-1], dtype=int32)
-                leaves[leaf] = convert(made, window.dtype)
-            elif window.indexed:
-                unqueued.append(operands.read(window)._replace(is_taken=True))
-                leaves[leaf] = intern(Op.INPUT, value=unqueued[-1], dtype=leaf.dtype)
-            else:
-                queued.append(operands.read(window)._replace(is_staged=True))
-                leaves[leaf] = intern(Op.INPUT, value=queued[-1].name, dtype=leaf.dtype)
+    leaves = (n for n in walk([*forms.fast, *forms.safe]) if n.op is Op.INPUT)
+    loaded = {leaf: _lined_up(known[leaf.value], shape) for leaf in leaves if leaf is not ANY_SHAPE}
+    # A result that fills the stage has its shape, even if the polynomials are not the same.
+    stored = [
+        _lined_up(known[w.tensor] if w.per_group else known[w.tensor]._replace(shape=shape), shape)
+        for w in stage.writes
+    ]
+    per_group = [write.per_group for write in stage.writes]
+    if stage.kind is Kind.MAP:
+        roots, loaded = read_in_pairs(forms.fast, loaded)
+        results = written_in_pairs(list(zip(roots, stored, strict=True)))
+        forms, stored = Forms(tuple(r for r, _ in results), None, ()), [w for _, w in results]
 
-    def named(node: Node, args: tuple[Node, ...]) -> Node | None:
+    operands = setting.operands()
+    queued, unqueued, named = _name_leaves(loaded, operands)
+
+    def with_names(node: Node, args: tuple[Node, ...]) -> Node | None:
         if node.op is Op.TAKE:  # an index that does not fit is out of range anyway
             return intern(Op.TAKE, (args[0], convert(args[1], int32)))
-        return intern(node.op, args) if node.op in (Op.FIT, *REDUCTIONS) else leaves.get(node)
+        return intern(node.op, args) if node.op in (Op.FIT, *REDUCTIONS) else named.get(node)
 
-    writes = []
-    for write in stage.writes:
-        window = known[write.tensor]
-        if write.per_group:
-            operand = operands.written(_lined_up(window, shape))
-            writes.append(operand._replace(is_whole=False, per_group=True))
-        else:
-            writes.append(operands.written(_lined_up(window._replace(shape=shape), shape)))
-    work = Work(
-        stage.kind, tuple(queued), tuple(writes), _rewritten(forms, named), (), tuple(unqueued)
+    writes = tuple(
+        operands.written(window)._replace(is_whole=not is_total, per_group=is_total)
+        for window, is_total in zip(stored, per_group, strict=False)
     )
+    work = Work(stage.kind, queued, writes, _rewritten(forms, with_names), (), unqueued)
     return Task(work, shape, marks, tuple(operands.windows))
+
+
+def _name_leaves(
+    windows: Mapping[Node, Window], operands: Operands
+) -> tuple[tuple[Operand, ...], tuple[Operand, ...], dict[Node, Node]]:
+    """The operands that come through queues, the others, and what stands for each leaf."""
+    queued, unqueued, named = list[Operand](), list[Operand](), {}
+    for leaf, window in windows.items():
+        if window.tensor is None:  # positions are made as int32
+            unqueued.append(operands.read(window._replace(dtype=int32)))
+            named[leaf] = convert(intern(Op.INPUT, value=unqueued[-1], dtype=int32), window.dtype)
+        elif window.indexed:
+            unqueued.append(operands.read(window)._replace(is_taken=True))
+            named[leaf] = intern(Op.INPUT, value=unqueued[-1], dtype=leaf.dtype)
+        else:
+            queued.append(operands.read(window)._replace(is_staged=True))
+            named[leaf] = intern(Op.INPUT, value=queued[-1].name, dtype=leaf.dtype)
+    return tuple(queued), tuple(unqueued), named
 
 
 def _lined_up(window: Window, shape: Shape) -> Window:

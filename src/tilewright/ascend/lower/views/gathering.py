@@ -9,13 +9,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tilewright import kernel as k
+from tilewright.ascend.isa.instructions.copies import MAX_RUNS
 from tilewright.ascend.lower.buffers import buffer
 from tilewright.ascend.lower.constants import BLOCK_BYTES, WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.views.spans import Matrix, Spans
-from tilewright.ascend.lower.views.tile_search import MAX_COPY_RUNS
+from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
 from tilewright.ir.dtypes import DType
+
+MAX_COPY_RUNS = constant("MAX_COPY_RUNS", MAX_RUNS, "of one DataCopyPad")
 
 
 def gathered_bytes(dtype: DType) -> int:

@@ -75,7 +75,7 @@ class Planner:
             Window.dense(at, *pair) for at, pair in enumerate(zip(stored, whole, strict=True))
         ]
         folded = fold(
-            roots, tensors[: len(inputs)], tensors[len(inputs) :], sizing, positions_as_bits=True
+            roots, tensors[: len(inputs)], tensors[len(inputs) :], sizing, narrow_indices=True
         )
         orders = by_order(self.graph, "", ALWAYS, roots)
         return [self._safe_plan(folded, variant, numbers) for variant in orders]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from tilewright import kernel as k
 from tilewright.ascend.lower import body
@@ -16,8 +16,9 @@ from tilewright.ascend.lower.steps import Value
 from tilewright.ascend.lower.totals import size_exchange
 from tilewright.ascend.lower.views import table
 from tilewright.ascend.lower.views.code import HostTask, TaskCode
-from tilewright.ascend.lower.views.tile_search import Candidate, SearchTile
+from tilewright.ascend.lower.views.tile_search import SearchTile
 from tilewright.ascend.lower.views.walk import WindowWalk
+from tilewright.ascend.lower.views.weighing import Candidate
 from tilewright.ascend.lower.work import Operand, Work
 from tilewright.ascend.program.definition import kernel_function
 from tilewright.ascend.program.shared import struct
@@ -70,6 +71,7 @@ class _OverWindows:
         for name in _FOR_MAPS + _FOR_REDUCTIONS * core.reduces:
             setattr(record, name, getattr(tile, name))
         record.rowsFirst = candidate.rowsFirst
+        record.tableUses = k.min(candidate.tableUses, tile.groupNum)
         record.tableStart = candidate.scratchWords * WORD_BYTES * tile.tileLength
         record.gatherBytes = record.tableStart + candidate.tableBytes + BLOCK_BYTES
         shared = k.choose(tile.splitsSteps, tile.stepNum, tile.groupNum)
@@ -116,12 +118,23 @@ class _Map(_OverWindows):
 
     def run(self) -> None:
         tiling = self.core.stage
-        for group in k.range(*self.core.share(tiling.groupNum), name="group"):
+        for group in self._groups():
             self._walk.Locate(group, 0)
             if self.work.reads:
                 self._walk.CopyInRows(self._inputs)
             self.Compute(self._walk.tile_length())
             self._walk.CopyOutRows(self._outputs, tiling.pitch)
+
+    def _groups(self) -> Iterator[k.Scalar]:
+        """Tiles that share their tables get a loop of their own, whose turns are all alike."""
+        first, end = self.core.share(self.core.stage.groupNum)
+        if not any(operand.is_taken for operand in self.work.unqueued):
+            yield from k.range(first, end, name="group")
+            return
+        end, uses = k.let("end", end), self.core.stage.tableUses
+        for table_number in k.range(first // uses, k.ceil_div(end, uses), name="table"):
+            start = k.let("start", table_number * uses)
+            yield from k.range(k.max(start, first), k.min(start + uses, end), name="group")
 
     @kernel_function
     def Compute(self, length: k.Scalar) -> None:

@@ -8,213 +8,27 @@ element by element, which is slow but serves any strides and any indices.
 
 from __future__ import annotations
 
-from typing import Annotated, Any, NamedTuple
-
 from tilewright import kernel as k
-from tilewright.ascend.isa.costs import TRANSFER_START_CYCLES
-from tilewright.ascend.isa.instructions.copies import MAX_RUNS
 from tilewright.ascend.lower.constants import (
-    BITS_PER_BYTE,
     BLOCK_BYTES,
-    BRCB_ROWS,
     COLUMNS,
     LANES,
     REQUEST_BYTES,
     ROWS,
-    WORD_BYTES,
 )
 from tilewright.ascend.lower.costs import Costs, Hardware
 from tilewright.ascend.lower.rectangle_tiling import (
-    LONG_ROW,
     LONGEST_RECTANGLE,
-    LONGEST_STRIDE,
     MAX_ROWS,
     Tile,
 )
 from tilewright.ascend.lower.views import table
-from tilewright.ascend.lower.views.spans import Matrix, Spans, magnitude
-from tilewright.ascend.lower.views.table import Entry, SwapExtents, entries
+from tilewright.ascend.lower.views.table import SwapExtents, entries
+from tilewright.ascend.lower.views.weighing import NEVER, SETUP_CYCLES, Candidate, WeighTile
 from tilewright.ascend.program.constants import constant
-from tilewright.ascend.program.scalars import apply
 from tilewright.ascend.program.shared import Flags, Int, Ints, SharedFunction
 
-NEVER = constant("NEVER", 1 << 60, "the cycles, or the bytes, of a tile that cannot be moved")
-MAX_COPY_RUNS = constant("MAX_COPY_RUNS", MAX_RUNS, "of one DataCopyPad")
-_SMALL_REQUEST = constant("SMALL_REQUEST_BYTES", 128, "a shorter run takes GM as long")
-_COPY_CYCLES = constant("COPY_CYCLES", TRANSFER_START_CYCLES, "the least that a copy takes")
-_GATHER_RATE = constant("GATHERED_PER_CYCLE", 5, "elements")
-_SETUP_CYCLES = constant("SETUP_CYCLES", 200, "estimated: a few short instructions, or a wait")
 _MERGE_CYCLES = constant("MERGE_CYCLES", 2000, "estimated: for cores to combine one total")
-
-
-class Candidate(NamedTuple):
-    """A choice of extents for the tile, and what moving one such tile takes."""
-
-    columnExtent: Annotated[Any, "given"] = 0
-    rowExtent: Annotated[Any, "given"] = 0
-    canMerge: Annotated[Any, "given: whether cores can combine their totals"] = False
-    ubBytes: Annotated[Any, "for all buffers"] = 0
-    scratchWords: Annotated[Any, "that gathers need for each element of the tile"] = 0
-    tableBytes: Annotated[Any, "of UB, for all that indices may select"] = 0
-    loadBytes: Annotated[Any, "of traffic, which overlaps the arithmetic"] = 0
-    storeBytes: Annotated[Any, "likewise"] = 0
-    waitBytes: Annotated[Any, "of traffic that the arithmetic waits for"] = 0
-    tableLoadBytes: Annotated[Any, "likewise, but only for a tile that needs other tables"] = 0
-    tableUses: Annotated[Any, "tiles in a row that need the same tables"] = 0
-    rowsFirst: Annotated[Any, "whether those follow each other down the rows"] = False
-    moveCycles: Annotated[Any, "of the vector and the scalar unit"] = 0
-
-
-@SharedFunction
-def BusBytes(runs: Int, bytes: Int, apart: Int) -> k.Scalar:
-    """The traffic of one copy, whose runs start so many bytes apart."""
-    is_one = k.let("isOne", (runs == 1) | (apart == bytes))
-    length = k.let("length", k.choose(is_one, runs * bytes, bytes))
-    is_aligned = (length % REQUEST_BYTES == 0) & (is_one | (apart % REQUEST_BYTES == 0))
-    long = k.let("longRun", length + k.choose(is_aligned, 0, REQUEST_BYTES))
-    each = k.choose(length < REQUEST_BYTES, k.align_up(length, _SMALL_REQUEST), long)
-    traffic: k.Scalar = k.choose(is_one, 1, runs) * each
-    return traffic
-
-
-def _traffic(spans: Spans, size: k.Scalar) -> k.Scalar:
-    runs = k.let("runs", k.choose(spans.is_one_run, 1, spans.lines))
-    length = k.choose(runs == 1, spans.length, spans.span)
-    return BusBytes.named("traffic", runs, length * size, spans.apart * size)
-
-
-def _grow(total: Any, more: k.Number) -> None:
-    total.set(k.min(total + more, NEVER))
-
-
-def _note_gather(candidate: Candidate, tile: Tile, size: k.Scalar, least_words: k.Number) -> None:
-    """A 64-bit element takes two gathers of two words."""
-    words = k.choose(size > WORD_BYTES, 3, k.max(least_words, k.choose(size == 1, 2, 1)))
-    candidate.scratchWords.set(k.max(candidate.scratchWords, words))
-    gathered = tile.tileRows * tile.pitch * k.choose(size > WORD_BYTES, 4, 1)
-    _grow(candidate.moveCycles, gathered // _GATHER_RATE + _SETUP_CYCLES)
-
-
-def _strides(candidate: Candidate, tile: Tile, entry: Entry) -> tuple[k.Scalar, k.Scalar]:
-    row_stride = k.choose(tile.tileRows == 1, 0, entry.stride(candidate.rowExtent))
-    return k.let("rowStride", row_stride), k.let("step", entry.stride(candidate.columnExtent))
-
-
-@SharedFunction
-def WeighCopy(candidate: Candidate, tile: Tile, windows: Ints, start: Int) -> None:
-    """For a window that is loaded or stored. Only a load can be put in order by Gather."""
-    entry, rows, columns = Entry(windows, start), tile.tileRows, tile.tileColumns
-    size, is_stored = k.let("size", entry[table.BYTES]), entry[table.ROLE] == table.STORED
-    row_stride, step = _strides(candidate, tile, entry)
-    run = k.let("run", k.choose(step == 0, 1, columns))
-    with k.when(((step == 0) | (step == 1)) & ((row_stride == 0) | (row_stride >= run))):
-        runs = k.choose(row_stride == 0, 1, rows)
-        traffic = BusBytes.named("traffic", runs, run * size, row_stride * size)
-        with k.when(is_stored):
-            _grow(candidate.storeBytes, traffic)
-        with k.otherwise():
-            _grow(candidate.loadBytes, traffic)
-            with k.when((run < columns) | (runs < rows)):
-                _grow(candidate.moveCycles, rows * tile.pitch // LANES + _SETUP_CYCLES // 2)
-    with k.else_when(is_stored):
-        candidate.ubBytes.set(NEVER)
-    with k.otherwise():
-        by_row = Spans.of(Matrix(rows, row_stride, columns, step), size)
-        by_column = Spans.of(Matrix(columns, step, rows, row_stride), size)
-        is_turned = (by_column.length < by_row.length) & (by_column.apart <= LONGEST_STRIDE)
-        is_turned = k.let("isTurned", is_turned)
-        spans = Spans(
-            *(
-                k.let(name, k.choose(is_turned, a, b))
-                for name, a, b in zip(Spans._fields, by_column, by_row, strict=True)
-            )
-        )
-        entry[table.MODE] = k.choose(is_turned, table.ALONG_ROWS, table.ALONG_COLUMNS)
-        entry[table.ROOM] = spans.room(size)
-        _grow(candidate.ubBytes, 2 * entry[table.ROOM])
-        _grow(candidate.loadBytes, _traffic(spans, size))
-        _note_gather(candidate, tile, size, 1)
-
-
-def selectable(entry: Entry, rows: k.Scalar, columns: k.Scalar, *strides: k.Scalar) -> Matrix:
-    """What a tile's indices may select: a line for each row, or else one for each index."""
-    row_stride, step = strides
-    length, stride = entry[table.INDEXED_LENGTH], entry[table.INDEXED_STRIDE]
-    options = Matrix(rows, row_stride, length, stride), Matrix(length, stride, columns, step)
-    chosen = zip(Matrix._fields, *options, strict=True)
-    return Matrix(*(k.let(name, k.choose(step == 0, a, b)) for name, a, b in chosen))
-
-
-@SharedFunction
-def WeighTake(
-    candidate: Candidate, tile: Tile, extents: Ints, windows: Ints, windowNum: Int, start: Int
-) -> None:
-    """A row with one index is copied. Otherwise all that indices may select must fit in UB."""
-    entry, rows, columns = Entry(windows, start), tile.tileRows, tile.tileColumns
-    size = k.let("size", entry[table.BYTES])
-    row_stride, step = _strides(candidate, tile, entry)
-    is_copied = k.var("isCopied", (step == 0) | (step == 1))
-    for other in k.range(windowNum, name="other"):
-        bits = apply("shift_right", entry[table.INDEX_SOURCES], k.min(other, table.LAST_SOURCE_BIT))
-        stride = Entry(windows, other * table.WINDOW_WORDS).stride(candidate.columnExtent)
-        is_copied.set(is_copied & ((bits % 2 == 0) | (stride == 0)))
-    with k.when(is_copied):
-        traffic = BusBytes.named("traffic", 1, k.choose(step == 0, 1, columns) * size, 0)
-        _grow(candidate.waitBytes, rows * traffic)
-        _grow(candidate.moveCycles, rows * _COPY_CYCLES + 2 * _SETUP_CYCLES)
-        candidate.scratchWords.set(k.max(candidate.scratchWords, 1))
-    with k.otherwise():
-        spans = Spans.of(selectable(entry, rows, columns, row_stride, step), size)
-        with k.when(((step != 0) & (row_stride != 0)) | (spans.apart > LONGEST_STRIDE)):
-            candidate.ubBytes.set(NEVER)
-        entry[table.MODE], entry[table.ROOM] = table.ALONG_INDEX, candidate.tableBytes
-        _grow(candidate.tableBytes, spans.room(size))
-        _grow(candidate.tableLoadBytes, _traffic(spans, size))
-        _note_gather(candidate, tile, size, 2)
-        across = k.choose(step == 0, k.ceil_div(extents[candidate.columnExtent], columns), 1)
-        is_shared = entry.stride(candidate.rowExtent) == 0
-        down = k.choose(is_shared, k.ceil_div(extents[candidate.rowExtent], rows), 1)
-        uses = k.max(k.let("across", across) * k.let("down", down), 1)
-        candidate.tableUses.set(k.min(candidate.tableUses, uses))
-        candidate.rowsFirst.set(candidate.rowsFirst | (step != 0))
-
-
-@SharedFunction
-def WeighTile(
-    candidate: Candidate,
-    tile: Tile,
-    costs: Costs,
-    extents: Ints,
-    isReduced: Flags,
-    windows: Ints,
-    windowNum: Int,
-) -> None:
-    """Given the tile's rows and columns, sizes its buffers and sets the mode of each window."""
-    unit = k.choose(tile.tileColumns > LONG_ROW, LANES, tile.blockLength)
-    tile.pitch.set(k.align_up(tile.tileColumns, unit))
-    across = k.let("reducesColumns", isReduced[candidate.columnExtent])
-    tile.rowCapacity.set(k.align_up(tile.tileRows, BRCB_ROWS))
-    tile.groupPitch.set(k.choose(across, tile.blockLength, tile.pitch))
-    totals = k.let("groupRows", k.choose(isReduced[candidate.rowExtent], 1, tile.tileRows))
-    totals = k.align_up(totals, k.choose(across, BRCB_ROWS, 1)) * tile.groupPitch
-    tile.groupLength.set(k.choose(costs.isMap, 0, k.align_up(totals, tile.grain)))
-    tile.tileLength.set(k.max(k.align_up(tile.tileRows * tile.pitch, tile.grain), tile.groupLength))
-    bits = k.let("bits", costs.tileBits * tile.tileLength + costs.groupBits * tile.groupLength)
-    rows = k.choose(costs.isMap, 0, tile.rowCapacity * tile.rowBytes)
-    for field in candidate[Candidate._fields.index("scratchWords") :]:
-        field.set(False if field.kind is bool else NEVER * (field is candidate.tableUses))
-    candidate.ubBytes.set(costs.spareBytes + bits // BITS_PER_BYTE + rows)
-    for entry in entries(windows, windowNum):
-        entry[table.MODE], entry[table.ROOM] = table.DIRECT, 0
-        with k.when(entry[table.ROLE] == table.TAKEN):
-            WeighTake(candidate, tile, extents, windows, windowNum, entry.start)
-        with k.else_when(entry[table.ROLE] != table.COUNTED):
-            WeighCopy(candidate, tile, windows, entry.start)
-        is_too_far = magnitude(entry.stride(candidate.rowExtent)) > LONGEST_STRIDE
-        with k.when((tile.tileRows > 1) & is_too_far):
-            candidate.ubBytes.set(NEVER)
-    scratch = candidate.scratchWords * WORD_BYTES * tile.tileLength
-    _grow(candidate.ubBytes, scratch + candidate.tableBytes + BLOCK_BYTES)
 
 
 @SharedFunction
@@ -254,7 +68,7 @@ def EstimateCycles(
         slowest = k.let("slowest", k.max(compute, k.max(load, store)))
         tables = k.min(tiles, k.ceil_div(tiles, candidate.tableUses) + 1)
         tables = k.let("tableCycles", tables * (candidate.tableLoadBytes // rate))
-        each_group = costs.totalNum * k.choose(splits == 1, _MERGE_CYCLES, _SETUP_CYCLES // 2)
+        each_group = costs.totalNum * k.choose(splits == 1, _MERGE_CYCLES, SETUP_CYCLES // 2)
         fixed = k.let("fixed", cores * hardware.startCycles + own_groups * each_group + tables)
         cycles = k.let("cycles", (tiles - 1) * slowest + load + compute + store + fixed)
         with k.when(cycles < best):

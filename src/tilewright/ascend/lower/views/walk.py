@@ -14,7 +14,7 @@ from tilewright.ascend.lower.views import table
 from tilewright.ascend.lower.views.gathering import Gathering, gathered_bytes, placement
 from tilewright.ascend.lower.views.spans import Matrix, Spans
 from tilewright.ascend.lower.views.table import Entry, entry_of
-from tilewright.ascend.lower.views.tile_search import selectable
+from tilewright.ascend.lower.views.weighing import selectable
 from tilewright.ascend.lower.work import Operand, Work
 from tilewright.ascend.program.definition import kernel_function
 
@@ -148,22 +148,17 @@ class WindowWalk(Rectangles):
             for what, value in wanted.items():
                 setattr(members, f"table{operand.slot}{what}", value)
 
-    def _clamp(self, words: k.Tensor, indices: k.Tensor, entry: Entry) -> None:
-        count = k.let("count", Gathering(self.core).count)
-        k.Maxs(words, indices, 0, count)
-        k.Mins(words, words, entry[table.INDEXED_LENGTH] - 1, count)
-
     @kernel_function
     def TakeRows(
         self, tile: k.Tensor, indices: k.Tensor, source: k.Tensor, offset: k.Scalar, entry: k.Scalar
     ) -> None:
         """Each row has one index, and so is one copy."""
         window, row_stride, step = self._entry_at(entry)
-        clamped, pitch = Gathering(self.core).scratch()[0], self.core.stage.pitch
-        self._clamp(clamped, indices, window)
+        last, pitch = k.let("last", window[table.INDEXED_LENGTH] - 1), self.core.stage.pitch
         k.PipeBarrier(k.Pipe.ALL)
         for row in k.range(self.rows, name="row"):
-            selected = clamped.GetValue(row * pitch) * window[table.INDEXED_STRIDE]
+            index = k.let("index", k.min(k.max(indices.GetValue(row * pitch), 0), last))
+            selected = index * window[table.INDEXED_STRIDE]
             self.LoadRows(tile[row * pitch], source[offset + row * row_stride + selected], 0, step)
         k.PipeBarrier(k.Pipe.ALL)
         self.expand(tile, pitch, step)
@@ -190,9 +185,11 @@ class WindowWalk(Rectangles):
             k.PipeBarrier(k.Pipe.ALL)
             gathering.widen(room, spans)
         (offsets, selected), (first, line_step) = gathering.scratch(), placement(matrix, spans)
-        self._clamp(selected, indices, window)
+        count = k.let("count", gathering.count)
+        k.Maxs(selected, indices, 0, count)
+        k.Mins(selected, selected, window[table.INDEXED_LENGTH] - 1, count)
         index_step = k.choose(step == 0, matrix.step, line_step)
-        k.Muls(selected, selected, index_step * size, gathering.count)
+        k.Muls(selected, selected, index_step * size, count)
         gathering.Ramp(offsets, first * size, k.choose(step == 0, line_step, 0) * size, step * size)
         self._add_within_rows(offsets, selected)
         gathering.GatherTile(tile, gathering.widened(room, spans))

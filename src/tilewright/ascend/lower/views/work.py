@@ -7,10 +7,14 @@ from itertools import count
 from typing import NamedTuple, Protocol
 
 from tilewright.ascend.lower.work import Operand
-from tilewright.ir.dtypes import DType
+from tilewright.ir.dtypes import DType, float32
 from tilewright.ir.movement_shapes import Shape
+from tilewright.ir.nodes import Op, intern
 from tilewright.ir.sizes import Size
 from tilewright.schedule.windows import Window
+
+# FIT(value, ANY_SHAPE) is a value that fills the tile, even if it is the same everywhere.
+ANY_SHAPE = intern(Op.INPUT, value="(shape)", dtype=float32)
 
 
 class TaskWork(Protocol):
