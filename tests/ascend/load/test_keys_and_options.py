@@ -41,6 +41,19 @@ def test_a_numeric_key_without_a_kernel_is_refused(tmp_path):
         tw.load(folder)(X, key=2)
 
 
+def test_a_config_alone_may_declare_an_input_whose_absence_the_kernel_tests(tmp_path):
+    folder = shutil.copytree(KEYED, tmp_path / "keyed")
+    host = folder / "op_host/keyed.cpp"
+    config = 'OpAICoreConfig c; c.Input("b").ParamType(OPTIONAL).DataType({ge::DT_FLOAT}); AICore()'
+    host.write_text(host.read_text().replace("AICore()", config).replace('910b"', '910b", c'))
+    (folder / "op_kernel/keyed.cpp").write_text(
+        """#if !defined(ORIG_DTYPE_B)
+        __global__ void keyed(float* x, float* b, float* y) { *y = 7; }
+        #endif"""
+    )
+    assert tw.load(folder)(X, None).tolist() == [7]
+
+
 def test_a_definition_may_ask_for_empty_calls_to_launch(capfd):
     run = tw.simulate(tw.load(KEYED), np.zeros((0, 4), np.float32))
     assert (run.output.shape, run.tiling.cores, run.findings) == ((0, 4), 1, [])

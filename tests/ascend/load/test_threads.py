@@ -126,6 +126,7 @@ def test_maths():
         ("two_cores", "error race", "after a thread (V) of core 0"),
         ("no_fence", "error race", "nothing orders it after thread 200"),
         ("no_flag", "error race", "nothing orders it after DataCopy (MTE2)"),
+        ("scalar_store", "error race", "nothing orders it after SetValue (S)"),
         ("past_gm", "error overrun", "a thread reads bytes 1024 to 1823 of"),
         ("past_ub", "error overrun", "writes bytes 4 to 1027 of buffer, which has 1024 bytes"),
         ("pair_off_8_bytes", "error misaligned", "thread 0 writes bytes 4 to 11 of"),

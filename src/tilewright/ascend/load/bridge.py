@@ -72,6 +72,7 @@ class Bridge:
             "MrgSort": lambda *args: wire.words(*self._call("MrgSort", *args)),
             "HasIdleBuffer": lambda q: wire.words(any(b.state is State.FREE for b in q.buffers)),
             "GetSystemCycle": lambda: wire.words(len(core.log)),
+            "DataSyncBarrier": core.complete_scalar_accesses,
             "GetPhyAddr": self.places.expose,
             "MaskLeftCounting": lambda: core.report_mode("SetMaskCount", "SetMaskNorm", core.site),
             "LoopsLeftOn": lambda: core.report_mode(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from tilewright.ascend.isa.chips import Chip
@@ -10,6 +10,7 @@ from tilewright.ascend.load import rewrite, rewrite_simt, wire
 from tilewright.ascend.load.definition import Definition
 from tilewright.ascend.load.project import same_name
 from tilewright.ascend.load.rewrite import Entry
+from tilewright.ascend.load.sources import code_of
 from tilewright.ascend.load.tiling_structs import PLACEHOLDER, with_structs
 from tilewright.ascend.load.toolchain import HOOKED, Unit, build_program, including, runtime_unit
 from tilewright.ascend.program.source import Site
@@ -32,11 +33,18 @@ def build_operator(
     chip: Chip,
     flags: Sequence[str],
     find_header: Callable[[str], Path | None] | None = None,
+    left_out: Collection[str] = (),
 ) -> Path:
-    """`dtypes` has one entry for each input, and then for each output."""
+    """`dtypes` has one entry for each input, and then for each output.
+
+    An optional input that is `left_out` has no macros if the kernel tests for their absence.
+    """
     macros: dict[str, object] = {"TILEWRIGHT_OPERATOR_KERNEL": 1, "TILING_KEY_VAR": f"{key}ULL"}
     for parameter, dtype in zip(definition.inputs + definition.outputs, dtypes, strict=True):
         name, code = re.sub(r"\W", "_", parameter.name.upper()), wire.CODES[dtype]
+        tests_absence = rf"(!\s*defined\W+|#\s*ifndef\s+)(ORIG_)?DTYPE_{name}\b"
+        if parameter.name in left_out and re.search(tests_absence, code_of(source)):
+            continue
         macros |= {f"DTYPE_{name}": wire.CPP_TYPES[code], f"ORIG_DTYPE_{name}": code}
         macros[f"FORMAT_{name}"] = parameter.format
 

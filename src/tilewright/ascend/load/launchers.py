@@ -154,9 +154,9 @@ class OperatorLauncher(NativeLauncher):
         launches = []
         if tiled:
             flags = (*self.host.flags, *project.kernel_flags(call.chip, definition.name))
-            program = build_operator(
-                source, definition, self.column, tiled.key, call.chip, flags, project.find_header
-            )
+            left_out = [p.name for p, g in zip(definition.inputs, inputs, strict=True) if not g]
+            variant = self.column, tiled.key, call.chip, flags
+            program = build_operator(source, definition, *variant, project.find_header, left_out)
             parameters = zip(definition.inputs + definition.outputs, inputs + outputs, strict=True)
             arguments = [_argument(machine, parameter, group) for parameter, group in parameters]
             unsized = [

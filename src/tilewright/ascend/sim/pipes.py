@@ -65,6 +65,10 @@ class Pipes:
         self._signal(event.value[0], event)
         self._wait(event.value[1], event)
 
+    def complete_scalar_accesses(self) -> None:
+        """Nothing more is issued until the scalar pipe's own loads and stores have ended."""
+        self.clocks.wait(Pipe.S, self.clocks.signal(Pipe.S, len(self.log)))
+
     def release(self, pipe: Pipe) -> Release:
         """For the last event of the log, which `pipe` carries out."""
         now, stamp = len(self.log), self.clocks.complete[pipe].copy()

@@ -89,7 +89,7 @@ THREADS(PastGm) { y[I] = x[I + 200 * broken]; }  // past_gm
 THREADS(PastUb) { ub[I + broken] = 1; }  // past_ub
 THREADS(Wide) { if (I < 8) ((float2*)(y + broken))[I] = make_float2(1, 2); }  // pair_off_8_bytes
 THREADS(Stage) { if (I >= broken) ub[I] = x[I]; }
-THREADS(Drain) { y[I] = ub[I] + 1; }  // unwritten no_flag
+THREADS(Drain) { y[I] = ub[I] + 1; }  // unwritten no_flag scalar_store
 THREADS(Leave) {
     if (broken && I >= 100) return;
     asc_syncthreads();  // early_return
@@ -186,6 +186,11 @@ extern "C" __global__ __aicore__ void threads(GM_ADDR which, GM_ADDR input, GM_A
         DataCopy(tile, xs, kCount);
         if (!broken) SetFlag<HardEvent::MTE2_V>(0), WaitFlag<HardEvent::MTE2_V>(0);
         RUN(Drain, kCount);
+    }
+    if (is("scalar_store")) {
+        tile.SetValue(0, 1);
+        if (!broken) DataSyncBarrier<MemDsbT::UB>();
+        RUN(Drain, 1);
     }
     if (is("no_room")) {
         pipe.InitBuffer(large, (215 + broken) << 10);

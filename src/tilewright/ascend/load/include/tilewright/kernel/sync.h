@@ -126,7 +126,9 @@ private:
 
 // The simulated scalar pipe finishes each access before the next, and launches do not overlap.
 enum class MemDsbT { ALL, DDR, UB, SEQ };
-template <MemDsbT> void DataSyncBarrier() {}
+template <MemDsbT kMemory> void DataSyncBarrier(TILEWRIGHT_SITE) {
+    if (kMemory == MemDsbT::ALL || kMemory == MemDsbT::UB) Send("DataSyncBarrier", site);
+}
 inline void SetNextTaskStart() {}
 inline void WaitPreTaskEnd() {}
 

@@ -150,10 +150,12 @@ template <MemType kEarlier, MemType kLater> void LocalMemBar(TILEWRIGHT_SITE) {
 // The compiler's own names for UpdateMask.
 using vector_bool = AscendC::Reg::MaskReg;
 inline constexpr struct PostUpdate {} POST_UPDATE;
+inline constexpr struct AllLanes {} PAT_ALL;
 #define TILEWRIGHT_PLT(bits)                                                     \
     inline vector_bool plt_b##bits(uint32_t& count, PostUpdate, TILEWRIGHT_SITE) { \
         return AscendC::Reg::UpdateMask<uint##bits##_t>(count, site);            \
-    }
+    }                                                                            \
+    inline vector_bool pset_b##bits(AllLanes) { return AscendC::Reg::CreateMask<uint##bits##_t>(); }
 TILEWRIGHT_PLT(8)
 TILEWRIGHT_PLT(16)
 TILEWRIGHT_PLT(32)
