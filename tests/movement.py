@@ -109,6 +109,7 @@ EXAMPLES = {
     "repeat": same(lambda t, x: t.repeat(x, 2, 5, 1), (2, 3)),
     "unfold": same(lambda t, x: t.max(t.unfold(t.pad(x, (1, 1)), 1, 3, 2), -1), (3, 20)),
     "cat": same(lambda t, x, y: t.sum(t.cat([x, y, x * 2], 1), 1), (3, 4), (3, 2)),
+    "crop and wrap": same(lambda t, x: t.pad(x, (-1, 2), "circular"), (2, 3, 5)),
     "crop": same(lambda t, x: t.pad(x, (-1, 2), value=2.5), (3, 4)),
     **{f"pad {mode}": padding(mode) for mode in ("constant", "reflect", "replicate", "circular")},
     "positions": same(lambda t, x: x * t.arange(1, x.shape[1] + 1) / x.shape[0], (3, 20)),

@@ -115,6 +115,12 @@ def test_a_write_reaches_every_view_of_the_tensor():
     agrees(tw.from_torch(f), f, X)
 
 
+def test_a_write_does_not_grow_its_tensor_in_a_later_call():
+    op = tw.from_torch(lambda x, y: x.clone().add_(y), X, Y)
+    with pytest.raises(tw.Error, match="a result must fit the tensor it is written into"):
+        op(X[:1], Y)
+
+
 def test_a_module_is_called_with_its_weights_and_trains():
     module = torch.nn.Sequential(torch.nn.LayerNorm(6), torch.nn.PReLU())
     op = tw.from_torch(module, X)
@@ -145,6 +151,7 @@ def test_it_serves_inside_a_formula_on_arrays_and_after_pickling():
     ("function", "message"),
     [
         (lambda x: functional.linear(x, x), r"no aten.linear \(it needs aten.mm\)"),
+        (lambda x: x @ x.T, "no aten.matmul"),
         (lambda x: x.lgamma(), "no aten.lgamma"),
         (lambda x: x * 2 if x.sum() > 0 else x, "Python needs the value of a tensor"),
         (lambda x: x[x > 0], "a mask selects elements"),

@@ -19,7 +19,7 @@ ELEMENTWISE = """
 ACTIVATIONS = (
     "gelu silu mish softplus elu selu leaky_relu hardtanh hardsigmoid hardswish logsigmoid"
 )
-BINARY = "add sub rsub mul div fmod remainder floor_divide maximum fmin atan2 ge logical_xor"
+BINARY = "add sub rsub mul div fmod remainder floor_divide hypot maximum fmin atan2 ge logical_xor"
 
 
 def put(x, n, accumulate):
@@ -51,6 +51,11 @@ CALLS = {
         F.embedding(n.abs(), x[0, 0]),
     ),
     "put": lambda x, n: (put(x, n, True), put(x, n, False), F.one_hot(n.abs(), 5)),
+    "fill": lambda x, n: (x.index_fill(2, n[0], 5), x[0].diagonal_scatter(x[0, 0, :4].T, 0, 0, 1)),
+    "bicubic": lambda x, n: F.interpolate(x, (7, 4), mode="bicubic"),
+    "native": lambda x, n: torch.native_layer_norm(x, (6,), None, None, 0.1),
+    "signs": lambda x, n: (x.copysign(-0.0), x.round(decimals=2), n.lcm(n + 2), x.kthvalue(2)),
+    "groups": lambda x, n: torch.native_group_norm(x, None, None, 2, 4, 30, 2, 0.1),
     "softmax": lambda x, n: (x.log_softmax(1), F.nll_loss(x[0, 0, :4], n[0], ignore_index=-1)),
     "smoothed": lambda x, n: F.cross_entropy(x[0, 0, :4], n[0].abs(), label_smoothing=0.1),
     "norms": lambda x, n: (F.layer_norm(x, (5, 6), x[0, 0]), F.instance_norm(x), F.normalize(x)),

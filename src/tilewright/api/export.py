@@ -176,8 +176,9 @@ def _formula(op: Operator) -> str:
     if isinstance(source, Operator):
         return lead + _formula(source)
     try:
-        text = textwrap.dedent(inspect.getsource(source))
+        text = textwrap.dedent(inspect.getsource(getattr(source, "forward", source)))
     except (OSError, TypeError):
         text = ""
-    start = re.search(rf"^def {re.escape(source.__name__)}\b", text, re.MULTILINE)
+    name = getattr(source, "__name__", "forward")
+    start = re.search(rf"^def {re.escape(name)}\b", text, re.MULTILINE)
     return lead + (text[start.start() :].rstrip() if start else str(op._graph))

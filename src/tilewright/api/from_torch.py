@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map
 
 from tilewright.api.operator import Operator
 from tilewright.aten.formula import TorchFormula
@@ -18,6 +19,7 @@ from tilewright.call.formulas import Formula
 from tilewright.call.signature import Arguments, Signature
 from tilewright.errors import ArgumentTypeError
 from tilewright.ir.attributes import REQUIRED
+from tilewright.ir.dtypes import as_dtype
 from tilewright.lang.trace import source_of
 
 
@@ -29,7 +31,7 @@ class TorchSignature(Signature):
     weights: Callable[[], Mapping[str, Any]] = dict
 
     def tensors_first(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], weights: Mapping[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         named = dict(kwargs)
         passed = [
@@ -43,15 +45,15 @@ class TorchSignature(Signature):
                 )
             args, named = (), named | dict(zip(self.order, args, strict=False))
         rest = self.inputs[len(args) :]
-        named = {
-            n: w for n, w in self.weights().items() if n in self.input_names[len(args) :]
-        } | named
+        named = {n: w for n, w in weights.items() if n in self.input_names[len(args) :]} | named
         if all(each.name in named or each.optional for each in rest):  # by position is fastest
             args = (*args, *(named.pop(each.name, None) for each in rest))
         return tuple(args), named
 
     def sort(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
-        return super().sort(*self.tensors_first(args, kwargs))
+        """For the simulator, `check` and exports, where no gradient is recorded."""
+        weights = {name: each.detach() for name, each in self.weights().items()}
+        return super().sort(*self.tensors_first(args, kwargs, weights))
 
 
 class TorchOperator(Operator):
@@ -59,7 +61,7 @@ class TorchOperator(Operator):
         signature = self._formula.signature
         if len(args) != len(signature.inputs) or self._is_reordered:
             assert isinstance(signature, TorchSignature)
-            args, kwargs = signature.tensors_first(args, kwargs)
+            args, kwargs = signature.tensors_first(args, kwargs, signature.weights())
         return super().__call__(*args, **kwargs)
 
     _is_reordered = False  # whether an attribute stands before a tensor
@@ -98,7 +100,7 @@ def from_torch(function: Callable[..., Any], /, *examples: Any, **attributes: An
     )
     plain, order = formula.signature, tuple(each.name for each in own)
     signature = TorchSignature(name, plain.inputs, (), plain.attributes, order, weights)
-    recipe = functools.partial(from_torch, **attributes), (function, *examples)
+    recipe = functools.partial(_remake, tree_map(_outline, (examples, attributes))), (function,)
     made = TorchOperator(replace(formula, signature=signature), recipe)
     made.__doc__, made.__module__ = function.__doc__, getattr(function, "__module__", None) or ""
     made._is_reordered = order[: len(plain.inputs)] != plain.input_names
@@ -106,6 +108,18 @@ def from_torch(function: Callable[..., Any], /, *examples: Any, **attributes: An
     if examples and all(each.name in given or each.default is not REQUIRED for each in own):
         made._graph = made._formula.graph_for(signature.sort((), given))
     return made
+
+
+def _remake(call: tuple[Sequence[Any], Mapping[str, Any]], function: Any) -> Operator:
+    return from_torch(function, *call[0], **call[1])
+
+
+def _outline(example: Any) -> Any:
+    """Without its elements, which the operator must not keep alive."""
+    if not is_tensors(example):
+        return example
+    dtype = getattr(torch, as_dtype(example.dtype).name)
+    return torch.empty(tuple(example.shape), dtype=dtype, device="meta")
 
 
 def _identifier(name: str) -> str:

@@ -17,7 +17,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from tilewright import lang
-from tilewright.aten.interpreter import Interpreter
+from tilewright.aten.interpreter import Interpreter, Refusal
 from tilewright.aten.numbers import Number
 from tilewright.aten.parameters import Parameter
 from tilewright.aten.stand_ins import StandIn, as_tensor, dtype_of, held_as
@@ -105,6 +105,9 @@ def _tracing(record: Recorder) -> Iterator[None]:
             torch.autograd.forward_ad._set_fwd_grad_enabled(True),
         ):
             yield
+    except Refusal as refusal:
+        assert refusal.__cause__ is not None
+        raise refusal.__cause__.with_traceback(refusal.__traceback__) from None
     finally:
         recorder.active.reset(token)
 
@@ -140,8 +143,8 @@ def _results(returned: Any) -> Any:
         return tuple(map(_results, returned))
     if not isinstance(returned, StandIn):
         raise FormulaError(
-            f"the function returns a {type(returned).__name__} that is not computed in it",
-            "return a tensor, or a tuple of tensors",
+            f"a result of the function is a {type(returned).__name__}",
+            "return a tensor that is computed in it, or a tuple of those",
         )
     return lang.cast(as_tensor(returned.value), dtype_of(returned))
 

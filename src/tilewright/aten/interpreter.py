@@ -15,6 +15,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from tilewright import lang
 from tilewright.aten import rules
 from tilewright.aten.numbers import SYMBOLIC, Loans
 from tilewright.aten.rules.table import Operands, Rule
@@ -38,6 +39,10 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 Arguments = dict[str, Any]  # every parameter of an operation's schema, in order
 
 
+class Refusal(Exception):
+    """Carries a TypeError, such as a `FormulaError`, which PyTorch's `@` and `+` would swallow."""
+
+
 class Interpreter(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -50,12 +55,21 @@ class Interpreter(TorchDispatchMode):
         return False  # which would import all of torch.compile
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        try:
+            return self._dispatch(op, args, kwargs or {})
+        except TypeError as error:
+            raise Refusal from error
+
+    def _dispatch(self, op: Any, args: Any, kwargs: Arguments) -> Any:
         name = op.overloadpacket.__name__
         if name in QUESTIONS and isinstance(args[0], StandIn):
-            return args[0].describe(name)
+            answer = args[0].describe(name)
+            return answer[args[1]] if isinstance(answer, list) and args[1:] else answer
+        if name == "_assert_tensor_metadata":  # torch.export's note of a dtype that it saw
+            return None
         if name == "lift_fresh":  # the end of torch.tensor(...)
             return self._literal(args[0])
-        arguments = self.loans.restore(_by_name(op, args, kwargs or {}))
+        arguments = self.loans.restore(_by_name(op, args, kwargs))
         arguments = tree_map(self._adopted, arguments)
         if not self._open:
             self.calls.append(f"{op}{tree_map(_hint, arguments)}")
@@ -144,6 +158,9 @@ class Interpreter(TorchDispatchMode):
         for target, shape, result in zip(targets, before, tree_leaves(results), strict=True):
             if result.meta.shape != shape or torch.Tag.inplace_view in op.tags:
                 raise self._lacking(op)
+            if sum(isinstance(each, StandIn) for each in tree_leaves(arguments)) > 1:
+                for own, given in zip(target.value.shape, result.value.shape, strict=True):
+                    lang.require(own == given, "a result must fit the tensor it is written into")
             is_converted = result.dtype != target.dtype
             target.write(
                 rounded_to(result.value, dtype_of(target)) if is_converted else result.value

@@ -107,8 +107,9 @@ def _padded(x: Node, along: Move, before: SizeLike, after: SizeLike, mode: str, 
             return []
         if mode == "constant":
             return [movement.filled_like(x, along, length, fill)]
-        if mode == "circular":
-            return [movement.narrow(x, along, 0 if at_end else size - length, length)]
+        if mode == "circular":  # as in PyTorch, it wraps round what is left after cropping
+            start = 0 if at_end else movement.size_of(kept, along.axis) - length
+            return [movement.narrow(kept, along, start, length)]
         if mode == "reflect":
             inside = movement.narrow(x, along, size - 1 - length if at_end else 1, length)
             return [movement.build(Op.FLIP, along, [inside])]

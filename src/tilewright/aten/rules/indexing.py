@@ -30,12 +30,23 @@ def scatter(x: Expr, dim: int, index: Expr, src: Operand, *, reduce: str | None 
 
 
 def _spread(index: Expr, dim: int, like: Expr) -> Expr:
+    if not like.ndim:
+        return index
     return lang.expand(laid_along(lang.flatten(index), dim, like.ndim), like.shape)
 
 
 @rule("index_copy")
 def index_copy(x: Expr, dim: int, index: Expr, source: Expr) -> Expr:
     return lang.scatter(x, dim, _spread(index, dim, source), source)
+
+
+@rule("index_fill")
+def index_fill(x: Expr, dim: int, index: Expr, value: Operand, *, result: DType) -> Expr:
+    size = x.shape[dim] if x.ndim else 1
+    index = lang.flatten(lang.where(index < 0, index + size, index))
+    hit = lang.scatter(lang.zeros(size, dtype="int32"), 0, index, 1)
+    hit = laid_along(hit, dim, x.ndim) if x.ndim else hit[0]
+    return lang.where(hit, rounded_to(value, result), x)
 
 
 @rule("index_reduce")

@@ -64,6 +64,14 @@ def group_norm(x: Expr, count: Any, weight: Any, bias: Any, eps: Operand, cudnn:
     return lang.reshape(_affine(_standardised(groups, (2, 3), eps), weight, bias), x.shape)
 
 
+@rule("native_group_norm")
+def native_group_norm(x: Expr, weight: Any, bias: Any, *rest: Any) -> tuple[Expr, Expr, Expr]:
+    *_sizes, count, eps = rest
+    groups = lang.reshape(x, (x.shape[0], count, math.prod(x.shape[1:]) // count))
+    rstd = lang.rsqrt(lang.var(groups, 2, correction=0) + eps)
+    return group_norm(x, count, weight, bias, eps, False), lang.mean(groups, 2), rstd
+
+
 def _channel_norm(axes: Any) -> Any:
     def function(x: Expr, *rest: Any) -> Any:
         *vectors, uses_input, _momentum, eps, _cudnn = rest

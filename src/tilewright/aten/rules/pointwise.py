@@ -43,6 +43,7 @@ for _names, _function in {
     "bitwise_right_shift __rshift__": operator.rshift,
     "sgn": lang.sign,
     "round.default": lang.round,
+    "lcm": lambda a, b: abs(a // lang.gcd(a, b) * b),
     "clamp": lang.clamp,
     "clamp_min": lambda x, low: lang.clamp(x, low),
     "clamp_max": lambda x, high: lang.clamp(x, None, high),
@@ -123,6 +124,33 @@ def fmod(a: Expr, b: Any, *, result: DType) -> Expr:
     if dtypes.is_float(result):
         return lang.where(a < 0, -(-a % abs(b)), a % abs(b))
     return lang.where((a % b != 0) & ((a < 0) != (b < 0)), a % b - b, a % b)
+
+
+@arithmetic("round.decimals")
+def round_to(x: Expr, *, decimals: int) -> Expr:
+    unit = 10.0 ** abs(decimals)
+    return lang.round(x * unit) / unit if decimals >= 0 else lang.round(x / unit) * unit
+
+
+@as_given("signbit")
+def signbit(x: Operand) -> Any:
+    """The reciprocal tells -0 from 0. NaN counts as positive."""
+    x = x if isinstance(x, Expr) else lang.cast(x, "float32")
+    return (x < 0) | ((x == 0) & (1.0 / x < 0))
+
+
+@arithmetic("copysign")
+def copysign(x: Expr, model: Operand) -> Expr:
+    return lang.where(signbit(model), -abs(x), abs(x))
+
+
+@arithmetic("hypot")
+def hypot(a: Expr, b: Expr) -> Expr:
+    """Scaled by the larger side, so that no square overflows."""
+    large, small = lang.maximum(abs(a), abs(b)), lang.minimum(abs(a), abs(b))
+    ratio = small / lang.where(large == 0, 1, large)
+    is_infinite = (abs(a) == math.inf) | (abs(b) == math.inf)
+    return lang.where(is_infinite, math.inf, large * lang.sqrt(1 + ratio * ratio))
 
 
 @arithmetic("asinh")

@@ -5,6 +5,7 @@ from typing import Any
 
 from tilewright import lang
 from tilewright.aten.rules.table import Operands, rule
+from tilewright.aten.rules.views import along
 from tilewright.lang.expr import Expr, Operand
 
 for _names, _function in {
@@ -63,6 +64,12 @@ def var_mean(x: Expr, dim: Any, *, correction: Operand | None, keepdim: bool) ->
 @rule("linalg_vector_norm", Operands.CONVERTED)
 def vector_norm(x: Expr, order: Operand, dim: Any, keepdim: bool) -> Expr:
     return lang.norm(x, order, dim, keepdim)
+
+
+@rule("kthvalue.default")
+def kthvalue(x: Expr, k: Any, dim: int, keepdim: bool) -> Any:
+    last = slice(k - 1, k) if keepdim else k - 1
+    return [along(each, dim, last) if x.ndim else each for each in lang.topk(x, k, dim, False)]
 
 
 @rule("sort.default")
