@@ -12,6 +12,6 @@ def group_norm(x, gamma, beta, *, num_groups, epsilon=1e-5):
     by_group = num_groups, channels // num_groups
     groups = lang.reshape(x, (batch, *by_group, math.prod(rest)))
     gamma, beta = (lang.reshape(each, (*by_group, 1)) for each in (gamma, beta))
-    centred = groups - lang.mean(groups, (2, 3), True)
-    rstd = lang.rsqrt(lang.mean(centred * centred, (2, 3), True) + epsilon)
-    return lang.reshape(centred * rstd * gamma + beta, x.shape)
+    mean = lang.mean(groups, (2, 3), True)
+    scale = lang.rsqrt(lang.mean((groups - mean) ** 2, (2, 3), True) + epsilon) * gamma
+    return lang.reshape(groups * scale + (beta - mean * scale), x.shape)

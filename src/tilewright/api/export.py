@@ -93,6 +93,7 @@ def _declare(
         match = match_formula(op._formula, prototype, like)
         signature, versions = prescribed_formula(op._formula, match, like, chip, broadcast)
     elif isinstance(op, Operator):
+        like = op._like if like is None else like
         signature, versions = formula_versions(op._formula, like, chip, broadcast)
     else:
         signature, versions = kernel_versions(op, like, chip)

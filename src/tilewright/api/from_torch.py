@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from tilewright.api.operator import Operator
 from tilewright.aten.formula import TorchFormula
@@ -107,11 +107,17 @@ def from_torch(function: Callable[..., Any], /, *examples: Any, **attributes: An
     given = {each.name: each.example for each in own if each.example is not REQUIRED}
     if examples and all(each.name in given or each.default is not REQUIRED for each in own):
         made._graph = made._formula.graph_for(signature.sort((), given))
+        if made._graph.rank_requirements or len({each.dtype for each in _tensors(given)}) > 1:
+            made._like = [[tree_map(_outline, given)]]
     return made
 
 
 def _remake(call: tuple[Sequence[Any], Mapping[str, Any]], function: Any) -> Operator:
     return from_torch(function, *call[0], **call[1])
+
+
+def _tensors(given: Any) -> list[Any]:
+    return [each for each in tree_leaves(given) if is_tensors(each)]
 
 
 def _outline(example: Any) -> Any:

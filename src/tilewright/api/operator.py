@@ -35,6 +35,7 @@ class Operator:
         self._formula, self._recipe, self._over_lists = formula, recipe, formula.over_lists
         self._named_gradient: Operator | None = None
         self._gradient: Operator | None = None
+        self._like: Sequence[Any] | None = None  # the example calls of an export that names none
         self._token = token_for(self)
 
     @functools.cached_property

@@ -67,18 +67,21 @@ class WorkRequest(NamedTuple):
 def plan_work(request: WorkRequest) -> CpuWork:
     parts, tensors, alone = schedule_call(request.roots, request.inputs, request.outs)
     launches, in_place = [], set[int]()
+    # A product that two stages recompute must round alike in both, if one of them reduces or sorts
+    # it: x - max(x) has to reach 0.
+    only_maps = all(isinstance(part, StageWork) and not part.loops.reduced for part in parts)
     for part in parts:
         if isinstance(part, LineWork):
             launches.append(plan_lines(part, request.machine))
         else:
-            launches += _plan_stage(request, part, alone or len(parts) == 1)
+            launches += _plan_stage(request, part, only_maps or len(parts) == 1)
             in_place |= {
                 write.tensor for write in part.stage.writes if alone and not write.per_group
             }
     return CpuWork(tuple(launches), tensors, frozenset(in_place))
 
 
-def _plan_stage(request: WorkRequest, work: StageWork, alone: bool) -> list[CpuLaunch]:
+def _plan_stage(request: WorkRequest, work: StageWork, contracts: bool) -> list[CpuLaunch]:
     stage, (roots, used, kept, reduced, by_rows), regions = work
     pattern = Pattern.ROWS if by_rows else Pattern.COLUMNS if reduced else Pattern.ELEMENTWISE
     transposed, kept = ((), kept) if reduced else _across(regions[: -len(roots)], kept)
@@ -109,7 +112,7 @@ def _plan_stage(request: WorkRequest, work: StageWork, alone: bool) -> list[CpuL
         streams=streams,
         mixes=streams and len(reads) == 1 and not transposed and request.machine.mixes_stores,
         overlaps=streams and stays_cached,
-        contracts=alone,  # a product that two stages recompute must round alike in both
+        contracts=contracts,
         carries=stays_cached
         and len(reduced) == 1
         and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,

@@ -61,7 +61,12 @@ def group_norm(x: Expr, count: Any, weight: Any, bias: Any, eps: Operand, cudnn:
     by_group = count, channels // count
     weight, bias = (v if v is None else lang.reshape(v, (*by_group, 1)) for v in (weight, bias))
     groups = lang.reshape(x, (batch, *by_group, math.prod(rest)))
-    return lang.reshape(_affine(_standardised(groups, (2, 3), eps), weight, bias), x.shape)
+    if weight is None:
+        return lang.reshape(_affine(_standardised(groups, (2, 3), eps), None, bias), x.shape)
+    # One scale and one shift for each channel, as in PyTorch, where infinities meet in this order.
+    mean = lang.mean(groups, (2, 3), True)
+    scale = lang.rsqrt(lang.mean((groups - mean) ** 2, (2, 3), True) + eps) * weight
+    return lang.reshape(groups * scale + _affine(-mean, scale, bias), x.shape)
 
 
 @rule("native_group_norm")
