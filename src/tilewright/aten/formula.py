@@ -106,8 +106,7 @@ def _tracing(record: Recorder) -> Iterator[None]:
         ):
             yield
     except Refusal as refusal:
-        assert refusal.__cause__ is not None
-        raise refusal.__cause__.with_traceback(refusal.__traceback__) from None
+        raise refusal.args[0].with_traceback(refusal.__traceback__) from None
     finally:
         recorder.active.reset(token)
 

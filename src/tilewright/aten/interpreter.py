@@ -58,7 +58,7 @@ class Interpreter(TorchDispatchMode):
         try:
             return self._dispatch(op, args, kwargs or {})
         except TypeError as error:
-            raise Refusal from error
+            raise Refusal(error) from None
 
     def _dispatch(self, op: Any, args: Any, kwargs: Arguments) -> Any:
         name = op.overloadpacket.__name__
