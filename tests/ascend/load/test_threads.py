@@ -14,7 +14,7 @@ import tilewright as tw
 SOURCE = Path(__file__).parent / "kernels" / "threads.cpp"
 LINES = SOURCE.read_text().splitlines()
 X = np.arange(256, dtype=np.float32)
-ON_TWO_CORES = ("strided", "atomics", "two_cores", "endless_poll", "stale_line")
+ON_TWO_CORES = ("strided", "atomics", "scalar_atomics", "two_cores", "endless_poll", "stale_line")
 
 
 @cache
@@ -55,6 +55,7 @@ def shuffled():
         ("atomics", np.pad([2 * X.sum(), -512, 255, -255, 1024], (0, 251))),
         ("quads", X.reshape(64, 4)[::-1].ravel()),
         ("bound_queue", X + 1),
+        ("scalar_atomics", np.pad([4, 4], (0, 254))),
         ("chain", np.ones(256)),
         ("halves", np.rint(X / 4)),
         ("no_barrier", X[::-1]),

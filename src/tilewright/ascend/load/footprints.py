@@ -33,6 +33,8 @@ Locate = Callable[[Sequence[int]], Site | None]
 def name_of(kind: int) -> str:
     if kind & _THREAD:
         return "a thread"
+    if kind & ATOMIC:
+        return "an atomic"
     return _NAMES[kind & (WRITES | _RAW | _UNCACHED)]
 
 
@@ -66,6 +68,7 @@ def read(places: Places, locate: Locate, site: Site, tokens: list[bytes]) -> Ite
             is_junk=bool(kind & _JUNK),
             is_cached=not kind & _UNCACHED,
             before=before,
+            is_atomic=bool(kind & ATOMIC),
         )
 
 

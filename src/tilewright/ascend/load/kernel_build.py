@@ -40,13 +40,14 @@ def build_operator(
     An optional input that is `left_out` has no macros if the kernel tests for their absence.
     """
     macros: dict[str, object] = {"TILEWRIGHT_OPERATOR_KERNEL": 1, "TILING_KEY_VAR": f"{key}ULL"}
+    prelude = f"{PLACEHOLDER}\n"  # it follows our headers, where FORMAT_MAX is no input's format
     for parameter, dtype in zip(definition.inputs + definition.outputs, dtypes, strict=True):
         name, code = re.sub(r"\W", "_", parameter.name.upper()), wire.CODES[dtype]
         tests_absence = rf"(!\s*defined\W+|#\s*ifndef\s+)(ORIG_)?DTYPE_{name}\b"
         if parameter.name in left_out and re.search(tests_absence, code_of(source)):
             continue
-        macros |= {f"DTYPE_{name}": wire.CPP_TYPES[code], f"ORIG_DTYPE_{name}": code}
-        macros[f"FORMAT_{name}"] = parameter.format
+        facts = {"DTYPE": wire.CPP_TYPES[code], "ORIG_DTYPE": code, "FORMAT": parameter.format}
+        prelude += "".join(f"#define {fact}_{name} {value}\n" for fact, value in facts.items())
 
     def no_kernel(reason: str) -> TilingError:
         return TilingError(
@@ -81,7 +82,7 @@ def build_operator(
         return rewrite.renamed(text, declarations, _OWN_NAME), scope + _OWN_NAME, entry.site
 
     variant = _struct_facts(definition)
-    unit = _entry_unit(source, f"{PLACEHOLDER}\n", macros, choose, variant, chip, flags)
+    unit = _entry_unit(source, prelude, macros, choose, variant, chip, flags)
     try:
         return build_program([unit._replace(find_header=find_header), *chip_units(chip)], "kernel")
     except CompileError as error:

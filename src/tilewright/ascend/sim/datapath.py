@@ -23,7 +23,7 @@ from tilewright.ascend.sim.core import Core, Shortcut
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_memory import GlobalMemory
-from tilewright.ascend.sim.global_tensor import Access
+from tilewright.ascend.sim.global_tensor import ATOMIC, Access
 from tilewright.ascend.sim.local_memory import LocalMemory, Source
 from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.overlaps import check_overlap
@@ -48,6 +48,7 @@ class Footprint(NamedTuple):
     is_junk: bool  # whether what they read or wrote is unwritten data
     is_cached: bool
     before: Contents  # what a write to GM has replaced
+    is_atomic: bool = False
 
 
 class CheckedDatapath:
@@ -78,7 +79,7 @@ class CheckedDatapath:
 
     def touch(self, footprint: Footprint) -> None:
         """Check and record accesses whose bytes, and their shadow, have moved already."""
-        name, site, view, where, times, writes, is_junk, is_cached, before = footprint
+        name, site, view, where, times, writes, is_junk, is_cached, before, is_atomic = footprint
         core, owner, work = self.core, view.owner, GetValue.work(view)
         align = view.dtype.itemsize
         cycles = times * (work.cycles + ISSUE_CYCLES) - ISSUE_CYCLES
@@ -90,7 +91,7 @@ class CheckedDatapath:
             region: Any = self.local.region(view, where)
             self.local.touch(owner, region, align, writes, is_junk, self._origin)
         else:
-            region, access = Region(view, where), self._access(writes)
+            region, access = Region(view, where), self._access(writes, ATOMIC * is_atomic)
             self._check_scalar_alignment(view, align)
             if not writes:
                 self._global.order_read(core, owner, region, access, times)

@@ -16,6 +16,8 @@ from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.regions import POISON
 from tilewright.ir.dtypes import Array
 
+ATOMIC = "an atomic"  # the mode of an access that a thread or the scalar pipe makes atomically
+
 
 class Role(Enum):
     INPUT = auto()

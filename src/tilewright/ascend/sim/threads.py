@@ -21,7 +21,7 @@ from tilewright.ascend.sim.datapath import Footprint
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_memory import GlobalMemory, distinct
-from tilewright.ascend.sim.global_tensor import Access, GlobalTensor
+from tilewright.ascend.sim.global_tensor import ATOMIC, Access, GlobalTensor
 from tilewright.ascend.sim.local_memory import LocalMemory
 from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.polling import NOT_KEPT
@@ -140,7 +140,7 @@ class ThreadUnit:
         core.log_waits()
 
     def _access(self, requests: Requests) -> Access:
-        core, atomic = self.core, "a thread's atomic" * requests.is_atomic
+        core, atomic = self.core, ATOMIC * requests.is_atomic
         return Access(core.index, Pipe.V, len(core.log), requests.name, requests.site, atomic)
 
     def _write(

@@ -151,6 +151,7 @@ extern "C" __global__ __aicore__ void threads(GM_ADDR which, GM_ADDR input, GM_A
     if (is("halves")) RUN(Halves, kCount);
     if (is("limits")) PutLimits<half>(y), PutLimits<bfloat16_t>(y + 7), PutLimits<float>(y + 14);
     if (is("columns")) RUN(Columns, kCount);
+    if (is("scalar_atomics")) AtomicAdd(y, 2), AtomicMax(y + 1, 3 + GetBlockIdx());
     if (is("quads")) RUN(Quads, 64);
     if (is("bound_queue")) {
         TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> queue;

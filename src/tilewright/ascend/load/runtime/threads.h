@@ -238,13 +238,17 @@ void DropCache() {
 // The user's line is a few calls up, through the functions of simt/atomics.h.
 void NoteAtomic(const void* address, size_t size, Access access) {
     if (!gm.Holds(address)) return;
-    Thread& thread = CallingThread();
-    NoteStack(thread, __builtin_frame_address(0));
-    const auto caller = [&](int up) { return thread.stack[std::max(0, thread.depth - 1 - up)]; };
-    const int up = access == Access::kLoad ? 2 : 3;
+    auto* frame = static_cast<const void* const*>(__builtin_frame_address(0));
+    const auto outer = [](const void* const* inner) { return (const void* const*)inner[0]; };
+    for (int up = access == Access::kLoad ? 2 : 3; up--;) frame = outer(frame);
+    const Source source{frame[1], intptr_t(outer(frame)[1])};
     const int kind = kAtomic | kUncached | (access == Access::kLoad ? 0 : kWrites);
-    Touch((char*)address, size, kind, size > 8 ? 1 : size, {caller(up), intptr_t(caller(up + 1))},
-          access == Access::kUpdate);
+    const bool keepsJunk = access == Access::kUpdate;
+    char* const data = (char*)address;
+    if (block) return Touch(data, size, kind, size > 8 ? 1 : size, source, keepsJunk);
+    EnsureShared(data), HandOver();  // the scalar pipe has atomics too
+    const bool isJunk = keepsJunk && IsJunk(data + gm.bytes, size, false);
+    TouchRaw(data, size, kind | (isJunk ? kJunk : 0), size, source);
 }
 
 void* UbArray(int key, const char* name, int64_t bytes, Site site) {

@@ -75,3 +75,18 @@ TILEWRIGHT_ALIASES(WarpShflXorSync, asc_shfl_xor, WarpActiveMask, asc_activemask
 TILEWRIGHT_ALIAS(WarpReduceMaxSync, asc_reduce_max) TILEWRIGHT_ALIAS(WarpReduceMinSync, asc_reduce_min)
 
 }  // namespace AscendC::Simt
+
+// The scalar pipe's atomics on GM. They go past its cache.
+namespace AscendC {
+
+#define TILEWRIGHT_SCALAR_ATOMIC(Name, name)                                \
+    template <class T, class... Values> T Name(T* address, Values... values) { \
+        return asc_atomic_##name(address, values...);                       \
+    }
+TILEWRIGHT_SCALAR_ATOMIC(AtomicAdd, add)
+TILEWRIGHT_SCALAR_ATOMIC(AtomicMax, max)
+TILEWRIGHT_SCALAR_ATOMIC(AtomicMin, min)
+TILEWRIGHT_SCALAR_ATOMIC(AtomicCas, cas)
+TILEWRIGHT_SCALAR_ATOMIC(AtomicExch, exch)
+
+}  // namespace AscendC
