@@ -80,6 +80,10 @@ def _sliced(x: Node, along: Move, part: slice) -> Node:
     size, step = size_of(x, along.axis), 1 if part.step is None else part.step
     if part == slice(None):
         return x
+    first = 0 if part.start is None else part.start
+    if part.stop is None and isinstance(step, int) and isinstance(first, int) and 0 <= first < step:
+        # With no clamp, symbolic sizes show that x[::2] and x[1::2] are halves of an even axis.
+        return movement.narrow(x, along, first, (size + (step - 1 - first)) // step, step)
     bounds = [None if each is None else _wrapped(each, size) for each in (part.start, part.stop)]
     if isinstance(step, int) and step < 0:  # as in NumPy; PyTorch has no such slices
         x, step = movement.build(Op.FLIP, along, [x]), -step

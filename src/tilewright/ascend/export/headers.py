@@ -70,6 +70,8 @@ _WINDOWS = Header(
         weighing.WeighTake,
         weighing.WeighTile,
         tile_search.EstimateCycles,
+        tile_search.Choice,
+        tile_search.SearchSizes,
         tile_search.SearchTile,
     ),
 )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tilewright.ascend.lower.views.cases import Case
 from tilewright.ascend.lower.views.plans import Plan, Planner
-from tilewright.ascend.lower.views.table import MAX_EXTENTS, WINDOW_WORDS
+from tilewright.ascend.lower.views.table import INNER, MAX_EXTENTS, WINDOW_WORDS
 from tilewright.ascend.lower.views.work import Task, TaskWork
 from tilewright.ascend.lower.work import Work
 from tilewright.ascend.program.flow import MAX_ARRAY
@@ -39,9 +39,9 @@ class Design:
                 f"{self.planner.graph.name} takes {self.record_count} passes over memory, more "
                 "than an AI Core kernel's tiling data can describe; split it into several operators"
             )
-        if any(sum(n != 1 for n in task.shape) >= MAX_EXTENTS for task in self.tasks):
+        if any(sum(n != 1 for n in task.shape) >= INNER for task in self.tasks):
             raise UnsupportedError(
-                f"a value in {self.planner.graph.name} has more than {MAX_EXTENTS - 1} axes; "
+                f"a value in {self.planner.graph.name} has more than {int(INNER) - 1} axes; "
                 "merge some with reshape"
             )
 

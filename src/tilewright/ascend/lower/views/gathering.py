@@ -11,14 +11,17 @@ from dataclasses import dataclass
 from tilewright import kernel as k
 from tilewright.ascend.isa.instructions.copies import MAX_RUNS
 from tilewright.ascend.lower.buffers import buffer
-from tilewright.ascend.lower.constants import BLOCK_BYTES, WORD_BYTES
+from tilewright.ascend.lower.constants import WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.views.spans import Matrix, Spans
+from tilewright.ascend.lower.views.table import INNER
 from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
 from tilewright.ir.dtypes import DType
 
 MAX_COPY_RUNS = constant("MAX_COPY_RUNS", MAX_RUNS, "of one DataCopyPad")
+_FRACTION_BITS = constant("FRACTION_BITS", 20, "of a reciprocal in fixed point")
+_FRACTION = constant("FIXED_ONE", 1 << _FRACTION_BITS, "1 in that form")
 
 
 def gathered_bytes(dtype: DType) -> int:
@@ -77,27 +80,41 @@ class Gathering:
                 ends = room[line * spans.pitch], source[lowest + line * spans.apart]
                 k.DataCopyPad(*map(movable, ends), params, k.DataCopyPadExtParams())
 
-    def widened(self, room: k.Tensor, spans: Spans) -> k.Tensor:
-        """What Gather reads, once `widen` has run."""
+    def widened(self, room: k.Tensor, length: k.Scalar) -> k.Tensor:
+        """What Gather reads, once `widen` has run on so many elements, in whole blocks."""
         if room.dtype.itemsize > 1:
             return room
-        return room[k.align_up(spans.length, BLOCK_BYTES)].ReinterpretCast(k.float16)
+        return room[length].ReinterpretCast(k.float16)
 
-    def widen(self, room: k.Tensor, spans: Spans) -> None:
+    def widen(self, room: k.Tensor, length: k.Scalar) -> None:
         if room.dtype.itemsize == 1:
-            halves, loaded = self.widened(room, spans), room.ReinterpretCast(k.uint8)
-            k.Cast(halves, loaded, k.RoundMode.CAST_NONE, spans.length)
+            halves, loaded = self.widened(room, length), room.ReinterpretCast(k.uint8)
+            k.Cast(halves, loaded, k.RoundMode.CAST_NONE, length)
 
     @kernel_function
     def Ramp(
-        self, words: k.Tensor, first: k.Number, rowStep: k.Number, columnStep: k.Number
+        self,
+        words: k.Tensor,
+        first: k.Number,
+        rowStep: k.Number,
+        columnStep: k.Number,
+        jump: k.Number = 0,
     ) -> None:
-        """Fill a tile with first + row * rowStep + column * columnStep. Padding repeats a value."""
+        """Fill a tile with first + row * rowStep + column * columnStep. Padding repeats a value.
+        After each whole extent INNER, the values rise by `jump` more."""
         members, pitch = self.core.members, self.core.stage.pitch
         k.CreateVecIndex(words, 0, pitch)
         with k.when(members.columns < pitch):
             k.Mins(words, words, members.columns - 1, pitch)
-        with k.when(columnStep != 1):
+        with k.when(jump != 0):
+            k.comment("Divide by multiplying, which is exact for so short a row and extent.")
+            spare, inner = self.scratch()[1], self.core.stage.extents[INNER]
+            k.Muls(spare, words, k.ceil_div(_FRACTION, inner), pitch)
+            k.ShiftRight(spare, spare, _FRACTION_BITS, pitch)
+            k.Muls(spare, spare, jump, pitch)
+            k.Muls(words, words, columnStep, pitch)
+            k.Add(words, words, spare, pitch)
+        with k.else_when(columnStep != 1):
             k.Muls(words, words, columnStep, pitch)
         k.Adds(words, words, first, pitch)
         filled = k.var("filled", 1)

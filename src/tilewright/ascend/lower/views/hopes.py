@@ -58,7 +58,8 @@ def find(
         except ShapeError:  # the formula needs one of these sizes to be broadcast
             return hopes[:consistent]
         consistent = len(hopes)
-        for difference in (*_required_differences(listener.checks), *listener.differences):
+        required = list(_required_differences(listener.checks))
+        for difference in (*required, *listener.differences, *_remainders(required)):
             hopes += _solved(reduce(_replaced, hopes[consistent:], difference), list(inputs))
         if len(hopes) == consistent:
             return hopes
@@ -94,6 +95,13 @@ def _required_differences(conditions: Iterable[Size]) -> Iterator[Size]:
             tested = atom.operands[0].atom if atom.op is Op.WHERE else atom
             if tested is not None and tested.op is Op.EQ:
                 yield tested.operands[0] - tested.operands[1]
+
+
+def _remainders(differences: Iterable[Size]) -> Iterator[Size]:
+    """A quotient in a reshape is usually exact."""
+    for atom in (atom for difference in differences for atom in _atoms(difference)):
+        if atom.op is Op.FLOOR_DIVIDE:
+            yield atom.operands[0] - atom.operands[1] * _alone(atom)
 
 
 def _solved(difference: Size, names: list[str]) -> list[Hope]:

@@ -177,13 +177,13 @@ class HostTiling:
     ) -> None:
         axes = [axis for axis, size in enumerate(task.shape) if size != 1][::-1]
         record.extentNum, record.windowNum = len(axes), len(task.windows)
-        record.firstWindow = first * table.WINDOW_WORDS
+        record.firstWindow = table.start_of(first)
         for extent, axis in enumerate(axes):
             record.extents[extent] = values.of(task.shape[axis])
             if task.marks[axis] != 0:
                 record.isReduced[extent] = values.holds(task.marks[axis])
         for slot, window in enumerate(task.windows):
-            entry = Entry(self._tiling.windows, (first + slot) * table.WINDOW_WORDS)
+            entry = Entry(self._tiling.windows, table.start_of(first + slot))
             if window.tensor in starts:
                 start = starts[window.tensor] // window.dtype.itemsize
                 entry[table.OFFSET] = start + values.of(window.offset)
@@ -191,7 +191,7 @@ class HostTiling:
                 entry[table.OFFSET] = values.of(window.offset)
             for extent, axis in enumerate(axes):
                 if window.strides[axis] != 0:
-                    entry[table.STRIDES + extent] = values.of(window.strides[axis])
+                    entry.set_stride(extent, values.of(window.strides[axis]))
             if window.indexed:
                 entry[table.INDEXED_LENGTH] = values.of(window.indexed.extent)
                 entry[table.INDEXED_STRIDE] = values.of(window.indexed.stride)

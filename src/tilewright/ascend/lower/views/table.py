@@ -10,9 +10,13 @@ from typing import Any
 
 from tilewright import kernel as k
 from tilewright.ascend.program.constants import constant
+from tilewright.ascend.program.scalars import as_scalar
 from tilewright.ascend.program.shared import Flags, Int, Ints, SharedFunction
 
-MAX_EXTENTS = constant("MAX_EXTENTS", 10, "merged axes of a task, with a spare one of length 1")
+MAX_EXTENTS = constant(
+    "MAX_EXTENTS", 11, "a task's merged axes, a spare one of length 1, and INNER"
+)
+INNER = constant("INNER", 10, "a short extent that lies whole within each of a tile's columns")
 
 OFFSET = constant("WINDOW_OFFSET", 0, "of a window's entry: its first element in its tensor")
 ROLE = constant("WINDOW_ROLE", 1, "LOADED, STORED, COUNTED or TAKEN")
@@ -22,7 +26,9 @@ ROOM = constant("WINDOW_ROOM", 4, "bytes of UB that this takes; if TAKEN, where 
 INDEXED_LENGTH = constant("WINDOW_INDEXED_LENGTH", 5, "if TAKEN: of the axis that is indexed")
 INDEXED_STRIDE = constant("WINDOW_INDEXED_STRIDE", 6, "likewise")
 INDEX_SOURCES = constant("WINDOW_INDEX_SOURCES", 7, "a bit for each window that indices come from")
-STRIDES = constant("WINDOW_STRIDES", 8, "from here on, its stride along each extent")
+STEP = constant("WINDOW_STEP", 8, "from one element of a tile's row to the next, if that is even")
+IS_UNEVEN = constant("WINDOW_IS_UNEVEN", 9, "whether it steps differently along INNER and COLUMNS")
+STRIDES = constant("WINDOW_STRIDES", 10, "from here on, its stride along each extent")
 WINDOW_WORDS = constant("WINDOW_WORDS", int(STRIDES + MAX_EXTENTS), "integers in a window's entry")
 LAST_SOURCE_BIT = constant("LAST_SOURCE_BIT", 62, "stands for all further windows too")
 
@@ -34,14 +40,15 @@ TAKEN = constant("TAKEN", 3, "a window that is read at computed indices")
 DIRECT = constant("DIRECT", 0, "copies put each row of the tile in its place")
 ALONG_COLUMNS = constant("ALONG_COLUMNS", 1, "each row's span is loaded, and the tile gathered")
 ALONG_ROWS = constant("ALONG_ROWS", 2, "each column's span is loaded, and the tile gathered")
-ALONG_INDEX = constant("ALONG_INDEX", 3, "all that indices may select is loaded, and gathered from")
+ALONG_INNER = constant("ALONG_INNER", 3, "likewise for each span along the extent INNER")
+ALONG_INDEX = constant("ALONG_INDEX", 4, "all that indices may select is loaded, and gathered from")
 
 
 class Entry:
     """The entry that starts at element `start` of a table. Index it with the fields above."""
 
     def __init__(self, table: k.Array, start: k.Number) -> None:
-        self._table, self.start = table, start
+        self._table, self.start = table, as_scalar(start)
 
     def __getitem__(self, field: k.Number) -> k.Scalar:
         return self._table[self.start + field]
@@ -52,10 +59,17 @@ class Entry:
     def stride(self, extent: k.Number) -> k.Scalar:
         return self[STRIDES + extent]
 
+    def set_stride(self, extent: int, value: k.Number) -> None:
+        self[STRIDES + extent if extent else STRIDES] = value
+
+
+def start_of(window: int) -> int:
+    return window and window * WINDOW_WORDS
+
 
 def entry_of(tiling: Any, record: Any, slot: int) -> Entry:
     """Of an operand of the task that `record` describes."""
-    return Entry(tiling.windows, record.firstWindow + slot * WINDOW_WORDS)
+    return Entry(tiling.windows, record.firstWindow + start_of(slot))
 
 
 def entries(windows: k.Array, count: k.Scalar) -> Any:

@@ -3,10 +3,13 @@
 No rule suits a transpose, a slice with steps and a gather alike, so it estimates the time of some
 candidates: each extent as the tile's columns, each other as its rows, and a falling series of
 sizes. A spare extent of length 1 is always a possible choice of columns. Its tiles are moved
-element by element, which is slow but serves any strides and any indices.
+element by element, which is slow but serves any strides and any indices. Where a map's last
+axis is short, it is also tried as a part of each column, so that rows are long all the same.
 """
 
 from __future__ import annotations
+
+from typing import Annotated, Any, NamedTuple
 
 from tilewright import kernel as k
 from tilewright.ascend.lower.constants import (
@@ -26,9 +29,22 @@ from tilewright.ascend.lower.views import table
 from tilewright.ascend.lower.views.table import SwapExtents, entries
 from tilewright.ascend.lower.views.weighing import NEVER, SETUP_CYCLES, Candidate, WeighTile
 from tilewright.ascend.program.constants import constant
-from tilewright.ascend.program.shared import Flags, Int, Ints, SharedFunction
+from tilewright.ascend.program.shared import Flags, Int, Ints, SharedFunction, struct
 
 _MERGE_CYCLES = constant("MERGE_CYCLES", 2000, "estimated: for cores to combine one total")
+LONGEST_INNER = constant("LONGEST_INNER", 64, "a longer axis makes rows that are long enough")
+MOST_DIVIDED = constant("MOST_DIVIDED", 2047, "columns of INNER, so that Ramp's product fits int32")
+
+
+class Choice(NamedTuple):
+    """The best tile so far."""
+
+    columnExtent: Annotated[Any, "as in Candidate"] = 0
+    rowExtent: Annotated[Any, "likewise"] = 1
+    innerLength: Annotated[Any, "likewise"] = 1
+    tileColumns: Annotated[Any, "as in Tile"] = 1
+    tileRows: Annotated[Any, "likewise"] = 1
+    cycles: Annotated[Any, "estimated"] = 0
 
 
 @SharedFunction
@@ -42,7 +58,7 @@ def EstimateCycles(
 ) -> k.Scalar:
     """Of the busiest core, after WeighTile. Also decides whether cores share out the steps."""
     groups, steps = k.var("groups", 1), k.var("steps", 1)
-    for extent in k.range(table.MAX_EXTENTS, name="extent"):
+    for extent in k.range(table.INNER, name="extent"):
         rows = k.choose(extent == candidate.rowExtent, tile.tileRows, 1)
         span = k.let("span", k.choose(extent == candidate.columnExtent, tile.tileColumns, rows))
         with k.when(extents[extent] > span):
@@ -83,6 +99,60 @@ def _even_part(whole: k.Scalar, largest: k.Scalar) -> k.Scalar:
 
 
 @SharedFunction
+def SearchSizes(
+    best: Choice,
+    candidate: Candidate,
+    tile: Tile,
+    hardware: Hardware,
+    costs: Costs,
+    extents: Ints,
+    isReduced: Flags,
+    windows: Ints,
+    windowNum: Int,
+) -> None:
+    """Tries ever smaller tiles of the candidate's extents, until they get much slower."""
+    all_columns = k.let("allColumns", k.max(extents[candidate.columnExtent], 1))
+    all_rows = k.let("allRows", k.max(extents[candidate.rowExtent], 1))
+    request = k.let("request", tile.blockLength * (REQUEST_BYTES // BLOCK_BYTES))
+    inner = candidate.innerLength
+    longest = k.choose(
+        inner > 1, k.min(MOST_DIVIDED, LONGEST_RECTANGLE // inner), LONGEST_RECTANGLE
+    )
+    width = k.var("width", k.min(k.align_up(all_columns, request), k.let("longest", longest)))
+    own_best = k.var("ownBest", NEVER)
+    with k.loop_while(width >= tile.blockLength):
+        fine = k.choose(width >= 2 * LANES, LANES, tile.blockLength)
+        unit = k.let("unit", k.choose(width >= 2 * request, request, fine))
+        part = k.let("part", _even_part(all_columns, k.align_down(width, unit)))
+        tile.tileColumns.set(k.min(k.align_up(part, unit), all_columns))
+        most = LONGEST_RECTANGLE // k.align_up(tile.tileColumns * inner, LANES)
+        rows, width_best = k.var("rows", k.min(MAX_ROWS, most)), k.var("widthBest", NEVER)
+        with k.loop_while(rows > 0):
+            tile.tileRows.set(_even_part(all_rows, rows))
+            WeighTile(candidate, tile, costs, extents, isReduced, windows, windowNum)
+            with k.when(candidate.ubBytes > hardware.ubBytes):
+                fitting = tile.tileRows * hardware.ubBytes // candidate.ubBytes
+                rows.set(k.min(k.max(fitting, 1), tile.tileRows * 7 // 8))
+            with k.otherwise():
+                given = candidate, tile, hardware, costs, extents, isReduced
+                cycles = EstimateCycles.named("cycles", *given)
+                with k.when(cycles < best.cycles):
+                    for kept, field in zip(best, (*_chosen(candidate, tile), cycles), strict=True):
+                        kept.set(field)
+                width_best.set(k.min(width_best, cycles))
+                rows.set(k.choose(_is_far_behind(cycles, width_best), 0, tile.tileRows * 3 // 4))
+        own_best.set(k.min(own_best, width_best))
+        is_last = _is_far_behind(width_best, own_best) | (tile.tileColumns <= tile.blockLength)
+        width.set(k.choose(is_last, 0, k.max(tile.tileColumns * 3 // 4, tile.blockLength)))
+
+
+def _chosen(candidate: Candidate, tile: Tile) -> tuple[Any, ...]:
+    """The fields that a `Choice` keeps."""
+    extents = candidate.columnExtent, candidate.rowExtent, candidate.innerLength
+    return *extents, tile.tileColumns, tile.tileRows
+
+
+@SharedFunction
 def SearchTile(
     candidate: Candidate,
     tile: Tile,
@@ -95,63 +165,36 @@ def SearchTile(
     windowNum: Int,
 ) -> k.Scalar:
     """Finds the fastest tile, and moves its extents to the front. Gives whether any fits in UB."""
-    weighed = candidate, tile, costs, extents, isReduced, windows, windowNum
-    estimated = candidate, tile, hardware, costs, extents, isReduced
-    fields = candidate.columnExtent, candidate.rowExtent, tile.tileColumns, tile.tileRows
-    names = "bestColumnExtent", "bestRowExtent", "bestColumns", "bestRows"
-    chosen, best = [k.var(name, 1) for name in names], k.var("best", NEVER)
+    best, tables = struct("best", Choice(cycles=NEVER)), (extents, isReduced, windows, windowNum)
     count = k.let("count", k.max(extentNum, 1) + 1)
-    request = k.let("request", tile.blockLength * (REQUEST_BYTES // BLOCK_BYTES))
-    for pair in k.range(count * count, name="pair"):
-        candidate.columnExtent.set(pair // count)
-        candidate.rowExtent.set(pair % count)
-        all_columns = k.let("allColumns", k.max(extents[candidate.columnExtent], 1))
-        all_rows = k.let("allRows", k.max(extents[candidate.rowExtent], 1))
-        is_useful = (candidate.rowExtent != candidate.columnExtent) & (
-            (candidate.rowExtent < extentNum) | (extentNum <= 1)
-        )
-        is_useful = k.var("isUseful", is_useful)
-        for entry in entries(windows, windowNum):
-            is_spread = entry.stride(candidate.columnExtent) > 1
-            is_useful.set(is_useful & ~(is_spread & (entry[table.ROLE] == table.STORED)))
-        widest = k.min(k.align_up(all_columns, request), k.align_down(LONGEST_RECTANGLE, request))
-        width, pair_best = k.var("width", k.choose(is_useful, widest, 0)), k.var("pairBest", NEVER)
-        with k.loop_while(width >= tile.blockLength):
-            fine = k.choose(width >= 2 * LANES, LANES, tile.blockLength)
-            unit = k.let("unit", k.choose(width >= 2 * request, request, fine))
-            part = k.let("part", _even_part(all_columns, k.align_down(width, unit)))
-            tile.tileColumns.set(k.min(k.align_up(part, unit), all_columns))
-            most = LONGEST_RECTANGLE // k.align_up(tile.tileColumns, LANES)
-            rows, width_best = k.var("rows", k.min(MAX_ROWS, most)), k.var("widthBest", NEVER)
-            with k.loop_while(rows > 0):
-                tile.tileRows.set(_even_part(all_rows, rows))
-                WeighTile(*weighed)
-                rows.set(tile.tileRows * 3 // 4)
-                with k.when(candidate.ubBytes > hardware.ubBytes):
-                    fitting = tile.tileRows * hardware.ubBytes // candidate.ubBytes
-                    rows.set(k.min(k.max(fitting, 1), tile.tileRows * 7 // 8))
-                with k.otherwise():
-                    cycles = EstimateCycles.named("cycles", *estimated)
-                    with k.when(cycles < best):
-                        best.set(cycles)
-                        for kept, field in zip(chosen, fields, strict=True):
-                            kept.set(field)
-                    width_best.set(k.min(width_best, cycles))
-                    rows.set(k.choose(_is_far_behind(cycles, width_best), 0, rows))
-            pair_best.set(k.min(pair_best, width_best))
-            width.set(k.choose(_is_far_behind(width_best, pair_best), 0, tile.tileColumns * 3 // 4))
-            with k.when((width > 0) & (tile.tileColumns > tile.blockLength)):
-                width.set(k.max(width, tile.blockLength))
-    column_extent, row_extent, columns, rows = chosen
-    SwapExtents(extents, isReduced, windows, windowNum, COLUMNS, column_extent)
-    moved = k.choose(row_extent == COLUMNS, column_extent, row_extent)
-    SwapExtents(extents, isReduced, windows, windowNum, ROWS, moved)
-    for field, value in zip(fields, (COLUMNS, ROWS, columns, rows), strict=True):
+    may_pack = costs.isMap & (extentNum > 1) & (extents[0] <= LONGEST_INNER)
+    for packs in k.range(k.choose(may_pack, 2, 1), name="packs"):
+        with k.when(packs == 1):
+            SwapExtents(*tables, 0, table.INNER)
+        candidate.innerLength.set(extents[table.INNER])
+        for pair in k.range(count * count, name="pair"):
+            candidate.columnExtent.set(pair // count)
+            candidate.rowExtent.set(pair % count)
+            has_rows = (candidate.rowExtent < extentNum) | (extentNum <= 1)
+            is_useful = k.var("isUseful", has_rows & (pair // count != pair % count))
+            for entry in entries(windows, windowNum):
+                is_spread = entry.stride(candidate.columnExtent) > candidate.innerLength
+                is_useful.set(is_useful & ~(is_spread & (entry[table.ROLE] == table.STORED)))
+            with k.when(is_useful):
+                SearchSizes(best, candidate, tile, hardware, costs, *tables)
+    with k.when(extents[table.INNER] != best.innerLength):
+        SwapExtents(*tables, 0, table.INNER)
+    SwapExtents(*tables, COLUMNS, best.columnExtent)
+    SwapExtents(
+        *tables, ROWS, k.choose(best.rowExtent == COLUMNS, best.columnExtent, best.rowExtent)
+    )
+    for field, value in zip(_chosen(candidate, tile), (COLUMNS, ROWS, *best[2:-1]), strict=True):
         field.set(value)
-    WeighTile(*weighed)
-    with k.when(best < NEVER):
-        EstimateCycles(*estimated)
-    return best < NEVER
+    WeighTile(candidate, tile, costs, *tables)
+    with k.when(best.cycles < NEVER):
+        EstimateCycles(candidate, tile, hardware, costs, extents, isReduced)
+    fits: k.Scalar = best.cycles < NEVER
+    return fits
 
 
 def _is_far_behind(cycles: k.Scalar, best: k.Scalar) -> k.Scalar:

@@ -9,10 +9,10 @@ from tilewright import kernel as k
 from tilewright.ascend.lower.buffers import Transfer, buffer
 from tilewright.ascend.lower.constants import COLUMNS, FLOATS_PER_BLOCK, LANES, ROWS
 from tilewright.ascend.lower.rectangle_tiling import span
-from tilewright.ascend.lower.rectangles import WIDEST_STRIDE, Rectangles
+from tilewright.ascend.lower.rectangles import WIDEST_STRIDE, Rectangles, copy
 from tilewright.ascend.lower.views import table
 from tilewright.ascend.lower.views.gathering import Gathering, gathered_bytes, placement
-from tilewright.ascend.lower.views.spans import Matrix, Spans
+from tilewright.ascend.lower.views.spans import Axis, Box, Spans, distinct, for_mode
 from tilewright.ascend.lower.views.table import Entry, entry_of
 from tilewright.ascend.lower.views.weighing import selectable
 from tilewright.ascend.lower.work import Operand, Work
@@ -27,10 +27,10 @@ class WindowWalk(Rectangles):
     def _entry_at(self, start: k.Scalar) -> tuple[Entry, k.Scalar, k.Scalar]:
         """With its strides from row to row, and from column to column."""
         entry = Entry(self.core.members.tiling.windows, start)
-        return entry, k.let("rowStride", entry.stride(ROWS)), k.let("step", entry.stride(COLUMNS))
+        return entry, k.let("rowStride", entry.stride(ROWS)), k.let("step", entry[table.STEP])
 
     def strides(self, slot: int) -> tuple[k.Scalar, k.Scalar]:
-        return self.entry(slot).stride(ROWS), self.entry(slot).stride(COLUMNS)
+        return self.entry(slot).stride(ROWS), self.entry(slot)[table.STEP]
 
     def located(self, slot: int, what: str) -> k.Scalar:
         value: k.Scalar = getattr(self.core.members, f"window{slot}{what}")
@@ -57,7 +57,8 @@ class WindowWalk(Rectangles):
                     start.set(counter % tiles * length)
                     counter.set(counter // tiles)
             with k.when(extent == COLUMNS):
-                members.columns = k.min(length, tiling.extents[extent] - start)
+                columns = k.min(length, tiling.extents[extent] - start)
+                members.columns = columns * tiling.extents[table.INNER]
             with k.else_when(extent == ROWS):
                 members.rows = k.min(length, tiling.extents[extent] - start)
             for slot, offset in offsets.items():
@@ -73,14 +74,10 @@ class WindowWalk(Rectangles):
         slot = operand.slot
         return self.core.gm(operand), self.located(slot, "Offset"), self.entry(slot).start
 
-    def _spanned(self, entry: Entry, row_stride: k.Scalar, step: k.Scalar) -> tuple[Any, Matrix]:
-        is_turned = k.let("isTurned", entry[table.MODE] == table.ALONG_ROWS)
-        options = (
-            (self.columns, step, self.rows, row_stride),
-            (self.rows, row_stride, self.columns, step),
-        )
-        chosen = zip(Matrix._fields, *options, strict=True)
-        return is_turned, Matrix(*(k.let(n, k.choose(is_turned, a, b)) for n, a, b in chosen))
+    def _box(self, entry: Entry, row_stride: k.Scalar) -> Box:
+        inner = self.core.stage.extents[table.INNER]
+        across = Axis(self.columns // inner, entry.stride(COLUMNS))
+        return Box.of(entry, Axis(self.rows, row_stride), across, inner)
 
     @kernel_function
     def CopyInRows(self, inputs: Transfer) -> None:
@@ -94,8 +91,15 @@ class WindowWalk(Rectangles):
         with k.when(window[table.MODE] == table.DIRECT):
             self.LoadRows(tile, source[offset], *strides)
         with k.otherwise():
-            room, (_, matrix) = tile[self.core.stage.tileLength], self._spanned(window, *strides)
-            Gathering(self.core).LoadSpans(room, source, offset, *matrix)
+            planes, matrix = self._box(window, strides[0]).arranged(window[table.MODE])
+            padded = k.let(
+                "padded", Spans.of(matrix, tile.dtype.itemsize).padded(tile.dtype.itemsize)
+            )
+            for plane in k.range(distinct(planes), name="plane"):
+                room = tile[self.core.stage.tileLength + plane * padded]
+                Gathering(self.core).LoadSpans(
+                    room, source, offset + plane * planes.stride, *matrix
+                )
 
     def complete(self, operand: Operand, tile: k.Tensor) -> None:
         self.CompleteTile(tile, self.entry(operand.slot).start)
@@ -103,18 +107,28 @@ class WindowWalk(Rectangles):
     @kernel_function
     def CompleteTile(self, tile: k.Tensor, entry: k.Scalar) -> None:
         """Make a whole rectangle of what LoadWindow has loaded."""
-        (window, *strides), gathering = self._entry_at(entry), Gathering(self.core)
+        window, *strides = self._entry_at(entry)
         with k.when(window[table.MODE] == table.DIRECT):
             self.expand(tile, *strides)
         with k.otherwise():
-            is_turned, matrix = self._spanned(window, *strides)
-            room, spans = tile[self.core.stage.tileLength], Spans.of(matrix, tile.dtype.itemsize)
-            first, line_step = placement(matrix, spans)
-            steps = (k.choose(is_turned, *pair) for pair in _both_ways(matrix.step, line_step))
-            size = gathered_bytes(tile.dtype)
-            gathering.widen(room, spans)
-            gathering.Ramp(gathering.scratch()[0], first * size, *(each * size for each in steps))
-            gathering.GatherTile(tile, gathering.widened(room, spans))
+            self._gather(tile, self._box(window, strides[0]), k.let("mode", window[table.MODE]))
+
+    def _gather(self, tile: k.Tensor, box: Box, mode: k.Scalar) -> None:
+        (planes, matrix), gathering = box.arranged(mode), Gathering(self.core)
+        spans, size = Spans.of(matrix, tile.dtype.itemsize), gathered_bytes(tile.dtype)
+        first, line = placement(matrix, spans)
+        padded = k.let("padded", spans.padded(tile.dtype.itemsize))
+        plane = k.let("planeStep", k.choose(planes.stride == 0, 0, padded))
+        k.comment("The steps in UB along the tile's rows, its columns and the extent INNER.")
+        down = k.let("down", for_mode(mode, line, matrix.step, plane))
+        across = k.let("across", for_mode(mode, matrix.step, line, line))
+        within = k.choose(box.inner.length > 1, for_mode(mode, plane, plane, matrix.step), across)
+        within = k.let("within", within)
+        steps = first, down, within, across - box.inner.length * within
+        room, length = tile[self.core.stage.tileLength], distinct(planes) * padded
+        gathering.widen(room, length)
+        gathering.Ramp(gathering.scratch()[0], *(each * size for each in steps))
+        gathering.GatherTile(tile, gathering.widened(room, length))
 
     # The steps of a routine that make a tile from a window.
 
@@ -131,9 +145,13 @@ class WindowWalk(Rectangles):
     def take(self, tile: k.Tensor, indices: k.Tensor, operand: Operand) -> None:
         """The tile may be where the indices are. Those are clamped, so none leaves the tensor."""
         members, place = self.core.members, self._place(operand)
+        is_in_place = tile is indices
         tile, indices = tile.ReinterpretCast(operand.dtype), indices.ReinterpretCast(k.int32)
         with k.when(self.entry(operand.slot)[table.MODE] == table.DIRECT):
-            self.TakeRows(tile, indices, *place)
+            kept = Gathering(self.core).scratch()[0] if is_in_place else indices
+            if is_in_place:  # nothing would order a row's copy after the read of its index
+                copy(kept, indices, self.tile_length())
+            self.TakeRows(tile, kept, *place)
         with k.otherwise():
             row_stride, step = self.strides(operand.slot)
             wanted = {
@@ -183,7 +201,7 @@ class WindowWalk(Rectangles):
             k.PipeBarrier(k.Pipe.ALL)
             gathering.LoadSpans(room, source, offset, *matrix)
             k.PipeBarrier(k.Pipe.ALL)
-            gathering.widen(room, spans)
+            gathering.widen(room, spans.padded(1))
         (offsets, selected), (first, line_step) = gathering.scratch(), placement(matrix, spans)
         count = k.let("count", gathering.count)
         k.Maxs(selected, indices, 0, count)
@@ -192,7 +210,7 @@ class WindowWalk(Rectangles):
         k.Muls(selected, selected, index_step * size, count)
         gathering.Ramp(offsets, first * size, k.choose(step == 0, line_step, 0) * size, step * size)
         self._add_within_rows(offsets, selected)
-        gathering.GatherTile(tile, gathering.widened(room, spans))
+        gathering.GatherTile(tile, gathering.widened(room, spans.padded(1)))
 
     def _add_within_rows(self, total: k.Tensor, more: k.Tensor) -> None:
         """The padding after each row holds no index, and must keep a valid offset."""
@@ -208,7 +226,3 @@ class WindowWalk(Rectangles):
                 at = k.let("start", part * LANES)
                 down = k.Repeat(k.min(LANES, columns - at), rows, (1, 1, 1), (stride,) * 3)
                 k.Add(total[at], total[at], more[at], down)
-
-
-def _both_ways(a: k.Scalar, b: k.Scalar) -> list[tuple[k.Scalar, k.Scalar]]:
-    return [(a, b), (b, a)]

@@ -25,7 +25,7 @@ from tilewright.ascend.lower.rectangle_tiling import (
     Tile,
 )
 from tilewright.ascend.lower.views import table
-from tilewright.ascend.lower.views.spans import Matrix, Spans, magnitude
+from tilewright.ascend.lower.views.spans import Axis, Box, Matrix, Spans, distinct, magnitude
 from tilewright.ascend.lower.views.table import Entry, entries
 from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.scalars import apply
@@ -43,6 +43,7 @@ class Candidate(NamedTuple):
 
     columnExtent: Annotated[Any, "given"] = 0
     rowExtent: Annotated[Any, "given"] = 0
+    innerLength: Annotated[Any, "given: elements within each column; see INNER"] = 1
     canMerge: Annotated[Any, "given: whether cores can combine their totals"] = False
     ubBytes: Annotated[Any, "for all buffers"] = 0
     scratchWords: Annotated[Any, "that gathers need for each element of the tile"] = 0
@@ -88,17 +89,19 @@ def _note_gather(candidate: Candidate, tile: Tile, size: k.Scalar, least_words: 
 
 def _strides(candidate: Candidate, tile: Tile, entry: Entry) -> tuple[k.Scalar, k.Scalar]:
     row_stride = k.choose(tile.tileRows == 1, 0, entry.stride(candidate.rowExtent))
-    return k.let("rowStride", row_stride), k.let("step", entry.stride(candidate.columnExtent))
+    return k.let("rowStride", row_stride), k.let("step", entry[table.STEP])
 
 
 @SharedFunction
 def WeighCopy(candidate: Candidate, tile: Tile, windows: Ints, start: Int) -> None:
     """For a window that is loaded or stored. Only a load can be put in order by Gather."""
-    entry, rows, columns = Entry(windows, start), tile.tileRows, tile.tileColumns
+    entry, rows = Entry(windows, start), tile.tileRows
+    columns = k.let("columns", tile.tileColumns * candidate.innerLength)
     size, is_stored = k.let("size", entry[table.BYTES]), entry[table.ROLE] == table.STORED
     row_stride, step = _strides(candidate, tile, entry)
     run = k.let("run", k.choose(step == 0, 1, columns))
-    with k.when(((step == 0) | (step == 1)) & ((row_stride == 0) | (row_stride >= run))):
+    is_run = k.let("isRun", (entry[table.IS_UNEVEN] == 0) & ((step == 0) | (step == 1)))
+    with k.when(is_run & ((row_stride == 0) | (row_stride >= run))):
         runs = k.choose(row_stride == 0, 1, rows)
         traffic = BusBytes.named("traffic", runs, run * size, row_stride * size)
         with k.when(is_stored):
@@ -110,21 +113,22 @@ def WeighCopy(candidate: Candidate, tile: Tile, windows: Ints, start: Int) -> No
     with k.else_when(is_stored):
         candidate.ubBytes.set(NEVER)
     with k.otherwise():
-        by_row = Spans.of(Matrix(rows, row_stride, columns, step), size)
-        by_column = Spans.of(Matrix(columns, step, rows, row_stride), size)
-        is_turned = (by_column.length < by_row.length) & (by_column.apart <= LONGEST_STRIDE)
-        is_turned = k.let("isTurned", is_turned)
-        spans = Spans(
-            *(
-                k.let(name, k.choose(is_turned, a, b))
-                for name, a, b in zip(Spans._fields, by_column, by_row, strict=True)
-            )
-        )
-        entry[table.MODE] = k.choose(is_turned, table.ALONG_ROWS, table.ALONG_COLUMNS)
-        entry[table.ROOM] = spans.room(size)
-        _grow(candidate.ubBytes, 2 * entry[table.ROOM])
-        _grow(candidate.loadBytes, _traffic(spans, size))
-        _note_gather(candidate, tile, size, 1)
+        across = Axis(tile.tileColumns, entry.stride(candidate.columnExtent))
+        box = Box.of(entry, Axis(rows, row_stride), across, candidate.innerLength)
+        least_room, traffic = k.var("leastRoom", NEVER), k.var("leastTraffic", 0)
+        last = k.choose(entry[table.IS_UNEVEN] != 0, table.ALONG_INNER, table.ALONG_ROWS)
+        for mode in k.range(table.ALONG_COLUMNS, last + 1, name="mode"):
+            planes, matrix = box.arranged(mode)
+            spans, copies = Spans.of(matrix, size), distinct(planes)
+            room = k.let("room", copies * spans.room(size))
+            with k.when((room < least_room) & (spans.is_one_run | (spans.apart <= LONGEST_STRIDE))):
+                entry[table.MODE] = mode
+                least_room.set(room)
+                traffic.set(copies * _traffic(spans, size))
+        entry[table.ROOM] = least_room
+        _grow(candidate.ubBytes, 2 * least_room)
+        _grow(candidate.loadBytes, traffic)
+        _note_gather(candidate, tile, size, 1 + entry[table.IS_UNEVEN])
 
 
 def selectable(entry: Entry, rows: k.Scalar, columns: k.Scalar, *strides: k.Scalar) -> Matrix:
@@ -153,6 +157,8 @@ def WeighTake(
         traffic = BusBytes.named("traffic", 1, k.choose(step == 0, 1, columns) * size, 0)
         _grow(candidate.waitBytes, rows * traffic)
         _grow(candidate.moveCycles, rows * _COPY_CYCLES + 2 * SETUP_CYCLES)
+        with k.when(size == WORD_BYTES):  # the tile may take the place of its indices
+            candidate.scratchWords.set(k.max(candidate.scratchWords, 1))
     with k.otherwise():
         spans = Spans.of(selectable(entry, rows, columns, row_stride, step), size)
         with k.when(((step != 0) & (row_stride != 0)) | (spans.apart > LONGEST_STRIDE)):
@@ -180,8 +186,9 @@ def WeighTile(
     windowNum: Int,
 ) -> None:
     """Given the tile's rows and columns, sizes its buffers and sets the mode of each window."""
-    unit = k.choose(tile.tileColumns > LONG_ROW, LANES, tile.blockLength)
-    tile.pitch.set(k.align_up(tile.tileColumns, unit))
+    inner = candidate.innerLength
+    width = k.let("width", tile.tileColumns * inner)
+    tile.pitch.set(k.align_up(width, k.choose(width > LONG_ROW, LANES, tile.blockLength)))
     across = k.let("reducesColumns", isReduced[candidate.columnExtent])
     tile.rowCapacity.set(k.align_up(tile.tileRows, BRCB_ROWS))
     tile.groupPitch.set(k.choose(across, tile.blockLength, tile.pitch))
@@ -196,7 +203,13 @@ def WeighTile(
     candidate.ubBytes.set(costs.spareBytes + bits // BITS_PER_BYTE + rows)
     for entry in entries(windows, windowNum):
         entry[table.MODE], entry[table.ROOM] = table.DIRECT, 0
-        with k.when(entry[table.ROLE] == table.TAKEN):
+        stride = k.let("stride", entry.stride(candidate.columnExtent))
+        entry[table.STEP] = k.choose(inner > 1, entry.stride(table.INNER), stride)
+        entry[table.IS_UNEVEN] = k.choose(stride == entry[table.STEP] * inner, 0, 1)
+        is_made = (entry[table.ROLE] == table.TAKEN) | (entry[table.ROLE] == table.COUNTED)
+        with k.when(is_made & (inner > 1)):
+            candidate.ubBytes.set(NEVER)
+        with k.else_when(entry[table.ROLE] == table.TAKEN):
             WeighTake(candidate, tile, extents, windows, windowNum, entry.start)
         with k.else_when(entry[table.ROLE] != table.COUNTED):
             WeighCopy(candidate, tile, windows, entry.start)
