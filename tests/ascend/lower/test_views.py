@@ -205,3 +205,15 @@ def test_each_member_of_a_list_has_its_own_sizes():
     op = tw.foreach(lambda x: x[1:] / x.shape[0])
     found = simulated(op, [np.ones(2, np.float32), np.ones(4, np.float32)]).output
     assert [each.tolist() for each in found] == [[0.5], [0.25] * 3]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "int64"])
+def test_a_short_last_axis_makes_no_short_copies(dtype):
+    op = tw.operator(lambda x: lang.permute(x, 2, 1, 0))
+    x = numbers((3, 50, 90), dtype)
+    run = simulated(op, x, chip=SMALL)
+    np.testing.assert_array_equal(run.output, x.T, strict=True)
+    assert run.tiling.extents[-1] == 3  # it lies within each column
+    x = numbers((700, 14), dtype)
+    found = simulated(tw.operator(lambda x: lang.flip(x[:, 7:], 1)), x, chip=SMALL).output
+    np.testing.assert_array_equal(found, x[:, :6:-1], strict=True)

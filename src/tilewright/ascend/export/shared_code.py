@@ -15,7 +15,7 @@ from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.lower.folds import Combine
 from tilewright.ascend.program.barriers import add_barriers
 from tilewright.ascend.program.builder import building
-from tilewright.ascend.program.program import Assign, Return, Stage, statements
+from tilewright.ascend.program.program import Assign, Invoke, Return, Stage, statements
 from tilewright.ascend.program.scalars import Variable
 from tilewright.ascend.program.shared import SharedFunction, note_on
 from tilewright.ir.dtypes import float32
@@ -74,9 +74,21 @@ def _host_parameter(variable: Variable, stage: Stage, function: Function) -> str
     name, kind = function.declare(variable), SCALAR_TYPES[variable.type]
     if variable.length is None:
         return f"{kind} {name}"
-    is_set = any(isinstance(s, Assign) and s.variable is variable for s in statements(stage.body))
     declared = f"{variable.struct.__name__} &{name}" if variable.struct else f"{kind} *{name}"
-    return "const " * (not is_set) + declared
+    return "const " * (not _is_set(variable, stage)) + declared
+
+
+def _is_set(variable: Variable, stage: Stage) -> bool:
+    """By the function, or by one that it passes the variable to."""
+    for statement in statements(stage.body):
+        if isinstance(statement, Assign) and statement.variable is variable:
+            return True
+        if isinstance(statement, Invoke):
+            for parameter, arg in zip(statement.stage.parameters, statement.args, strict=True):
+                is_passed = arg.op == "array" and arg.args[0] is variable
+                if is_passed and _is_set(parameter, statement.stage):
+                    return True
+    return False
 
 
 def _struct(kind: Any) -> str:
