@@ -12,11 +12,14 @@ from tests.support import assert_accurate, normal
 from tilewright.files.operators import find_operator
 
 GALLERY = Path(__file__).parents[1] / "examples" / "gallery"
+TASKS = "gcd", "foreach_norm"
+FORMULAS = "rms_norm layer_norm_grad quantise adamw masked_scale sinkhorn"
 X, ROW = normal((5, 70)), normal(70, seed=1)
 
 
 def gallery(name):
-    return find_operator(f"{GALLERY / name}.py:{name}")
+    folder = GALLERY / "tasks" if name in TASKS else GALLERY
+    return find_operator(f"{folder / name}.py:{name}")
 
 
 def double(array):
@@ -80,7 +83,7 @@ def test_gcd(run):
 
 
 def test_foreach_norm(run):
-    found = run("foreach_norm", [X, ROW], p=3)
+    found = run("foreach_norm", [X, ROW], scalar=3)
     for norm, wanted in zip(found, torch._foreach_norm([double(X), double(ROW)], 3), strict=True):
         assert_accurate(norm, wanted)
 
@@ -98,7 +101,7 @@ def test_sinkhorn(run, iterations):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "attributes"),
-    [(path.stem, {}) for path in sorted(GALLERY.glob("*.py"))] + [("sinkhorn", {"iterations": 40})],
+    [(name, {}) for name in (*FORMULAS.split(), *TASKS)] + [("sinkhorn", {"iterations": 40})],
 )
 def test_each_passes_its_check_on_every_target(name, attributes):
     assert tw.check(gallery(name), on="cpu,sim,ascendc", **attributes).counts["failed"] == 0

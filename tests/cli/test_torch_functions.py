@@ -16,6 +16,9 @@ def other_ties(x, k: int, dim: int):
     values, indices = x.flip(dim).topk(k, dim)
     return values, x.shape[dim] - 1 - indices
 
+def late(dim: int, x: torch.Tensor, k: int):
+    return x.topk(k, dim)
+
 def astray(x, k: int, dim: int):
     values, indices = x.topk(k, dim)
     return values, indices // 2
@@ -55,6 +58,12 @@ def test_indices_of_equal_values_may_differ_if_the_task_says_so(tilewright):
     assert "out1[" in tilewright(CHECK.format("astray"), 1)
     write_prototype("compare: false")
     assert "not compared" in tilewright(CHECK.format("astray"))
+
+
+def test_a_tensor_may_follow_an_attribute(tilewright):
+    write_prototype(f"compare: false, {GATHER}")
+    line = "check golden.py:late --against golden.py:late --cases cases.yaml --on cpu"
+    assert "PASS: 1 passed" in tilewright(line)
 
 
 def test_an_index_gather_must_name_what_is_declared(tilewright):

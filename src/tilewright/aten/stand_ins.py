@@ -18,7 +18,10 @@ from tilewright.aten.numbers import Loans, Number
 from tilewright.errors import FormulaError
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
-from tilewright.lang.expr import Expr
+from tilewright.ir.nodes import Op
+from tilewright.lang.expr import Expr, as_number
+
+_VIEWS = frozenset({Op.RESHAPE, Op.PERMUTE, Op.EXPAND, Op.NARROW, Op.GATHER})
 
 
 def dtype_of(tensor: torch.Tensor | torch.dtype) -> DType:
@@ -27,7 +30,13 @@ def dtype_of(tensor: torch.Tensor | torch.dtype) -> DType:
 
 def held_as(value: Any, dtype: DType) -> Expr:
     """As in formulas, a 16-bit float is held in float32 until it is stored or converted."""
-    return lang.cast(value, dtypes.float32 if dtype in dtypes.HALVES else dtype)
+    held = dtypes.float32 if dtype in dtypes.HALVES else dtype
+    source = as_number(value)
+    while source.op in _VIEWS:
+        source = source.args[0]
+    if source.op is Op.CAST and source.value == held.name and isinstance(value, Expr):
+        return value  # a second cast would only count towards the formula's limit
+    return lang.cast(value, held)
 
 
 def rounded_to(value: Any, dtype: DType) -> Expr:

@@ -6,7 +6,7 @@ from typing import Any
 from tilewright import lang
 from tilewright.aten.rules.making import detach
 from tilewright.aten.rules.table import rule
-from tilewright.aten.rules.views import laid_along
+from tilewright.aten.rules.views import along, laid_along
 from tilewright.aten.stand_ins import rounded_to
 from tilewright.errors import FormulaError
 from tilewright.ir import dtypes
@@ -116,6 +116,9 @@ def _refuse_masks(indices: list[Expr | None]) -> None:
 @rule("index.Tensor _unsafe_index")
 def index(x: Expr, indices: list[Expr | None]) -> Expr:
     _refuse_masks(indices)
+    *before, last = indices
+    if all(each is None for each in before):
+        return along(x, len(before), last)
     found = _Indexed(x, indices)
     picked = lang.index_select(found.merged, found.axis, lang.flatten(found.positions))
     return lang.reshape(picked, found.shape)

@@ -162,6 +162,10 @@ class Function(Reference):
             if takes_any or attribute_key(each.name) in spelled
         }
         self.attributes = [each for each in subject.attributes if each.name in self._keywords]
+        # Tensors that follow an attribute, as in scatter(data, dim, index), must be passed by name.
+        names, taken = [each.name for each in parameters], set(self._keywords.values())
+        self._first_attribute = next((at for at, n in enumerate(names) if n in taken), None)
+        self._tensor_names = [name for name in names if name not in taken]
 
     def answer(
         self, given: Tensors, attributes: Mapping[str, Any], actual: Results
@@ -232,7 +236,10 @@ class Function(Reference):
             try:
                 with np.errstate(all="ignore"):
                     args = for_each(tensors.to_torch, arrays) if with_torch else arrays
-                    returned = as_results(self._function(*args, **keywords))
+                    first = args[: self._first_attribute]
+                    late = dict(list(zip(self._tensor_names, args, strict=False))[len(first) :])
+                    first = first if late else args
+                    returned = as_results(self._function(*first, **late, **keywords))
             except Exception as error:  # the user's code, which may raise anything
                 cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
                 causes.append(f"{cause} (given {'tensors' if with_torch else 'arrays'})")
