@@ -35,7 +35,7 @@ def graph_of(op: Operator, tensors: Any, attributes: Mapping[str, Any]) -> Graph
 
 class Columns:
     def __init__(self, op: Operator) -> None:
-        self._op, self._inputs = op, op._graph.inputs
+        self._op, self._inputs = op, op._formula.source.tensors
         column = dict.fromkeys(self._inputs, float32)
         if self._results(column) is None:
             # Each input in turn becomes a float, and stays one if the formula takes that.
