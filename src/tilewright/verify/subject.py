@@ -10,6 +10,7 @@ import numpy as np
 
 from tilewright.api.load import LoadedOperator
 from tilewright.api.operator import Operator
+from tilewright.ascend.load.wire import ONLY_STORED
 from tilewright.ascend.program.definition import attributes_of, check_definition
 from tilewright.ascend.program.tensors import as_dtype
 from tilewright.errors import ArgumentTypeError
@@ -126,7 +127,8 @@ def _project(op: LoadedOperator) -> Subject:
     names = tuple(each.name for each in needed)
     columns: dict[DType, Mapping[str, DType]] = {}
     for column in zip(*(each.dtypes for each in needed), strict=True):
-        columns.setdefault(column[0], dict(zip(names, column, strict=True)))
+        if not any(dtype in ONLY_STORED for dtype in column):
+            columns.setdefault(column[0], dict(zip(names, column, strict=True)))
     attributes = tuple(
         Attribute(a.name, _KINDS.get(a.kind, Kind.UNUSED), REQUIRED if a.required else a.default)
         for a in op.attributes

@@ -71,6 +71,11 @@ INTEGERS = {
         *(raw[:64], np.tile(I[:8], 8)),
     ],
     "packing": [m.astype("i2"), np.cumsum(m < 0) - (m < 0), np.where(m < 0, m, n)],
+    "mask_of_bits": [
+        np.packbits(np.unpackbits(raw[8:16], bitorder="little").repeat(4), bitorder="little").view(
+            "i4"
+        )
+    ],
     "integer_calls": [m & 12, m | 12, quotients, m & n],
     "shifts": [m << 3, m >> 3, 0 * m, 0 * m + 3],
     "sorting": [
@@ -98,6 +103,7 @@ TWINS = {
     "odd_lanes_masked": ("mask-misuse", "Cast gives only zeros"),
     "float8_overflows": ("wrapped", "too large for 8 bits"),
     "unordered_copy": ("race", "(V) reads bytes"),
+    "tail_beside_a_load": ("race", "LoadAlign (V) reads bytes 8352 to 8447 of UB"),
     "loops_left_on": ("mode-left-on", "call ResetLoopModePara"),
     "empty_call": ("bad-argument", "Abs has a count of 0"),
     "no_scope": ("bad-argument", "Duplicate is made outside a vector function"),

@@ -68,12 +68,22 @@ def test_the_export_of_every_kind_of_step_runs(tmp_path):
     check_mixed(tw.load(tw.export(mixed, tmp_path, like=like, chip="950")))
 
 
-@pytest.mark.parametrize("layout", ["standalone", pytest.param("ops-nn", marks=pytest.mark.slow)])
+def test_each_chip_has_its_own_folder_in_one_export(tmp_path):
+    tw.export(tw.fast_gelu, tmp_path, like=[[normal(3)]], chip="910B2,950")
+    for folder in "arch22", "arch35":
+        kernel = (tmp_path / "op_kernel" / folder / "fast_gelu.h").read_text()
+        assert kernel.count("__VEC_SCOPE__") == (folder == "arch35")
+        host = (tmp_path / "op_host" / folder / "fast_gelu.cpp").read_text()
+        assert f'"../../op_kernel/{folder}/fast_gelu_tiling_data.h"' in host
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["standalone", "ops-nn"])
 def test_one_export_has_a_kernel_for_each_chip(tmp_path, layout):
     tw.export(tw.fast_gelu, tmp_path, layout=layout, chip=["910B2", "950"])
     op, x = tw.load(tmp_path), normal(1001, np.float16)
     assert op.chips == ("910B2", "910_93", "950")
-    for chip in ("910B2", "950")[layout == "standalone" :]:
+    for chip in "910B2", "950":
         run = tw.simulate(op, x, chip=chip)
         assert (run.findings, "vector function" in on_pipe_v(run)) == ([], chip == "950")
         assert_accurate(run.output, double(x) * (1.702 * double(x)).sigmoid())

@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.isa.instructions.base import FLOAT8S
 from tilewright.ascend.load.child import Limits
 from tilewright.ascend.load.definition import Attribute, Definition
 from tilewright.ascend.load.formats import with_formats
 from tilewright.ascend.load.host import Described, Host, HostCall
 from tilewright.ascend.load.launchers import FileLauncher, NativeLauncher, OperatorLauncher
-from tilewright.ascend.load.wire import INT4
+from tilewright.ascend.load.wire import ONLY_STORED
 from tilewright.ascend.sim.tiling import MAX_CORES
 from tilewright.call import tensors
 from tilewright.call.outs import fill
@@ -165,8 +164,7 @@ def _one_or_tuple(results: Sequence[Any]) -> Any:
 
 
 def _like_inputs(arrays: list[Array], uses_torch: bool) -> list[Any]:
-    """PyTorch cannot hold int4, so that stays an array."""
-    return [tensors.to_torch(a) if uses_torch and a.dtype != INT4 else a for a in arrays]
+    return [tensors.to_torch(a) if uses_torch and a.dtype not in ONLY_STORED else a for a in arrays]
 
 
 def _is_integer(value: Any) -> bool:
@@ -187,7 +185,7 @@ def _as_declared(value: Any, declared: Sequence[DType]) -> Any:
 
 def _array(name: str, value: Any) -> Array:
     array = tensors.as_array(name, value)
-    if array.dtype not in (INT4, *FLOAT8S):
+    if array.dtype not in ONLY_STORED:
         dtypes.check_supported(name, array.dtype)
     check_rank(name, array.shape)
     return array.astype(dtypes.native(array.dtype), copy=False)

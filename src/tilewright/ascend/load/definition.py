@@ -19,6 +19,7 @@ from tilewright.ir import attributes as ir
 from tilewright.ir.dtypes import DType
 
 _OPTIONAL, _REQUIRED, _DYNAMIC = 1, 2, 3  # ops::Option
+_COMPUTED = {code for code, dtype in wire.DECLARED.items() if dtype not in wire.ONLY_STORED}
 _KINDS = {"Bool": ir.Kind.FLAG, "Float": ir.Kind.NUMBER, "Int": ir.Kind.CHOICE}
 _EMPTY_DEFAULTS = {"Bool": False, "Float": 0.0, "Int": 0, "String": ""}
 
@@ -66,7 +67,7 @@ class Definition:
     structs: dict[str, list[Field]]  # of all tiling data in the macro form
     struct_by_key: dict[int | None, str]  # None stands for every other key
     launches_empty: bool = False  # whether a call whose outputs are all empty still runs
-    has_foreign_dtypes: bool = False  # whether a column is left out, as it cannot be simulated
+    has_foreign_dtypes: bool = False  # whether a column has one that no formula can have
 
     @cached_property
     def signature(self) -> call.Signature:
@@ -156,7 +157,7 @@ def read_definitions(messages: Iterable[tuple[str, list[Any]]], chip: Chip) -> l
                 if (found := re.fullmatch(rf"{re.escape(draft.name)}(?:_(\d+))?", owner))
             },
             draft.launches_empty,
-            any(not set(each) <= wire.DECLARED.keys() for each in _columns(_tensors(draft))),
+            any(not set(each) <= _COMPUTED for each in _columns(_tensors(draft))),
         )
         for draft in drafts
     ]

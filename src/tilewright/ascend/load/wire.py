@@ -7,6 +7,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from tilewright.ascend.isa.instructions.base import FLOAT8S
 from tilewright.ir.dtypes import DType, bfloat16
 
 # Ascend's number for each dtype, its name for it, and the kernel's C++ type.
@@ -32,6 +33,8 @@ DTYPES: dict[int, DType] = {code: np.dtype(row[0]) for code, row in _DTYPES.item
 # An operator's tensors may also be int4. An array has a byte for each, and GM half a byte.
 INT4 = np.dtype(ml_dtypes.int4)
 DECLARED: dict[int, DType] = {**DTYPES, 29: INT4}
+# Formulas, PyTorch tensors and generated cases do not have these, so they are always arrays.
+ONLY_STORED = (INT4, *FLOAT8S)
 CODES: dict[DType, int] = {dtype: code for code, dtype in DECLARED.items()}
 
 CPP_TYPES: dict[int, str] = {code: row[2] for code, row in _DTYPES.items()} | {29: "int4b_t"}

@@ -124,6 +124,7 @@ void Values(const char* chosen, float* x, float* y, int32_t* i, float* z) {
         StoreAlign((int32_t*)z, p), LoadAlign(p, (int32_t*)z), Select(o, m, n, p);
         LocalMemBar<MemType::VEC_ALL, MemType::VEC_ALL>(), put(o);
     }
+    VF_CASE(mask_of_bits) { start(), MaskGenWithRegTensor<int32_t, 1>(p, m), StoreAlign((int32_t*)z, p); }
     VF_CASE(squeezing) {
         ClearSpr<SpecialPurposeReg::AR>();
         for (uint16_t k = 0; k < 3; ++k) {
@@ -259,6 +260,12 @@ void Twins(const char* chosen, bool broken, GlobalTensor<float> gm, LocalTensor<
         DataCopy(out, gm, 64);
         if (!broken) Mutex::Lock<PIPE_MTE2>(1), Mutex::Unlock<PIPE_MTE2>(1), Mutex::Lock<PIPE_V>(1);
         __VEC_SCOPE__ LoadAlign(a, z), z[70] = z[3];  // here
+    }
+    CASE(tail_beside_a_load) {
+        const LocalTensor<float> ping(TPosition::VECCALC, 8192, 40 + 24 * broken), pong(TPosition::VECCALC, 8352, 40);
+        Duplicate(ping, 1.0f, 40), DataCopy(pong, gm, 40);
+        float* first = (float*)ping.GetPhyAddr();
+        __VEC_SCOPE__ LoadAlign(a, first);  // here
     }
     CASE(loops_left_on) {
         SetLoopModePara({1, 1, 0, 0, 0, 0}, DataCopyMVType::OUT_TO_UB);  // here

@@ -85,6 +85,9 @@ uint64_t Expose(const Place& place) {
     if (core->layout->exposed.insert(place.buffer).second) {
         Send("GetPhyAddr", Site(), place.buffer);
     }
+    if (place.buffer == Place::kAllOfUb) {
+        core->tensorEnds[core->tensorEndCount++ % std::size(core->tensorEnds)] = place.address + place.bytes;
+    }
     return reinterpret_cast<uint64_t>(core->ub) + place.address;
 }
 

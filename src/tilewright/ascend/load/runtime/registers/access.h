@@ -16,16 +16,6 @@ namespace {
 
 constexpr int64_t kSpillBytes = 8 << 10;  // at the top of UB, where a load may still reach
 
-// The last access of one kind to a block.
-struct Visit {
-    uint32_t time, bytes;  // a bit for each byte
-    const Line* line;
-    const void* reg;
-};
-struct Visits {
-    Visit load, store;
-}* visits;
-
 uint32_t BytesWithin(int64_t block, int64_t start, int64_t end) {
     const int64_t from = start - block * kBlock, to = end - block * kBlock;
     return (to >= kBlock ? ~0u : (1u << to) - 1) & (from <= 0 ? ~0u : ~0u << from);
@@ -61,7 +51,6 @@ public:
           start(UbAddress(uint64_t(address.base)) + address.offset),
           line(LineAt(name, at, start - address.offset)),
           reg_(reg) {
-        if (!visits) visits = static_cast<Visits*>(calloc(ubBytes / kBlock + 1, sizeof *visits));
         const int64_t base = start - address.offset;
         line.lastStep = line.lastBase < 0 ? 0 : base - line.lastBase;
         line.stores = stores, line.lastBase = base;
@@ -102,6 +91,10 @@ public:
                 if (shadow[n]) flaws[n] = kUnwritten, line.junkAt = address + n;
             }
             history.junkFrom = &line;
+        }
+        // Past the end of a tensor that has no buffer, it cannot be said to race with a neighbour.
+        for (const int64_t tensorEnd : core->tensorEnds) {
+            if (address < tensorEnd && tensorEnd < end) end = tensorEnd;
         }
         NoteTouched(line, address, end);
         for (int64_t block = address / kBlock; block * kBlock < end; ++block) {

@@ -53,6 +53,25 @@ Extent buffers[kMaxBuffers];  // those whose address the kernel has asked for, l
 int bufferCount;
 int64_t ubBytes;
 
+// The last access of one kind to a block.
+struct Visit {
+    uint32_t time, bytes;  // a bit for each byte
+    const Line* line;
+    const void* reg;
+};
+struct Visits {
+    Visit load, store;
+}* visits;
+
+// UB grows if a kernel lays out more than the chip has, so that its run can go on.
+void SizeTablesFor(int64_t bytes) {
+    if (bytes <= ubBytes) return;
+    ubBytes = bytes;
+    free(visits);
+    visits = static_cast<Visits*>(calloc(bytes / kBlock + 1, sizeof *visits));
+    for (uint8_t*& blocks : blocksOfLine) free(blocks), blocks = nullptr;
+}
+
 // In the cycles of the vendor's table, for each kind of issue slot.
 struct Effort {
     int64_t paired, alone, loads, stores;
@@ -141,7 +160,8 @@ Scope::Scope(Site site) {
     }
     // The answer comes when Python has carried out every earlier call, so UB is up to date.
     Send("EnterVectorFunction", site);
-    ubBytes = ReceiveWord(), bufferCount = ReceiveWord();
+    SizeTablesFor(ReceiveWord());
+    bufferCount = ReceiveWord();
     if (bufferCount > kMaxBuffers) Missing("vector functions among more than 256 buffers");
     Receive(buffers, bufferCount * sizeof buffers[0]);
     depth = 1, functionSite = site, lineCount = 0, effort = {}, fences = {now, now, now};

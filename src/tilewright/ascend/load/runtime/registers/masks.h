@@ -39,17 +39,16 @@ void MakeTailMask(Predicate& mask, uint32_t& remaining, int width, Site site) {
     remaining -= count;
 }
 
-// A bit for each lane: the `run`th so many of `src`, or else those that SetVectorMask has set.
+// Each bit fills a lane: the `run`th so many of `src`, or else those that SetVectorMask has set.
 void MaskFromBits(Predicate& mask, Operand src, int run, int width, Site site) {
     Step step("MaskGenWithRegTensor", site);
     ++effort.paired;
     Lanes source = src.registers ? step.Read(src) : Lanes(1), bits(1);
     if (!src.registers) memcpy(source.bytes, core->mask, sizeof core->mask);
     const int count = kRegisterBytes / width;
-    for (int lane = 0; lane < count; ++lane) {
-        const int bit = (run * count + lane) % (8 * kRegisterBytes);
-        bits.bytes[lane * width] = source.bytes[bit / 8] >> bit % 8 & 1;
-        bits.flaws[lane * width] = source.flaws[bit / 8];
+    for (int n = 0; n < kRegisterBytes; ++n) {
+        const int bit = (run * count + n / width) % (8 * kRegisterBytes);
+        bits.bytes[n] = source.bytes[bit / 8] >> bit % 8 & 1, bits.flaws[n] = source.flaws[bit / 8];
     }
     step.Write(mask, bits);
 }

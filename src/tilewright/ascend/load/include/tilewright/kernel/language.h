@@ -125,6 +125,8 @@ struct Core {
     bool saturatesHalves, wrapsCasts;
     bool keepsNanInFloat8, saturatesIntegers, castsChooseSaturation;  // the 950's other control bits
     int64_t squeezedBytes;
+    // Of the last tensors that were laid out by address, and whose address the kernel has asked for.
+    int64_t tensorEnds[16], tensorEndCount;
     uint64_t takenMutexes;
     CopyLoops copyLoops[2];  // of stores, and of loads
     bool hasPadValue;
