@@ -61,7 +61,7 @@ def sim(
     from tilewright.files.kernels import find_kernel
     from tilewright.files.projects import find_project
     from tilewright.files.references import find_reference
-    from tilewright.verify.cases.arguments import random_inputs, split_arguments
+    from tilewright.verify.cases.arguments import random_inputs, split_arguments, with_valid_indices
     from tilewright.verify.judge.verdict import Rule
     from tilewright.verify.one_run import OneRun
 
@@ -87,6 +87,8 @@ def sim(
     else:
         kinds, sizes = map(parse_dtype, dtypes or ()), map(common.parse_shape, shapes or ())
         tensors = random_inputs(subject, list(kinds), list(sizes), only_estimate)
+        if not only_estimate:
+            tensors = with_valid_indices(subject, tensors, arguments)
     arguments |= zip(subject.inputs, tensors, strict=True)
     call = CoreCall.of(op, (), dict(arguments), chip)
     one_run = OneRun.of(op, arguments, find_reference(against or ()), Rule.parse(rule))

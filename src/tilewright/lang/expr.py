@@ -228,17 +228,17 @@ def _subscript(part: Any) -> Any:
         return part
     if isinstance(part, numbers.Integral) and not isinstance(part, bool):
         return int(part)
-    if isinstance(part, Expr) and (part.node.uniform or _holds_positions(part)):
+    if isinstance(part, Expr) and (part.node.uniform or not _is_mask(part)):
         return part.node
-    given = "a mask or a float tensor" if isinstance(part, Expr) else repr(part)
+    given = "a mask" if isinstance(part, Expr) else repr(part)
     raise FormulaError(
         f"{given} is used as an index",
         "use integers, slices, None, ... or an integer tensor; for a mask use lang.where",
     )
 
 
-def _holds_positions(index: Expr) -> bool:
-    return recorder.current("an index").own_type(index.node).dtype.kind in "iu"
+def _is_mask(index: Expr) -> bool:
+    return recorder.current("an index").own_type(index.node).dtype.kind == "b"
 
 
 Operand: TypeAlias = Expr | float

@@ -19,7 +19,7 @@ from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED
 from tilewright.ir.dtypes import DType, TensorType, bool_, float16, float32, int32
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import Node, Op, walk
+from tilewright.ir.nodes import MOVEMENTS, Node, Op, walk
 from tilewright.ir.results import typed_results
 
 Column: TypeAlias = Mapping[str, DType]  # by input
@@ -102,11 +102,22 @@ class Columns:
         defaults = self._op._formula.source.defaults
         given = {name: 1 for name, default in defaults.items() if default is REQUIRED}
         try:
-            graph = graph_of(self._op, [np.empty((0, 0), column[n]) for n in self._inputs], given)
+            graph = self._op._graph  # if it has views, only some shapes and attributes suit it
+            if not graph.moves_data:
+                graph = graph_of(
+                    self._op, [np.empty((0, 0), column[n]) for n in self._inputs], given
+                )
             types = [TensorType(column[name], 2) for name in graph.inputs]
             return typed_results(graph, types, graph.sample_values() | numbers)
         except Error:
             return None
+
+
+def size_attributes(graph: Graph) -> set[str]:
+    """Those that a view takes as a size."""
+    views = (node for node in walk(graph.outputs) if node.op in MOVEMENTS)
+    sizes = (size for view in views for size in view.args[len(view.operands) :])
+    return {n.value for n in walk(sizes, lambda n: n.op is Op.SIZE) if n.op is Op.ATTRIBUTE}
 
 
 def _masks(graph: Graph) -> list[str]:

@@ -11,9 +11,11 @@ import numpy as np
 
 from tilewright.errors import ArgumentValueError
 from tilewright.files.attributes import restore_text
-from tilewright.files.cases.values import narrow
-from tilewright.ir.dtypes import Array, DType, float32
+from tilewright.files.cases.values import draw_tensor, narrow
+from tilewright.ir.dtypes import Array, DType, float32, is_float
 from tilewright.ir.shapes import Shape
+from tilewright.verify.cases.index_inputs import Indices, index_limits
+from tilewright.verify.columns import graph_of
 from tilewright.verify.subject import Subject
 
 MAX_RANDOM_ELEMENTS = 1 << 30
@@ -87,6 +89,24 @@ def random_inputs(
     if subject.lists:
         return pad([[make(shape, dtype) for shape in shapes] for dtype in kinds])
     return pad(list(map(make, _for_each_input("--shape", shapes, subject), kinds)))
+
+
+def with_valid_indices(
+    subject: Subject, tensors: list[Any], attributes: Mapping[str, Any]
+) -> list[Any]:
+    """Random inputs, in which those that a formula uses as indices are drawn again."""
+    if subject.graph is None or not subject.graph.reads_indices or subject.lists:
+        return tensors
+    graph, named = (
+        graph_of(subject.op, tensors, attributes),
+        dict(zip(subject.inputs, tensors, strict=True)),
+    )
+    shapes = {name: named[name].shape for name in graph.inputs}
+    rng = np.random.default_rng(0)
+    for name, limit in index_limits(graph, graph.bind(attributes), shapes).items():
+        if not is_float(named[name].dtype):
+            named[name] = draw_tensor(Indices(limit), rng, shapes[name], named[name].dtype)
+    return list(named.values())
 
 
 def _dtype_of_each(subject: Subject, given: Sequence[DType]) -> list[DType]:

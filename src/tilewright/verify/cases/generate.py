@@ -17,7 +17,7 @@ from tilewright.files.cases.values import Values
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind
 from tilewright.ir.dtypes import DType
-from tilewright.ir.nodes import REDUCTIONS, walk
+from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, walk
 from tilewright.ir.shapes import Shape
 from tilewright.verify.cases.boundaries import Measure, find_boundaries
 from tilewright.verify.cases.case import Case
@@ -25,8 +25,8 @@ from tilewright.verify.cases.large import largest_length
 from tilewright.verify.cases.maker import CaseMaker, Changes, Settings
 from tilewright.verify.cases.options import NOT_PICKED, CaseOptions
 from tilewright.verify.cases.recipes import HUGE, ORDINARY, RECIPES, UNIT, Ties
-from tilewright.verify.cases.settings import FLOATS, INTEGERS, candidates
-from tilewright.verify.columns import Columns
+from tilewright.verify.cases.settings import FLOATS, INTEGERS, SIZES, candidates
+from tilewright.verify.columns import Columns, size_attributes
 from tilewright.verify.judge.comparison import REFUSALS, Comparison
 from tilewright.verify.subject import Tensors, pick
 from tilewright.verify.targets import CoreTarget
@@ -89,7 +89,7 @@ class _Generator:
             if value != self.base.get(each.name, each.default)
         ]
         nodes = [node for graph in comparison.graphs for node in walk(graph.outputs)]
-        self.may_reduce = not nodes or any(node.op in REDUCTIONS for node in nodes)
+        self.may_reduce = not nodes or any(node.op in REDUCTIONS | MOVEMENTS for node in nodes)
 
     # The kinds of cases. One that the formulas do not allow is None.
 
@@ -200,6 +200,8 @@ class _Generator:
 
     def _numbers_for(self, attribute: Attribute) -> Sequence[float]:
         """Integers if the formula takes no float there, or has none for a tensor."""
+        if any(attribute.name in size_attributes(graph) for graph in self.comparison.graphs):
+            return SIZES
         if attribute.name not in self._numbers:
             takes_floats = self.floats[0] in dtypes.FLOATS
             if takes_floats and self.subject.graph:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tilewright.api.operator import Operator
-from tilewright.errors import Error, ShapeError
+from tilewright.errors import Error, FormulaError, ShapeError
 from tilewright.files.cases.model import TensorSpec
 from tilewright.files.cases.values import Values
 from tilewright.ir import dtypes
@@ -21,7 +21,10 @@ from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import REDUCTIONS
 from tilewright.ir.results import specialised_results
 from tilewright.ir.shapes import Shape, infer_shapes, output_shapes
+from tilewright.ir.sizing import Sizing
 from tilewright.verify.cases.case import Case
+from tilewright.verify.cases.index_inputs import Indices, index_limits
+from tilewright.verify.cases.layouts import LayoutFinder
 from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.cases.recipes import Within
 from tilewright.verify.columns import graph_of
@@ -38,6 +41,8 @@ class CaseMaker:
     def __init__(self, comparison: Comparison, options: CaseOptions, usual: DType) -> None:
         self.comparison, self.subject, self.options = comparison, comparison.subject, options
         self._usual = usual
+        self._moves_data = any(graph.moves_data for graph in comparison.graphs)
+        self._finder = LayoutFinder(len(self.subject.inputs))
         self.refusal: Error | None = None  # of the first case that a formula does not allow
 
     def case(
@@ -59,13 +64,17 @@ class CaseMaker:
         allowed = [group for group in fitted if group is not None]
         if fitted and not allowed:
             return None
+        limits = [self._index_limits(settings, group, kinds) for group in allowed]
         inputs: list[Any] = []
         for index, (parameter, recipe) in enumerate(zip(subject.inputs, itertools.cycle(recipes))):
             if (kind := kinds[parameter]) is None:
                 inputs.append(None)
                 continue
             values = Within(recipe, *domain) if domain else recipe
-            specs = [TensorSpec(group[index], kind, values) for group in allowed]
+            specs = [
+                TensorSpec(group[index], kind, Indices(limit[index]) if index in limit else values)
+                for group, limit in zip(allowed, limits, strict=True)
+            ]
             if parameter not in subject.lists and not specs:
                 return None
             inputs.append(specs if parameter in subject.lists else specs[0])
@@ -77,6 +86,16 @@ class CaseMaker:
             name, subject.name, inputs, settings, seed, formulas_only=is_wide, generated=True
         )
 
+    def _index_limits(
+        self, settings: Settings, shapes: tuple[Shape, ...], column: Changes
+    ) -> dict[int, int]:
+        """By the input's position."""
+        kinds, found = list(column.values()), {}
+        for op in self.comparison.formulas if self._moves_data else ():
+            limits = index_limits(*_traced(op, settings, shapes, column))
+            found |= {op._formula.source.tensors.index(name): n for name, n in limits.items()}
+        return {at: limit for at, limit in found.items() if not dtypes.is_float(kinds[at])}
+
     def column(self, dtype: DType) -> dict[str, DType | None]:
         others = self.subject.dtypes.get(dtype, {})
         return {name: others.get(name, dtype) for name in self.subject.inputs}
@@ -85,22 +104,35 @@ class CaseMaker:
         self, settings: Settings, shapes: tuple[Shape, ...], column: Changes | None = None
     ) -> tuple[Shape, ...] | None:
         """`shapes`, or the same elements at a rank that the formulas allow."""
-        options = [shapes]
-        if not self.options.shapes:
-            options += [tuple((*s[:1], *[2] * extra, *s[1:]) for s in shapes) for extra in (1, 2)]
-            options += [tuple((math.prod(shape),) for shape in shapes)]
-            options += _with_reduced_inputs(shapes)
-        for option in options:
+        kinds = column or self.column(self._usual)
+
+        def takes(option: tuple[Shape, ...]) -> bool:
             try:
                 for op in self.comparison.formulas:
-                    _traced(op, settings, option, column or self.column(self._usual))
+                    _traced(op, settings, option, kinds)
             except Error as error:
                 self.refusal = self.refusal or error
-                if not isinstance(error, ShapeError):
-                    return None
-            else:
-                return option
-        return None
+                # A trace with views may fail in any way on ranks that it was not written for.
+                may_be_rank = self._moves_data and type(error) is FormulaError
+                if not (may_be_rank or isinstance(error, ShapeError)):
+                    raise
+                return False
+            return True
+
+        def options() -> Iterator[tuple[Shape, ...]]:
+            yield shapes
+            if self.options.shapes:
+                return
+            for layout in self._finder.layouts(takes) if self._moves_data else ():
+                yield from layout.near(shapes[0])
+            yield from (tuple((*s[:1], *[2] * extra, *s[1:]) for s in shapes) for extra in (1, 2))
+            yield tuple((math.prod(shape),) for shape in shapes)
+            yield from _with_reduced_inputs(shapes)
+
+        try:
+            return next(filter(takes, options()), None)
+        except Error:  # no shape would help
+            return None
 
     def groups(self, settings: Settings, shape: Shape) -> list[Shape]:
         """The shapes of the reductions' results, as far as a formula tells."""
@@ -111,7 +143,7 @@ class CaseMaker:
                 graph, values, inputs = _traced(
                     op, settings, self.fit(settings, given) or given, column
                 )
-                shapes = infer_shapes(graph.specialise(values), inputs)
+                shapes = infer_shapes(graph.specialise(values), inputs, sizing=Sizing(values))
             except Error:
                 return []
             return [

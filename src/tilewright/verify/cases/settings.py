@@ -9,6 +9,7 @@ from tilewright.ir.attributes import REQUIRED, Attribute, Kind
 FLOATS = (0.0, 1.0, -1.0, 3.0, 0.5, -2.5, 0.01, 100.0, 1e-30, 1e30, math.inf, -math.inf, math.nan)
 # Beside integer tensors: the divisors that trap, and shifts up to and past the width of a word.
 INTEGERS = (0, 1, -1, 3, 7, -5, 31, 100, 8, 32, 64, 2**24 + 1, 2**40 + 1)
+SIZES = (1, 2, 0, 3, 6, 4, 5, 8, 17, 64)
 _AXES = (-1, 0, None, [0, 2])
 
 
@@ -24,6 +25,8 @@ def candidates(attribute: Attribute) -> Sequence[Any]:
             named = {code: name for name, code in attribute.names}
             return [named.get(code, code) for code in attribute.codes or named]
         case Kind.FIXED:
+            if attribute.name in ("dim", "axis"):
+                return -1, 0, 1
             return _for_python(attribute.default)
     return ()
 

@@ -16,7 +16,7 @@ from tilewright.files.cases.vendor_names import attribute_key
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Attribute
 from tilewright.ir.graph import Graph, value_of
-from tilewright.ir.nodes import Op, walk
+from tilewright.ir.nodes import Op, has_movement, walk
 from tilewright.kernel import Chip
 from tilewright.ops import BUILT_IN
 from tilewright.verify.cases.case import Case
@@ -185,6 +185,7 @@ class Comparison:
         numbers = [value for value in attributes.values() if isinstance(value, float)]
         for graph in self.graphs if numbers else ():
             powers = [n for n in walk(graph.outputs) if n.uniform and n.op in (Op.POW, Op.EXP)]
+            powers = [node for node in powers if not has_movement([node])]
             with suppress(*REFUSALS):
                 values = graph.bind(pick(graph.attributes, attributes)) if powers else {}
                 numbers += [value_of(node, values) for node in powers]

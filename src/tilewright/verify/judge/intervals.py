@@ -42,6 +42,11 @@ class Interval(NamedTuple):
         low, high = self.low, self.high
         if self.is_point:
             return [low]
+        if np.asarray(low).dtype.kind == "f":  # a zero at one end has the sign of the other
+            low, high = (
+                np.where((a == 0) & (b != 0), np.copysign(a, b), a)
+                for a, b in ((low, high), (high, low))
+            )
         found = [low, high]
         if np.any(spans_zero := (low < 0) & (high > 0)):  # 1 / x tells the two zeros apart
             zero = np.zeros_like(low)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,17 +21,27 @@ from tilewright.ir.decompose import decompose
 from tilewright.ir.dtypes import Array
 from tilewright.ir.evaluate import evaluate_node, shaped_results, unrounded
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import REDUCTIONS, ROUNDINGS, Node, Op, intern, walk
+from tilewright.ir.nodes import (
+    INDEX_RESULTS,
+    MOVEMENTS,
+    REDUCTIONS,
+    ROUNDINGS,
+    Node,
+    Op,
+    intern,
+    walk,
+)
 from tilewright.ir.ops import Rule
-from tilewright.verify.judge import intervals
+from tilewright.verify.judge import intervals, moved_intervals
 from tilewright.verify.judge.intervals import Interval
 
 T = TypeVar("T")
-_COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ})
+_COMPARISONS = INDEX_RESULTS | {Op.LT, Op.LE, Op.EQ}
 _ADDITIONS = frozenset({Op.ADD, Op.SUB, Op.REMAINDER})  # exact below the normal range
 _ARITHMETIC = _ADDITIONS | {Op.MUL, Op.DIV, Op.SQRT, Op.FLOOR_DIVIDE}  # rounded correctly
 _FUNCTIONS = {op for op in Op if op.row.rule is Rule.TO_FLOAT} - REDUCTIONS - _ARITHMETIC | {Op.POW}
-_SUMS = frozenset({Op.SUM, Op.MEAN})  # their error grows with the terms, not with the result
+# Their error grows with the terms, not with the result.
+_SUMS = frozenset({Op.SUM, Op.MEAN, Op.CUMSUM})
 # Composites whose steps may cancel or overflow, so that those must be followed one by one.
 _IN_STEPS = frozenset({Op.SIGMOID, Op.VAR, Op.LOGSUMEXP})
 _PERIODIC = {Op.SIN: 1.0, Op.COS: 1.0, Op.TAN: math.inf}  # with the largest magnitude
@@ -44,7 +54,7 @@ def only_rounds(graph: Graph) -> bool:
     """Whether the formula rounds, and does nothing else that could leave a choice of result."""
     nodes = walk(graph.outputs)
     inexact = _FUNCTIONS | REDUCTIONS | {Op.DIV, Op.SQRT, Op.MINIMUM, Op.MAXIMUM}
-    inexact |= {Op.CLAMP_MIN, Op.CLAMP_MAX, Op.REMAINDER, Op.FLOOR_DIVIDE}
+    inexact |= {Op.CLAMP_MIN, Op.CLAMP_MAX, Op.REMAINDER, Op.FLOOR_DIVIDE, Op.CUMSUM, Op.SCATTER}
     products = [node.args[1] for node in nodes if node.op is Op.MUL]
     return (
         any(node.op in ROUNDINGS for node in nodes)
@@ -133,7 +143,8 @@ class Evaluation:
 
     def _sum(self, reduction: Node, terms: Any, args: list[Any]) -> Any:
         """Other terms, added up over the axes of `reduction`, whose arguments are `args`."""
-        return self._apply(intern(Op.SUM, reduction.args), [np.asarray(terms), *args[1:]])
+        total = reduction if reduction.op is Op.CUMSUM else intern(Op.SUM, reduction.args)
+        return self._apply(total, [np.asarray(terms), *args[1:]])
 
     def _exact(self, node: Node, args: list[Any]) -> Any:
         return self._branches[node] if node.op in _COMPARISONS else self._apply(node, args)
@@ -149,6 +160,8 @@ class Evaluation:
 
     def _image(self, node: Node, args: list[Interval], value: Any) -> Interval:
         """The error that a step inherits. Both sides of x * x move together."""
+        if node.op in MOVEMENTS:
+            return moved_intervals.image(node, partial(self._apply, node), args, value)
         if node.op in _PERIODIC:
             is_large = args[0].magnitude > _LARGEST_EXACT_ANGLE
             args = [intervals.rounded(args[0], 2 * float(_precision(node).eps) * is_large)]
@@ -171,6 +184,8 @@ class Evaluation:
             sizes = np.where(np.isfinite(args[0].magnitude), args[0].magnitude, 0.0)
             error = self._apply(node, [_SUM_ULPS * eps * sizes, *values[1:]])
             return intervals.underflowed(intervals.widened(found, error), info, 1)
+        if node.op is Op.SCATTER and node.value.option in ("sum", "prod"):
+            return self._scattered(node, values, args, found)
         if node.op is Op.PROD:
             return self._product(node, values, found)
         if (node.op in (Op.CONSTANT, Op.COUNT) and not is_wide) or node.op in _ARITHMETIC:
@@ -203,6 +218,29 @@ class Evaluation:
             intervals.rounded(found, error), leaves_range, -math.inf, math.inf
         )
         return Interval(low, high, may_be_nan | leaves_range)
+
+    def _scattered(
+        self, node: Node, values: list[Any], args: list[Interval], found: Interval
+    ) -> Interval:
+        """Terms are combined one by one, each with a rounding."""
+        info, adding = (
+            _precision(node),
+            intern(node.op, node.args, node.value._replace(option="sum")),
+        )
+
+        def total(measure: Callable[[Any], Any]) -> Any:
+            sizes = (np.nan_to_num(measure(arg.magnitude), posinf=0, neginf=0) for arg in args[:2])
+            return self._apply(adding, [*sizes, values[2]])
+
+        count = total(np.ones_like)
+        if node.value.option == "sum":
+            ulps, leaves_range = np.sqrt(count) + _SUM_ULPS, total(np.abs) > info.max
+            found = intervals.widened(found, float(info.eps) * ulps * total(np.abs) * (count > 1))
+        else:
+            leaves_range = total(lambda size: np.abs(np.log2(size))) >= -info.minexp
+            found = intervals.rounded(found, float(info.eps) * (count - 1))
+        low, high, may_be_nan = intervals.stretched(found, leaves_range, -math.inf, math.inf)
+        return intervals.underflowed(Interval(low, high, may_be_nan | leaves_range), info, 1)
 
     def _with_overflow(
         self, node: Node, values: list[Any], args: list[Interval], found: Interval

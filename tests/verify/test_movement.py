@@ -1,0 +1,49 @@
+"""Checking formulas that move data: finding their shapes, and judging their indices."""
+
+import numpy as np
+import pytest
+
+import tilewright as tw
+from tilewright import lang
+from tilewright.verify.columns import graph_of
+from tilewright.verify.judge.precision import Evaluation
+
+
+@tw.operator
+def scaled_lookup(x, scale, index, *, groups):
+    grouped = lang.unflatten(x * scale[:, None], 0, (groups, -1))
+    return lang.index_select(lang.cumsum(grouped, 1), -1, index)
+
+
+def test_shapes_attributes_and_indices_are_found():
+    result = tw.check(scaled_lookup, on="cpu", dtypes=["float32"], max_elements=9000)
+    assert result.counts["passed"] > 30
+    assert not any("index" in reason for reason in result.skipped)
+
+
+def test_a_wrong_view_fails():
+    shifted = tw.operator(lambda x: lang.flip(x, -1)[..., 1:])
+    result = tw.check(shifted, np.float32([[1, 2, 4]]), against=lambda x: x[:, 1:], strict=False)
+    assert (result.failures[0].mismatch.actual, result.failures[0].mismatch.expected) == (1, 4)
+
+
+NEAR = np.nextafter(np.float32(0.5), 1)
+
+
+@pytest.mark.parametrize(
+    ("order", "certain"),
+    [
+        (lambda y: lang.argmax(y, 0, True), [False]),
+        (lambda y: lang.argmin(y, 0, True), [True]),
+        (lambda y: lang.sort(y).indices, [True, True, False, False]),
+        (lambda y: lang.topk(y, 3).indices, [False, False, True]),
+        (lambda y: lang.cummax(y, 0).indices, [True, True, False, False]),
+        (lambda y: lang.cummin(y, 0).indices, [True] * 4),
+    ],
+)
+def test_an_index_is_uncertain_only_between_computed_values_that_nearly_tie(order, certain):
+    x = np.float32([0.25, 0.5, NEAR, -1])
+    for formula, wanted in (lambda x: order(lang.exp(x)), certain), (order, [True] * len(certain)):
+        graph = graph_of(tw.operator(formula), [x], {})
+        ((low, high, _),) = Evaluation(graph, [x], {}).intervals()
+        assert (low == high).tolist() == wanted
