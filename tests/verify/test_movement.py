@@ -16,7 +16,7 @@ def scaled_lookup(x, scale, index, *, groups):
 
 
 def test_shapes_attributes_and_indices_are_found():
-    result = tw.check(scaled_lookup, on="cpu", dtypes=["float32"], max_elements=9000)
+    result = tw.check(scaled_lookup, on="cpu", dtypes=["float32"], max_elements=20_000)
     assert result.counts["passed"] > 30
     assert not any("index" in reason for reason in result.skipped)
 

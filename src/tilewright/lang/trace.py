@@ -111,6 +111,13 @@ class _Tracer:
         except ShapeError as error:  # the call's fault, and not the formula's
             raise ShapeError(f"{self._formula.__name__}: {error}") from None
         except Exception as error:
+            for unmet in (
+                each for each in record.size_requirements if not record.facts.meet([each])
+            ):
+                name = (
+                    self._formula.__name__
+                )  # the likelier cause, as with too few chunks to unpack
+                raise ShapeError(f"{name} cannot use these shapes; {unmet.message}") from None
             raise located(explain(error), self._formula, error) from error
         finally:
             recorder.active.reset(token)

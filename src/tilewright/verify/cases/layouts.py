@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tilewright.ir.shapes import Shape
 
-_TRIES = 2500
+# Once a layout is known, attributes that it does not suit are mostly just bad ones.
+_TRIES, _FURTHER_TRIES = 2500, 60
 _MAX_FAILED_SEARCHES = 2
 # Each divides by the small numbers that attributes are given, and no two are easily confused.
 _PROBE = (6, 12, 18, 30, 42)
@@ -55,7 +56,8 @@ class LayoutFinder:
         suited = [each for each in self._found if takes(each.shapes(_PROBE[: each.rank]))]
         if suited or self._failed_searches >= _MAX_FAILED_SEARCHES:
             return suited
-        for layout in dict.fromkeys(self._guess() for _ in range(_TRIES)):
+        tries = _FURTHER_TRIES if self._found else _TRIES
+        for layout in dict.fromkeys(self._guess() for _ in range(tries)):
             if takes(layout.shapes(_PROBE[: layout.rank])):
                 self._found.append(layout)
                 return [layout]

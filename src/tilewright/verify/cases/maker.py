@@ -43,6 +43,7 @@ class CaseMaker:
         self._usual = usual
         self._moves_data = any(graph.moves_data for graph in comparison.graphs)
         self._finder = LayoutFinder(len(self.subject.inputs))
+        self._fitted: dict[str, tuple[Shape, ...] | None] = {}
         self.refusal: Error | None = None  # of the first case that a formula does not allow
 
     def case(
@@ -105,7 +106,14 @@ class CaseMaker:
     ) -> tuple[Shape, ...] | None:
         """`shapes`, or the same elements at a rank that the formulas allow."""
         kinds = column or self.column(self._usual)
+        key = repr((settings, shapes, kinds))
+        if key not in self._fitted:
+            self._fitted[key] = self._search(settings, shapes, kinds)
+        return self._fitted[key]
 
+    def _search(
+        self, settings: Settings, shapes: tuple[Shape, ...], kinds: Changes
+    ) -> tuple[Shape, ...] | None:
         def takes(option: tuple[Shape, ...]) -> bool:
             try:
                 for op in self.comparison.formulas:
@@ -123,8 +131,10 @@ class CaseMaker:
             yield shapes
             if self.options.shapes:
                 return
-            for layout in self._finder.layouts(takes) if self._moves_data else ():
-                yield from layout.near(shapes[0])
+            if self._moves_data:
+                for layout in self._finder.layouts(takes):
+                    yield from layout.near(shapes[0])
+                return
             yield from (tuple((*s[:1], *[2] * extra, *s[1:]) for s in shapes) for extra in (1, 2))
             yield tuple((math.prod(shape),) for shape in shapes)
             yield from _with_reduced_inputs(shapes)
