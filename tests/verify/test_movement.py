@@ -11,8 +11,8 @@ from tilewright.verify.judge.precision import Evaluation
 
 @tw.operator
 def scaled_lookup(x, scale, index, *, groups):
-    grouped = lang.unflatten(x * scale[:, None], 0, (groups, -1))
-    return lang.index_select(lang.cumsum(grouped, 1), -1, index)
+    rows = lang.index_select(x * scale[:, None], 0, index)
+    return lang.cumsum(lang.unflatten(rows, 0, (groups, -1)), 1)
 
 
 def test_shapes_attributes_and_indices_are_found():

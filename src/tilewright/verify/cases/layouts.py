@@ -1,31 +1,32 @@
 """Finding shapes that a formula with views takes. It declares none, so they are searched for.
 
-A `Layout` says how each further input's shape follows from the first's. Random ones are tried on a
-small first shape until the formula takes one, and that layout then serves every size.
+A `Layout` says how each further input's shape follows from the first's. The usual ones are tried
+on one first shape until the formula takes one, and that layout then serves every size.
 """
 
-import random
 from collections.abc import Callable, Iterator
+from itertools import chain, islice, product
 from typing import NamedTuple
 
 from tilewright.ir.shapes import Shape
 
 # Once a layout is known, attributes that it does not suit are mostly just bad ones.
-_TRIES, _FURTHER_TRIES = 2500, 60
+_TRIES, _FURTHER_TRIES = 400, 20  # for each rank
+_RANKS = 2, 3, 4, 5, 1  # a vector beside a vector is too easily read as an outer product
 _MAX_FAILED_SEARCHES = 2
 # Each divides by the small numbers that attributes are given, and no two are easily confused.
-_PROBE = (6, 12, 18, 30, 42)
+_PROBE = (48, 72, 60, 36, 84)
 _SMALL = 6  # of the axes that a case does not ask for
 
 
 class Size(NamedTuple):
-    """`times` halves of the first input's size along `axis`; without an axis, `times` itself."""
+    """`times` halves of the first input's size along `axis`."""
 
-    axis: int | None
+    axis: int
     times: int
 
     def of(self, first: Shape) -> int:
-        return self.times if self.axis is None else first[self.axis] * self.times // 2
+        return first[self.axis] * self.times // 2
 
 
 class Layout(NamedTuple):
@@ -45,9 +46,18 @@ class Layout(NamedTuple):
                 yield self.shapes(tuple(size + -size % multiple for size in first))
 
 
+def _relatives(rank: int) -> list[tuple[Size, ...]]:
+    """The shapes that an input usually has beside a first one of this rank, the likeliest first."""
+    whole = tuple(Size(axis, 2) for axis in range(rank))
+    half = Size(rank - 1, 1)  # as the angles of a head's features
+    found = [whole, *((size,) for size in reversed(whole)), (half,), whole[:-1], whole[1:]]
+    found += [whole[:1] + whole[2:], *((size, half) for size in whole[:-1])]
+    return list(dict.fromkeys(filter(None, found)))
+
+
 class LayoutFinder:
     def __init__(self, inputs: int) -> None:
-        self._inputs, self._random = inputs, random.Random(0)
+        self._others = inputs - 1
         self._found: list[Layout] = []
         self._failed_searches = 0
 
@@ -56,21 +66,21 @@ class LayoutFinder:
         suited = [each for each in self._found if takes(each.shapes(_PROBE[: each.rank]))]
         if suited or self._failed_searches >= _MAX_FAILED_SEARCHES:
             return suited
-        tries = _FURTHER_TRIES if self._found else _TRIES
-        for layout in dict.fromkeys(self._guess() for _ in range(tries)):
+        for layout in self._candidates(_FURTHER_TRIES if self._found else _TRIES):
             if takes(layout.shapes(_PROBE[: layout.rank])):
                 self._found.append(layout)
                 return [layout]
         self._failed_searches += 1
         return []
 
-    def _guess(self) -> Layout:
-        choose, rank = self._random.choice, self._random.choice((2, 2, 3, 3, 4, 4, 5, 1))
-        others: list[tuple[Size, ...]] = [tuple(Size(axis, 2) for axis in range(rank))]
-        for _ in range(self._inputs - 1):
-            axes = sorted(self._random.sample(range(rank), choose([1, *range(1, rank + 1)])))
-            sizes = [Size(axis, 2) for axis in axes]
-            if choose([False, True]):  # as half a head's features, or the taps of a filter
-                sizes[-1] = choose([Size(axes[-1], 1), Size(axes[-1], 1), Size(None, 3)])
-            others.append(choose([tuple(sizes), tuple(sizes), others[-1], others[0]]))
-        return Layout(rank, tuple(others[1:]))
+    def _candidates(self, tries: int) -> Iterator[Layout]:
+        """Inputs that share one relative come first, as a weight and its bias do."""
+        for rank in _RANKS:
+            relatives, count = _relatives(rank), self._others
+            splits = (
+                (relatives[0],) * alike + (relative,) * (count - alike)
+                for alike in range(count + 1)
+                for relative in relatives
+            )
+            every = chain(splits, product(relatives, repeat=count))
+            yield from (Layout(rank, each) for each in dict.fromkeys(islice(every, tries)))

@@ -34,6 +34,8 @@ from tilewright.verify.subject import pick
 Settings = dict[str, Any]
 Changes = Mapping[str, DType | None]  # other dtypes for some inputs; None leaves one out
 
+_MAX_GROWTH, _ALWAYS_SMALL = 32, 1 << 16  # a factor, and a number of elements
+
 
 class CaseMaker:
     """`usual` is the dtype for questions that concern only shapes."""
@@ -91,7 +93,7 @@ class CaseMaker:
         self, settings: Settings, shapes: tuple[Shape, ...], column: Changes
     ) -> dict[int, int]:
         """By the input's position."""
-        kinds, found = list(column.values()), {}
+        kinds, found = list(column.values()), dict[int, int]()
         for op in self.comparison.formulas if self._moves_data else ():
             limits = index_limits(*_traced(op, settings, shapes, column))
             found |= {op._formula.source.tensors.index(name): n for name, n in limits.items()}
@@ -117,7 +119,9 @@ class CaseMaker:
         def takes(option: tuple[Shape, ...]) -> bool:
             try:
                 for op in self.comparison.formulas:
-                    _traced(op, settings, option, kinds)
+                    call = _traced(op, settings, option, kinds)
+                    if self._moves_data and not self.options.shapes and _blows_up(*call):
+                        return False
             except Error as error:
                 self.refusal = self.refusal or error
                 # A trace with views may fail in any way on ranks that it was not written for.
@@ -160,6 +164,13 @@ class CaseMaker:
                 tuple(n for n in s if n > 1) for node, s in shapes.items() if node.op in REDUCTIONS
             ]
         return []
+
+
+def _blows_up(graph: Graph, values: dict[str, Value], inputs: dict[str, Shape]) -> bool:
+    """Whether some value is far larger than any input, as when axes meet that should not."""
+    shapes = infer_shapes(graph.specialise(values), inputs, sizing=Sizing(values))
+    largest = max(map(math.prod, inputs.values()))
+    return max(map(math.prod, shapes.values())) > max(_MAX_GROWTH * largest, _ALWAYS_SMALL)
 
 
 def _with_reduced_inputs(shapes: tuple[Shape, ...]) -> list[tuple[Shape, ...]]:

@@ -90,12 +90,12 @@ def _indices(node: Node, x: Interval, value: Any) -> Interval:
         meets = _overlap(_shifted(low, axis), _shifted(high, axis), low, high)
         uncertain = narrow(node.value, meets | np.roll(meets, -1, axis), 0, value.shape[axis], 1)
     elif node.op in (Op.ARGMAX, Op.ARGMIN):
-        best = (np.take_along_axis(end, value, axis) for end in (low, high))
-        uncertain = _overlap(*best, low, high).sum(axis, keepdims=True) > 0
+        best_low, best_high = (np.take_along_axis(end, value, axis) for end in (low, high))
+        uncertain = _overlap(best_low, best_high, low, high).any(axis, keepdims=True)
         uncertain &= (high >= low.max(axis, keepdims=True)).sum(axis, keepdims=True) > 1
     else:
         best_low, best_high = (_shifted(np.maximum.accumulate(e, axis), axis) for e in (low, high))
-        positions = np.indices(low.shape, sparse=True)[axis]
+        positions: Any = np.indices(low.shape, sparse=True)[axis]
         close, clear = _overlap(best_low, best_high, low, high), low > best_high
         last_close, last_clear = (
             np.maximum.accumulate(positions * e, axis) for e in (close, clear)

@@ -118,7 +118,11 @@ def judge(actual: Array, expected: Expected, rule: Rule) -> Verdict:
     )
     stated = rule.stated.get(actual.dtype) if rule.name == "mere" else None
     if actual.dtype not in dtypes.FLOATS:
-        return _failed(verdict, _by_distance(actual, expected, stated or 0))
+        fault = _by_distance(actual, expected, stated or 0)
+        widest = expected.tolerance.with_overflow if fault and rule.lenient else None
+        if widest and not _by_distance(actual, expected, stated or 0, widest()):
+            return replace(verdict, excused=True, out_of_range=True)
+        return _failed(verdict, fault)
     if stated is not None:
         rule = replace(rule, exact=stated == 0)
     if fault := _fault(errors, None, rule):
@@ -192,13 +196,15 @@ def _within(errors: Errors, interval: Interval | None) -> Array:
     return np.asarray(inside | (np.isnan(found) & interval.may_be_nan))
 
 
-def _by_distance(actual: Array, expected: Expected, allowed: float) -> _Fault | None:
+def _by_distance(
+    actual: Array, expected: Expected, allowed: float, interval: Interval | None = None
+) -> _Fault | None:
     """Integers are compared as integers, since float64 does not hold them all."""
     exact = expected.values
     if exact.dtype in dtypes.FLOATS:
         exact = narrow(exact, actual.dtype)
     wrong = actual != exact if allowed < 1 else np.abs(wide(actual) - wide(exact)) > allowed
-    if wrong.any() and (interval := expected.tolerance.interval) is not None:
+    if wrong.any() and (interval := interval or expected.tolerance.interval) is not None:
         # One that comes from computed floats is right if their rounding can lead to it.
         low, high, _ = interval
         wrong &= ~((low < high) & (low <= actual) & (actual <= high))
