@@ -51,6 +51,7 @@ FLOATS = {
     "new_calls": [-a, 1 - a, a / 3, 3 / a],
     "more_calls": [a - 1, np.where(a > 0, a, a * b), abs(a - b), np.exp(a - b)],
     "zipping_calls": [zipped, x[:128:2], x[1:128:2]],
+    "ragged_compare": [np.maximum(a, b)[:42]],
     "fused_call": [a * b + x[64:128]],
     "scattering": [np.stack([0 * a, a], 1), [x[3]] * 128],
     "flushing_calls": [0 * a, 0 * a + np.float32(np.exp(-90))],
@@ -173,6 +174,24 @@ def test_tensors_may_have_8_bit_floats(tmp_path):
     small = X[:64].astype(E4M3)
     found = tw.load(tmp_path / "copy.cpp")(small, np.empty(64, "f4"), blocks=1, outputs=[1])
     np.testing.assert_array_equal(found, small.astype("f4"))
+
+
+@pytest.mark.slow
+def test_a_template_may_cast_by_a_trait_of_its_own(tmp_path):
+    (tmp_path / "trait.cpp").write_text(
+        """using namespace AscendC::Reg;
+        template <int> __simd_vf__ void Floor(float* x) {
+            static constexpr CastTrait kFloor{{}, {}, {}, AscendC::RoundMode::CAST_FLOOR};
+            RegTensor<float> a; RegTensor<int> b; MaskReg all = CreateMask<float>();
+            Duplicate(a, -1.5f), Cast<int, float, kFloor>(b, a, all), StoreAlign((int*)x, b, all);
+        }
+        __global__ void round_down(int* y) {
+            AscendC::LocalTensor<float> ub(AscendC::TPosition::VECCALC, 0, 64);
+            asc_vf_call<Floor<0>>((float*)ub.GetPhyAddr()), AscendC::PipeBarrier<PIPE_ALL>();
+            *y = *(int*)ub.GetPhyAddr();
+        }"""
+    )
+    assert tw.load(tmp_path / "trait.cpp")(np.zeros(1, "i4"), blocks=1).tolist() == [-2]
 
 
 def test_code_that_needs_atvoss_is_told_how_to_bring_it(tmp_path):

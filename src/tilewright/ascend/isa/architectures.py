@@ -44,6 +44,7 @@ class Architecture(NamedTuple):
     folder: str = ""  # for its code, in a project that has several architectures
     # The names of a project's folders and files that hold code for other architectures.
     foreign_names: str = r"arch3[58]|.*_(arch35|regbase|apt)(_\w+)?\.\w+"
+    compares_any_count: bool = False  # otherwise only whole repeats
     has_registers: bool = False  # vector functions and threads
     nan_is_unequal: bool = False  # otherwise every comparison with NaN is false, NE too
     ignores_empty_calls: bool = (
@@ -91,6 +92,7 @@ ARCHITECTURES: dict[str, Architecture] = {
             extends="910B",
             folder="arch35",
             foreign_names=r"arch(2\d|3[028])|.*_arch(2\d|32)(_\w+)?\.\w+",
+            compares_any_count=True,
             has_registers=True,
             nan_is_unequal=True,
             ignores_empty_calls=False,

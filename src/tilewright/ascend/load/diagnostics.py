@@ -12,7 +12,9 @@ from tilewright.ascend.sim.findings import Finding
 from tilewright.errors import CompileError, MissingApiError
 
 _LINES_SHOWN = 24
-_ERROR = re.compile(r"^(?P<place>.+?:\d+):\d+: (?:fatal )?error: (?P<text>.*)$", re.MULTILINE)
+_ERROR = re.compile(
+    r"^(?P<place>.+?:\d+):\d+: (?:fatal |internal compiler )?error: (?P<text>.*)$", re.MULTILINE
+)
 _WARNING = re.compile(r".+?:\d+:\d+: warning: ")
 _NARROWING = re.compile(
     r"^(?P<file>.+?):(?P<line>\d+):\d+: warning: narrowing conversion of '.*' "

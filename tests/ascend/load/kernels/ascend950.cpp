@@ -145,6 +145,10 @@ void Calls(const char* chosen, GlobalTensor<float> gm, LocalTensor<float> x, Loc
     CASE(shifts) Duplicate(n[192], 3, 64), ShiftLeft(n, i, n[192], 64), ShiftRight(n[64], i, n[192], 64);
     CASE(products) Mull(n, n[64], i, i[64], 64);
     CASE(zipping_calls) Interleave(z, z[64], x, y, 64), DeInterleave(z[128], z[192], x, 128);
+    CASE(ragged_compare) {
+        const auto bits = i.ReinterpretCast<uint8_t>();
+        Compare(bits, x, y, CMPMODE::GT, 42), Select(z, bits, x, y, SELMODE::VSEL_TENSOR_TENSOR_MODE, 42);
+    }
     CASE(fused_call) Fma(z, x, y, x[64], 64);
     CASE(sorting) {
         static constexpr SortConfig kDown{SortType::RADIX_SORT, true};

@@ -105,7 +105,7 @@ class _Compare(Instruction):
         lanes = REPEAT // first.dtype.itemsize
         if isinstance(extent, Repeat):  # whole repeats, whatever the mask says
             extent = Repeat(lanes, extent.times, extent[2][1:], extent[3][1:])
-        elif extent > 0 and extent % lanes:
+        elif extent > 0 and extent % lanes and not memory.chip.traits.compares_any_count:
             memory.report(
                 "dropped-bytes",
                 f"{self.name} of {extent} {first.dtype} elements compares only "
@@ -121,7 +121,7 @@ class _Compare(Instruction):
         if unwritten is not None:
             unwritten = np.packbits(np.broadcast_to(unwritten, a.shape), bitorder="little")
         compare = partial(_packed, comparison_on(memory.chip, mode))
-        memory.compute(mask.cast(uint8), a.size // 8, compare, [a, b], unwritten)
+        memory.compute(mask.cast(uint8), -(-a.size // 8), compare, [a, b], unwritten)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -104,11 +104,13 @@ template <class Struct> Struct ReadTiling(const void* address) {
     Struct name = ::tilewright::ReadTiling<Struct>(address);
 #define GET_TILING_DATA(name, address) \
     GET_TILING_DATA_WITH_STRUCT(tilewright_tiling_data, name, address)
-#define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address)            \
-    GET_TILING_DATA_WITH_STRUCT(Struct, tilewright_data_of_##name, address) \
+// This pointer leads into GM, so threads may be given it.
+#define __tiling_data_ptr__
+#define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address) \
+    Struct* name = (::tilewright::ReadTiling<Struct>(address), (Struct*)(address));
+#define COPY_TILING_WITH_STRUCT(Struct, address, name)                                  \
+    GET_TILING_DATA_WITH_STRUCT(Struct, tilewright_data_of_##name, (uint8_t*)(address)) \
     Struct* name = &tilewright_data_of_##name;
-#define COPY_TILING_WITH_STRUCT(Struct, address, name) \
-    GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, (uint8_t*)(address))
 #define COPY_TILING_WITH_ARRAY(Type, count, address, name)                    \
     Type tilewright_data_of_##name[count];                                    \
     std::memcpy(tilewright_data_of_##name, address, sizeof(Type) * (count)); \

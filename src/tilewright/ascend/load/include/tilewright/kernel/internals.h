@@ -52,6 +52,9 @@ void TransDataTo5HDImpl(T* const* dst, T* const* src, const TransDataTo5HDParams
 // The toolkit lets these out by accident. Like the standard headers, they come only when missed.
 #ifdef TILEWRIGHT_STANDARD_HEADERS
 constexpr uint32_t EIGHT = 8, SIXTEEN = 16;
+#if __NPU_ARCH__ == 3510
+constexpr uint32_t TWO = 2, THREE = 3, FOUR = 4;
+#endif
 #endif
 
 // Promises about a queue's use, which let the device's compiler shorten its code.

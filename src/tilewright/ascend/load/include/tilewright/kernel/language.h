@@ -229,5 +229,13 @@ inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
 inline GM_ADDR GetSysWorkSpacePtr() { return tilewright::workspace; }
 
+// The type of a template parameter that names a constant struct. g++ 12 crashes on a reference to
+// a template's own constant, if the call depends on nothing else. Then the build takes a value.
+#ifdef TILEWRIGHT_CONFIGS_BY_VALUE
+#define TILEWRIGHT_CONFIG(Struct) Struct
+#else
+#define TILEWRIGHT_CONFIG(Struct) const Struct&
+#endif
+
 // The last parameter of every call that the simulator sees.
 #define TILEWRIGHT_SITE ::tilewright::Site site = ::tilewright::Site()

@@ -39,7 +39,7 @@ constexpr LayerNormConfig LNCFG_NORM;
     tilewright::TensorOr<kConfig.isNoGamma>(gamma, 1), tilewright::TensorOr<kConfig.isNoBeta>(beta, 0)
 
 TILEWRIGHT_MAYBE_TMP(LayerNorm,
-                     (class U, class T, bool = false, const LayerNormConfig& kConfig = LNCFG_NORM),
+                     (class U, class T, bool = false, TILEWRIGHT_CONFIG(LayerNormConfig) kConfig = LNCFG_NORM),
                      (const LocalTensor<T>& dst, const LocalTensor<float>& means,
                       const LocalTensor<float>& rstds, const LocalTensor<T>& src,
                       const LocalTensor<U>& gamma, const LocalTensor<U>& beta, float epsilon),
@@ -58,7 +58,7 @@ struct NormalizeConfig {
 constexpr NormalizeConfig NLCFG_NORM;
 
 TILEWRIGHT_MAYBE_TMP(Normalize,
-                     (class U, class T, bool = false, const NormalizeConfig& kConfig = NLCFG_NORM),
+                     (class U, class T, bool = false, TILEWRIGHT_CONFIG(NormalizeConfig) kConfig = NLCFG_NORM),
                      (const LocalTensor<T>& dst, const LocalTensor<float>& rstds,
                       const LocalTensor<float>& means, const LocalTensor<float>& variances,
                       const LocalTensor<T>& src, const LocalTensor<U>& gamma,

@@ -29,7 +29,7 @@ using MultiCopyConfig = NdDmaConfig;
 template <uint8_t kRank> using MultiCopyLoopInfo = NdDmaLoopInfo<kRank>;
 template <class T, uint8_t kRank> using MultiCopyParams = NdDmaParams<T, kRank>;
 
-template <class T, uint8_t kRank, const NdDmaConfig& kConfig = kDefaultNdDmaConfig>
+template <class T, uint8_t kRank, TILEWRIGHT_CONFIG(NdDmaConfig) kConfig = kDefaultNdDmaConfig>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
               const NdDmaParams<T, kRank>& params, TILEWRIGHT_SITE) {
     const auto padding = [](uint16_t configured, uint8_t own) -> int64_t {

@@ -16,7 +16,7 @@ struct PowerConfig {
 };
 
 constexpr SortConfig DEFAULT_SORT_CONFIG;
-#define TILEWRIGHT_SORT_CONFIG bool = false, const SortConfig& kConfig = DEFAULT_SORT_CONFIG
+#define TILEWRIGHT_SORT_CONFIG bool = false, TILEWRIGHT_CONFIG(SortConfig) kConfig = DEFAULT_SORT_CONFIG
 
 // Values alone; with the positions that they came from; or with indices that are given.
 TILEWRIGHT_MAYBE_TMP(Sort, (class T, TILEWRIGHT_SORT_CONFIG),

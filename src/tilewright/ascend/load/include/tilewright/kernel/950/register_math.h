@@ -129,7 +129,7 @@ void Select(unit::Operand dst, unit::Operand a, unit::Operand b, TILEWRIGHT_MASK
     unit::Select(dst, a, b, mask, site);
 }
 
-template <class = DefaultType, class = DefaultType, const CastTrait& kTrait = unit::kNoTrait, class...>
+template <class = DefaultType, class = DefaultType, TILEWRIGHT_CONFIG(CastTrait) kTrait = unit::kNoTrait, class...>
 void Cast(unit::Operand dst, unit::Operand src, TILEWRIGHT_MASKED) {
     unit::Convert(dst, src, kTrait, mask, site);
 }

@@ -27,12 +27,12 @@ using ::fp4x2_e1m2_t, ::fp4x2_e2m1_t, ::fp8_e4m3fn_t, ::fp8_e5m2_t, ::fp8_e8m0_t
 
 // With a config that keeps subnormals, each is another row of the table.
 #define TILEWRIGHT_CONFIGURED(Name, Params, parameters, ...)                                     \
-    template <class T, const Name##Config& kConfig>                                              \
+    template <class T, TILEWRIGHT_CONFIG(Name##Config) kConfig>                                              \
     void Name(TILEWRIGHT_LIST parameters, int32_t count, TILEWRIGHT_SITE) {                      \
         Send(KeepsSubnormals(kConfig.algo) ? "Gradual" #Name : #Name, site, __VA_ARGS__,         \
              tilewright::Count(count));                                                          \
     }                                                                                            \
-    template <class T, bool kSetMask, const Name##Config& kConfig>                               \
+    template <class T, bool kSetMask, TILEWRIGHT_CONFIG(Name##Config) kConfig>                               \
     void Name(TILEWRIGHT_LIST parameters, TILEWRIGHT_REPEATS(Params)) {                          \
         Send(KeepsSubnormals(kConfig.algo) ? "Gradual" #Name : #Name, site, __VA_ARGS__,         \
              TILEWRIGHT_REPEAT);                                                                 \
