@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeGuard
@@ -176,10 +176,21 @@ def _formula(op: Operator) -> str:
     lead = {foreach: "For each tensor of the lists:\n", grad: "The gradient of:\n"}.get(maker, "")
     if isinstance(source, Operator):
         return lead + _formula(source)
+    function = getattr(source, "forward", source)
     try:
-        text = textwrap.dedent(inspect.getsource(getattr(source, "forward", source)))
+        text = textwrap.dedent(inspect.getsource(function))
     except (OSError, TypeError):
         text = ""
     name = getattr(source, "__name__", "forward")
     start = re.search(rf"^def {re.escape(name)}\b", text, re.MULTILINE)
-    return lead + (text[start.start() :].rstrip() if start else str(op._graph))
+    if not start:
+        return lead + str(op._graph)
+    return lead + _numbers_used(function) + text[start.start() :].rstrip()
+
+
+def _numbers_used(function: Callable[..., object]) -> str:
+    """A line for each number that the function takes from around it, which its text lacks."""
+    around = inspect.getclosurevars(inspect.unwrap(function))
+    named = dict(sorted({**around.globals, **around.nonlocals}.items()))
+    numbers = {name: value for name, value in named.items() if type(value) in (int, float)}
+    return "".join(f"{name} = {value!r}\n" for name, value in numbers.items())

@@ -58,7 +58,7 @@ def test_the_expected_values_are_pytorchs(fresh):
     )
     x.requires_grad_()
     (wanted,) = torch.autograd.grad(x * torch.sigmoid(1.702 * x), x, dy)
-    listed = re.search(r"true,\s*\{([^}]*)", cases)[1].split(",")
+    listed = re.search(r"values = \{([^}]*)", cases)[1].split(",")
     np.testing.assert_allclose(list(map(float, listed)), wanted, rtol=2e-5)
 
 
@@ -78,6 +78,23 @@ def test_the_design_note_has_the_kernels_figures(fresh):
     assert f"| FLOAT | (4096, 4096) | {estimate.tiling.cores} |" in note
     stated = re.search(r"\| FLOAT \| \(4096, 4096\) \| (\d+\.\d+) \|", note)[1]
     assert float(stated) == pytest.approx(estimate.microseconds, rel=0.02)
+
+
+def test_the_design_note_derives_the_tilings_bits_per_element(fresh):
+    # Three queues of two tiles, float copies of two half inputs, two floats of scratch and a mask.
+    half, single = 6 * 16 + 4 * 32 + 1, 6 * 32 + 2 * 32 + 1
+    note = (fresh / "docs/design.md").read_text()
+    assert re.findall(r"每个元素 (\d+) 位", note) == [str(half), str(single)]
+    assert f"? {single} : {half};" in (fresh / "op_host/fast_gelu_grad_tiling.cpp").read_text()
+
+
+def test_a_reduction_is_tested_where_cores_merge_their_totals(tmp_path):
+    @tw.operator
+    def total(x):
+        return lang.sum(x, -1)
+
+    files = contents(tw.export(total, tmp_path, like=ONE_DTYPE, layout="ops-nn"))
+    assert "call.tiling.splitsSteps = true;" in files["tests/ut/total_cases.h"]
 
 
 def test_its_kernel_test_passes_without_automatic_synchronisation(fresh):

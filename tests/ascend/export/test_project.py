@@ -15,6 +15,7 @@ import tilewright as tw
 from tests.ascend.export.kernels import Corners, FirstOfEach
 from tests.ascend.export.test_round_trip import OPERATORS
 from tilewright import lang, reference
+from tilewright.ascend.load.diagnostics import narrowing_warnings
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, ExportError, UnsupportedError
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -156,9 +157,11 @@ def test_cmake_configures_with_stand_ins_for_canns_functions(tmp_path):
 @pytest.mark.parametrize("op", [*OPERATORS.values(), Corners, FirstOfEach, clip_sum], ids=str)
 @pytest.mark.usefixtures("without_cases")
 def test_the_compiler_has_no_warning(op, tmp_path):
-    warnings = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
+    # Our headers draw a narrowing warning from any variable in braces, and the loader sifts them.
+    warnings = ["-Wall", "-Wextra", "-Wshadow", "-Werror", "-Wno-error=narrowing"]
     for source in tw.export(op, tmp_path, layout="ops-nn").glob("op_*/*.cpp"):
         dtypes = [f"-D{name}=half" for name in re.findall(r"DTYPE_\w+", source.read_text())]
-        succeeds(
-            "g++", "-std=c++17", "-fsyntax-only", *warnings, *dtypes, "-isystem", INCLUDE, source
-        )
+        command = ["g++", "-std=c++17", "-fsyntax-only", *warnings, *dtypes, "-isystem", INCLUDE]
+        done = subprocess.run([*command, source], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert narrowing_warnings(done.stderr, Path(INCLUDE)) == []

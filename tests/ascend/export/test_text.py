@@ -26,15 +26,6 @@ def test_comments_stay_comments():
     assert lines == ["// a\\ //", "// b??/ //", "// c d", "// e"]
 
 
-def test_long_lines_break_at_the_outermost_place_and_never_in_a_string():
-    message = '"' + "word, " * 15 + '"'
-    line = f"    REQUIRE(Max({'a' * 30}, b) > 0, {message});"
-    assert text.tidy(f"{{\n{line}\n}}").splitlines()[1:3] == [
-        f"    REQUIRE(Max({'a' * 30}, b) > 0,",
-        f"            {message});",
-    ]
-
-
 @pytest.mark.parametrize(
     ("code", "found"),
     [("a + p;", True), ("t->p + s.p + N::p + pp", False), ('f("p"); // p', False), ("a>p", True)],

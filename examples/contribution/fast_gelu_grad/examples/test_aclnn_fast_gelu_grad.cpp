@@ -13,7 +13,7 @@
 
 namespace {
 
-void Check(int status, const std::string &function)
+void Check(int status, const std::string& function)
 {
     if (status != ACL_SUCCESS) {
         throw std::runtime_error(function + " failed with status " + std::to_string(status));
@@ -30,22 +30,22 @@ size_t ElementBytes(aclDataType dtype)
     }
 }
 
-void WriteElement(aclDataType dtype, void *data, size_t index, double value)
+void WriteElement(aclDataType dtype, void* data, size_t index, double value)
 {
     switch (dtype) {
         case ACL_FLOAT:
-            static_cast<float *>(data)[index] = static_cast<float>(value);
+            static_cast<float*>(data)[index] = static_cast<float>(value);
             break;
         default:
             break;
     }
 }
 
-double ReadElement(aclDataType dtype, void *data, size_t index)
+double ReadElement(aclDataType dtype, void* data, size_t index)
 {
     switch (dtype) {
         case ACL_FLOAT:
-            return static_cast<double>(static_cast<float *>(data)[index]);
+            return static_cast<double>(static_cast<float*>(data)[index]);
         default:
             return NAN;
     }
@@ -67,16 +67,17 @@ struct Array {
 
 std::shared_ptr<void> Allocate(size_t bytes)
 {
-    void *data = nullptr;
+    void* data = nullptr;
     Check(aclrtMalloc(&data, bytes, ACL_MEM_MALLOC_HUGE_FIRST), "aclrtMalloc");
-    return std::shared_ptr<void>(data, [](void *block) { aclrtFree(block); });
+    return std::shared_ptr<void>(data, [](void* block) { aclrtFree(block); });
 }
 
 // An array with its memory on the device.
 class Buffer {
 public:
-    explicit Buffer(const Array &array) : array_(array), bytes_(array.values.size() * ElementBytes(array.dtype)),
-            data_(Allocate(bytes_)) {}
+    explicit Buffer(const Array& array)
+        : array_(array), bytes_(array.values.size() * ElementBytes(array.dtype)), data_(Allocate(bytes_))
+    {}
 
     void Upload() const
     {
@@ -87,19 +88,19 @@ public:
         Check(aclrtMemcpy(data_.get(), bytes_, host.data(), bytes_, ACL_MEMCPY_HOST_TO_DEVICE), "aclrtMemcpy");
     }
 
-    aclTensor *CreateTensor() const
+    aclTensor* CreateTensor() const
     {
-        const std::vector<int64_t> &shape = array_.shape;
+        const std::vector<int64_t>& shape = array_.shape;
         std::vector<int64_t> strides(shape.size(), 1);
         for (size_t axis = shape.size(); axis > 1; --axis) {
             strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
         }
-        return aclCreateTensor(shape.data(), shape.size(), array_.dtype, strides.data(), 0, ACL_FORMAT_ND,
-                shape.data(), shape.size(), data_.get());
+        return aclCreateTensor(shape.data(), shape.size(), array_.dtype, strides.data(), 0, ACL_FORMAT_ND, shape.data(),
+                               shape.size(), data_.get());
     }
 
     // Prints what the device holds, and says whether that is as expected.
-    bool Holds(const char *name, const Array &expected, double relative, double absolute) const
+    bool Holds(const char* name, const Array& expected, double relative, double absolute) const
     {
         std::vector<uint8_t> host(bytes_);
         Check(aclrtMemcpy(host.data(), bytes_, data_.get(), bytes_, ACL_MEMCPY_DEVICE_TO_HOST), "aclrtMemcpy");
@@ -118,7 +119,7 @@ private:
     std::shared_ptr<void> data_;
 };
 
-std::shared_ptr<aclTensor> TensorOf(const Buffer &buffer) { return {buffer.CreateTensor(), aclDestroyTensor}; }
+std::shared_ptr<aclTensor> TensorOf(const Buffer& buffer) { return {buffer.CreateTensor(), aclDestroyTensor}; }
 
 bool CallOperator(aclrtStream stream)
 {
@@ -131,15 +132,15 @@ bool CallOperator(aclrtStream stream)
     const auto xArgument = TensorOf(xBuffer);
 
     const auto zExpected = Array{ACL_FLOAT, {2, 4},
-            {0.135559, -0.272198, -0.0266821, 0.392529, -2.91066, 0.0334255, 0.375, 2.58356}};
+                                 {0.135559, -0.272198, -0.0266821, 0.392529, -2.91066, 0.0334255, 0.375, 2.58356}};
     const Buffer zBuffer(zExpected);
     const auto zArgument = TensorOf(zBuffer);
 
     // The first function checks the arguments and tiles the call. The second launches the kernel.
     uint64_t workspaceSize = 0;
-    aclOpExecutor *executor = nullptr;
+    aclOpExecutor* executor = nullptr;
     const aclnnStatus status = aclnnFastGeluGradGetWorkspaceSize(dyArgument.get(), xArgument.get(), zArgument.get(),
-            &workspaceSize, &executor);
+                                                                 &workspaceSize, &executor);
     Check(status, "aclnnFastGeluGradGetWorkspaceSize");
     const std::shared_ptr<void> workspace = workspaceSize > 0 ? Allocate(workspaceSize) : nullptr;
     Check(aclnnFastGeluGrad(workspace.get(), workspaceSize, executor, stream), "aclnnFastGeluGrad");
@@ -162,7 +163,7 @@ int main()
         Check(aclrtSetDevice(device), "aclrtSetDevice");
         Check(aclrtCreateStream(&stream), "aclrtCreateStream");
         isRight = CallOperator(stream);
-    } catch (const std::runtime_error &problem) {
+    } catch (const std::runtime_error& problem) {
         std::printf("%s\n", problem.what());
     }
     if (stream != nullptr) {

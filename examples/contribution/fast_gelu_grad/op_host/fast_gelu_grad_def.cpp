@@ -5,7 +5,7 @@ namespace ops {
 
 class FastGeluGrad : public OpDef {
 public:
-    explicit FastGeluGrad(const char *name) : OpDef(name)
+    explicit FastGeluGrad(const char* name) : OpDef(name)
     {
         this->Input("dy")
             .ParamType(REQUIRED)

@@ -11,16 +11,16 @@
 namespace optiling {
 
 using TwHost::CeilDiv, TwHost::Costs, TwHost::FastestCoreCount, TwHost::Hardware, TwHost::RunCapacity,
-        TwHost::RunTileLength, TwHost::LANES, TwHost::REQUEST_BYTES;
+    TwHost::RunTileLength, TwHost::LANES, TwHost::REQUEST_BYTES;
 
-static ge::graphStatus Tiling(gert::TilingContext *context)
+static ge::graphStatus Tiling(gert::TilingContext* context)
 {
     REQUIRE(context->GetInputShape(0) != nullptr, "dy is missing");
-    const gert::Shape &dyShape = context->GetInputShape(0)->GetStorageShape();
+    const gert::Shape& dyShape = context->GetInputShape(0)->GetStorageShape();
     REQUIRE(context->GetInputShape(1) != nullptr, "x is missing");
-    const gert::Shape &xShape = context->GetInputShape(1)->GetStorageShape();
+    const gert::Shape& xShape = context->GetInputShape(1)->GetStorageShape();
     REQUIRE(context->GetOutputShape(0) != nullptr, "z is missing");
-    const gert::Shape &zShape = context->GetOutputShape(0)->GetStorageShape();
+    const gert::Shape& zShape = context->GetOutputShape(0)->GetStorageShape();
     REQUIRE(zShape.GetShapeSize() == dyShape.GetShapeSize(), "z has the wrong shape");
     REQUIRE(zShape.GetShapeSize() > 0, "there is no element to write");
 
@@ -37,8 +37,8 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
     const int64_t ubBytes = static_cast<int64_t>(ubSize);
     REQUIRE(aivNum > 0 && ubBytes > 0, "the platform has no vector core or no UB");
 
-    size_t *workspaceSizes = context->GetWorkspaceSizes(1);
-    FastGeluGradTilingData *tiling = context->GetTilingData<FastGeluGradTilingData>();
+    size_t* workspaceSizes = context->GetWorkspaceSizes(1);
+    FastGeluGradTilingData* tiling = context->GetTilingData<FastGeluGradTilingData>();
     REQUIRE(workspaceSizes != nullptr && tiling != nullptr, "there is no room for the tiling data");
     *tiling = FastGeluGradTilingData{};
 
@@ -46,12 +46,12 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
 
     // Counted from the kernel's buffers and instructions. Change them with those.
     Costs costs;
-    costs.tileBits = dtype == ge::DT_FLOAT ? 257 : 225; // per element of a tile, over all its buffers
-    costs.spareBytes = 8480; // UB kept free: Select's scratch, padding, BANK_GAP
+    costs.tileBits = dtype == ge::DT_FLOAT ? 257 : 225;      // per element of a tile, summed over the buffers in Init
+    costs.spareBytes = 8480;                                 // UB kept free: Select's scratch, padding, BANK_GAP
     costs.cyclesPerRepeat = dtype == ge::DT_FLOAT ? 16 : 19; // vector cycles for LANES elements
-    costs.loadBytes = 2 * elementBytes; // read from GM, per element
+    costs.loadBytes = 2 * elementBytes;                      // read from GM, per element
     costs.cyclesPerTile = dtype == ge::DT_FLOAT ? 408 : 474; // to start a tile's instructions
-    costs.moveBytes = 3 * elementBytes; // read and written, per element
+    costs.moveBytes = 3 * elementBytes;                      // read and written, per element
     const int64_t capacity = RunCapacity(hardware, costs);
     REQUIRE(capacity >= LANES, "the chip's UB cannot hold one tile of this formula; use a larger UB");
     tiling->totalDataNum = zShape.GetShapeSize();
@@ -72,7 +72,7 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
 
 struct FastGeluGradCompileInfo {};
 
-static ge::graphStatus TilingParse([[maybe_unused]] gert::TilingParseContext *context) { return ge::GRAPH_SUCCESS; }
+static ge::graphStatus TilingParse([[maybe_unused]] gert::TilingParseContext* context) { return ge::GRAPH_SUCCESS; }
 
 IMPL_OP_OPTILING(FastGeluGrad).Tiling(Tiling).TilingParse<FastGeluGradCompileInfo>(TilingParse);
 

@@ -18,10 +18,10 @@ static inline int64_t AlignDown(int64_t a, int64_t b) { return a / b * b; }
 template <typename Element, size_t LENGTH, typename Value>
 static inline void Fill(Element (&array)[LENGTH], Value value)
 {
-    for (Element &element : array) {
+    for (Element& element : array) {
         element = value;
     }
 }
 
 } // namespace TwHost
-#endif
+#endif // TW_HOST_MATH_H

@@ -1,5 +1,5 @@
-// The kernel of FastGeluGrad, exported by Tilewright 0.1.0.
-//
+// The kernel of FastGeluGrad, exported by Tilewright 0.1.0 from this formula:
+// K = 1.702
 // def fast_gelu_grad(dy: Expr, x: Expr) -> Expr:
 //     """The gradient of fast_gelu: dy * s * (1 + 1.702 * x * (1 - s)), s = sigmoid(1.702 * x)."""
 //     require_float()
@@ -9,8 +9,6 @@
 //     return dy * (numerator / (1 + e) ** 2)
 #ifndef FAST_GELU_GRAD_KERNEL_H
 #define FAST_GELU_GRAD_KERNEL_H
-
-#include <type_traits>
 
 #include "kernel_operator.h"
 #include "fast_gelu_grad_tiling_data.h"
@@ -25,24 +23,26 @@ constexpr int64_t BUFFER_NUM = 2; // one tile is copied while the other is compu
 template <typename T>
 class KernelFastGeluGrad {
 public:
-    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, const FastGeluGradTilingData *tiling)
+    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, const FastGeluGradTilingData* tiling,
+                                AscendC::TPipe* tPipe)
     {
         tiling_ = tiling;
-        dyGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(dy));
-        xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(x));
-        zGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(z));
-        pipe_.InitBuffer(dyQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
-        pipe_.InitBuffer(xQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
-        pipe_.InitBuffer(zQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        pipe_ = tPipe;
+        dyGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(dy));
+        xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(x));
+        zGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(z));
+        pipe_->InitBuffer(dyQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        pipe_->InitBuffer(xQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        pipe_->InitBuffer(zQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
         if constexpr (!IS_FLOAT) {
-            pipe_.InitBuffer(dyFloatBuf_, tiling_->tileLength * WORD_BYTES);
-            pipe_.InitBuffer(xFloatBuf_, tiling_->tileLength * WORD_BYTES);
+            pipe_->InitBuffer(dyFloatBuf_, tiling_->tileLength * WORD_BYTES);
+            pipe_->InitBuffer(xFloatBuf_, tiling_->tileLength * WORD_BYTES);
         }
 
-        pipe_.InitBuffer(scratch0Buf_, tiling_->tileLength * WORD_BYTES);
-        pipe_.InitBuffer(bankGapBuf_, BANK_GAP);
-        pipe_.InitBuffer(scratch1Buf_, tiling_->tileLength * WORD_BYTES);
-        pipe_.InitBuffer(mask0Buf_, tiling_->tileLength / BITS_PER_BYTE);
+        pipe_->InitBuffer(scratch0Buf_, tiling_->tileLength * WORD_BYTES);
+        pipe_->InitBuffer(bankGapBuf_, BANK_GAP);
+        pipe_->InitBuffer(scratch1Buf_, tiling_->tileLength * WORD_BYTES);
+        pipe_->InitBuffer(mask0Buf_, tiling_->tileLength / BITS_PER_BYTE);
     }
 
     __aicore__ inline void Process()
@@ -100,8 +100,8 @@ private:
     }
 
     // The formula. It may overwrite its inputs, and a result may share a tile with one.
-    __aicore__ inline void Evaluate(const AscendC::LocalTensor<float> &dyTile,
-            const AscendC::LocalTensor<float> &xTile, const AscendC::LocalTensor<float> &zTile, int64_t length)
+    __aicore__ inline void Evaluate(const AscendC::LocalTensor<float>& dyTile, const AscendC::LocalTensor<float>& xTile,
+                                    const AscendC::LocalTensor<float>& zTile, int64_t length)
     {
         AscendC::LocalTensor<float> scratch0Local = scratch0Buf_.Get<float>();
         AscendC::LocalTensor<float> scratch1Local = scratch1Buf_.Get<float>();
@@ -144,8 +144,8 @@ private:
         zQueue_.FreeTensor(zLocal);
     }
 
-    const FastGeluGradTilingData *tiling_ = nullptr;
-    AscendC::TPipe pipe_;
+    const FastGeluGradTilingData* tiling_ = nullptr;
+    AscendC::TPipe* pipe_ = nullptr;
     AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> dyQueue_;
     AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> xQueue_;
     AscendC::TQue<AscendC::TPosition::VECOUT, BUFFER_NUM> zQueue_;
@@ -162,4 +162,4 @@ private:
 
 } // namespace NsFastGeluGrad
 
-#endif
+#endif // FAST_GELU_GRAD_KERNEL_H

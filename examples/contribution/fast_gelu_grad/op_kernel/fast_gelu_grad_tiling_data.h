@@ -5,11 +5,11 @@
 #include <cstdint>
 
 struct FastGeluGradTilingData {
-    int64_t totalDataNum; // elements in all
+    int64_t totalDataNum;     // elements in all
     int64_t smallCoreDataNum; // elements of a small core
-    int64_t bigCoreDataNum; // elements of a big core, which takes one GM request more
-    int64_t tailBlockNum; // big cores; they come first
-    int64_t tileLength; // elements in a tile's buffer
+    int64_t bigCoreDataNum;   // elements of a big core, which takes one GM request more
+    int64_t tailBlockNum;     // big cores; they come first
+    int64_t tileLength;       // elements in a tile's buffer
 };
 
-#endif
+#endif // FAST_GELU_GRAD_TILING_DATA_H

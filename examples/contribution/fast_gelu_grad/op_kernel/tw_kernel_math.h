@@ -6,9 +6,9 @@
 
 namespace TwKernel {
 constexpr int64_t BITS_PER_BYTE = 8; // a mask has one bit for each element
-constexpr int64_t BLOCK_BYTES = 32; // the unit of UB addresses and strides
-constexpr int64_t LANES = 64; // floats in a repeat; Compare needs whole repeats
-constexpr int64_t WORD_BYTES = 4; // of float and int32_t, in which all arithmetic is done
+constexpr int64_t BLOCK_BYTES = 32;  // the unit of UB addresses and strides
+constexpr int64_t LANES = 64;        // floats in a repeat; Compare needs whole repeats
+constexpr int64_t WORD_BYTES = 4;    // of float and int32_t, in which all arithmetic is done
 
 __aicore__ inline int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
 __aicore__ inline int64_t Max(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -17,4 +17,4 @@ __aicore__ inline int64_t AlignUp(int64_t a, int64_t b) { return (a + b - 1) / b
 __aicore__ inline int64_t AlignDown(int64_t a, int64_t b) { return a / b * b; }
 
 } // namespace TwKernel
-#endif
+#endif // TW_KERNEL_MATH_H

@@ -40,7 +40,7 @@ _HOST_NAMES = names.words("""
     MergeAxes RowsThatFit RunCapacity RunTileLength SizeTile Tile TileCapacity
     Rank ScalarTypeOf SetShape Shape ShapeOf ShapeOutputs Size Tiling attributes attrs context
     aivNum dtype elementBytes guard launch launcher leader op plan platform problem stream
-    tilingData ubBytes ubSize variant workspace workspaceSizes
+    tilingData tPipe ubBytes ubSize variant workspace workspaceSizes
 """)
 
 

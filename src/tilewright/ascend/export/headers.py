@@ -15,6 +15,7 @@ from typing import NamedTuple
 from jinja2 import Environment
 
 from tilewright.ascend.export import shared_code, text
+from tilewright.ascend.export.formatting import tidy
 from tilewright.ascend.lower import costs, extents, folds, rectangle_tiling, runs, totals
 from tilewright.ascend.lower.views import table, tile_search, weighing
 from tilewright.ascend.program.constants import NAMED
@@ -136,7 +137,7 @@ def _render(header: Header, templates: Environment) -> str:
         constants=_definitions(_constants(header)),
         code=_code(header),
     )
-    return text.tidy(content)
+    return tidy(content)
 
 
 def _included(header: Header) -> Iterator[Header]:

@@ -29,6 +29,8 @@ _ORDER = (
     "CopyOut",
 )  # other stages follow these
 _POOL_BUFFERS = 16  # the most that a TBufPool can hand out
+# The entry makes the TPipe: inside the kernel's object it keeps the compiler from folding scalars.
+_PIPE = "AscendC::TPipe*"
 
 
 class Method(NamedTuple):
@@ -44,6 +46,7 @@ class KernelClass(NamedTuple):
     members: list[str]
     aliases: dict[str, str]  # a type, and its name
     has_workspace: bool  # whether Init takes it
+    pipes: list[str]  # the members that point to the entry's TPipe
 
     @property
     def text(self) -> str:
@@ -60,7 +63,7 @@ def print_kernel(op: Declaration) -> KernelClass:
     features += [Feature("VARIANT", "VARIANT == {0}", "VARIANT != {0}")] * op.numbers_variants
     selector = Selector("if constexpr", features, "ELEMENT_BYTES")
     own = (feature.name for feature in features)
-    roll = _Roll({*HELPERS, *own, f"Kernel{op.type}", f"{op.type}TilingData"})
+    roll = _Roll({*HELPERS, *own, "tPipe", f"Kernel{op.type}", f"{op.type}TilingData"})
     types: dict[str, dict[Key, Code]] = {}
     named: dict[Key, dict[object, str]] = {}
     for key, version in op.versions.items():
@@ -95,6 +98,7 @@ def print_kernel(op: Declaration) -> KernelClass:
         [_member(merge_code(kinds, selector), name) for name, kinds in types.items()],
         selector.aliases,
         has_workspace,
+        [name for name, kinds in types.items() if (_PIPE,) in kinds.values()],
     )
 
 
@@ -134,7 +138,7 @@ def _renamed(method: Method, new: Mapping[str, str]) -> Method:
 
 def _member(kind: str, name: str) -> str:
     """Static checkers ask that each scalar has a first value."""
-    first = {"int64_t": " = 0", "float": " = 0.0f", "bool": " = false"}
+    first = {"int64_t": " = 0", "float": " = 0.0f", "bool": " = false", _PIPE: " = nullptr"}
     return f"{kind} {name}{first.get(kind, '')};"
 
 
@@ -187,4 +191,4 @@ def _resource_type(resource: Resource) -> str:
             return f"AscendC::TBuf<{position('VECCALC')}>"
         case TBufPool():
             return f"AscendC::TBufPool<{position('VECCALC')}, {_POOL_BUFFERS}>"
-    return "AscendC::TPipe"
+    return _PIPE

@@ -12,6 +12,7 @@ from tilewright.ascend.export import markdown, text
 from tilewright.ascend.export.binding import binding_of
 from tilewright.ascend.export.contribution.facts import Contribution
 from tilewright.ascend.export.declaration import Declaration, Tensor
+from tilewright.ascend.export.formatting import tidy
 from tilewright.ascend.export.headers import header_files, needs
 from tilewright.ascend.export.host import print_host
 from tilewright.ascend.export.kernel import print_kernel
@@ -55,7 +56,7 @@ def project_files(
             continue
         content = templates.get_template(template).render(facts)
         if content.strip():  # a template is empty where the operator has no use for its file
-            files[path] = text.tidy(content) if path.endswith((".cpp", ".h")) else content
+            files[path] = tidy(content) if path.endswith((".cpp", ".h")) else content
     files |= header_files(files, templates)
     if layout == "standalone":
         files[f"{op.name}.json"] = json.dumps([_prototype(op)], indent=4) + "\n"
@@ -77,7 +78,7 @@ def _templates() -> Environment:
     templates.filters["comment"] = lambda prose: "\n".join(text.comment(prose))
     templates.filters["printable"] = lambda prose: "\n".join(text.printable(prose))
     templates.tests["search"] = lambda code, pattern: re.search(pattern, code) is not None
-    templates.filters |= {"prose": markdown.prose, "fenced": markdown.fenced, "tidy": text.tidy}
+    templates.filters |= {"prose": markdown.prose, "fenced": markdown.fenced, "tidy": tidy}
     templates.filters["spelling"] = SPELLINGS.__getitem__
     templates.filters["code"] = "`{}`".format  # for names that have been checked
     return templates

@@ -72,6 +72,7 @@ def _operand_level(level: int, position: int, operand: str) -> int:
 
 def _is_32_bits(scalar: Scalar) -> bool:
     """C++ gives small literals the type int, whose arithmetic overflows early."""
+    scalar = _simplify(scalar)
     if scalar.op == "choose":
         return all(map(_is_32_bits, scalar.args[1:]))
     if scalar.op == "constant" and getattr(scalar.args[0], "spelling", None):

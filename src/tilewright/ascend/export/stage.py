@@ -42,7 +42,7 @@ from tilewright.ascend.program.program import (
     statements,
 )
 from tilewright.ascend.program.scalars import Scalar, Scope, Variable, apply, as_scalar, convert
-from tilewright.ascend.program.tensors import Resource, Tensor, TensorType
+from tilewright.ascend.program.tensors import Resource, Tensor, TensorType, TPipe
 from tilewright.errors import ExportError
 from tilewright.ir.dtypes import FLOATS, DType, bfloat16, float32
 
@@ -200,7 +200,10 @@ class StageFunction(Function):
         if instruction is gathers.GatherMask:
             printed.append(self._hoist(("uint64_t",), "kept", (" = 0",)))
         dtype = next((Type(arg.dtype) for arg in args if isinstance(arg, Tensor)), "")
-        code = fill(instruction.spelling, *printed, args=commas(printed), dtype=dtype)
+        spelling = instruction.spelling
+        if args and isinstance(args[0], TPipe):
+            spelling = spelling.replace("{0}.", "{0}->")
+        code = fill(spelling, *printed, args=commas(printed), dtype=dtype)
         if result is None:
             self.emit("{0};", code)
             return

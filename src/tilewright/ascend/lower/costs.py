@@ -19,7 +19,7 @@ class Costs(NamedTuple):
     """What a kernel takes of UB and of time, counted from its buffers and its instructions."""
 
     isMap: Annotated[k.Number, "whether the stage reduces nothing"] = False
-    tileBits: Annotated[k.Number, "per element of a tile, over all its buffers"] = 0
+    tileBits: Annotated[k.Number, "per element of a tile, summed over the buffers in Init"] = 0
     spareBytes: Annotated[k.Number, "UB kept free: Select's scratch, padding, BANK_GAP"] = 0
     cyclesPerRepeat: Annotated[k.Number, "vector cycles for LANES elements"] = 0
     loadBytes: Annotated[k.Number, "read from GM, per element"] = 0

@@ -189,7 +189,8 @@ class HostTiling:
                 )
             self._note_cores(tiling, cores)
 
-        with k.when(kept > 0):
+        # A call with no element to write is never tiled, so an only stage has some.
+        with k.when(self._stages.count == 1 or kept > 0):
             if Kind.MAP not in self._kinds:
                 in_rectangles()
                 return

@@ -20,16 +20,16 @@
 namespace FastGeluGradHost {
 
 using TwHost::AlignDown, TwHost::CeilDiv, TwHost::Min;
-static inline int64_t Rank(const gert::Shape &shape) { return static_cast<int64_t>(shape.GetDimNum()); }
+static inline int64_t Rank(const gert::Shape& shape) { return static_cast<int64_t>(shape.GetDimNum()); }
 
-static ge::graphStatus Tiling(gert::TilingContext *context)
+static ge::graphStatus Tiling(gert::TilingContext* context)
 {
     REQUIRE(context->GetInputShape(0) != nullptr, "dy is missing");
-    const gert::Shape &dyShape = context->GetInputShape(0)->GetStorageShape();
+    const gert::Shape& dyShape = context->GetInputShape(0)->GetStorageShape();
     REQUIRE(context->GetInputShape(1) != nullptr, "x is missing");
-    const gert::Shape &xShape = context->GetInputShape(1)->GetStorageShape();
+    const gert::Shape& xShape = context->GetInputShape(1)->GetStorageShape();
     REQUIRE(context->GetOutputShape(0) != nullptr, "z is missing");
-    const gert::Shape &zShape = context->GetOutputShape(0)->GetStorageShape();
+    const gert::Shape& zShape = context->GetOutputShape(0)->GetStorageShape();
     REQUIRE(zShape.GetShapeSize() == dyShape.GetShapeSize(), "z has the wrong shape");
     REQUIRE(zShape.GetShapeSize() > 0, "there is no element to write");
 
@@ -45,8 +45,8 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
     const int64_t ubBytes = static_cast<int64_t>(ubSize);
     REQUIRE(aivNum > 0 && ubBytes > 0, "the platform has no vector core or no UB");
 
-    size_t *workspaceSizes = context->GetWorkspaceSizes(1);
-    FastGeluGradTilingData *tiling = context->GetTilingData<FastGeluGradTilingData>();
+    size_t* workspaceSizes = context->GetWorkspaceSizes(1);
+    FastGeluGradTilingData* tiling = context->GetTilingData<FastGeluGradTilingData>();
     REQUIRE(workspaceSizes != nullptr && tiling != nullptr, "there is no room for the tiling data");
     *tiling = FastGeluGradTilingData{};
 
@@ -60,8 +60,8 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
 
     const int64_t tileLength = AlignDown(ubBytes / 32, 64);
     REQUIRE(tileLength > 0, "use a chip with a larger UB");
-    const int64_t coreNum = tileLength >= xShape.GetShapeSize() ? 1 :
-            Min(aivNum, CeilDiv(xShape.GetShapeSize(), 32 / elementBytes));
+    const int64_t coreNum = tileLength >= xShape.GetShapeSize() ? 1 : Min(
+        aivNum, CeilDiv(xShape.GetShapeSize(), 32 / elementBytes));
     const int64_t blocks = CeilDiv(xShape.GetShapeSize(), 32 / elementBytes);
     tiling->smallCoreDataNum = blocks / coreNum * (32 / elementBytes);
     tiling->bigCoreDataNum = tiling->smallCoreDataNum + (32 / elementBytes);
@@ -77,7 +77,7 @@ static ge::graphStatus Tiling(gert::TilingContext *context)
     return ge::GRAPH_SUCCESS;
 }
 
-static ge::graphStatus InferShape(gert::InferShapeContext *context)
+static ge::graphStatus InferShape(gert::InferShapeContext* context)
 {
     REQUIRE(context->GetInputShape(0) != nullptr, "dy is missing");
     REQUIRE(context->GetOutputShape(0) != nullptr, "z is missing");
@@ -85,7 +85,7 @@ static ge::graphStatus InferShape(gert::InferShapeContext *context)
     return ge::GRAPH_SUCCESS;
 }
 
-static ge::graphStatus InferDataType(gert::InferDataTypeContext *context)
+static ge::graphStatus InferDataType(gert::InferDataTypeContext* context)
 {
     context->SetOutputDataType(0, context->GetInputDataType(0));
     return ge::GRAPH_SUCCESS;
@@ -97,7 +97,7 @@ namespace ops {
 
 class FastGeluGrad : public OpDef {
 public:
-    explicit FastGeluGrad(const char *name) : OpDef(name)
+    explicit FastGeluGrad(const char* name) : OpDef(name)
     {
         this->Input("dy")
             .ParamType(REQUIRED)

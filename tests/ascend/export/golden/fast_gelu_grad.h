@@ -1,13 +1,10 @@
-// The kernel of FastGeluGrad, exported by Tilewright VERSION.
-//
+// The kernel of FastGeluGrad, exported by Tilewright VERSION from this formula:
 // z = dy * (e + K*x*e + exp(K*(x - |x|))) / (1 + e)^2, with e = exp(-K*|x|) and K = 1.702.
 //
 // The 15 instructions run in the tensors' own dtype. So float16 is too coarse near the zero
 // at x = -0.75, and a dy above half the dtype's range overflows.
 #ifndef FAST_GELU_GRAD_KERNEL_H
 #define FAST_GELU_GRAD_KERNEL_H
-
-#include <type_traits>
 
 #include "kernel_operator.h"
 #include "fast_gelu_grad_tiling_data.h"
@@ -20,24 +17,26 @@ using TwKernel::Min;
 template <typename T>
 class KernelFastGeluGrad {
 public:
-    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, const FastGeluGradTilingData *tiling)
+    __aicore__ inline void Init(GM_ADDR dy, GM_ADDR x, GM_ADDR z, const FastGeluGradTilingData* tiling,
+                                AscendC::TPipe* tPipe)
     {
         tiling_ = tiling;
+        pipe_ = tPipe;
         const int64_t core = AscendC::GetBlockIdx();
         const bool isBig = core < tiling_->tailBlockNum;
-        const int64_t globalOffset = core * tiling_->smallCoreDataNum +
-                Min(core, tiling_->tailBlockNum) * (tiling_->bigCoreDataNum - tiling_->smallCoreDataNum);
+        const int64_t globalOffset = core * tiling_->smallCoreDataNum + Min(
+            core, tiling_->tailBlockNum) * (tiling_->bigCoreDataNum - tiling_->smallCoreDataNum);
         tileLength_ = tiling_->tileDataNum;
         tileNum_ = isBig ? tiling_->finalBigTileNum : tiling_->finalSmallTileNum;
         tailDataNum_ = Min(isBig ? tiling_->bigTailDataNum : tiling_->smallTailDataNum,
-                tiling_->totalDataNum - globalOffset - (tileNum_ - 1) * tileLength_);
-        dyGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(dy) + globalOffset);
-        xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(x) + globalOffset);
-        zGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T *>(z) + globalOffset);
-        pipe_.InitBuffer(inQueueIN_, 2, 2 * (tileLength_ * ELEMENT_BYTES));
-        pipe_.InitBuffer(outQueueOUT_, 2, tileLength_ * ELEMENT_BYTES);
-        pipe_.InitBuffer(calcBuf_, tileLength_ * ELEMENT_BYTES);
-        pipe_.InitBuffer(calcBuf1_, tileLength_ * ELEMENT_BYTES);
+                           tiling_->totalDataNum - globalOffset - (tileNum_ - 1) * tileLength_);
+        dyGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(dy) + globalOffset);
+        xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(x) + globalOffset);
+        zGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(z) + globalOffset);
+        pipe_->InitBuffer(inQueueIN_, 2, 2 * (tileLength_ * ELEMENT_BYTES));
+        pipe_->InitBuffer(outQueueOUT_, 2, tileLength_ * ELEMENT_BYTES);
+        pipe_->InitBuffer(calcBuf_, tileLength_ * ELEMENT_BYTES);
+        pipe_->InitBuffer(calcBuf1_, tileLength_ * ELEMENT_BYTES);
     }
 
     __aicore__ inline void Process()
@@ -114,8 +113,8 @@ private:
         outQueueOUT_.FreeTensor(outQueueOUTLocal);
     }
 
-    const FastGeluGradTilingData *tiling_ = nullptr;
-    AscendC::TPipe pipe_;
+    const FastGeluGradTilingData* tiling_ = nullptr;
+    AscendC::TPipe* pipe_ = nullptr;
     AscendC::TQue<AscendC::TPosition::VECIN, 2> inQueueIN_;
     AscendC::TQue<AscendC::TPosition::VECOUT, 2> outQueueOUT_;
     AscendC::TBuf<AscendC::TPosition::VECCALC> calcBuf_;
@@ -130,4 +129,4 @@ private:
 
 } // namespace NsFastGeluGrad
 
-#endif
+#endif // FAST_GELU_GRAD_KERNEL_H

@@ -37,6 +37,11 @@ def settings_of(program: Program) -> list[Attribute]:
     return [*program.attributes, *program.attribute_inputs.values()]
 
 
+def merges_totals(op: Declaration) -> bool:
+    """Whether cores may share one long reduction, which takes code that no short one reaches."""
+    return any(field.name == "gathers" for field in op.fields)
+
+
 def tensor_values(program: Program, call: Call) -> dict[str, float]:
     """The element of each input that stands for an attribute."""
     pairs = zip(

@@ -1,7 +1,7 @@
 """The figures of the design note: what the tile programs do with tensors of several sizes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tilewright.ascend.export.contribution import calls
 from tilewright.ascend.export.contribution.samples import Sample
@@ -13,6 +13,7 @@ from tilewright.ascend.sim.launch import Launch
 from tilewright.ir.shapes import Shape
 
 _SIZES = ((4, 1000), (256, 4096), (4096, 4096))
+_LONG_ROW = (1, 1 << 20)
 _MOST_VERSIONS = 6  # that get estimates
 _BOOKKEEPING = {"AllocTensor", "DeQue", "EnQue", "FreeTensor", "Get", "PipeBarrier"}
 _BOOKKEEPING |= {"InitBuffer", "InitQueue", "FetchEventID", "SetFlag", "WaitFlag"}
@@ -34,22 +35,34 @@ class Estimate(NamedTuple):
         return max(busy, key=busy.__getitem__)
 
 
-def estimates_of(samples: Sequence[Sample]) -> dict[Sample, list[Estimate]]:
+def estimates_of(op: Declaration, samples: Sequence[Sample]) -> dict[Sample, list[Estimate]]:
     """For the first sample of each version, the same call at each size, on the whole chip."""
     firsts: dict[Version, Sample] = {}
     for sample in samples:
         firsts.setdefault(sample.version, sample)
-    found = {sample: _estimates(sample) for sample in list(firsts.values())[:_MOST_VERSIONS]}
+    sizes = (_LONG_ROW, *_SIZES) if calls.merges_totals(op) else _SIZES
+    found = {sample: _estimates(sample, sizes) for sample in list(firsts.values())[:_MOST_VERSIONS]}
     return {sample: estimates for sample, estimates in found.items() if estimates}
 
 
-def _estimates(sample: Sample) -> list[Estimate]:
+def _estimates(sample: Sample, sizes: Sequence[Shape]) -> list[Estimate]:
     program, estimates = sample.version.program, []
-    for size in _SIZES:
+    for size in sizes:
         if call := next(calls.accepted_calls(program, sample.call.values, size), None):
             (launch,) = calls.launcher_for(program, call).estimate(Report())
             estimates.append(Estimate(call.shapes[0], launch))
     return estimates
+
+
+def tile_bits(lengths: Sequence[Any], estimates: Sequence[Estimate]) -> dict[str, int]:
+    """The buffers whose size follows the tile's length, each with its bits per element."""
+    if not all(isinstance(each, int) and each for each in lengths) or len(set(lengths)) < 2:
+        return {}
+    ratios = [  # rounded down, since a buffer is rounded up to whole blocks
+        {(buffer.name, 8 * buffer.size // length) for buffer in estimate.launch.buffers}
+        for length, estimate in zip(lengths, estimates, strict=True)
+    ]
+    return {name: bits for name, bits in set.intersection(*ratios) if bits}
 
 
 def steps_of(sample: Sample) -> _Steps:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tilewright.ascend.export import text
-from tilewright.ascend.export.contribution import design, latex
+from tilewright.ascend.export.contribution import calls, constraints, design, latex
 from tilewright.ascend.export.contribution.samples import TEST_CORES, Sample, Sampler
 from tilewright.ascend.export.contribution.tensors import PERIOD
 from tilewright.ascend.export.declaration import Declaration
@@ -34,12 +34,14 @@ class Contribution:
         samples = sampler.for_tests()
         self.cases = {_case_name(op, sample, at): sample for at, sample in enumerate(samples, 1)}
         self.example = sampler.for_example(samples) if samples else None
-        self.estimates = design.estimates_of(samples)
+        self.estimates = design.estimates_of(op, samples)
         self.by_steps = design.grouped(self.estimates, design.steps_of)
         layouts = design.grouped(self.estimates, lambda s: self.estimates[s][-1].launch.buffers)
         self.by_layout = list(layouts.values())
         self.adds_atomically = design.adds_atomically(op)
         self.refusals = design.refusals_of(op)
+        self.constraints = list(map(constraints.in_chinese, self.refusals))
+        self.merges_totals = calls.merges_totals(op)
         self.equations: list[str] = []
         if self.example and self.example.graph:
             lines = latex.equations(self.example.graph, [each.name for each in op.outputs])
@@ -77,6 +79,11 @@ class Contribution:
         """The tiling data, under the names of the exported struct."""
         names = self._op.field_names
         return {names[f]: tiling[f.name] for f in version.program.fields if f in names}
+
+    def tile_bits(self, sample: Sample) -> dict[str, int]:
+        estimates = self.estimates[sample]
+        tilings = (self.fields(sample.version, each.launch.tiling) for each in estimates)
+        return design.tile_bits([each.get("tileLength") for each in tilings], estimates)
 
     def assignments(self, sample: Sample) -> Iterator[tuple[str, str]]:
         """The parts of the tiling data that are not 0, each with its value in C++."""

@@ -29,6 +29,7 @@ from tilewright.ir.shapes import Shape
 # The tests tile for few cores, so that each has several tiles of a tensor that is still quick.
 TEST_CORES = 3
 _LARGE, _SMALL, _EXAMPLE = (37, 2003), (3, 5), (2, 4)  # no row ends with a 32-byte block
+_LONG_ROW = (1, 500_003)  # cores merge their totals, and each has enough tiles to compensate a sum
 _MOST_SHAPES = 2  # that are simulated in the search for one sample
 
 
@@ -70,7 +71,7 @@ class Sampler:
         self._op, self._formula = op, formula
 
     def for_tests(self) -> list[Sample]:
-        """A large call of each version. One version also gets a small one, and other attributes."""
+        """A large call of each version. One version also gets other shapes and other attributes."""
         found = (
             self._find(each, calls.usual_values(each), _LARGE)
             for each in self._op.versions.values()
@@ -80,6 +81,8 @@ class Sampler:
         typical = _most_typical(samples)
         version, values = typical.version, typical.call.values
         more = [self._find(version, [values], _SMALL)]
+        if calls.merges_totals(self._op):
+            more.append(self._find(version, [values], _LONG_ROW))
         more += (
             self._find(version, [other], _LARGE)
             for other in calls.other_values(self._op, version, values)

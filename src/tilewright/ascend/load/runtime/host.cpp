@@ -33,6 +33,7 @@ void ReceiveTensors(Tensors& tensors) {
         for (int64_t rank = ReceiveWord(); rank > 0; --rank) {
             tensor->shape.MutableStorageShape().AppendDim(ReceiveWord());
         }
+        tensor->shape.MutableOriginShape() = tensor->GetStorageShape();
         if (ReceiveWord()) tensor->data = ReceiveBytes();
     }
 }
@@ -59,7 +60,7 @@ template <class Context> bool Succeeds(ge::graphStatus (*function)(Context*)) {
 void SendOutputs() {
     for (size_t index = 0; index < call.outputs.count; ++index) {
         const gert::Tensor& tensor = call.outputs.all[index];
-        const gert::Shape& shape = tensor.GetStorageShape();
+        const gert::Shape& shape = tensor.GetOriginShape();
         const Wire wire;
         wire.Begin("Output", Site());
         Put(wire, tensor.GetDataType());

@@ -15,11 +15,11 @@ inline ge::DataType DataTypeOf(Dtype dtype)
 }
 
 template <typename Para, typename Member>
-std::vector<typename Para::TensorDescription> Describe(const std::vector<std::vector<Member>> &tensors)
+std::vector<typename Para::TensorDescription> Describe(const std::vector<std::vector<Member>>& tensors)
 {
     std::vector<typename Para::TensorDescription> descriptions;
-    for (const auto &members : tensors) {
-        for (const Member &member : members) {
+    for (const auto& members : tensors) {
+        for (const Member& member : members) {
             gert::Shape sizes;
             for (int64_t size : member.shape) {
                 sizes.AppendDim(size);
@@ -34,10 +34,10 @@ std::vector<typename Para::TensorDescription> Describe(const std::vector<std::ve
 }
 
 template <typename Member>
-std::vector<uint32_t> CountMembers(const std::vector<std::vector<Member>> &tensors)
+std::vector<uint32_t> CountMembers(const std::vector<std::vector<Member>>& tensors)
 {
     std::vector<uint32_t> counts;
-    for (const auto &members : tensors) {
+    for (const auto& members : tensors) {
         counts.push_back(static_cast<uint32_t>(members.size()));
     }
     return counts;
@@ -45,13 +45,13 @@ std::vector<uint32_t> CountMembers(const std::vector<std::vector<Member>> &tenso
 
 // `chip` holds the further arguments of the tiling's context.
 template <typename Para, typename... Chip>
-Para ContextOf(const Case &call, Chip... chip)
+Para ContextOf(const Case& call, Chip... chip)
 {
     std::vector<typename Para::OpAttr> attributes;
     return Para("FastGeluGrad", Describe<Para>(call.inputs), Describe<Para>(call.outputs), attributes,
-            CountMembers(call.inputs), CountMembers(call.outputs), chip...);
+                CountMembers(call.inputs), CountMembers(call.outputs), chip...);
 }
 
 } // namespace FastGeluGradCases
 
-#endif
+#endif // FAST_GELU_GRAD_CONTEXTS_H

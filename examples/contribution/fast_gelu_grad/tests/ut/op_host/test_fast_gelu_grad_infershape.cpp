@@ -10,8 +10,8 @@ namespace {
 void ExpectShapes(Case call)
 {
     std::vector<std::vector<int64_t>> expected;
-    for (auto &members : call.outputs) {
-        for (Output &member : members) {
+    for (auto& members : call.outputs) {
+        for (Output& member : members) {
             expected.push_back(member.shape);
             member.shape = {-1}; // not known yet
         }

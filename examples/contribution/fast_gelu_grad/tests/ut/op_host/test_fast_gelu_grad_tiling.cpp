@@ -10,15 +10,15 @@ namespace {
 
 constexpr uint64_t UB_HELD_BACK = 256; // bytes that the test's platform takes off the size that it is given
 
-bool RunTiling(const Case &call, TilingInfo &found)
+bool RunTiling(const Case& call, TilingInfo& found)
 {
     struct {
     } compileInfo;
     return ExecuteTiling(ContextOf<gert::TilingContextPara>(call, &compileInfo, CORE_COUNT, UB_BYTES + UB_HELD_BACK),
-            found);
+                         found);
 }
 
-void ExpectTiling(const Case &call)
+void ExpectTiling(const Case& call)
 {
     TilingInfo found;
     ASSERT_TRUE(RunTiling(call, found));
@@ -28,7 +28,7 @@ void ExpectTiling(const Case &call)
     EXPECT_GE(static_cast<size_t>(found.workspaceSizes[0]), call.workspaceBytes);
 
     ASSERT_GE(found.tilingDataSize, sizeof(FastGeluGradTilingData));
-    const auto &data = *reinterpret_cast<const FastGeluGradTilingData *>(found.tilingData.get());
+    const auto& data = *reinterpret_cast<const FastGeluGradTilingData*>(found.tilingData.get());
     EXPECT_EQ(data.totalDataNum, call.tiling.totalDataNum);
     EXPECT_EQ(data.smallCoreDataNum, call.tiling.smallCoreDataNum);
     EXPECT_EQ(data.bigCoreDataNum, call.tiling.bigCoreDataNum);
@@ -47,6 +47,14 @@ TEST(FastGeluGradTiling, RefusesAnOutputOfAnotherSize)
 {
     Case call = Case1Float16();
     call.outputs[0][0].shape.push_back(2);
+    TilingInfo found;
+    EXPECT_FALSE(RunTiling(call, found));
+}
+
+TEST(FastGeluGradTiling, RefusesInput1OfAnotherShape)
+{
+    Case call = Case1Float16();
+    call.inputs[1][0].shape.push_back(2);
     TilingInfo found;
     EXPECT_FALSE(RunTiling(call, found));
 }

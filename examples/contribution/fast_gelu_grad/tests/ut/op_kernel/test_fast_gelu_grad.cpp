@@ -41,7 +41,7 @@ constexpr int BFLOAT16_SHIFT = 16;
 uint16_t ToBfloat16(float value)
 {
     uint32_t bits = 0;
-    std::copy_n(reinterpret_cast<const char *>(&value), sizeof(bits), reinterpret_cast<char *>(&bits));
+    std::copy_n(reinterpret_cast<const char*>(&value), sizeof(bits), reinterpret_cast<char*>(&bits));
     return static_cast<uint16_t>(bits >> BFLOAT16_SHIFT);
 }
 
@@ -49,7 +49,7 @@ float FromBfloat16(uint16_t upper)
 {
     const uint32_t bits = static_cast<uint32_t>(upper) << BFLOAT16_SHIFT;
     float value = 0;
-    std::copy_n(reinterpret_cast<const char *>(&bits), sizeof(bits), reinterpret_cast<char *>(&value));
+    std::copy_n(reinterpret_cast<const char*>(&bits), sizeof(bits), reinterpret_cast<char*>(&value));
     return value;
 }
 
@@ -67,32 +67,32 @@ size_t ElementBytes(Dtype dtype)
     }
 }
 
-void WriteElement(Dtype dtype, void *data, size_t index, double value)
+void WriteElement(Dtype dtype, void* data, size_t index, double value)
 {
     switch (dtype) {
         case Dtype::kHalf:
-            static_cast<half *>(data)[index] = static_cast<half>(static_cast<float>(value));
+            static_cast<half*>(data)[index] = static_cast<half>(static_cast<float>(value));
             break;
         case Dtype::kFloat:
-            static_cast<float *>(data)[index] = static_cast<float>(value);
+            static_cast<float*>(data)[index] = static_cast<float>(value);
             break;
         case Dtype::kBFloat16:
-            static_cast<uint16_t *>(data)[index] = ToBfloat16(static_cast<float>(value));
+            static_cast<uint16_t*>(data)[index] = ToBfloat16(static_cast<float>(value));
             break;
         default:
             break;
     }
 }
 
-double ReadElement(Dtype dtype, void *data, size_t index)
+double ReadElement(Dtype dtype, void* data, size_t index)
 {
     switch (dtype) {
         case Dtype::kHalf:
-            return static_cast<float>(static_cast<half *>(data)[index]);
+            return static_cast<float>(static_cast<half*>(data)[index]);
         case Dtype::kFloat:
-            return static_cast<double>(static_cast<float *>(data)[index]);
+            return static_cast<double>(static_cast<float*>(data)[index]);
         case Dtype::kBFloat16:
-            return FromBfloat16(static_cast<uint16_t *>(data)[index]);
+            return FromBfloat16(static_cast<uint16_t*>(data)[index]);
         default:
             return NAN;
     }
@@ -106,41 +106,43 @@ bool IsClose(double found, double expected, double relative, double absolute)
     return std::fabs(found - expected) <= absolute + relative * std::fabs(expected);
 }
 
-size_t ElementCount(const std::vector<int64_t> &shape) { return std::accumulate(shape.begin(), shape.end(), size_t{1},
-        std::multiplies<size_t>()); }
+size_t ElementCount(const std::vector<int64_t>& shape)
+{
+    return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies<size_t>());
+}
 
 // Owns the GM of one case.
 class GlobalMemory {
 public:
-    uint8_t *Allocate(size_t bytes)
+    uint8_t* Allocate(size_t bytes)
     {
-        blocks_.emplace_back(AscendC::GmAlloc(bytes), [](void *block) { AscendC::GmFree(block); });
-        return static_cast<uint8_t *>(blocks_.back().get());
+        blocks_.emplace_back(AscendC::GmAlloc(bytes), [](void* block) { AscendC::GmFree(block); });
+        return static_cast<uint8_t*>(blocks_.back().get());
     }
 
-    uint8_t *Place(const Input &input)
+    uint8_t* Place(const Input& input)
     {
         const size_t count = ElementCount(input.shape);
-        uint8_t *data = Allocate(count * ElementBytes(input.dtype));
+        uint8_t* data = Allocate(count * ElementBytes(input.dtype));
         for (size_t i = 0; i < count; ++i) {
             WriteElement(input.dtype, data, i, input.first + input.step * ((i + 1) * input.stride % PERIOD));
         }
         return data;
     }
 
-    uint8_t *Place(const Output &output)
+    uint8_t* Place(const Output& output)
     {
         const size_t bytes = ElementCount(output.shape) * ElementBytes(output.dtype);
-        uint8_t *data = Allocate(bytes);
+        uint8_t* data = Allocate(bytes);
         std::fill_n(data, bytes, UNWRITTEN);
         return data;
     }
 
     template <typename Member>
-    std::vector<uint8_t *> Place(const std::vector<Member> &members)
+    std::vector<uint8_t*> Place(const std::vector<Member>& members)
     {
-        std::vector<uint8_t *> addresses;
-        for (const Member &member : members) {
+        std::vector<uint8_t*> addresses;
+        for (const Member& member : members) {
             addresses.push_back(Place(member));
         }
         return addresses;
@@ -150,13 +152,14 @@ private:
     std::vector<std::shared_ptr<void>> blocks_;
 };
 
-void ExpectValues(const Output &output, uint8_t *data)
+void ExpectValues(const Output& output, uint8_t* data)
 {
     const size_t count = ElementCount(output.shape);
     for (size_t n = 0; n < (output.repeats ? count : PERIOD); ++n) {
         const size_t index = output.repeats ? n : n * (count - 1) / (PERIOD - 1);
-        ASSERT_PRED4(IsClose, ReadElement(output.dtype, data, index), output.values[n % PERIOD], output.relative,
-                output.absolute) << "at element " << index;
+        const double found = ReadElement(output.dtype, data, index);
+        ASSERT_PRED4(IsClose, found, output.values[n % PERIOD], output.relative, output.absolute) << "at element "
+            << index;
     }
 
     constexpr double printedPrecision = 1e-5; // of meanMagnitude
@@ -169,22 +172,22 @@ void ExpectValues(const Output &output, uint8_t *data)
 }
 
 template <typename Kernel>
-void ExpectResults(Kernel kernel, const Case &call)
+void ExpectResults(Kernel kernel, const Case& call)
 {
     GlobalMemory memory;
-    std::vector<std::vector<uint8_t *>> inputs;
-    for (const auto &members : call.inputs) {
+    std::vector<std::vector<uint8_t*>> inputs;
+    for (const auto& members : call.inputs) {
         inputs.push_back(memory.Place(members));
     }
-    const std::vector<std::vector<uint8_t *>> outputs = {
+    const std::vector<std::vector<uint8_t*>> outputs = {
         memory.Place(call.outputs[0]),
     };
-    uint8_t *dyGm = inputs[0][0];
-    uint8_t *xGm = inputs[1][0];
-    uint8_t *zGm = outputs[0][0];
-    uint8_t *workspace = memory.Allocate(SYSTEM_WORKSPACE_BYTES + call.workspaceBytes);
-    uint8_t *tiling = memory.Allocate(sizeof(call.tiling));
-    *reinterpret_cast<FastGeluGradTilingData *>(tiling) = call.tiling;
+    uint8_t* dyGm = inputs[0][0];
+    uint8_t* xGm = inputs[1][0];
+    uint8_t* zGm = outputs[0][0];
+    uint8_t* workspace = memory.Allocate(SYSTEM_WORKSPACE_BYTES + call.workspaceBytes);
+    uint8_t* tiling = memory.Allocate(sizeof(call.tiling));
+    *reinterpret_cast<FastGeluGradTilingData*>(tiling) = call.tiling;
 
     ICPU_SET_TILING_KEY(call.tilingKey);
     AscendC::SetKernelMode(KernelMode::AIV_MODE);

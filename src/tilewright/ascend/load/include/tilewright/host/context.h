@@ -151,10 +151,10 @@ using ComputeNodeInfo = ExtendedKernelContext;
 
 class InferShapeContext : public ExtendedKernelContext {
 public:
-    TILEWRIGHT_INPUT_GETTERS(Shape, tensor ? &tensor->GetStorageShape() : nullptr)
+    TILEWRIGHT_INPUT_GETTERS(Shape, tensor ? &tensor->GetOriginShape() : nullptr)
     Shape* GetOutputShape(size_t index) const {
         Tensor* tensor = Call().outputs.Flat(index);
-        return tensor ? &tensor->shape.MutableStorageShape() : nullptr;
+        return tensor ? &tensor->shape.MutableOriginShape() : nullptr;
     }
 };
 

@@ -145,19 +145,21 @@ private:
 class StorageShape {
 public:
     StorageShape() {}
-    StorageShape(std::initializer_list<int64_t>, std::initializer_list<int64_t> stored)
-        : shape_(stored) {}
+    StorageShape(std::initializer_list<int64_t> origin, std::initializer_list<int64_t> stored)
+        : origin_(origin), stored_(stored) {}
 
-    const Shape& GetOriginShape() const { return shape_; }
-    const Shape& GetStorageShape() const { return shape_; }
-    const Shape& GetShape() const { return shape_; }
-    Shape& MutableOriginShape() { return shape_; }
-    Shape& MutableStorageShape() { return shape_; }
-    bool operator==(const StorageShape& other) const { return shape_ == other.shape_; }
-    bool operator!=(const StorageShape& other) const { return shape_ != other.shape_; }
+    const Shape& GetOriginShape() const { return origin_; }
+    const Shape& GetStorageShape() const { return stored_; }
+    const Shape& GetShape() const { return origin_; }
+    Shape& MutableOriginShape() { return origin_; }
+    Shape& MutableStorageShape() { return stored_; }
+    bool operator==(const StorageShape& other) const {
+        return origin_ == other.origin_ && stored_ == other.stored_;
+    }
+    bool operator!=(const StorageShape& other) const { return !(*this == other); }
 
 private:
-    Shape shape_;
+    Shape origin_, stored_;
 };
 
 struct Stride : Shape {
@@ -200,9 +202,9 @@ public:
     void* data = nullptr;  // of an input that is small, or declared with ValueDepend
 
     const StorageShape& GetShape() const { return shape; }
-    const Shape& GetOriginShape() const { return shape.GetShape(); }
-    const Shape& GetStorageShape() const { return shape.GetShape(); }
-    int64_t GetShapeSize() const { return shape.GetShape().GetShapeSize(); }
+    const Shape& GetOriginShape() const { return shape.GetOriginShape(); }
+    const Shape& GetStorageShape() const { return shape.GetStorageShape(); }
+    int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }
     size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
     const void* GetAddr() const { return data; }
     template <class T> const T* GetData() const { return static_cast<const T*>(data); }

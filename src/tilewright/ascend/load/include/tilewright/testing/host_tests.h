@@ -266,7 +266,7 @@ inline void ExecuteTestCase(const gert::InfershapeContextPara& test,
     if (status != ge::GRAPH_SUCCESS) return;
     ASSERT_LE(expectedShapes.size(), call.outputs.count);
     for (size_t index = 0; index < expectedShapes.size(); ++index) {
-        const gert::Shape& inferred = call.outputs.all[index].GetStorageShape();
+        const gert::Shape& inferred = call.outputs.all[index].GetOriginShape();
         std::vector<int64_t> shape;
         for (size_t axis = 0; axis < inferred.GetDimNum(); ++axis) shape.push_back(inferred[axis]);
         EXPECT_EQ(shape, expectedShapes[index]) << "of output " << index;

@@ -28,5 +28,14 @@ TEST(Tiling, DISABLED_ExpectsAnotherKey) { ExecuteTestCase(Call(10000, 2), ge::G
 gert::InfershapeContextPara shapes("Axpy", {{{{2, 3}, {2, 3}}, ge::DT_FLOAT, ge::FORMAT_ND}},
                                    {{{{}, {}}, ge::DT_FLOAT, ge::FORMAT_ND}});
 
-TEST(Shapes, AreTheInputs) { ExecuteTestCase(shapes, ge::GRAPH_SUCCESS, {{2, 3}}); }
+TEST(Shapes, AreTheInputs) {
+    ExecuteTestCase(shapes, ge::GRAPH_SUCCESS, {{2, 3}});
+
+    gert::StorageShape built;  // its two shapes are kept apart
+    built.MutableOriginShape().AppendDim(6);
+    built.MutableStorageShape().AppendDim(8);
+    gert::InfershapeContextPara padded("Axpy", {{built, ge::DT_FLOAT, ge::FORMAT_ND}},
+                                       {{{{}, {}}, ge::DT_FLOAT, ge::FORMAT_ND}});
+    ExecuteTestCase(padded, ge::GRAPH_SUCCESS, {{6}});
+}
 TEST(Shapes, DISABLED_AreNotTransposed) { ExecuteTestCase(shapes, ge::GRAPH_SUCCESS, {{3, 2}}); }
