@@ -16,8 +16,6 @@ from tilewright.ascend.sim.findings import Report
 from tilewright.errors import IndexRangeError
 from tilewright.ir import dtypes
 
-_STEPS = ("scatter", "index_add", "cum", "sort", "topk")
-VIEWS = [name for name in EXAMPLES if not name.startswith(_STEPS)]
 # Few cores and little UB, so that small tensors take many tiles.
 SMALL = replace(k.CHIPS["910B2"], vector_cores=3, ub_bytes=40 << 10)
 
@@ -36,7 +34,7 @@ def numbers(shape, dtype, seed=0):
     return rng.integers(*dtypes.limits(dtype), shape, endpoint=True).astype(dtype)
 
 
-@pytest.mark.parametrize("name", VIEWS)
+@pytest.mark.parametrize("name", EXAMPLES)
 def test_values(name):
     example = EXAMPLES[name]
     tensors = tensors_for(example)
@@ -47,24 +45,27 @@ def _quick(names, *quick):
     return [pytest.param(n, marks=() if n in quick else pytest.mark.slow) for n in names]
 
 
-_SCATTERED = ("slices", "interleaved", "unfold", "gather", "index_select", "a tensor", "cross")
-_GRADIENTS = [name for name in VIEWS if not name.startswith((*_SCATTERED, "split"))]
+_GRADIENTS = [
+    name for name in EXAMPLES if not name.startswith(("a tensor", "split", "scatter mean"))
+]
 
 
-@pytest.mark.parametrize("name", _quick(_GRADIENTS, "swiglu", "flip", "expand"))
+@pytest.mark.parametrize("name", _quick(_GRADIENTS, "swiglu", "flip", "expand", "gather"))
 def test_gradients(name):
     example = EXAMPLES[name]
     tensors = tensors_for(example)
     given = in_float64(tensors)
     floats = [each.requires_grad_() for each in given if each.is_floating_point()]
-    results = [each for each in listed(example.reference(*given)) if each.is_floating_point()]
-    if not results:
+    results = listed(example.reference(*given))
+    if not any(each.is_floating_point() for each in results):
         return
     weights = [torch.from_numpy(numbers(each.shape, "float32")) / 64 for each in results]
-    expected = torch.autograd.grad(results, floats, [each.double() for each in weights])
+    loss = sum((result * weight).sum() for result, weight in zip(results, weights, strict=True))
+    expected = torch.autograd.grad(loss, floats)
     backward = tw.grad(tw.operator(example.formula))
     found = simulated(backward, *(each.numpy() for each in weights), *tensors).output
-    for result, wanted in zip(listed(found), expected, strict=False):
+    found = [each for each, x in zip(listed(found), given, strict=True) if x.requires_grad]
+    for result, wanted in zip(found, expected, strict=True):
         np.testing.assert_allclose(result, wanted, 1e-4, 1e-4)
 
 

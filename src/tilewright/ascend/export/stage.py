@@ -22,7 +22,14 @@ from tilewright.ascend.export.function import SCALAR_TYPES, Function
 from tilewright.ascend.export.prune import reads
 from tilewright.ascend.export.registers import print_vector_function
 from tilewright.ascend.export.scalars import is_constant, summand
-from tilewright.ascend.isa.instructions import control, copies, gathers, masks, scalar_access
+from tilewright.ascend.isa.instructions import (
+    control,
+    copies,
+    gathers,
+    masks,
+    scalar_access,
+    sorting,
+)
 from tilewright.ascend.isa.instructions.vector_function import LANES, VectorFunction
 from tilewright.ascend.isa.operands import (
     DataCopyExtParams,
@@ -199,6 +206,11 @@ class StageFunction(Function):
         printed = list(self._arguments(call._replace(args=args)))
         if instruction is gathers.GatherMask:
             printed.append(self._hoist(("uint64_t",), "kept", (" = 0",)))
+        if instruction is sorting.MrgSort:
+            lengths = commas(self._field(length, 16) for length in args[3::2])
+            printed.append(
+                self._hoist(("const uint16_t",), "lengths", concat("[4] = {", lengths, "}"))
+            )
         dtype = next((Type(arg.dtype) for arg in args if isinstance(arg, Tensor)), "")
         spelling = instruction.spelling
         if args and isinstance(args[0], TPipe):

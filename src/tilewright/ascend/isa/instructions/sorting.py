@@ -127,6 +127,8 @@ MrgSort = _MrgSort(
     "MrgSort",
     "dst: LocalTensor, stopsEarly: integer, "
     + ", ".join(f"src{n}: LocalTensor?, length{n}: integer?" for n in range(4)),
-    _reals,
+    everywhere(*REALS),
+    cpp="AscendC::MrgSort({0}, AscendC::MrgSortSrcList<{dtype}>({2}, {4}, {6}, {8}), "
+    "AscendC::MrgSort4Info({10}, {1}, 15, 1))",  # all four lists; the last field has their lengths
     overlap=Overlap.NEVER,
 )

@@ -17,7 +17,7 @@ from tilewright.errors import UnsupportedError
 from tilewright.schedule.stages import Kind
 
 _TILING_WORDS = 7 << 10  # the whole of the tiling data may take 64 KiB
-_RECORD_WORDS = 3 * int(MAX_EXTENTS) + 24
+_RECORD_WORDS = 3 * int(MAX_EXTENTS) + 32
 
 
 class Turn(NamedTuple):

@@ -18,6 +18,12 @@ from tilewright.ascend.lower.views import stages, table
 from tilewright.ascend.lower.views.cases import Case
 from tilewright.ascend.lower.views.code import TaskCode
 from tilewright.ascend.lower.views.design import Design, Turn
+from tilewright.ascend.lower.views.lines.row_sums import RowSumCode
+from tilewright.ascend.lower.views.lines.scan import ScanCode, ScanWork
+from tilewright.ascend.lower.views.lines.scatter import ScatterCode
+from tilewright.ascend.lower.views.lines.scatter_tasks import RowSumWork, ScatterWork
+from tilewright.ascend.lower.views.lines.sort import SortCode
+from tilewright.ascend.lower.views.lines.sort_keys import SortWork
 from tilewright.ascend.lower.views.work import temporary_name
 from tilewright.ascend.lower.work import Operand, Work
 from tilewright.ascend.program.flow import branch
@@ -25,7 +31,13 @@ from tilewright.ascend.program.records import Records
 from tilewright.ir.results import dtypes_of
 
 # For each type of work, what makes its code from the core, the work and a label.
-_CLASSES: dict[type, Callable[[Core, Any, str], TaskCode]] = {Work: stages.code_for}
+_CLASSES: dict[type, Callable[[Core, Any, str], TaskCode]] = {
+    Work: stages.code_for,
+    ScanWork: ScanCode,
+    SortWork: SortCode,
+    ScatterWork: ScatterCode,
+    RowSumWork: RowSumCode,
+}
 
 
 class ViewKernel(k.Kernel):

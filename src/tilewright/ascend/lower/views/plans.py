@@ -11,8 +11,8 @@ from tilewright.ascend.lower.primitives import primitives
 from tilewright.ascend.lower.variants import ALWAYS, Variant, by_order
 from tilewright.ascend.lower.views import fused
 from tilewright.ascend.lower.views.fused import Setting
+from tilewright.ascend.lower.views.lines import scan, scatter_tasks, sort_keys
 from tilewright.ascend.lower.views.work import Operands, Task
-from tilewright.errors import UnsupportedError
 from tilewright.ir import sizes
 from tilewright.ir.dtypes import DType
 from tilewright.ir.graph import Graph
@@ -25,12 +25,17 @@ from tilewright.ir.simplify import rewrite
 from tilewright.ir.sizes import Size
 from tilewright.ir.sizing import Sizing
 from tilewright.schedule.folding import fold
-from tilewright.schedule.steps import Folded, Fused
+from tilewright.schedule.steps import Folded, Fused, Scan, Scatter, Sort
 from tilewright.schedule.temporaries import renumber
 from tilewright.schedule.windows import Window
 
 # For each kind of step, what makes its tasks.
-_TASKS: dict[type, Callable[[Any, Setting], Iterable[Task]]] = {Fused: fused.tasks_of}
+_TASKS: dict[type, Callable[[Any, Setting], Iterable[Task]]] = {
+    Fused: fused.tasks_of,
+    Scan: scan.tasks_of,
+    Sort: sort_keys.tasks_of,
+    Scatter: scatter_tasks.tasks_of,
+}
 
 
 class Plan(NamedTuple):
@@ -106,11 +111,6 @@ class Planner:
 
     def _tasks(self, folded: Folded, setting: Setting) -> Iterator[Task]:
         for step in folded.steps:
-            if type(step) not in _TASKS:
-                raise UnsupportedError(
-                    f"{self.graph.name} has a {type(step).__name__.lower()}, for which there is "
-                    "no AI Core kernel; run it on the CPU"
-                )
             yield from _TASKS[type(step)](step, setting)
 
 

@@ -1,0 +1,244 @@
+"""Running sums and extremes, of lines that lie side by side in memory.
+
+A tile has a line in each column. Rows 1, 2, 4... apart are combined in turn, so every instruction
+works on nearly the whole tile. The last row is carried into the next tile, as its row 0.
+
+Where lines are few and long, cores share them. Each first sweeps its part for the total alone,
+and then again, starting from the totals of the parts before it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tilewright import kernel as k
+from tilewright.ascend.lower.buffers import Buffer
+from tilewright.ascend.lower.constants import LANES, WORD_BYTES
+from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.costs import Costs
+from tilewright.ascend.lower.views import table
+from tilewright.ascend.lower.views.code import HostTask
+from tilewright.ascend.lower.views.fused import Setting
+from tilewright.ascend.lower.views.lines import base
+from tilewright.ascend.lower.views.lines.passes import Passes
+from tilewright.ascend.lower.views.lines.tiles import copy_words
+from tilewright.ascend.lower.views.lines.words import Words, converted, tile
+from tilewright.ascend.lower.views.work import Task
+from tilewright.ascend.lower.work import Operand
+from tilewright.ascend.program import flow
+from tilewright.ascend.program.constants import constant
+from tilewright.ascend.program.definition import kernel_function
+from tilewright.ir import dtypes
+from tilewright.ir.nodes import Op
+from tilewright.ir.term import Term
+from tilewright.schedule.steps import Scan
+
+_LEAST_COLUMNS = constant("LEAST_SCAN_COLUMNS", 32, "fewer waste most of each GM request")
+_LEAST_ROWS = constant("LEAST_SCAN_ROWS", 8, "with fewer, the carried row costs too much")
+_LEAST_PARTS = constant("LEAST_SCAN_PARTS", 3, "a shared line is swept twice, so 2 gain nothing")
+_MOST_WORDS = constant("MOST_SCAN_WORDS", 3, "in a line's total: two of a value, and its position")
+_USUAL_ROUNDS = 6
+
+
+class ScanWork(NamedTuple):
+    op: Op
+    source: Operand
+    values: Operand | None
+    indices: Operand | None
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source,)
+
+    @property
+    def writes(self) -> tuple[Operand, ...]:
+        return tuple(each for each in (self.values, self.indices) if each)
+
+
+def tasks_of(step: Scan, setting: Setting) -> list[Task]:
+    passes, source = Passes(setting, step.axis), setting.windows[step.source]
+    others = [a for a, size in enumerate(source.shape) if a != step.axis and size != 1]
+    operands, copies = setting.operands(), []
+    read = operands.read(passes.readable(source, others[-1]) if others else source)
+    written: list[Operand | None] = []
+    for number, dtype in (step.values, None), (step.indices, dtypes.int32):
+        if number is not None:
+            result = setting.windows[number]
+            copies.append(
+                (passes.writable(result, others[-1], dtype) if others else result, result)
+            )
+        written.append(None if number is None else operands.written(copies[-1][0]))
+    passes.add(ScanWork(step.op, read, *written), source.shape, operands)
+    passes.copy(copies)
+    return passes.tasks
+
+
+class ScanCode(base.LineCode):
+    """Each buffer of the running state has two halves, and a round goes from one to the other."""
+
+    work: ScanWork
+
+    def __init__(self, core: Core, work: ScanWork, label: str) -> None:
+        super().__init__(core, work, label)
+        sums = work.values if work.op is Op.CUMSUM else None
+        words = Words.holding((sums or work.source).dtype)
+        self._suffixes = [*words.names(""), *["Position"] * bool(work.indices)]
+        self._start = self.formula(words.written("running", tile("source", work.source.dtype)))
+        self._combine = self.formula(self._combined(words))
+        results = {}
+        if work.values:
+            results["values"] = converted(words.read("running"), work.values.dtype)
+        if work.indices:
+            results["indices"] = converted(tile("runningPosition", k.int32), work.indices.dtype)
+        self._finish = self.formula(results)
+        self.arrange([Buffer(f"running{suffix}", 64) for suffix in self._suffixes], depth=2)
+
+    def _combined(self, words: Words) -> dict[str, Term]:
+        earlier, later = words.read("earlier"), words.read("later")
+        if self.work.op is Op.CUMSUM:
+            return words.written("running", earlier + later)
+        wins = later >= earlier if self.work.op is Op.CUMARGMAX else later <= earlier
+        if dtypes.is_float(words.dtype):
+            wins = wins | ~(later == later)
+        results = {}
+        for suffix in self._suffixes:
+            dtype = k.int32 if suffix else words.dtype
+            options = tile(f"later{suffix}", dtype), tile(f"earlier{suffix}", dtype)
+            results[f"running{suffix}"] = wins.where(*options)
+        return results
+
+    @property
+    def costs(self) -> Costs:
+        return self.costs_of(_USUAL_ROUNDS * self._combine.routine.cycles_per_repeat)
+
+    @staticmethod
+    def tile(task: HostTask) -> k.Scalar:
+        record, unit = task.record, task.core.block_length
+
+        def is_dense(extent: k.Scalar) -> k.Scalar:
+            dense = k.var("isDense", True)
+            for entry in table.entries(*task.windows):
+                dense.set(dense & (entry.stride(extent) == 1))
+            return dense
+
+        outer, room = base.choose_extents(task, is_dense), base.size_tile(task, 4 * LANES)
+        length, lines = record.axisLength, record.lineNum
+        cores = base.useful_cores(task, outer * length * k.max(lines, unit))
+        widest = k.align_down(room // k.min(length + 1, _LEAST_ROWS), unit)
+        share = k.max(k.ceil_div(lines, k.ceil_div(cores, outer)), k.min(lines, _LEAST_COLUMNS))
+        record.pitch = base.even_part(share, widest, unit)
+        record.tileRows = k.max(room // record.pitch - 1, 1)
+        record.groupNum = outer * k.ceil_div(lines, record.pitch)
+        parts = k.min(cores // record.groupNum, k.min(length, record.tileRows))
+        record.splitsSteps = (parts >= _LEAST_PARTS) & task.core.has_sync_all
+        record.partLength = k.ceil_div(k.max(length, 1), k.choose(record.splitsSteps, parts, 1))
+        record.partNum = k.ceil_div(length, record.partLength)
+        with k.when(record.splitsSteps):
+            task.reserve(cores * _MOST_WORDS * WORD_BYTES * record.pitch)
+        return k.min(cores, record.groupNum * record.partNum)
+
+    def run(self) -> None:
+        stage = self.core.stage
+        first, end = self.core.share(stage.groupNum * stage.partNum)
+        if self.core.has_sync_all:
+            with k.when(stage.splitsSteps):
+                with k.when(first < end):
+                    self.Sweep(first, False)
+                    self.SaveTotal(first)
+                self.wait_for_cores()
+                with k.when((first < end) & (first % stage.partNum > 0)):
+                    self.CarryTotals(first)
+        for job in k.range(first, end, name="job"):
+            self.Sweep(job, True)
+
+    def _state(self, stem: str, start: k.Number) -> dict[str, k.Tensor]:
+        return {stem + suffix: self.words(f"running{suffix}")[start] for suffix in self._suffixes}
+
+    def _copy(self, target: k.Number, source: k.Number, count: k.Number) -> None:
+        for words in self._state("", 0).values():
+            copy_words(words[target], words[source], count)
+
+    @kernel_function
+    def Sweep(self, job: k.Scalar, stores: k.Scalar) -> None:
+        """Scan one part of a group of lines. Its total is left in row 0."""
+        stage, work, members = self.core.stage, self.work, self.core.members
+        inputs, outputs = self.layout.transfer(work.reads), self.layout.transfer(work.writes)
+        places, columns = self.lines_of(job // stage.partNum, stage.pitch)
+        first, pitch = k.let("first", job % stage.partNum * stage.partLength), stage.pitch
+        end = k.let("end", k.min(first + stage.partLength, stage.axisLength))
+        for start in flow.steps(first, end, stage.tileRows, "start"):
+            rows = k.let("rows", k.min(stage.tileRows, end - start))
+            carried = k.let("carried", k.choose(start > k.choose(stores, 0, first), 1, 0))
+
+            def rectangle(operand: Operand) -> tuple[k.Tensor, base.Rectangle]:
+                stride = self.along_axis(operand)
+                return places[operand][start * stride], (rows, columns, stride, pitch)  # noqa: B023
+
+            self.load(work.source, *rectangle(work.source))
+            loaded, state = inputs.dequeue(), self._state("running", carried * pitch)
+            source = inputs.all_tiles(loaded)[work.source]
+            self.compute(self._start, rows * pitch, source=source, **state)
+            inputs.free(loaded)
+            if work.indices:
+                self.tiles.CountUp(state["runningPosition"], rows, pitch, pitch, start, 1, 0)
+            self.Accumulate(rows + carried)
+            with k.when(stores):
+                made, state = (
+                    outputs.allocate(),
+                    self._state("running", members.half + carried * pitch),
+                )
+                named = {"values": work.values, "indices": work.indices}
+                tiles = {
+                    name: outputs.all_tiles(made)[each] for name, each in named.items() if each
+                }
+                self.compute(self._finish, rows * pitch, **state, **tiles)
+                outputs.enqueue(made)
+                for operand in work.writes:
+                    self.store(operand, *rectangle(operand))
+            self._copy(0, members.half + (rows + carried - 1) * pitch, pitch)
+
+    @kernel_function
+    def Accumulate(self, rows: k.Scalar) -> None:
+        """Combine each row with all before it. The result starts at the member `half`."""
+        stage, members = self.core.stage, self.core.members
+        members.half, apart = 0, k.var("apart", stage.pitch)
+        with k.loop_while(apart < rows * stage.pitch):
+            other = k.let("other", stage.tileLength - members.half)
+            self._copy(other, members.half, apart)
+            tiles = self._state("earlier", members.half) | self._state(
+                "later", members.half + apart
+            )
+            tiles |= self._state("running", other + apart)
+            self.compute(self._combine, rows * stage.pitch - apart, **tiles)
+            members.half = other
+            apart.set(apart * 2)
+
+    def _totals(self, job: k.Scalar) -> list[tuple[k.Tensor, k.Tensor]]:
+        """Each word of the state, with its row of the workspace for this job."""
+        slots, pitch = self.core.members.slots.ReinterpretCast(k.int32), self.core.stage.pitch
+        numbered = enumerate(self._state("", 0).values())
+        return [(words, slots[(job * _MOST_WORDS + at) * pitch]) for at, words in numbered]
+
+    @kernel_function
+    def SaveTotal(self, job: k.Scalar) -> None:
+        pitch = self.core.stage.pitch
+        k.PipeBarrier(k.Pipe.ALL)
+        for words, slot in self._totals(job):
+            self.tiles.MoveRows(slot, words, 1, self._columns(job), pitch, pitch)
+
+    @kernel_function
+    def CarryTotals(self, job: k.Scalar) -> None:
+        """Put the total of all earlier parts of these lines in row 0."""
+        pitch, earlier = self.core.stage.pitch, k.let("earlier", job % self.core.stage.partNum)
+        for words, slot in self._totals(job - earlier):
+            self.tiles.MoveRows(
+                words, slot, earlier, self._columns(job), _MOST_WORDS * pitch, pitch
+            )
+        k.PipeBarrier(k.Pipe.ALL)
+        self.Accumulate(earlier)
+        self._copy(0, self.core.members.half + (earlier - 1) * pitch, pitch)
+
+    def _columns(self, job: k.Scalar) -> k.Scalar:
+        stage = self.core.stage
+        block = job // stage.partNum % k.ceil_div(stage.lineNum, stage.pitch)
+        return k.min(stage.pitch, stage.lineNum - block * stage.pitch)
