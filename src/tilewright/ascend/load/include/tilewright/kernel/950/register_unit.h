@@ -52,7 +52,7 @@ struct Number {
     double real = 0;
     int64_t integer = 0;
 
-    TILEWRIGHT_UNHOOKED constexpr Number() {}
+    Number() = default;
     template <class Given, class T = typename Plain<Given>::type,
               std::enable_if_t<kIsNumber<T> || std::is_convertible_v<T, double>, int> = 0>
     Number(const Given& given) {
@@ -67,18 +67,21 @@ constexpr int kInt4 = 29, kHiFloat8 = 34, kFloat4E2M1 = 40, kFloat4E1M2 = 41;
 template <class T> constexpr int kLaneCode = kIsInt4<T> ? kInt4 : DTypeCode<T>();
 template <int kCode> constexpr int kLaneCode<Packed<kCode>> = kCode;
 
-// A RegTensor of any type. With two registers, the low halves of the lanes lie in the first.
-struct Operand {
-    Register* registers = nullptr;
-    int code = 0, size = 0, count = 0;
+// It takes one word, which unoptimised code copies in one move.
+struct alignas(8) TensorKind {
+    int16_t code = 0, size = 0;
+    int32_t count = 0;  // of registers
+};
+template <class T, int kCount> constexpr TensorKind kTensorKind{kLaneCode<T>, sizeof(T), kCount};
 
-    TILEWRIGHT_UNHOOKED constexpr Operand() {}
+// A RegTensor of any type. With two registers, the low halves of the lanes lie in the first.
+struct Operand : TensorKind {
+    Register* registers = nullptr;
+
+    Operand() = default;
     template <class Tensor, class T = typename Tensor::ActualT>
     TILEWRIGHT_UNHOOKED Operand(const Tensor& tensor)
-        : registers(const_cast<Register*>(tensor.reg)),
-          code(kLaneCode<T>),
-          size(sizeof(T)),
-          count(Tensor::REG_NUM) {}
+        : TensorKind(kTensorKind<T, Tensor::REG_NUM>), registers(const_cast<Register*>(tensor.reg)) {}
 };
 
 // The place of a load or store. `call` tells apart the calls on one line, and a helper's callers.
