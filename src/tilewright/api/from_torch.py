@@ -22,6 +22,8 @@ from tilewright.ir.attributes import REQUIRED
 from tilewright.ir.dtypes import as_dtype
 from tilewright.lang.trace import source_of
 
+_MAX_SAMPLES = 10  # a trace takes long, and examples or cases describe the function better
+
 
 @dataclass(frozen=True)
 class TorchSignature(Signature):
@@ -57,14 +59,15 @@ class TorchSignature(Signature):
 
 
 class TorchOperator(Operator):
+    _guesses_first = False
+    _is_reordered = False  # whether an attribute stands before a tensor
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         signature = self._formula.signature
         if len(args) != len(signature.inputs) or self._is_reordered:
             assert isinstance(signature, TorchSignature)
             args, kwargs = signature.tensors_first(args, kwargs, signature.weights())
         return super().__call__(*args, **kwargs)
-
-    _is_reordered = False  # whether an attribute stands before a tensor
 
 
 def from_torch(function: Callable[..., Any], /, *examples: Any, **attributes: Any) -> Operator:
@@ -95,9 +98,8 @@ def from_torch(function: Callable[..., Any], /, *examples: Any, **attributes: An
     def weights() -> dict[str, Any]:
         return {n: functools.reduce(getattr, p.split("."), module) for n, p in paths.items()}
 
-    formula = Formula.of(
-        source_of(TorchFormula(name, call, parameters, written), (), None), over_lists
-    )
+    source = source_of(TorchFormula(name, call, parameters, written), (), None)
+    formula = Formula.of(replace(source, max_samples=_MAX_SAMPLES), over_lists)
     plain, order = formula.signature, tuple(each.name for each in own)
     signature = TorchSignature(name, plain.inputs, (), plain.attributes, order, weights)
     recipe = functools.partial(_remake, tree_map(_outline, (examples, attributes))), (function,)

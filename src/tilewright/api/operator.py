@@ -27,6 +27,8 @@ class Operator:
     Make one with `operator`, `from_torch`, `foreach` or `grad`.
     """
 
+    _guesses_first = True  # whether a guessed call describes it, even if a real one is at hand
+
     def __init__(
         self, formula: Formula, recipe: tuple[Callable[..., Operator], tuple[Any, ...]]
     ) -> None:
@@ -46,8 +48,9 @@ class Operator:
     def _describe_by(self, calls: Iterable[Arguments]) -> None:
         """If no guessed call suits the formula, `_graph` becomes that of the first real one."""
         with suppress(Error):
-            _ = self._graph
-            return
+            if self._guesses_first or "_graph" in vars(self):
+                _ = self._graph
+                return
         refusals = []
         for arguments in calls:
             if len(arguments.tensors) == len(self._formula.source.tensors):

@@ -39,6 +39,7 @@ class Source:
     optional: frozenset[str]
     defaults: Mapping[str, Any]  # of the attributes
     graph_for: Callable[[Facts], Graph]
+    max_samples: int = _MAX_SAMPLES  # the calls that `sample` may try
 
     def facts(
         self,
@@ -94,7 +95,7 @@ class Source:
         given = {**guesses, **(attributes or {})}
         count, refusals = len(self.tensors), []
         alike = ((rank,) * count for rank in _SAMPLE_RANKS)
-        for ranks in islice(chain(alike, product(_SAMPLE_RANKS, repeat=count)), _MAX_SAMPLES):
+        for ranks in islice(chain(alike, product(_SAMPLE_RANKS, repeat=count)), self.max_samples):
             types = [TensorType(dtypes.float32, rank) for rank in ranks]
             facts, asked = self.facts(types, given, lambda _, own: own), list[str]()
             try:
