@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +12,14 @@ import numpy as np
 from tilewright.api.core_calls import CoreCall, chip_for
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.operands import PIPES
+from tilewright.ascend.sim.advice.weighing import Advice, advise
 from tilewright.ascend.sim.datapath import Progress
 from tilewright.ascend.sim.findings import Finding, Report
 from tilewright.ascend.sim.launch import Allocation, Launch
+from tilewright.ascend.sim.lines import Line, lines_of
 from tilewright.ascend.sim.perfetto import trace_events
 from tilewright.ascend.sim.tiling import Tiling
-from tilewright.ascend.sim.timeline import Span
+from tilewright.ascend.sim.tracks import Span
 from tilewright.call import tensors
 from tilewright.errors import ArgumentTypeError, SanitizerError
 from tilewright.ir.dtypes import as_dtype
@@ -79,6 +82,16 @@ class Simulation(Estimate):
     output: Any  # in the form that calling the operator gives
     findings: list[Finding]
     stopped_early: bool  # a finding ended the run, so `output` is incomplete
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """What each source line has cost, in the order of the source."""
+        return lines_of((launch.tracks() for launch in self.launches), self.chip.timing.megahertz)
+
+    @cached_property
+    def advice(self) -> list[Advice]:
+        """What would make it faster, the largest saving first. A run that stopped gets none."""
+        return [] if self.stopped_early else advise([launch.evidence for launch in self.launches])
 
     def trace(self) -> dict[str, Any]:
         """The timeline as trace events. Saved as JSON, it opens in ui.perfetto.dev."""

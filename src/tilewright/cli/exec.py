@@ -103,7 +103,7 @@ def exec_program(
 
 
 def _as_record(run: Execution) -> dict[str, Any]:
-    from tilewright.cli.sim_report import finding_record
+    from tilewright.cli.sim_report import finding_record, speed_record
 
     return {
         "chip": run.chip.name,
@@ -114,6 +114,7 @@ def _as_record(run: Execution) -> dict[str, Any]:
         "microseconds": run.microseconds,
         "pipes": dict(run.pipes),
         "findings": list(map(finding_record, run.findings)),
+        **speed_record(run),
     }
 
 

@@ -114,7 +114,7 @@ def sim(
     if as_json:
         common.print_json(report)
     else:
-        sim_report.show(report, getattr(result, "findings", None))
+        sim_report.show(report, result)
     if not judged.passed:
         raise typer.Exit(1)
     if against and judged.unchecked and not only_estimate:

@@ -4,8 +4,10 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
+from tilewright.api.simulate import Estimate, Simulation
 from tilewright.ascend.sim.findings import Finding
 from tilewright.cli import common
 from tilewright.verify.judge.outcome import plain_json, printable
@@ -43,6 +45,20 @@ def as_record(name: str, judged: Judged) -> Record:
         "findings": list(map(finding_record, findings)),
         "accuracy": judged.accuracy(),
         "not_checked": judged.unchecked or None,
+        **speed_record(result),
+    }
+
+
+def speed_record(run: Estimate) -> Record:
+    """An estimate has neither lines nor advice."""
+    if not isinstance(run, Simulation):
+        return {"lines": None, "advice": None}
+    return {
+        "lines": [
+            vars(line) | {"stalled_by": line.stalled_by._asdict() if line.stalled_by else None}
+            for line in run.lines
+        ],
+        "advice": [asdict(advice) | {"message": advice.message} for advice in run.advice],
     }
 
 
@@ -54,8 +70,7 @@ def finding_record(finding: Finding) -> Record:
     }
 
 
-def show(report: Record, findings: Sequence[Finding] | None) -> None:
-    """`findings` is None for an estimate, which checks nothing."""
+def show(report: Record, run: Estimate) -> None:
     title = f"{report['operator']} on a simulated {report['chip']}"
     if report["launches"]:
         _show_launch(title, report)
@@ -64,8 +79,9 @@ def show(report: Record, findings: Sequence[Finding] | None) -> None:
         print(f"{title}: {why}nothing is launched")
     if report["stopped_early"]:
         print("The run stopped early, so its output and its time are incomplete.")
-    if findings is not None and (report["launches"] or findings or not report["passed"]):
-        show_findings(findings)
+    if isinstance(run, Simulation) and (run.launches or run.findings or not report["passed"]):
+        show_advice(run)
+        show_findings(run.findings)
         print(f"Accuracy: {printable(_verdict(report))}")
 
 
@@ -81,10 +97,18 @@ def _show_launch(title: str, report: Record) -> None:
     _show_time(report)
 
 
-def show_findings(findings: Sequence[Finding]) -> None:
+def _paragraphs(items: Sequence[object]) -> str:
     here = re.escape(os.path.join(os.getcwd(), ""))  # paths are shown from the working folder
-    text = re.sub(rf"(?<!\S){here}", "", "\n\n".join(map(str, findings)))
-    print(f"\n{text}\n" if findings else "")
+    return re.sub(rf"(?<!\S){here}", "", "\n\n".join(map(str, items)))
+
+
+def show_advice(run: Simulation) -> None:
+    if run.advice:
+        print(f"\n{_paragraphs(run.advice)}")
+
+
+def show_findings(findings: Sequence[Finding]) -> None:
+    print(f"\n{_paragraphs(findings)}\n" if findings else "")
     errors = sum(finding.severity == "error" for finding in findings)
     counts = f"{_count(errors, 'error')}, {_count(len(findings) - errors, 'warning')}"
     print(f"Findings: {counts if findings else 'none'}")

@@ -168,7 +168,7 @@ class OperatorLauncher(NativeLauncher):
             data = machine.upload("tiling", np.frombuffer(tiled.data or b"\0", _BYTE)).owner
             machine.schedule_mode, machine.stated_ub = tiled.schedule_mode, tiled.stated_ub
             session = Session(machine, program, self.host.limits)
-            session.tiling_key = tiled.key
+            session.tiling_key, session.tiling_site = tiled.key, project.core_count_site(call.chip)
             session.run([*arguments, workspace, data], tiled.cores, workspace)
             if unsized and not report.stopped_early:
                 _take_shapes(table, unsized, report, Site(str(source), 0))

@@ -17,12 +17,14 @@ from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP, Chip, chip_of_soc
 from tilewright.ascend.load.cmake import Command, read_commands
 from tilewright.ascend.load.repository import Repository
 from tilewright.ascend.load.sources import code_of
+from tilewright.ascend.program.source import Site
 from tilewright.errors import FileError
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 # What is no part of an operator's own host code.
 _NOT_HOST_CODE = re.compile(r"op_api|tests?|config|build\w*|autogen|aclnn_.*")
 _CALLS_OPERATORS = re.compile(rb'#\s*include\s*["<]opdev/')  # the aclnn side of a project
+_SETS_CORES = re.compile(rb"[>.]Set(BlockDim|SimdNumBlocks)\s*\(")
 _SYNC_OFF = re.compile(r"--cce-auto-sync=(off|false)")
 _ANCESTORS_SEARCHED = 4  # operators in a repository include from its root
 
@@ -123,6 +125,15 @@ class Project:
             is_hidden = any(name.startswith(".") for name in path.relative_to(self.folder).parts)
             if path.suffix in SOURCE_SUFFIXES and not is_hidden and path.is_file():
                 yield path
+
+    def core_count_site(self, chip: Chip) -> Site | None:
+        """The first line of host code that calls SetBlockDim."""
+        for path in self._sources("op_host"):
+            if not is_for_other_chips(path.relative_to(self.folder), chip):
+                text = path.read_bytes()
+                if found := _SETS_CORES.search(text):
+                    return Site(str(path), text.count(b"\n", 0, found.start()) + 1)
+        return None
 
     def host_sources(self, chip: Chip) -> tuple[list[Path], list[Path]]:
         """Those for this chip, and those for others."""

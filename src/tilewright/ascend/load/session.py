@@ -70,6 +70,7 @@ class Session:
         self.launches: list[Launch] = []
         self.traffic: dict[GlobalTensor, tuple[int, int]] = {}  # loaded and stored by the last one
         self.tiling_key = 0
+        self.tiling_site: Site | None = None  # where an operator's host code sets the core count
         self._fields: list[dict[str, Any]] = [{}]  # the tiling data, and the structs open in it
         self._bridge: Bridge | None = None
         self._checked: set[Hashable] = set()
@@ -183,12 +184,12 @@ class Session:
                 tensor: (tensor.loaded_bytes - loaded, tensor.stored_bytes - stored)
                 for tensor, (loaded, stored) in before.items()
             }
-            self.launches += [self._summarise(machine.cores)] if machine.cores else []
+            self.launches += [self._summarise(machine.cores, site)] if machine.cores else []
         self.child.may_be_silent = self.child.is_whole_program
         self._bridge = None
         self.child.send(wire.words(-1, 0))
 
-    def _summarise(self, cores: list[Core]) -> Launch:
+    def _summarise(self, cores: list[Core], site: Site) -> Launch:
         loaded = written = 0  # the least that the launch has to move
         for tensor, (reads, writes) in self.traffic.items():
             loaded += min(tensor.size, reads) * (tensor.role is not Role.OUTPUT)
@@ -197,8 +198,8 @@ class Session:
         size = self._workspace.size if self._workspace else 0
         mode = self.machine.schedule_mode or 0
         tiling = Tiling(len(cores), self.tiling_key, size, self._fields[0], mode)
-        logs = [core.log for core in cores]
-        launch = summarise(tiling, cores[0], logs, loaded, written, self.machine.auto_sync)
+        site = self.tiling_site or site
+        launch = summarise(tiling, cores, site, loaded, written, self.machine.auto_sync)
         return replace(launch, stored_bytes={t.name: n for t, (_, n) in self.traffic.items()})
 
     def _body(self, calls: CheckedCalls, core: Core) -> Iterator[None]:

@@ -6,7 +6,7 @@ buffers lie. At its end it sends a footprint for each line and buffer, and a cou
 
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from tilewright.ascend.sim.origins import Origin, SkippedStore
 _VERBS, _KINDS = ("reads", "writes"), ("VEC_LOAD", "VEC_STORE")
 _UB, _V = Space.UB, Pipe.V  # an enum's members are slow to look up
 _NO_WORK = Work(Pipe.V, 0)  # an access takes no time beyond that of its function
+_Call = tuple[str, Site]  # the name and the line of a load or store
 
 
 class VectorFunctions:
@@ -41,7 +42,7 @@ class VectorFunctions:
         """What a message asks for. It can be done again when a tile loop sends the same line."""
         if name == "VectorAccess":
             number, writes, start, end = wire.split(tokens[1])[1]
-            access = Issue(wire.plain(tokens[0]), site, _NO_WORK)
+            access = wire.plain(tokens[0]), site
             where = _bytes_of(start, end, wire.raw(tokens[2]))
             return partial(self._access, access, number, start, where, bool(writes), tokens[3:])
         method, arguments = MESSAGES[name], list(map(wire.plain, tokens))
@@ -54,14 +55,14 @@ class VectorFunctions:
 
     def touch(self, footprint: Footprint) -> None:
         """Inside a vector function, following a pointer into UB is the work of pipe V too."""
-        access = Issue(footprint.name, footprint.site, _NO_WORK)
+        access = footprint.name, footprint.site
         self._touch(access, footprint.view, footprint.where, footprint.writes, None)
 
     def _touch(
-        self, access: Issue, view: View, where: Where, writes: bool, junk: Origin | None
+        self, access: _Call, view: View, where: Where, writes: bool, junk: Origin | None
     ) -> None:
-        self._core.site = access.site
-        self._core.log.append(access)
+        self._core.site = access[1]
+        self._core.log.append(_issue(*access, view.owner.name))
         region = self._local.region(view, where)
         self._local.touch(view.owner, region, 1, writes, junk is not None, junk, _V)
 
@@ -76,7 +77,7 @@ class VectorFunctions:
         core.log.append(Issue("vector function", core.site, Work(Pipe.V, cycles)))
 
     def _access(
-        self, access: Issue, number: int, start: int, where: Where, writes: bool, cause: list[bytes]
+        self, access: _Call, number: int, start: int, where: Where, writes: bool, cause: list[bytes]
     ) -> None:
         view = View(_UB, self._buffers[number], start, uint8)
         self._touch(access, view, where, writes, self._origin(*cause))
@@ -133,6 +134,11 @@ class VectorFunctions:
             f"the register call {name} is made outside a vector function",
             "put it in a __simd_vf__ function, or in a __VEC_SCOPE__ block",
         )
+
+
+@lru_cache(maxsize=512)
+def _issue(name: str, site: Site, buffer: str) -> Issue:
+    return Issue(name, site, _NO_WORK, (buffer,))
 
 
 def _bytes_of(start: int, end: int, blocks: bytes) -> Where:

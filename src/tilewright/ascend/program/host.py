@@ -18,7 +18,7 @@ from tilewright.ascend.program.scalars import (
     query,
 )
 from tilewright.ascend.program.scalars import read as read_variable
-from tilewright.ascend.program.source import mistake
+from tilewright.ascend.program.source import caller, mistake
 from tilewright.ir.attributes import Attribute, Kind
 
 
@@ -90,8 +90,8 @@ class Host:
 
     def launch(self, cores: Number, *, key: Number = 0, workspace_bytes: Number = 0) -> None:
         """In Tiling: the number of cores, the tiling key and the size of the workspace."""
-        statement = Launch(*(convert(value, int) for value in (cores, key, workspace_bytes)))
-        current().emit(statement, *statement)
+        values = convert(cores, int), convert(key, int), convert(workspace_bytes, int)
+        current().emit(Launch(*values, caller()), *values)
 
 
 def _known(what: str, name: str, known: dict[str, Any]) -> str:

@@ -103,6 +103,7 @@ class Launch(NamedTuple):
     cores: Scalar
     key: Scalar
     workspace_bytes: Scalar
+    site: Site
 
 
 class Comment(NamedTuple):

@@ -10,6 +10,7 @@ from typing import ClassVar
 from tilewright.ascend.isa.chips import whole_blocks
 from tilewright.ascend.isa.operands import PIPES, Pipe, Position
 from tilewright.ascend.program.source import Site
+from tilewright.ascend.sim.events import QueueFlag
 
 
 class Fault(Exception):
@@ -38,12 +39,17 @@ class Buffer:
     taken_at: Site | None = None
     was_freed: bool = False  # then the flag of FreeTensor is up
     consumer: Pipe | None = None  # of a queue's: the pipe that DeQue and FreeTensor speak for
+    laid_out_at: Site | None = None
+    is_single: bool = False  # whether it is its queue's only one
     # The sanitizer's shortcuts.
     latest: list[int] = field(default_factory=list)  # time of the last access of each class
     sole_user: Pipe | None = None  # a pipe whose next access is after all earlier ones
     written_to: int = 0  # every byte from `start` up to this address holds written data
     unread_load: tuple[int, int, Site] | None = None
     aliases: list[Buffer] = field(default_factory=list)  # others that share some of its bytes
+
+    def __post_init__(self) -> None:
+        self.filled, self.freed = QueueFlag(self.start, False), QueueFlag(self.start, True)
 
     @staticmethod
     def over(name: str, start: int, size: int, now: int, state: State = State.HELD) -> Buffer:

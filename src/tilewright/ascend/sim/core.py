@@ -47,6 +47,9 @@ class Datapath(Protocol):
 
     def clean_cache(self, view: View | None) -> None: ...
 
+    def names_in(self, args: tuple[Any, ...]) -> tuple[str, ...]:
+        """Those of the buffers and tensors among an instruction's arguments."""
+
 
 class Core(Pipes):
     def __init__(
@@ -79,7 +82,7 @@ class Core(Pipes):
             "FreeTensor": self._free,
             "SetFlag": self._set_flag,
             "WaitFlag": self._wait_flag,
-            "PipeBarrier": self.barrier,
+            "PipeBarrier": lambda pipe: self.barrier(pipe, self.site),
             "Lock": self._lock,
             "Unlock": self._unlock,
             "SyncAll": self._sync_all,
@@ -116,7 +119,8 @@ class Core(Pipes):
                 if shortcut and (not zeros or zeros == _signs_of_zeros(fixed)) and shortcut(scalar):
                     return None
                 return self._perform(instruction, event, key, args)
-            event = self._issue(instruction.name, site, instruction.work_on(self.chip, *args))
+            work = instruction.work_on(self.chip, *args)
+            event = self._issue(instruction.name, site, work, self.datapath.names_in(args))
             self.log.append(event)
             return self._perform(instruction, event, key, args)
         except Refusal as refusal:
@@ -216,6 +220,7 @@ class Core(Pipes):
         ]
         for buffer in tenant.buffers:
             buffer.consumer = tenant.position.value[1] if isinstance(tenant, Queue) else None
+            buffer.laid_out_at, buffer.is_single = self.site, queued and count == 1
             _link_aliases(buffer, self._unmanaged.values())
         self.buffers += tenant.buffers
         self.laid_out += tenant.buffers
@@ -238,9 +243,8 @@ class Core(Pipes):
     def _check_event_ids(self, queue: Queue, state: State) -> None:
         """A buffer holds an event id from EnQue to DeQue, and from FreeTensor to AllocTensor."""
         peers = (other for other in self._queues if other.position is queue.position)
-        holders = [
-            b for peer in peers for b in peer.buffers if b.state is state and b in self._raised
-        ]
+        alike = (b for peer in peers for b in peer.buffers if b.state is state)
+        holders = [b for b in alike if b.filled in self._raised or b.freed in self._raised]
         if len(holders) > self.kind.event_ids:
             self.report(
                 "queue-misuse",
@@ -264,7 +268,7 @@ class Core(Pipes):
         for buffer in held:
             if buffer.state is State.RESET:
                 buffer.was_freed = False
-                self._wait(owners[buffer].producer, buffer)
+                self._wait(owners[buffer].producer, buffer.freed)
 
     # A queue's flags follow from its position alone, whatever touched the tensor.
 
@@ -273,18 +277,18 @@ class Core(Pipes):
         buffer.taken_at = self.site
         if buffer.was_freed:
             buffer.was_freed = False
-            self._wait(queue.producer, buffer)
+            self._wait(queue.producer, buffer.freed)
         return self._view(buffer, dtype)
 
     def _enqueue(self, queue: Queue, tensor: View) -> None:
         queue.enqueue(tensor.owner)
-        self._signal(queue.producer, tensor.owner)
+        self._signal(queue.producer, tensor.owner.filled)
         if self._is_crowded:
             self._check_event_ids(queue, State.QUEUED)
 
     def _dequeue(self, queue: Queue, dtype: DType) -> View:
         buffer = queue.dequeue()
-        self._wait(queue.consumer, buffer)
+        self._wait(queue.consumer, buffer.filled)
         return self._view(buffer, dtype)
 
     def _free(self, queue: Queue, tensor: View) -> None:
@@ -298,7 +302,7 @@ class Core(Pipes):
             )
             self._dequeue(queue, tensor.dtype)
         queue.free(tensor.owner)
-        self._signal(queue.consumer, tensor.owner)
+        self._signal(queue.consumer, tensor.owner.freed)
         if self._is_crowded:
             self._check_event_ids(queue, State.FREE)
 

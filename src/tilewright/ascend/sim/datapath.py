@@ -12,6 +12,7 @@ from tilewright.ascend.isa.instructions.base import (
     Overlap,
     Unwritten,
     Where,
+    Work,
     is_float,
     scalar_converter,
 )
@@ -20,7 +21,7 @@ from tilewright.ascend.isa.operands import Pipe, Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import State
 from tilewright.ascend.sim.core import Core, Shortcut
-from tilewright.ascend.sim.events import Issue
+from tilewright.ascend.sim.events import Issue, Load
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_memory import GlobalMemory
 from tilewright.ascend.sim.global_tensor import ATOMIC, Access
@@ -77,6 +78,9 @@ class CheckedDatapath:
     def clean_cache(self, view: View | None) -> None:
         self._cache.clean(view)
 
+    def names_in(self, args: tuple[Any, ...]) -> tuple[str, ...]:
+        return tuple([arg.owner.name for arg in args if type(arg) is View])
+
     def touch(self, footprint: Footprint) -> None:
         """Check and record accesses whose bytes, and their shadow, have moved already."""
         name, site, view, where, times, writes, is_junk, is_cached, before, is_atomic = footprint
@@ -84,7 +88,8 @@ class CheckedDatapath:
         align = view.dtype.itemsize
         cycles = times * (work.cycles + ISSUE_CYCLES) - ISSUE_CYCLES
         core.site = site
-        core.log.append(Issue(name, site, work._replace(cycles=cycles)))
+        work = Work(_S, cycles, times * align, stores=writes)
+        core.log.append(Issue(name, site, work, (owner.name,), times))
         self._name, self._pipe, self._instruction = name, _S, GetValue
         self._origin, self._junk_count = self._scalar_origin if writes and is_junk else None, 0
         if view.space is _UB:
@@ -150,7 +155,10 @@ class CheckedDatapath:
             found = self._global.read(self.core, view.owner, region, access := self._access(False))
             self._cache.note_read(view.owner, region, access)
         else:
-            found = self._global.read(self.core, view.owner, region, self._access(False))
+            core, tensor = self.core, view.owner
+            found = self._global.read(core, tensor, region, self._access(False))
+            load = Load(tensor.name, region.start, region.end, region.size, tensor.last_write)
+            core.loads[len(core.log) - 1] = load
             if self._progress:
                 self._progress(region.size)
         if found[1] is None:
@@ -283,3 +291,6 @@ class EmptyDatapath:
 
     def clean_cache(self, view: View | None) -> None:
         """There is no cache to clean."""
+
+    def names_in(self, args: tuple[Any, ...]) -> tuple[str, ...]:
+        return ()

@@ -12,6 +12,15 @@ class Issue(NamedTuple):
     name: str
     site: Site
     work: Work
+    operands: tuple[str, ...] = ()  # the names of the buffers and tensors that it touches
+    times: int = 1  # native code reports many scalar accesses of a line at once
+
+
+class QueueFlag(NamedTuple):
+    """A flag of the queue's buffer that starts at `address`."""
+
+    address: int
+    frees: bool  # from FreeTensor to AllocTensor; otherwise from EnQue to DeQue
 
 
 class Signal(NamedTuple):
@@ -22,10 +31,12 @@ class Signal(NamedTuple):
 class Wait(NamedTuple):
     pipe: Pipe
     flag: Hashable
+    site: Site | None = None  # of a WaitFlag
 
 
 class Barrier(NamedTuple):
     pipe: Pipe
+    site: Site | None = None  # of a PipeBarrier; None for one that is part of another call
 
 
 class Meet(NamedTuple):
@@ -56,6 +67,16 @@ class Skip(NamedTuple):
     """In an estimate: the sample recurs this many more times."""
 
     times: int
+
+
+class Load(NamedTuple):
+    """Beside the log: what a copy has read from GM. Two that are equal have read the same data."""
+
+    tensor: str
+    start: int
+    end: int
+    size: int
+    last_write: int  # the number of the last store to the tensor
 
 
 Event: TypeAlias = Issue | Signal | Wait | Barrier | Meet | Await | Mark | Sample | Skip

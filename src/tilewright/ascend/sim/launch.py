@@ -3,33 +3,37 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.program.program import Argument, Program
+from tilewright.ascend.program.source import Site
 from tilewright.ascend.program.tensors import Resource, TBuf, TPipe, TQue
 from tilewright.ascend.sim import translate
+from tilewright.ascend.sim.advice.evidence import Evidence
 from tilewright.ascend.sim.buffers import Pool, Queue, Scratch
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.datapath import EmptyDatapath, Progress
-from tilewright.ascend.sim.events import Event, Sample, Skip
+from tilewright.ascend.sim.events import Sample, Skip
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import Role
 from tilewright.ascend.sim.machine import Machine
 from tilewright.ascend.sim.tiling import HostPlatform, Tiling, rounds
-from tilewright.ascend.sim.timeline import Span, Timeline, schedule
+from tilewright.ascend.sim.timeline import Logs, Timeline, schedule
+from tilewright.ascend.sim.tracks import Span, Track, spans_of
 from tilewright.ascend.sim.translate import RunError, Table
 from tilewright.ir.attributes import Value
 from tilewright.ir.dtypes import Array
 from tilewright.ir.shapes import Shape
 
 _WORKSPACE = np.dtype(np.uint8)
+_LOGS_COMPARED = 8
 _KNOWN_BYTES = 64  # an estimate may read an integer input this small: it is a mode, not data
 _ESTIMATE_EVENTS = 8000  # an estimate runs as many different cores as fit in so many events
 
@@ -47,15 +51,21 @@ class Launch:
     tiling: Tiling
     buffers: tuple[Allocation, ...]  # of core 0
     timeline: Timeline
-    _replay: Callable[[list[Span]], Any] = field(repr=False)
+    evidence: Evidence = field(repr=False)
     stored_bytes: Mapping[str, int] = field(default_factory=dict)  # by tensor; not in an estimate
     stores: tuple[tuple[Array, ...], ...] = ()  # likewise; by output and member: see `who_wrote`
 
+    def tracks(self) -> list[Track]:
+        """One for each core. An estimate has only the iterations that it sampled."""
+        tracks: list[Track] = []
+        schedule(self.evidence.logs, tracks)
+        return tracks
+
     def spans(self) -> list[Span]:
-        """When each instruction ran. An estimate has only the iterations that it sampled."""
-        spans: list[Span] = []
-        self._replay(spans)
-        return spans
+        """When each instruction ran."""
+        megahertz = self.evidence.logs.chip.timing.megahertz
+        tracks = enumerate(self.tracks())
+        return [span for core, track in tracks for span in spans_of(core, track, megahertz)]
 
 
 class _Functions(NamedTuple):
@@ -126,6 +136,7 @@ class Launcher:
         self.tiling: Tiling | None = None  # a call with nothing to write launches nothing
         if self._output_bytes:
             self.tiling, self._fields = host.tile(self._functions.tiling)
+        self._site = host.launch_site
 
     def simulate(
         self, report: Report, auto_sync: bool | None = None, progress: Progress | None = None
@@ -153,9 +164,7 @@ class Launcher:
             workspace = machine.allocate("workspace", Role.WORKSPACE, _WORKSPACE, size)
             views = [*inputs, *outputs]
             machine.run(lambda core: self._body(core, views, workspace, False), self.tiling.cores)
-            launch = self._summarise(
-                machine.cores[0], [core.log for core in machine.cores], auto_sync
-            )
+            launch = self._summarise(machine.cores, auto_sync)
             stored = {tensor.name: tensor.stored_bytes for tensor in machine.memory.tensors}
             stores = tuple(tuple(map(machine.who_wrote, members)) for members in outputs)
             launch = replace(launch, stored_bytes=stored, stores=stores)
@@ -194,11 +203,11 @@ class Launcher:
         # Core 0 and the last one are often special; each of the others stands for its neighbours.
         first = run(0)
         stride = math.ceil(count * len(first.log) / self._event_budget) or 1
-        logs: list[Sequence[Event]] = [first.log]
+        cores = [first]
         for index in range(1, count):
             fresh = (index - 1) % stride == 0 or index == count - 1
-            logs.append(run(index).log if fresh else logs[-1])
-        return [self._summarise(first, logs, program.auto_sync)]
+            cores.append(run(index) if fresh else cores[-1])
+        return [self._summarise(cores, program.auto_sync)]
 
     def expected_traffic(self) -> int:
         shares = (share for launch in self.estimate(Report()) for share in launch.timeline.shares)
@@ -226,22 +235,39 @@ class Launcher:
                 "check the divisors, indices and loop conditions that follow it",
             )
 
-    def _summarise(self, first: Core, logs: Sequence[Sequence[Event]], auto_sync: bool) -> Launch:
+    def _summarise(self, cores: Sequence[Core], auto_sync: bool) -> Launch:
         assert self.tiling is not None
-        return summarise(self.tiling, first, logs, self._input_bytes, self._output_bytes, auto_sync)
+        return summarise(
+            self.tiling, cores, self._site, self._input_bytes, self._output_bytes, auto_sync
+        )
 
 
 def summarise(
     tiling: Tiling,
-    first: Core,
-    logs: Sequence[Sequence[Event]],
+    cores: Sequence[Core],
+    site: Site,
     input_bytes: int,
     output_bytes: int,
     auto_sync: bool,
 ) -> Launch:
-    facts = (first.chip, logs, input_bytes, output_bytes, auto_sync)
+    """`site` is the line that has chosen the number of cores."""
+    first, models = cores[0], _models(cores)
+    logs = Logs(first.chip, [core.log for core in models], input_bytes, output_bytes, auto_sync)
+    evidence = Evidence(logs, site, first.laid_out, [core.loads for core in models])
     buffers = dict.fromkeys(Allocation(b.name, b.start, b.size) for b in first.laid_out)
-    return Launch(tiling, tuple(buffers), schedule(*facts), partial(schedule, *facts))
+    return Launch(tiling, tuple(buffers), schedule(logs), evidence)
+
+
+def _models(cores: Sequence[Core]) -> list[Core]:
+    """For each core, an earlier one with the same log, or itself. Only those are replayed."""
+    recent: deque[Core] = deque(maxlen=_LOGS_COMPARED)
+    models = []
+    for core in cores:
+        model = next((each for each in recent if each is core or each.log == core.log), None)
+        if model is None:
+            recent.appendleft(core)
+        models.append(model or core)
+    return models
 
 
 def _label(argument: Argument, member: int) -> str:

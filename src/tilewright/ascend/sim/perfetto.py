@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tilewright.ascend.isa.operands import PIPES
-from tilewright.ascend.sim.timeline import Span
+from tilewright.ascend.sim.tracks import Span
 
 
 def trace_events(spans: Iterable[Span]) -> dict[str, Any]:

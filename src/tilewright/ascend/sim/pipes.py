@@ -12,7 +12,7 @@ from tilewright.ascend.isa.operands import HardEvent, Pipe
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Fault
 from tilewright.ascend.sim.clocks import Clocks, PeerClocks, Release, Stamp
-from tilewright.ascend.sim.events import Await, Barrier, Event, Meet, Signal, Wait
+from tilewright.ascend.sim.events import Await, Barrier, Event, Load, Meet, Signal, Wait
 from tilewright.ascend.sim.findings import Finding, Halt, Report
 
 
@@ -37,6 +37,7 @@ class Pipes:
         self.index, self.chip, self.site = index, chip, site
         self.kind = chip.traits.core
         self.log: list[Event] = []
+        self.loads: dict[int, Load] = {}  # by position in the log
         self.clocks, self.peers = Clocks(self.kind, auto_sync), PeerClocks(cores)
         self.waiting: Waiting | None = None  # once it is set, the kernel must give way
         self._report = report
@@ -90,9 +91,9 @@ class Pipes:
         self._raised[flag] = self.clocks.signal(pipe, len(self.log)), self.site
         self.log.append(self._up(pipe, flag))
 
-    def _wait(self, pipe: Pipe, flag: Hashable) -> None:
+    def _wait(self, pipe: Pipe, flag: Hashable, site: Site | None = None) -> None:
         self.clocks.wait(pipe, self._raised.pop(flag)[0])
-        self.log.append(self._down(pipe, flag))
+        self.log.append(self._down(pipe, flag, site))
 
     def _flag_name(self, event: HardEvent, number: int) -> str:
         last = self.kind.event_ids - 1
@@ -114,7 +115,7 @@ class Pipes:
     def _wait_flag(self, event: HardEvent, number: int) -> None:
         flag = self._flag_name(event, number)
         if flag in self._raised:
-            self._wait(event.value[1], flag)
+            self._wait(event.value[1], flag, self.site)
         elif flag in self._surplus_sets:  # that was reported, and need not hang on the device
             self._surplus_sets.remove(flag)
         else:
@@ -138,9 +139,9 @@ class Pipes:
             self.report("flag-misuse", problem, "pair it with a Lock of the same pipe and id")
         self._signal(Pipe(pipe), mutex)
 
-    def barrier(self, pipe: Pipe) -> None:
+    def barrier(self, pipe: Pipe, site: Site | None = None) -> None:
         self.clocks.barrier(pipe, len(self.log))
-        self.log.append(Barrier(pipe))
+        self.log.append(Barrier(pipe, site))
 
     def _sync_all(self) -> None:
         self.barrier(Pipe.ALL)

@@ -125,7 +125,8 @@ class ThreadUnit:
         moved = sum(region.size for region in regions) * is_global
         core.site = requests.site
         work = Work(Pipe.V, cycles, moved, moved, requests.writes)
-        core.log.append(Issue(requests.name, requests.site, work))
+        names = tuple(each.view.owner.name for each in requests.footprints)
+        core.log.append(Issue(requests.name, requests.site, work, names))
         for footprint, region in zip(requests.footprints, regions, strict=True):
             owner, is_junk = footprint.view.owner, footprint.is_junk
             origin = self._origin if is_junk else None

@@ -63,6 +63,7 @@ class HostPlatform:
         self.program, self.values = program, values
         self.shapes = {name: Table(name, members) for name, members in shapes.items()}
         self._launch: tuple[int, int, int] | None = None
+        self.launch_site = program.site
 
     def infer_shapes(self, function: Callable[..., None]) -> None:
         for output in self.program.outputs:
@@ -152,5 +153,5 @@ class HostPlatform:
         for index in range(len(self.shapes[output])) if member is None else [member]:
             self.shapes[output].put(index, shape)
 
-    def launch(self, cores: int, key: int, workspace_bytes: int) -> None:
-        self._launch = cores, key, workspace_bytes
+    def launch(self, cores: int, key: int, workspace_bytes: int, site: Site) -> None:
+        self._launch, self.launch_site = (cores, key, workspace_bytes), site

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from tilewright.ascend.isa.chips import Chip, Timing
 from tilewright.ascend.isa.costs import ISSUE_CYCLES, launch_cycles
 from tilewright.ascend.isa.operands import PIPES, Pipe
-from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.events import (
     Await,
     Barrier,
@@ -26,19 +25,19 @@ from tilewright.ascend.sim.events import (
     Skip,
     Wait,
 )
+from tilewright.ascend.sim.tracks import Moment, Stay, Track, cause_of
 
 _S, _V, _MTE2, _MTE3 = PIPES
 
 
-class Span(NamedTuple):
-    """An instruction's stay on its pipe, in microseconds from the launch."""
+class Logs(NamedTuple):
+    """All that a launch's time depends on. Cores that are alike may share one log."""
 
-    core: int
-    pipe: Pipe
-    name: str
-    site: Site
-    start: float
-    end: float
+    chip: Chip
+    of_cores: Sequence[Sequence[Event]]
+    input_bytes: int
+    output_bytes: int
+    auto_sync: bool
 
 
 class Share(NamedTuple):
@@ -122,7 +121,7 @@ def _cycles_per_byte(
     ]
 
 
-def _is_automatic(event: Event) -> bool:
+def is_automatic(event: Event) -> bool:
     """Whether the compiler would put it there anyway. Its own are not charged for either."""
     if type(event) is Signal or type(event) is Wait:
         return isinstance(event.flag, str) and event.flag.startswith(("V_S ", "S_V "))
@@ -146,30 +145,32 @@ class _Replay:
         self,
         log: Sequence[Event],
         marks: dict[Await, float],
-        spans: list[tuple[Issue, float, float]] | None,
+        stays: list[Stay] | None,
     ) -> Iterator[bool]:
         """Yields True at each SyncAll, and False while it waits for another core's mark."""
         free, done, busy, flags = self.free, self.done, self.busy, self._flags
         for event in log:
-            if type(event) is not Issue and self._auto_sync and _is_automatic(event):
+            if type(event) is not Issue and self._auto_sync and is_automatic(event):
                 continue
             free[_S] += ISSUE_CYCLES
             busy[_S] += ISSUE_CYCLES
             if type(event) is Issue:
-                pipe, cycles, _, traffic, stores = event.work
+                pipe, cycles, _, traffic, stores, _ = event.work
                 start = max(free[pipe], free[_S])
                 if pipe is _S and self._auto_sync:  # the compiler makes it wait for vector work
                     start = max(start, free[_V])
                 cycles = max(cycles, traffic * self._per_byte[_MTE3 if stores else pipe])
-                free[pipe] = start + cycles
-                done[pipe] = start + cycles + self._latency[pipe]
+                end = start + cycles
+                if stays is not None:
+                    stays.append(Stay(event, float(start), float(end), cause_of(start)))
+                    end = Moment(end, stays[-1])
+                free[pipe] = end
+                done[pipe] = end + self._latency[pipe]
                 busy[pipe] += cycles
-                if spans is not None:
-                    spans.append((event, start, start + cycles))
             elif type(event) is Signal:
                 flags[event.flag] = max(done[event.pipe], free[event.pipe], free[_S])
-            elif type(event) is Wait:
-                free[event.pipe] = max(free[event.pipe], flags.pop(event.flag))
+            elif type(event) is Wait:  # in a log that advice has edited, the signal may be gone
+                free[event.pipe] = max(free[event.pipe], flags.pop(event.flag, 0.0))
             elif type(event) is Barrier and event.pipe is Pipe.ALL:
                 free[:] = [self.now] * len(PIPES)
             elif type(event) is Barrier:
@@ -232,15 +233,9 @@ def _play_together(running: list[tuple[_Replay, Iterator[bool]]], timing: Timing
         running = meeting
 
 
-def schedule(
-    chip: Chip,
-    logs: Sequence[Sequence[Event]],
-    input_bytes: int,
-    output_bytes: int,
-    auto_sync: bool,
-    spans: list[Span] | None = None,
-) -> Timeline:
-    """The timeline of a launch with a log for each core. Cores that are alike may share one."""
+def schedule(launched: Logs, tracks: list[Track] | None = None) -> Timeline:
+    """The timeline of a launch. `tracks`, if given, gets an entry for each core."""
+    chip, logs, input_bytes, output_bytes, auto_sync = launched
     timing, at_once = chip.timing, min(len(logs), chip.vector_cores)
     logs = _with_marks(logs)
     distinct = {id(log): (core, log) for core, log in reversed(list(enumerate(logs)))}
@@ -250,33 +245,24 @@ def schedule(
     replays = {
         key: _Replay(timing, per_byte[core], auto_sync) for key, (core, _) in distinct.items()
     }
-    played: dict[int, list[tuple[Issue, float, float]]] = {key: [] for key in distinct}
+    played: dict[int, list[Stay]] = {key: [] for key in distinct}
     marks: dict[Await, float] = {}
     running = [
-        (replays[key], replays[key].play(log, marks, None if spans is None else played[key]))
+        (replays[key], replays[key].play(log, marks, None if tracks is None else played[key]))
         for key, (_, log) in distinct.items()
     ]
     _play_together(running, timing)
 
     launch = launch_cycles(timing, at_once)
-    physical, delays = [launch] * at_once, []
+    physical = [launch] * at_once
     for core, log in enumerate(logs):  # more cores than the chip has run one after another
-        delays.append(physical[core % at_once])
-        physical[core % at_once] += replays[id(log)].now
-    scale = 1 / timing.megahertz
-    if spans is not None:
-        spans += (
-            Span(
-                core,
-                issue.work.pipe,
-                issue.name,
-                issue.site,
-                (delay + start) * scale,
-                (delay + end) * scale,
+        end = replays[id(log)].now
+        if tracks is not None:
+            tracks.append(
+                Track(physical[core % at_once], played[id(log)], float(end), cause_of(end))
             )
-            for core, (log, delay) in enumerate(zip(logs, delays, strict=True))
-            for issue, start, end in played[id(log)]
-        )
+        physical[core % at_once] += float(end)
+    scale = 1 / timing.megahertz
     needed = min(input_bytes, sum(total.share.loaded_bytes for total in totals))
     return Timeline(
         max(physical) * scale,

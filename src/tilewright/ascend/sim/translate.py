@@ -240,6 +240,7 @@ class _Source:
                 ]
             case Comment():
                 return []
-            case Launch():
-                return [f"platform.launch({self.values(statement)})"]
+            case Launch(cores, key, workspace_bytes, site):
+                values = self.values([cores, key, workspace_bytes])
+                return [f"platform.launch({values}{self.constant(site)})"]
         raise AssertionError(f"unknown statement {statement!r}")

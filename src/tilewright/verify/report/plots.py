@@ -19,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tilewright.ascend.isa.operands import PIPES
 from tilewright.ascend.sim.launch import Allocation
-from tilewright.ascend.sim.timeline import Span
+from tilewright.ascend.sim.tracks import Span
 from tilewright.ir.dtypes import Array
 from tilewright.verify.judge.errors import Errors, wide
 from tilewright.verify.judge.outcome import printable

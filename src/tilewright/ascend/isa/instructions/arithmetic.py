@@ -100,9 +100,9 @@ class Elementwise(Instruction):
     def work(self, *args: Any) -> Work:
         size = args[0].dtype.itemsize
         cycles = self.cycles[size > 2]
-        if cycles == 1 and type(args[2]) is View and type(args[1]) is View:
-            cycles += banks_clash(args[1], args[2])
-        return vector_work(repeats(args[-1], size), cycles)
+        reads_two = cycles == 1 and type(args[2]) is View and type(args[1]) is View
+        clash = reads_two and banks_clash(args[1], args[2])
+        return vector_work(repeats(args[-1], size), cycles, clash)
 
     def register_cycles(self, size: int) -> int:
         """In the 950's table, where two instructions issue at once."""

@@ -146,7 +146,8 @@ class Work(NamedTuple):
     cycles: float
     moved_bytes: int = 0
     bus_bytes: int = 0
-    stores: bool = False  # for threads, whose pipe does not tell which way the bytes go
+    stores: bool = False  # for threads and scalars, whose pipe does not tell which way bytes go
+    conflict_cycles: float = 0  # the part of `cycles` for which two sources contend for a bank
 
 
 def everywhere(*dtypes: DType) -> dict[str, tuple[DType, ...]]:

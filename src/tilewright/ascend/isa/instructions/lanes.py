@@ -126,8 +126,9 @@ def repeats(extent: int | Repeat, size: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def vector_work(repeat_count: float, cycles_per_repeat: float = 1) -> Work:
-    return Work(Pipe.V, VECTOR_START_CYCLES + repeat_count * cycles_per_repeat)
+def vector_work(repeat_count: float, cycles_per_repeat: float = 1, clash: bool = False) -> Work:
+    cycles = VECTOR_START_CYCLES + repeat_count * (cycles_per_repeat + clash)
+    return Work(Pipe.V, cycles, conflict_cycles=repeat_count * clash)
 
 
 def banks_clash(a: View, b: View) -> bool:

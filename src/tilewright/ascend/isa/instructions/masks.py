@@ -69,7 +69,7 @@ def _packed(comparison: Any, a: Array, b: Any) -> Array:
 
 def _work(first: View, second: Any, extent: int | Repeat) -> Work:
     clash = type(second) is View and banks_clash(first, second)
-    return vector_work(repeats(extent, first.dtype.itemsize), 1 + clash)
+    return vector_work(repeats(extent, first.dtype.itemsize), 1, clash)
 
 
 def _check_mask(name: str, mask: Any) -> None:

@@ -22,9 +22,8 @@ from tilewright.ascend.isa.operands import Pipe, Space
 @dataclass(frozen=True, eq=False, repr=False)
 class _Access(Instruction):
     def work(self, *args: Any) -> Work:
-        return Work(
-            Pipe.S, GLOBAL_ACCESS_CYCLES if args[0].space is Space.GM else LOCAL_ACCESS_CYCLES
-        )
+        cycles = GLOBAL_ACCESS_CYCLES if args[0].space is Space.GM else LOCAL_ACCESS_CYCLES
+        return Work(Pipe.S, cycles, args[0].dtype.itemsize, 0, len(args) > 2)
 
     def run(self, memory: Memory, *args: Any) -> Any:
         view = args[0].at(args[1])
