@@ -46,6 +46,7 @@ def test_a_config_alone_may_declare_an_input_whose_absence_the_kernel_tests(tmp_
     host = folder / "op_host/keyed.cpp"
     config = 'OpAICoreConfig c; c.Input("b").ParamType(OPTIONAL).DataType({ge::DT_FLOAT}); AICore()'
     host.write_text(host.read_text().replace('Input("x")', 'Input("max")'))  # as in FORMAT_MAX
+    host.write_text(f"{host.read_text()}constexpr float FLT_EPSILON = 1e-6f;")
     host.write_text(host.read_text().replace("AICore()", config).replace('910b"', '910b", c'))
     (folder / "op_kernel/keyed.cpp").write_text(
         """#if !defined(ORIG_DTYPE_B)

@@ -22,7 +22,8 @@ constexpr DivSpecificMode kExactDiv{MaskMergeMode::ZEROING, true, DivAlgo::PRECI
 constexpr ExpConfig kExactExp{ExpAlgo::PRECISION_1ULP_FTZ_FALSE};
 constexpr NdDmaConfig kEdges{true};
 
-template <class T> __simd_vf__ void Softsign(__ubuf__ T* y, __ubuf__ T* x, uint32_t count) {
+// It has no __simd_vf__, as in older code: asc_vf_call alone makes it a vector function.
+template <class T> void Softsign(__ubuf__ T* y, __ubuf__ T* x, uint32_t count) {
     RegTensor<T> v, w;
     for (uint16_t i = 0; i < 4; ++i) {
         MaskReg tail = UpdateMask<T>(count);

@@ -11,6 +11,12 @@
 #include "host/tiling_data.h"
 #include "tiling_key.h"
 
+// The toolkit's headers do not bring <cfloat> along, so some code defines this name itself.
+#ifdef TILEWRIGHT_OWN_EPSILON
+#include <cfloat>
+#undef FLT_EPSILON
+#endif
+
 #ifndef __CCE_AICORE__
 using std::map, std::string, std::vector;  // the toolkit's headers let these out, and code counts on it
 #endif

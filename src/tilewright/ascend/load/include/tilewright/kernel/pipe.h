@@ -76,6 +76,11 @@ public:
         tensor = DeQue<T>(site);
     }
     template <TPosition kSource, TPosition kTarget, class T> LocalTensor<T> DeQue(TILEWRIGHT_SITE) {
+        if (number == 0) {  // the run can go on until the tensor is used
+            Report(site, "unallocated", "call InitBuffer for it first, or leave the call out", "%s",
+                   "DeQue is called on a queue that never went through InitBuffer");
+            return {};
+        }
         --queued_;
         Send("DeQue", site, tilewright::Route{kSource, kTarget}, *this, tilewright::DType<T>());
         return LocalTensor<T>(NoteDeQue(*this));

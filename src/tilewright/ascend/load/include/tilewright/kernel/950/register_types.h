@@ -1,6 +1,7 @@
 // Registers, masks and vector functions.
 #pragma once
 
+#include "../addresses.h"
 #include "../reductions.h"
 #include "../vector.h"
 #include "register_unit.h"
@@ -20,13 +21,26 @@ namespace tilewright {
 template <class... Args> constexpr bool kStartsThreads = false;
 template <class First, class... Rest>
 constexpr bool kStartsThreads<First, Rest...> = std::is_same_v<std::decay_t<First>, dim3>;
+
+// An argument such as tensor(i) is read by the scalar pipe, before the function starts.
+template <class T> decltype(auto) Evaluated(T& argument) {
+    using Value = typename Plain<T>::type;
+    if constexpr (std::is_same_v<Value, T>) return argument;
+    else return Value(argument);
+}
+
+template <auto kFunction, class... Args> void CallVectorFunction(Site site, Args&&... args) {
+    const reg::Scope scope(site);  // older code does not mark the function itself
+    kFunction(args...);
+}
 }  // namespace tilewright
 
 #define TILEWRIGHT_VF_CALL(Name)                                             \
     template <auto kFunction, class... Args,                                 \
               std::enable_if_t<!tilewright::kStartsThreads<Args...>, int> = 0> \
     void Name(Args&&... args) {                                              \
-        kFunction(args...);                                                  \
+        using namespace tilewright;                                          \
+        CallVectorFunction<kFunction>(TILEWRIGHT_CALLER, Evaluated(args)...); \
     }
 TILEWRIGHT_VF_CALL(asc_vf_call)
 
