@@ -84,7 +84,8 @@ def build_operator(
     variant = _struct_facts(definition)
     unit = _entry_unit(source, prelude, macros, choose, variant, chip, flags)
     try:
-        return build_program([unit._replace(find_header=find_header), *chip_units(chip)], "kernel")
+        units = [unit._replace(find_header=find_header), *chip_units(chip)]
+        return build_program(units, kernel_runtime(chip))
     except CompileError as error:
         if refusal := _NO_KERNEL.search(str(error)):
             raise no_kernel(refusal[1]) from None
@@ -110,7 +111,11 @@ def build_file(source: Path, entry: str | None, chip: Chip, flags: Sequence[str]
 
     # The file may be a whole program, whose own main is not wanted.
     unit = _entry_unit(source, "", {"main": "tilewright_main"}, choose, entry or "", chip, flags)
-    return build_program([unit, runtime_unit("acl"), *chip_units(chip)], "kernel")
+    return build_program([unit, runtime_unit("acl"), *chip_units(chip)], kernel_runtime(chip))
+
+
+def kernel_runtime(chip: Chip) -> str:
+    return "kernel_with_threads" if chip.traits.has_registers else "kernel"
 
 
 def chip_units(chip: Chip) -> list[Unit]:

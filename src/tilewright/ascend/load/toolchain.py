@@ -76,15 +76,15 @@ def including(path: Path) -> str:
 
 
 def runtime_unit(name: str) -> Unit:
-    is_hot = name in ("kernel", "process", "registers")
+    is_hot = name in ("kernel", "kernel_with_threads", "process", "registers")
     flags = ("-O2", "-fno-omit-frame-pointer") if is_hot else ()
     return Unit(including(_RUNTIME_DIR / f"{name}.cpp"), flags)
 
 
 def build_program(units: Sequence[Unit], runtime: str, libraries: Sequence[str] = ()) -> Path:
-    """An executable of `units` and of our runtime, which is "host" or "kernel"."""
+    """An executable of `units` and of our runtime, which is "host" or one for kernels."""
     own = map(runtime_unit, (runtime, "process"))
-    libraries = [*libraries, *[_HOOKED_LINK] * (runtime == "kernel")]
+    libraries = [*libraries, *[_HOOKED_LINK] * (runtime != "host")]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(_object, [*units, *own]))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.load.host_build import host_units, with_stubs
-from tilewright.ascend.load.kernel_build import chip_units, program_unit
+from tilewright.ascend.load.kernel_build import chip_units, kernel_runtime, program_unit
 from tilewright.ascend.load.programs import unit_tests
 from tilewright.ascend.load.programs.aclnn_api import aclnn_api
 from tilewright.ascend.load.programs.operators import Operators
@@ -43,10 +43,10 @@ def build(sources: Sequence[Path], operators: Operators, chip: Chip, flags: Sequ
     if operators.projects:
         # They call the toolkit's operators and other chips' code, mostly in branches not taken.
         units = with_stubs(
-            units, "kernel", plan.libraries, "" if operators.in_checkout else "l0op::"
+            units, kernel_runtime(chip), plan.libraries, "" if operators.in_checkout else "l0op::"
         )
     try:
-        return build_program(units, "kernel", plan.libraries)
+        return build_program(units, kernel_runtime(chip), plan.libraries)
     except CompileError as error:
         if re.search("undefined reference to .main'", str(error)):
             raise CompileError(

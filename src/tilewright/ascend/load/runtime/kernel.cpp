@@ -7,8 +7,11 @@
 #include "process.h"
 #include "queues.h"
 #include "raw_pointers.h"
-#include "threads.h"
 #include "tilewright/kernel/entry.h"
+
+#ifdef TILEWRIGHT_THREADS
+#include "threads.h"
+#endif
 
 int64_t block_idx, block_num;
 
@@ -125,7 +128,9 @@ void Launch(int64_t cores, void (*body)(const void*), const void* closure, Site 
         running = all[turn.index], core = &running->state;
         history = &running->layout.history;
         block_idx = turn.index, block_num = cores;
+#ifdef TILEWRIGHT_THREADS
         blockIdx = dim3(turn.index, 0, 0), gridDim = dim3(cores);
+#endif
         swapcontext(&scheduler, &running->context);
         if (running->returned) {
             Send("Return", site);

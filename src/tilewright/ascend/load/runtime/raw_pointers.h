@@ -6,15 +6,20 @@
 #pragma once
 
 #include "footprints.h"
+
+#ifdef TILEWRIGHT_THREADS
 #include "thread_accesses.h"
+#endif
 
 namespace tilewright {
 namespace {
 
 // Only threads treat a volatile access differently, and so only theirs keep kAtomic.
 void Hook(const void* address, size_t size, int kind, int align, Source source) {
-    if (!simt::block) return TouchRaw(address, size, kind & kWrites, align, source);
-    if (size) simt::Touch((char*)address, size, kind, align, source);
+#ifdef TILEWRIGHT_THREADS
+    if (simt::block && size) return simt::Touch((char*)address, size, kind, align, source);
+#endif
+    TouchRaw(address, size, kind & kWrites, align, source);
 }
 
 constexpr int kVolatile = kAtomic | kUncached;
