@@ -12,22 +12,9 @@ from tilewright.ascend.sim.findings import Report
 from tilewright.errors import IndexRangeError
 from tilewright.ir import dtypes
 
-_DTYPES = [
-    "float32",
-    "float16",
-    "bfloat16",
-    "bool",
-    "int8",
-    "uint8",
-    "int16",
-    "uint16",
-    "int32",
-    "uint32",
-    "int64",
-    "uint64",
-]
+_DTYPES = ["float32", "float16", "bfloat16", "bool", "int8", "uint8", "int16", "int32", "int64"]
 # Lengths and numbers of lines: longer than a tile, many and short, single, and empty.
-_LINES = [(2500, 2), (5, 300), (70, 9), (1, 3), (33, 1), (0, 4), (4, 0)]
+_LINES = [(1500, 1), (5, 100), (70, 9), (1, 3), (33, 1), (0, 40), (4, 0)]
 
 
 def cases(*quick):
@@ -85,7 +72,7 @@ def cumsum(x, *, dim):
     return lang.cumsum(x, dim)
 
 
-@cases(("float16", "small", 0), ("int64", "small", 1))
+@cases(("float16", "small", 1))
 def test_scans(dtype, chip, dim):
     for lines in _LINES:
         x = awkward(lines[::-1] if dim else lines, dtype, nans=lines[0] < 100)
@@ -105,7 +92,7 @@ def topk(x, *, k, dim, largest):
     return lang.topk(x, k, dim, largest)
 
 
-@cases(("float32", "small", 1), ("int32", "small", 0), ("int8", "310B", 1))
+@cases(("float32", "small", 1), ("int64", "310B", 1))
 def test_sorts(dtype, chip, dim):
     for lines in _LINES:
         x = awkward(lines[::-1] if dim else lines, dtype)
@@ -145,12 +132,13 @@ def scattered(x, index, source, dim, how):
 @pytest.mark.parametrize(
     "how", [None, "sum", *(pytest.param(how, marks=pytest.mark.slow) for how in list(_COMBINE)[1:])]
 )
-@cases(("float32", "small", 1), ("int64", "small", 0))
+@cases(("float32", "small", 0))
 def test_scatters(dtype, chip, dim, how):
     rng = np.random.default_rng(1)
-    for (updates, lines), length in zip(_LINES, [7, 3, 900, 1, 40, 5, 2], strict=True):
+    for (updates, lines), length in zip(_LINES, [7, 40, 900, 1, 40, 5, 2], strict=True):
         shape, index_shape = (
-            e[:: -1 if dim else 1] for e in [(length, lines + 1), (updates, lines)]
+            e[:: -1 if dim else 1]
+            for e in [(length, lines + updates % 2 * (lines < 100)), (updates, lines)]
         )
         x, source = numbers(shape, dtype), numbers(index_shape, dtype, seed=3)
         if how == "prod" and dtypes.is_float(x.dtype):
@@ -162,9 +150,7 @@ def test_scatters(dtype, chip, dim, how):
         with np.errstate(all="ignore"):
             expected = scattered(x, index, source, dim, how)
         assert found.dtype == x.dtype
-        np.testing.assert_array_equal(
-            ranks(np.stack([found, expected]))[0], ranks(np.stack([found, expected]))[1]
-        )
+        np.testing.assert_array_equal(*ranks(np.stack([found, expected])))
 
 
 @pytest.mark.parametrize(

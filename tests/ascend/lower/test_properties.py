@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilewright as tw
-from tests import formulas
+from tests import formulas, random_movement
 from tests.ascend.lower.checks import simulate
+from tests.movement import assert_matches
 from tests.ops import exact
 from tests.support import NARROW, assert_accurate, normal, wide
 from tilewright.ir.evaluate import evaluate
@@ -40,6 +41,15 @@ def test_random_formula(reduces, data):
     results = simulate(op, x, y, chip=data.draw(chips(24576, 196608)), **attributes)
     for result, wanted in zip(results if len(expected) > 1 else [results], expected, strict=True):
         assert_accurate(result, wanted, absolute=5e-6)
+
+
+@settings(max_examples=4)
+@given(data=st.data())
+def test_random_views_indices_scans_and_sorts(data):
+    example = random_movement.example(data.draw(st.integers(0, 10**6)))
+    x = random_movement.small_integers(*example.shapes, data.draw(st.sampled_from(NARROW[:2])))
+    results = simulate(tw.operator(example.formula), x, chip=data.draw(chips(49152, 196608)))
+    assert_matches(example, [x], results, 0)
 
 
 @settings(max_examples=50)

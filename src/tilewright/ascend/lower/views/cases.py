@@ -105,12 +105,13 @@ def _plans(
     certain = [hope for hope in wanted if hope.condition in checks]
     proven = plans_with(certain)
     hopeful = plans_with(wanted) if wanted != certain else proven
-    if hopeful[0].cost >= proven[0].cost:
+    if hopeful[-1].cost >= proven[-1].cost:
         return tuple(proven)
     # The fewer the hopes, the more calls meet them.
     for hope in [each for each in reversed(wanted) if each not in certain]:
         fewer = [each for each in wanted if each != hope]
-        if (found := plans_with(fewer))[0].cost <= hopeful[0].cost:
+        if (found := plans_with(fewer))[-1].cost <= hopeful[-1].cost:
             wanted, hopeful = fewer, found
     assumptions = tuple(hope.condition for hope in wanted if hope not in certain)
-    return (*(plan._replace(assumptions=assumptions) for plan in hopeful), *proven)
+    assuming = (plan._replace(assumptions=assumptions + plan.assumptions) for plan in hopeful)
+    return (*assuming, *proven)

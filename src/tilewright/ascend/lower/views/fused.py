@@ -35,6 +35,8 @@ class Setting(NamedTuple):
     operands: Callable[[], Operands]
     allocate: Callable[[DType, Shape], Window]  # a new temporary
     number: Callable[[Size, DType | None], Node]  # an attribute whose value is this size
+    # A named special case gets a plan of its own, for the calls that meet this condition on sizes.
+    assumes: Callable[[str, Size], bool]  # whether this is that plan
 
 
 class _SumTo(NamedTuple):

@@ -21,7 +21,12 @@ from tilewright.ascend.lower.views.design import Design, Turn
 from tilewright.ascend.lower.views.lines.row_sums import RowSumCode
 from tilewright.ascend.lower.views.lines.scan import ScanCode, ScanWork
 from tilewright.ascend.lower.views.lines.scatter import ScatterCode
-from tilewright.ascend.lower.views.lines.scatter_tasks import RowSumWork, ScatterWork
+from tilewright.ascend.lower.views.lines.scatter_tasks import (
+    RowSumWork,
+    ScatterWork,
+    ShortScatterWork,
+)
+from tilewright.ascend.lower.views.lines.short_scatter import ShortScatterCode
 from tilewright.ascend.lower.views.lines.sort import SortCode
 from tilewright.ascend.lower.views.lines.sort_keys import SortWork
 from tilewright.ascend.lower.views.work import temporary_name
@@ -36,6 +41,7 @@ _CLASSES: dict[type, Callable[[Core, Any, str], TaskCode]] = {
     ScanWork: ScanCode,
     SortWork: SortCode,
     ScatterWork: ScatterCode,
+    ShortScatterWork: ShortScatterCode,
     RowSumWork: RowSumCode,
 }
 

@@ -25,7 +25,7 @@ from tilewright.ir.simplify import rewrite
 from tilewright.ir.sizes import Size
 from tilewright.ir.sizing import Sizing
 from tilewright.schedule.folding import fold
-from tilewright.schedule.steps import Folded, Fused, Scan, Scatter, Sort
+from tilewright.schedule.steps import Folded, Fused, Scan, Sort
 from tilewright.schedule.temporaries import renumber
 from tilewright.schedule.windows import Window
 
@@ -34,7 +34,7 @@ _TASKS: dict[type, Callable[[Any, Setting], Iterable[Task]]] = {
     Fused: fused.tasks_of,
     Scan: scan.tasks_of,
     Sort: sort_keys.tasks_of,
-    Scatter: scatter_tasks.tasks_of,
+    scatter_tasks.FilledScatter: scatter_tasks.tasks_of,
 }
 
 
@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     temporaries: Mapping[int, Window]
     numbers: Mapping[str, Size]  # the attributes that stand for sizes
     assumptions: tuple[Size, ...] = ()
+    specials: tuple[str, ...] = ()  # the special cases that its steps know of
 
     @property
     def cost(self) -> int:
@@ -60,7 +61,7 @@ class Planner:
     attributes: Mapping[str, Size]
 
     def plans(self, inputs: Mapping[str, Shape]) -> list[Plan]:
-        """One for each class of the norms' p, and so mostly one."""
+        """Mostly one. Each class of the norms' p has its own, as has each step's special case."""
         sizing = Sizing(self.attributes)
         placed, numbers = place(self.roots, inputs, sizing)
         placed = primitives(placed)
@@ -83,7 +84,12 @@ class Planner:
             roots, tensors[: len(inputs)], tensors[len(inputs) :], sizing, narrow_indices=True
         )
         orders = by_order(self.graph, "", ALWAYS, roots)
-        return [self._safe_plan(folded, variant, numbers) for variant in orders]
+        plans = []
+        for variant in orders:
+            usual = self._safe_plan(folded, variant, numbers, None)
+            plans += [self._safe_plan(folded, variant, numbers, name) for name in usual.specials]
+            plans.append(usual)
+        return plans
 
     @property
     def overwritten(self) -> dict[int, int]:
@@ -91,13 +97,17 @@ class Planner:
         first = len(self.graph.inputs)
         return {first + result: at for result, at in self.graph.in_place.items()}
 
-    def _safe_plan(self, folded: Folded, variant: Variant, numbers: Mapping[str, Size]) -> Plan:
-        plan = self._plan(folded, variant, numbers)
+    def _safe_plan(
+        self, folded: Folded, variant: Variant, numbers: Mapping[str, Size], special: str | None
+    ) -> Plan:
+        plan = self._plan(folded, variant, numbers, special)
         pairs = self.overwritten.items()
         early = [at for at, source in pairs if _is_written_early(plan.tasks, at, source)]
-        return self._plan(_copied_last(folded, early), variant, numbers) if early else plan
+        return self._plan(_copied_last(folded, early), variant, numbers, special) if early else plan
 
-    def _plan(self, folded: Folded, variant: Variant, known: Mapping[str, Size]) -> Plan:
+    def _plan(
+        self, folded: Folded, variant: Variant, known: Mapping[str, Size], special: str | None
+    ) -> Plan:
         arguments = dict(enumerate((*self.graph.inputs, *self.outputs)))
         temporaries, numbers = dict(folded.temporaries), dict(known)
 
@@ -105,12 +115,23 @@ class Planner:
             tensor = len(arguments) + len(temporaries)
             return temporaries.setdefault(tensor, Window.dense(tensor, dtype, shape))
 
+        conditions: dict[str, list[Size]] = {}
+
+        def assumes(name: str, condition: Size) -> bool:
+            if sizes.is_known(condition):
+                return bool(condition)
+            conditions.setdefault(name, []).append(condition)
+            return name == special
+
         operands = partial(Operands, arguments, len(self.graph.inputs))
-        setting = Setting(folded.windows, variant, operands, allocate, partial(_number, numbers))
-        return Plan(variant.condition, tuple(self._tasks(folded, setting)), temporaries, numbers)
+        number = partial(_number, numbers)
+        setting = Setting(folded.windows, variant, operands, allocate, number, assumes)
+        tasks = tuple(self._tasks(folded, setting))
+        assumed = tuple(conditions[special]) if special else ()
+        return Plan(variant.condition, tasks, temporaries, numbers, assumed, tuple(conditions))
 
     def _tasks(self, folded: Folded, setting: Setting) -> Iterator[Task]:
-        for step in folded.steps:
+        for step in scatter_tasks.with_fills(folded.steps):
             yield from _TASKS[type(step)](step, setting)
 
 

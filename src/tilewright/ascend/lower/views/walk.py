@@ -176,6 +176,9 @@ class WindowWalk(Rectangles):
         k.PipeBarrier(k.Pipe.ALL)
         for row in k.range(self.rows, name="row"):
             index = k.let("index", k.min(k.max(indices.GetValue(row * pitch), 0), last))
+            if self.core.chip.architecture in k.SetFlag.dtypes:  # the copy may replace that index
+                k.SetFlag(k.HardEvent.S_MTE2, 0)
+                k.WaitFlag(k.HardEvent.S_MTE2, 0)
             selected = index * window[table.INDEXED_STRIDE]
             self.LoadRows(tile[row * pitch], source[offset + row * row_stride + selected], 0, step)
         k.PipeBarrier(k.Pipe.ALL)

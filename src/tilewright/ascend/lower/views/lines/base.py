@@ -165,6 +165,18 @@ def choose_extents(task: HostTask, suits: Callable[[k.Scalar], k.Number]) -> k.S
     return k.let("outerNum", kept // record.lineNum)
 
 
+def choose_dense_lines(task: HostTask) -> k.Scalar:
+    """Likewise, for lines that are neighbours in every window."""
+
+    def is_dense(extent: k.Scalar) -> k.Scalar:
+        dense = k.var("isDense", True)
+        for entry in table.entries(*task.windows):
+            dense.set(dense & (entry.stride(extent) == 1))
+        return dense
+
+    return choose_extents(task, is_dense)
+
+
 def size_tile(task: HostTask, least: k.Number) -> k.Scalar:
     """Gives the elements that a tile may have. A repeat is kept behind them, for routines."""
     free = task.core.hardware.ubBytes - task.costs.spareBytes
@@ -185,7 +197,9 @@ def even_part(total: k.Number, most: k.Number, unit: k.Number = 1) -> k.Scalar:
     return k.align_up(k.ceil_div(whole, k.ceil_div(whole, most)), unit)
 
 
-def lines_per_tile(task: HostTask, outer: k.Scalar, cores: k.Scalar, most: k.Number) -> k.Scalar:
+def lines_per_tile(
+    task: HostTask, outer: k.Scalar, cores: k.Scalar, most: k.Number, unit: k.Number = 1
+) -> k.Scalar:
     """So that all cores have equally many tiles."""
     lines = task.record.lineNum
-    return even_part(k.ceil_div(lines, k.ceil_div(cores, outer)), most)
+    return even_part(k.ceil_div(lines, k.ceil_div(cores, outer)), most, unit)

@@ -16,7 +16,6 @@ from tilewright.ascend.lower.buffers import Buffer
 from tilewright.ascend.lower.constants import LANES, WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
-from tilewright.ascend.lower.views import table
 from tilewright.ascend.lower.views.code import HostTask
 from tilewright.ascend.lower.views.fused import Setting
 from tilewright.ascend.lower.views.lines import base
@@ -114,14 +113,7 @@ class ScanCode(base.LineCode):
     @staticmethod
     def tile(task: HostTask) -> k.Scalar:
         record, unit = task.record, task.core.block_length
-
-        def is_dense(extent: k.Scalar) -> k.Scalar:
-            dense = k.var("isDense", True)
-            for entry in table.entries(*task.windows):
-                dense.set(dense & (entry.stride(extent) == 1))
-            return dense
-
-        outer, room = base.choose_extents(task, is_dense), base.size_tile(task, 4 * LANES)
+        outer, room = base.choose_dense_lines(task), base.size_tile(task, 4 * LANES)
         length, lines = record.axisLength, record.lineNum
         cores = base.useful_cores(task, outer * length * k.max(lines, unit))
         widest = k.align_down(room // k.min(length + 1, _LEAST_ROWS), unit)

@@ -13,10 +13,8 @@ the updates, and add their tiles to the target with atomics.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 
 from tilewright import kernel as k
-from tilewright.ascend.lower.buffers import Buffer
 from tilewright.ascend.lower.constants import FLOATS_PER_BLOCK, LANES, WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
@@ -26,35 +24,19 @@ from tilewright.ascend.lower.views.lines import base, sorter
 from tilewright.ascend.lower.views.lines.scatter_tasks import ScatterWork
 from tilewright.ascend.lower.views.lines.sorter import RECORD_BYTES, RUN, Sorter
 from tilewright.ascend.lower.views.lines.tiles import copy_words, gather_words
-from tilewright.ascend.lower.views.lines.words import Words, combined, converted, tile
-from tilewright.ascend.lower.work import Operand
+from tilewright.ascend.lower.views.lines.updating import TARGET, Updating
 from tilewright.ascend.program import flow
 from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
 
 _TOP = constant("TOP_SCORE", 0x7F000000, "less an index, the bits of a normal float: its score")
-_TARGET = 2  # its slot
 _SEARCH_CYCLES = 200  # for each repeat
 
 
-class ScatterCode(base.LineCode):
-    work: ScatterWork
-
+class ScatterCode(Updating):
     def __init__(self, core: Core, work: ScatterWork, label: str) -> None:
         super().__init__(core, work, label)
-        source, positions, target = work.reads
-        words = self._words = Words.holding(target.dtype)
-        self._take_terms = self.formula(words.written("others", tile("source", source.dtype)))
-        indices = converted(tile("source", positions.dtype), k.int32)
-        self._take_indices = self.formula({"scores": indices})
-        self._take_target = self.formula(words.written("held", tile("source", target.dtype)))
-        self._finish = self.formula({"result": converted(words.read("held"), target.dtype)})
-        own, matches = words.read("held"), tile("wanted", k.float32) == tile("found", k.float32)
-        both = combined(work.combine, own, words.read("others"))
-        self._merge = self.formula(words.written("merged", matches.where(both, own)))
-        stems = "terms", "others", "held", "merged"
-        names = ["wanted", "found", *(name for stem in stems for name in words.names(stem))]
-        self.arrange([*sorter.BUFFERS, *(Buffer(name, 32) for name in names)])
+        self.arrange([*sorter.BUFFERS, *self.buffers("terms")])
 
     @property
     def costs(self) -> Costs:
@@ -66,7 +48,7 @@ class ScatterCode(base.LineCode):
         record, unit = task.record, task.core.block_length
         outer, room = base.choose_extents(task, lambda _: True), base.size_tile(task, LANES)
         length = record.axisLength
-        record.resultLength = task.entry(_TARGET)[table.INDEXED_LENGTH]
+        record.resultLength = task.entry(TARGET)[table.INDEXED_LENGTH]
         record.pitch = base.even_part(length, room, RUN)
         record.tileColumns = base.even_part(record.resultLength, room, unit)
         widest = k.let("widest", k.max(record.pitch, record.tileColumns))
@@ -87,7 +69,7 @@ class ScatterCode(base.LineCode):
 
     @kernel_function
     def UpdateTile(self, group: k.Scalar, firstUpdate: k.Scalar) -> None:
-        stage, target, (result,) = self.core.stage, self.work.reads[_TARGET], self.work.writes
+        stage, target, (result,) = self.core.stage, self.work.reads[TARGET], self.work.writes
         across = k.let("across", k.ceil_div(stage.resultLength, stage.tileColumns))
         places, rows = self.lines_of(group // across, stage.tileRows)
         first = k.let("first", group % across * stage.tileColumns)
@@ -99,46 +81,23 @@ class ScatterCode(base.LineCode):
                 zero = -0.0 if target.dtype == k.float32 else 0  # adding -0 changes nothing
                 k.Duplicate(self.layout.get("held", target.dtype), zero, rows * stage.tileColumns)
         with flow.branch(1, [is_shared] * self.work.has_atomics):
-            self._take(self._take_target, target, places[target][first], rectangle)
+            self.take(target, places[target][first], rectangle)
         end = k.let("end", k.min(firstUpdate + stage.partLength, stage.axisLength))
         for start in flow.steps(firstUpdate, end, stage.pitch, "update"):
             updates = k.let("updates", k.min(stage.pitch, end - start))
-            self._take_updates(places, start, rows, updates)
+            for each in self.work.reads[:TARGET]:
+                stride = self.across_lines(each)
+                self.take(each, places[each][start], (rows, updates, stride, stage.pitch))
             self.SortUpdates(rows, updates)
             if self.work.combine:
                 self.CombineEquals(rows, updates)
             self.Search(rows, updates, first)
-        outputs = self.layout.transfer([result])
-        made = outputs.allocate()
-        self.compute(self._finish, rows * stage.tileColumns, result=outputs.all_tiles(made)[result])
-        outputs.enqueue(made)
         if self.work.has_atomics:
             with k.when(is_shared):
                 k.SetAtomicAdd(result.dtype)
-        self.store(result, places[result][first], rectangle)
+        self.give(places[result][first], rectangle)
         if self.work.has_atomics:
             k.SetAtomicNone()
-
-    def _take(
-        self, formula: base.Formula, operand: Operand, place: k.Tensor, rectangle: base.Rectangle
-    ) -> None:
-        inputs = self.layout.transfer([operand])
-        self.load(operand, place, rectangle)
-        loaded = inputs.dequeue()
-        self.compute(formula, rectangle[0] * rectangle[3], source=inputs.all_tiles(loaded)[operand])
-        inputs.free(loaded)
-
-    def _take_updates(
-        self, places: Mapping[Operand, k.Tensor], start: k.Scalar, rows: k.Scalar, count: k.Scalar
-    ) -> None:
-        formulas = self._take_terms, self._take_indices
-        for formula, operand in zip(formulas, self.work.reads, strict=False):
-            rectangle = rows, count, self.across_lines(operand), self.core.stage.pitch
-            self._take(formula, operand, places[operand][start], rectangle)
-
-    def _pairs(self, first: str, second: str) -> list[tuple[k.Tensor, k.Tensor]]:
-        names = zip(self._words.names(first), self._words.names(second), strict=True)
-        return [(self.words(a), self.words(b)) for a, b in names]
 
     @property
     def _row_step(self) -> k.Scalar:
@@ -152,7 +111,7 @@ class ScatterCode(base.LineCode):
         stage, count = self.core.stage, k.let("count", rows * self.core.stage.pitch)
         scores, payloads, spare = map(self.words, ("scores", "payloads", "spare"))
         k.comment("An index that is out of range gets a score that no element looks for.")
-        k.Maxs(scores, scores, -1, count)
+        k.Maxs(scores, self.words("wanted"), -1, count)
         k.Mins(scores, scores, stage.resultLength, count)
         self.tiles.CountUp(spare, rows, stage.pitch, stage.pitch, _TOP, self._row_step, 0)
         k.Sub(scores, spare, scores, count)
@@ -161,7 +120,7 @@ class ScatterCode(base.LineCode):
         k.Muls(spare, payloads, RECORD_BYTES // WORD_BYTES, count)
         gather_words(scores, self.words("records"), spare, count)
         gather_words(self.words("found"), self.words("records"), spare, count, WORD_BYTES)
-        for terms, unsorted in self._pairs("terms", "others"):
+        for terms, unsorted in self.pairs("terms", "others"):
             gather_words(terms, unsorted, self.words("found"), count)
 
     @kernel_function
@@ -169,14 +128,8 @@ class ScatterCode(base.LineCode):
         """Combine each term with all that follow it and have its score."""
         count, scores = k.let("count", rows * self.core.stage.pitch), self.words("scores")
         k.Duplicate(self.layout.get("scores")[count], -math.inf, LANES)
-        own = {"wanted": scores} | {
-            held: self.words(terms)
-            for held, terms in zip(*map(self._words.names, ("held", "terms")), strict=True)
-        }
-        moved = {"found": scores} | {
-            others: self.words(terms)
-            for others, terms in zip(*map(self._words.names, ("others", "terms")), strict=True)
-        }
+        own = {"wanted": scores} | self.named("held", "terms")
+        moved = {"found": scores} | self.named("others", "terms")
         apart = k.var("apart", 1)
         with k.loop_while(apart < updates):
             length = k.let("length", k.align_up(count - apart, FLOATS_PER_BLOCK))
@@ -185,10 +138,10 @@ class ScatterCode(base.LineCode):
                 for name, words in moved.items():
                     offsets = self.words("payloads")
                     gather_words(self.words(name), words, offsets, length, apart * WORD_BYTES)
-                self.compute(self._merge, length, **own)
+                self.compute(self.merge, length, **own)
             with k.otherwise():
-                self.compute(self._merge, length, **own, **{n: w[apart] for n, w in moved.items()})
-            for terms, merged in self._pairs("terms", "merged"):
+                self.compute(self.merge, length, **own, **{n: w[apart] for n, w in moved.items()})
+            for terms, merged in self.pairs("terms", "merged"):
                 copy_words(terms, merged, length)
             apart.set(apart * 2)
 
@@ -218,8 +171,8 @@ class ScatterCode(base.LineCode):
             k.Compare(is_passed, found, wanted, mode, k.align_up(count, LANES))
             kept, probed = self.layout.get("payloads"), self.layout.get("spare")
             k.Select(kept, is_passed, probed, kept, k.SELMODE.VSEL_TENSOR_TENSOR_MODE, count)
-        for picked, words in [(found, scores), *self._pairs("others", "terms")]:
+        for picked, words in [(found, scores), *self.pairs("others", "terms")]:
             gather_words(picked, words, places, count)
-        self.compute(self._merge, count)
-        for held, merged in self._pairs("held", "merged"):
+        self.compute(self.merge, count)
+        for held, merged in self.pairs("held", "merged"):
             copy_words(held, merged, count)

@@ -78,8 +78,7 @@ def _keys(dtype: DType, descending: bool) -> list[_Key]:
     signed: Callable[[Term], Term] = (lambda y: y) if descending else (lambda y: -y)
     if 8 * dtype.itemsize <= _DIGIT_BITS:
         return [_Key(signed(converted(x, float32)), value=converted(signed(_SCORE), int32))]
-    wide = x if dtype.kind == "i" or dtype.itemsize == 8 else converted(x, dtypes.int64)
-    *lower, top = (wide.shr(at) if at else wide for at in range(0, 8 * dtype.itemsize, _DIGIT_BITS))
+    *lower, top = (x.shr(at) if at else x for at in range(0, 8 * dtype.itemsize, _DIGIT_BITS))
     digits = [*(converted(each, int32) & (2**_DIGIT_BITS - 1) for each in lower), top]
     return [_Key(signed(converted(converted(each, int32), float32))) for each in digits]
 

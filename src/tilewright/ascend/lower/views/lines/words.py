@@ -10,7 +10,6 @@ from tilewright.ir.nodes import Op, intern
 from tilewright.ir.simplify import convert
 from tilewright.ir.symbols import Symbol, node_of
 from tilewright.ir.term import Term
-from tilewright.ir.typed_values import holds
 
 _WORD_BITS = 32
 
@@ -37,18 +36,16 @@ class Words(NamedTuple):
     def holding(stored: DType) -> Words:
         if dtypes.is_float(stored):
             return Words(float32)
-        if stored == dtypes.bool_ or holds(int32, dtypes.limits(stored)):
-            return Words(int32)
-        return Words(stored if stored.itemsize == int64.itemsize else int64)
+        return Words(int64 if stored == int64 else int32)
 
     def names(self, stem: str) -> list[str]:
-        return [f"{stem}Low", f"{stem}High"] if self.dtype.itemsize == int64.itemsize else [stem]
+        return [f"{stem}Low", f"{stem}High"] if self.dtype == int64 else [stem]
 
     def read(self, stem: str) -> Term:
         if len(names := self.names(stem)) == 1:
             return tile(stem, self.dtype)
         low, high = (converted(tile(name, int32), int64) for name in names)
-        return converted(high.shl(_WORD_BITS) | (low & (2**_WORD_BITS - 1)), self.dtype)
+        return high.shl(_WORD_BITS) | (low & (2**_WORD_BITS - 1))
 
     def written(self, stem: str, value: Term) -> dict[str, Term]:
         """As results of a routine."""
