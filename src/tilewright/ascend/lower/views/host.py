@@ -29,6 +29,7 @@ from tilewright.ascend.lower.views.host_sizes import HostSizes
 from tilewright.ascend.lower.views.plans import Plan
 from tilewright.ascend.lower.views.table import Entry, MergeWindowAxes
 from tilewright.ascend.lower.views.work import Task, TaskWork
+from tilewright.ascend.lower.work import Work
 from tilewright.ascend.program.flow import branch
 from tilewright.ascend.program.records import Records
 from tilewright.ascend.program.scalars import as_scalar
@@ -180,6 +181,8 @@ class HostTiling:
         record.firstWindow = table.start_of(first)
         for extent, axis in enumerate(axes):
             record.extents[extent] = values.of(task.shape[axis])
+            if task.marks[axis] == 1 and not isinstance(task.work, Work):  # it counts positions
+                _require_short(task.shape[axis], values)
             if task.marks[axis] != 0:
                 record.isReduced[extent] = values.holds(task.marks[axis])
         for slot, window in enumerate(task.windows):
@@ -195,8 +198,7 @@ class HostTiling:
             if window.indexed:
                 entry[table.INDEXED_LENGTH] = values.of(window.indexed.extent)
                 entry[table.INDEXED_STRIDE] = values.of(window.indexed.stride)
-            if (condition := sizes.less(_largest_position(window), _LONGEST_AXIS)) != 1:
-                values.require(Check(condition, _TOO_LONG, ()))
+            _require_short(_largest_position(window), values)
 
     def _tile(self, record: Any, work: k.Scalar, exchange_bytes: Any) -> None:
         def reserve(needed: k.Number) -> None:
@@ -222,6 +224,11 @@ class HostTiling:
 
 def _attributes(roots: Sequence[Node], numbers: Mapping[str, k.Scalar]) -> dict[Node, k.Scalar]:
     return {n: numbers[n.value] for n in walk(roots) if n.op is Op.ATTRIBUTE and n.value in numbers}
+
+
+def _require_short(position: sizes.Size, values: HostSizes) -> None:
+    if (condition := sizes.less(position, _LONGEST_AXIS)) != 1:
+        values.require(Check(condition, _TOO_LONG, ()))
 
 
 def _largest_position(window: Window) -> sizes.Size:

@@ -45,7 +45,8 @@ class Words(NamedTuple):
         if len(names := self.names(stem)) == 1:
             return tile(stem, self.dtype)
         low, high = (converted(tile(name, int32), int64) for name in names)
-        return high.shl(_WORD_BITS) | (low & (2**_WORD_BITS - 1))
+        whole: Term = high.shl(_WORD_BITS) | (low & (2**_WORD_BITS - 1))
+        return whole
 
     def written(self, stem: str, value: Term) -> dict[str, Term]:
         """As results of a routine."""
