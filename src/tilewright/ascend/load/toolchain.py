@@ -45,7 +45,7 @@ _REMEDIES = {
         r"|'([a-z]\w*|[A-Z\d_]+)' (was not declared|does not name)|identifier '[A-Z\d_]+'|PRI[diux]"
     ),
     "-DTILEWRIGHT_OWN_EPSILON": re.compile(r"unqualified-id before numeric constant"),
-    "-DTILEWRIGHT_CONFIGS_BY_VALUE": re.compile(r"in tsubst, at"),
+    "-DTILEWRIGHT_CONFIGS_BY_VALUE": re.compile(r"in tsubst, at|^Segmentation fault"),
     "-DTILEWRIGHT_BUILT_IN_HALF": re.compile(r"operands to '\?:'|conditional expression is ambig"),
 }
 
