@@ -110,6 +110,14 @@ def test_a_simulation_shows_each_finding_beside_its_line(tilewright, view, tmp_p
     assert "k.Muls(x, x, 1.0, count)" in finding.locator(".marked").first.inner_text()
 
 
+def test_the_margin_has_each_lines_calls_and_its_advice(tilewright, view, tmp_path):
+    (tmp_path / "k.py").write_text("from examples.tuning import Naive")
+    tilewright("sim k.py:Naive --shape 16384 --report r.html")
+    page = view("r.html", width=400)
+    load = page.locator(".margins tr.marked", has_text="DataCopyPad").inner_text().split()
+    assert (load[1:3], load[-1]) == (["MTE2", "64"], "small-copies")
+
+
 def test_a_simulation_with_a_formula_and_an_estimate(tilewright, view):
     tilewright("sim ForeachRoundOffNumber --shape 999 -a roundMode=2 --report r.html")
     assert captions(view("r.html"))[:2] == ["Error against x", "Cores and tiles"]

@@ -113,3 +113,32 @@ def test_a_run_that_stopped_early_is_never_right(tilewright):
     words = f"{Path(mutants.__file__)}:HangsWhenDone --shape 8 --against {KERNELS}:scale"
     assert "Accuracy: not checked; the run stopped early" in tilewright(f"sim {words}", 1)
     assert "the run stopped early" in tilewright(f"check {words} --case zeros -a factor=2", 1)
+
+
+def test_advice_and_an_explanation_do_not_change_the_status(tilewright):
+    Path("k.py").write_text("from examples.tuning import Naive")
+    report = json.loads(tilewright("sim k.py:Naive --shape 128,128 --explain 1,2 --json"))
+    assert {"small-copies", "barrier"} <= {advice["kind"] for advice in report["advice"]}
+    assert [line["calls"] for line in report["lines"]] == [64] * 6
+    assert [step["place"] for step in report["explanation"]][::6] == ["x[130]", "y[130]"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--explain 1.5", "--explain '1.5' is not valid"),
+        ("--explain 64", "whose shape is (64,)"),
+        ("--explain 1:0", "has 1 results"),
+        ("--explain 0 --estimate", "--explain needs a full simulation"),
+        ("--gdb", "--gdb is for an Ascend C folder"),
+    ],
+)
+def test_bad_debugging_flags(tilewright, flags, message):
+    assert message in tilewright(f"sim fast_gelu --shape 64 {flags}", status=2)
+
+
+def test_check_shows_where_its_wrong_value_turns_infinite(tilewright):
+    Path("k.py").write_text("from examples.tuning import Naive, softplus")
+    np.save("x.npy", np.array([1, 100], np.float32))
+    printed = tilewright("check k.py:Naive x.npy --against k.py:softplus", status=1)
+    assert "Exp: outQueue[0] = inf, from #3  <-- first infinite here" in printed

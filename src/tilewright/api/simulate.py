@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tilewright.api.core_calls import CoreCall, chip_for
+from tilewright.api.explain import Repeatable
 from tilewright.ascend.isa.chips import Chip
 from tilewright.ascend.isa.operands import PIPES
+from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.advice.weighing import Advice, advise
 from tilewright.ascend.sim.datapath import Progress
+from tilewright.ascend.sim.explain.steps import Explanation
 from tilewright.ascend.sim.findings import Finding, Report
 from tilewright.ascend.sim.launch import Allocation, Launch
 from tilewright.ascend.sim.lines import Line, lines_of
@@ -21,7 +24,7 @@ from tilewright.ascend.sim.perfetto import trace_events
 from tilewright.ascend.sim.tiling import Tiling
 from tilewright.ascend.sim.tracks import Span
 from tilewright.call import tensors
-from tilewright.errors import ArgumentTypeError, SanitizerError
+from tilewright.errors import ArgumentTypeError, SanitizerError, UnsupportedError
 from tilewright.ir.dtypes import as_dtype
 
 if TYPE_CHECKING:
@@ -82,6 +85,7 @@ class Simulation(Estimate):
     output: Any  # in the form that calling the operator gives
     findings: list[Finding]
     stopped_early: bool  # a finding ended the run, so `output` is incomplete
+    _repeatable: Repeatable | None = field(default=None, kw_only=True)
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -92,6 +96,16 @@ class Simulation(Estimate):
     def advice(self) -> list[Advice]:
         """What would make it faster, the largest saving first. A run that stopped gets none."""
         return [] if self.stopped_early else advise([launch.evidence for launch in self.launches])
+
+    def explain(self, index: int | Sequence[int], output: int = 0) -> Explanation:
+        """The steps that made one element, back to the inputs. This runs the kernel again.
+
+        `output` numbers the results, and the members of a list among them, from 0.
+        """
+        if self._repeatable is None:
+            raise UnsupportedError("a whole program has no output to explain; simulate its kernel")
+        kernel = self.launches[0].evidence.site if self.launches else Site("", 0)
+        return self._repeatable.explain(index, output, kernel)
 
     def trace(self) -> dict[str, Any]:
         """The timeline as trace events. Saved as JSON, it opens in ui.perfetto.dev."""
@@ -139,7 +153,9 @@ def run_call(
     if strict:
         _raise_errors(call.name, report.findings)
     output = call.hand_back(outputs)
-    return Simulation(call.chip, launches, output, report.findings, report.stopped_early)
+    again = Repeatable(call, auto_sync, [array for members in outputs for array in members])
+    findings, has_stopped = report.findings, report.stopped_early
+    return Simulation(call.chip, launches, output, findings, has_stopped, _repeatable=again)
 
 
 def estimate(

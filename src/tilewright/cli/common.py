@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -41,6 +42,7 @@ Timeout = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", help="For each run of native code; by default 60."),
 ]
+Gdb = Annotated[bool, typer.Option("--gdb", help="For C++: run the kernel under gdb.")]
 TraceFile = Annotated[
     Path | None, typer.Option(metavar="FILE.json", help="Save the timeline for Perfetto.")
 ]
@@ -60,6 +62,14 @@ ZeroWorkspace = Annotated[
 ]
 
 _WORDS = {"true": True, "false": False, "none": None}
+
+
+def use_gdb() -> None:
+    """For the rest of this command."""
+    from tilewright.ascend.load import debugger
+
+    debugger.command()  # refuses at once if there is no gdb
+    os.environ[debugger.SETTING] = "1"
 
 
 def console() -> Console:

@@ -65,6 +65,7 @@ def exec_program(
         int | None, typer.Option(help="For the program's host memory; by default 2 GiB.")
     ] = None,
     trace: common.TraceFile = None,
+    gdb: common.Gdb = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the report as JSON, and the output to stderr.")
     ] = False,
@@ -76,6 +77,8 @@ def exec_program(
     from tilewright.api.execute import Invocation, LaunchOptions, execute, prepare
 
     check_outputs([("--trace", trace, TRACE)], sources)
+    if gdb:
+        common.use_gdb()
     program = prepare(
         sources,
         folders=folders or (),

@@ -1,6 +1,7 @@
 """`tilewright sim`."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -11,6 +12,18 @@ from tilewright.errors import ArgumentValueError
 from tilewright.files.destinations import PAGE, TRACE, check_outputs
 from tilewright.ir.dtypes import parse_dtype
 from tilewright.writing import replacing
+
+
+def _parse_element(text: str) -> tuple[tuple[int, ...], int]:
+    """The index, and the number of the result."""
+    number = r"\s*-?\d{1,18}\s*"
+    found = re.fullmatch(rf"(?:(\d{{1,9}}):)?[\[(]?({number}(?:,{number})*),?[\])]?", text.strip())
+    if not found:
+        raise ArgumentValueError(
+            f"--explain {text!r} is not valid; give an element's index, such as 1234 or 3,17, "
+            "and before it 1: for the second result"
+        )
+    return tuple(map(int, found[2].split(","))), int(found[1] or 0)
 
 
 def sim(
@@ -46,11 +59,19 @@ def sim(
     only_estimate: Annotated[
         bool, typer.Option("--estimate", help="Tiling and time only, at once and at any size.")
     ] = False,
+    explain: Annotated[
+        str | None,
+        typer.Option(
+            metavar="INDEX",
+            help="Show how one element was made: 1234, or 3,17, or 1:3,17 for the second result.",
+        ),
+    ] = None,
     trace: common.TraceFile = None,
     page: common.ReportFile = None,
     reads_out: common.ReadsOut = False,
     writes_inputs: common.WritesInputs = False,
     zero_workspace: common.ZeroWorkspace = False,
+    gdb: common.Gdb = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Run an operator on the simulated AI Core: its tiling, its faults and its time."""
@@ -62,20 +83,29 @@ def sim(
     from tilewright.files.projects import find_project
     from tilewright.files.references import find_reference
     from tilewright.verify.cases.arguments import random_inputs, split_arguments, with_valid_indices
+    from tilewright.verify.judge.outcome import printable
     from tilewright.verify.judge.verdict import Rule
     from tilewright.verify.one_run import OneRun
 
     project = find_project(
         name, reads_out=reads_out, writes_inputs=writes_inputs, zero_workspace=zero_workspace
     )
+    if gdb and not project:
+        raise ArgumentValueError(
+            f"--gdb is for an Ascend C folder, and {name} is none; leave it out"
+        )
+    if gdb:
+        common.use_gdb()
     op = project or find_kernel(name)
     chip = chip_for(op, chip_name)
     if cores is not None:
         chip = replace(chip, vector_cores=cores)
     if ub_bytes is not None:
         chip = replace(chip, ub_bytes=ub_bytes)
-    if trace and only_estimate:
-        raise ArgumentValueError("--trace needs a full simulation; leave out --estimate")
+    if only_estimate and (trace or explain):
+        flag = "--trace" if trace else "--explain"
+        raise ArgumentValueError(f"{flag} needs a full simulation; leave out --estimate")
+    element = None if explain is None else _parse_element(explain)
     outputs = ("--trace", trace, TRACE), ("--report", page, PAGE)
     check_outputs(outputs, [name, *(inputs or ()), *(against or ())])
     given = common.parse_attributes(attributes)
@@ -106,7 +136,8 @@ def sim(
                 draft.write_text(json.dumps(run.trace()))
 
     judged = one_run.judge(result)
-    report = sim_report.as_record(call.name, judged)
+    chain = run.explain(*element) if element else None
+    report = sim_report.as_record(call.name, judged, chain)
     if page:
         from tilewright.verify.report.page import write_sim_report
 
@@ -115,6 +146,8 @@ def sim(
         common.print_json(report)
     else:
         sim_report.show(report, result)
+        if chain:
+            print(f"\nHow element {explain} was made:\n{printable(str(chain))}")
     if not judged.passed:
         raise typer.Exit(1)
     if against and judged.unchecked and not only_estimate:

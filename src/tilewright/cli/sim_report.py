@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tilewright.api.simulate import Estimate, Simulation
+from tilewright.ascend.sim.explain.steps import Explanation
 from tilewright.ascend.sim.findings import Finding
 from tilewright.cli import common
 from tilewright.verify.judge.outcome import plain_json, printable
@@ -21,7 +22,7 @@ _SHARES_SHOWN = 8
 _VALUES_SHOWN = 8
 
 
-def as_record(name: str, judged: Judged) -> Record:
+def as_record(name: str, judged: Judged, chain: Explanation | None) -> Record:
     result, findings = judged.result, judged.trial.outcome.findings
     shares = result.launches[0].timeline.shares if result.launches else ()
     return {
@@ -46,6 +47,7 @@ def as_record(name: str, judged: Judged) -> Record:
         "accuracy": judged.accuracy(),
         "not_checked": judged.unchecked or None,
         **speed_record(result),
+        "explanation": plain_json(list(map(asdict, chain))) if chain else None,
     }
 
 

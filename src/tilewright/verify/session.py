@@ -11,8 +11,9 @@ from typing import Any
 
 from tilewright.api.operator import Operator
 from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP
+from tilewright.ascend.sim.explain.steps import Explanation
 from tilewright.call.signature import Arguments
-from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError
+from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError, UnsupportedError
 from tilewright.files.cases import CaseFile
 from tilewright.files.cases.model import Unusable
 from tilewright.files.cases.vendor_names import operator_key
@@ -169,7 +170,7 @@ class Session:
         self._shrunk[key] = case, outcome.target
         comparison = self._comparisons[case.operator]
         small = shrink(comparison, case, outcome.target)
-        shrunk = Shrunk(small.outcome.shapes, small.outcome.mismatch)
+        shrunk = Shrunk(small.outcome.shapes, small.outcome.mismatch, chain=_chain(small))
         is_new = not self.request.inputs or shrunk.shapes != outcome.shapes
         if self.request.save is not None and is_new:
             try:
@@ -197,6 +198,18 @@ class Session:
         for case, target in list(self._shrunk.values()) or largest:
             comparison = self._comparisons[case.operator]
             yield comparison.trials(case, [comparison.target(target)])[0], comparison.subject.inputs
+
+
+def _chain(trial: Trial) -> Explanation:
+    """How a simulation made the value that its mismatch shows."""
+    run, mismatch = trial.run.simulation, trial.outcome.mismatch
+    if run is None or mismatch is None or run.stopped_early:
+        return Explanation()
+    output = sum(map(len, trial.run.results[: trial.worst_output])) + mismatch.member
+    try:
+        return run.explain(mismatch.index or 0, output)
+    except (ArgumentValueError, UnsupportedError):  # it does not repeat, or is too large to record
+        return Explanation()
 
 
 def _fit(inputs: Tensors, subject: Subject) -> bool:

@@ -12,12 +12,12 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.load import wire
+from tilewright.ascend.load import debugger, wire
 from tilewright.ascend.load.diagnostics import missing_api
 from tilewright.ascend.load.source_lines import SourceLines
 from tilewright.ascend.program.source import Site
@@ -28,6 +28,7 @@ _LAST_WORDS_SECONDS = 2
 _PRINTED_BYTES_KEPT, _MAX_PRINTED_BYTES = 64 << 10, 16 << 20
 _MAX_FILE_BYTES = 4 << 30  # of each file that a whole program writes
 _CODE_ADDRESS = "<code>"  # the file of a Site::OfCode, whose line is a return address
+_DEBUGGED_SECONDS = 1e6  # no limit, in effect
 _POINTER_FIX = "check the pointers and array indices there"
 _SIGNALS = {
     signal.SIGSEGV: ("touches memory that it does not have", _POINTER_FIX),
@@ -86,7 +87,12 @@ class Child:
         limits: Limits,
         shared: Sequence[int] = (),
         invocation: Invocation | None = None,
+        is_debugged: bool = False,
     ) -> None:
+        prefix = debugger.command() if is_debugged else []
+        if is_debugged:
+            limits = limits._replace(seconds=_DEBUGGED_SECONDS)
+        self._is_debugged, self._cleanup = is_debugged, ExitStack()
         self.program, self.limits = program, limits
         self.is_whole_program = invocation is not None
         self.may_be_silent = self.is_whole_program  # its host code may compute for long
@@ -101,20 +107,23 @@ class Child:
         )
         printed = self._printed.fileno()
         start = invocation or Invocation(stdin=subprocess.DEVNULL, stdout=printed, stderr=printed)
+        if is_debugged:
+            start = start._replace(stdin=None, stdout=None, stderr=None)
+            self._cleanup.enter_context(debugger.interrupts_left_to_gdb())
         own = {
             "TILEWRIGHT_CHILD": " ".join(map(str, settings)),
             "TILEWRIGHT_SOC_NAME": f"Ascend{chip.name}",
         }
         with far_end:
             self._process = subprocess.Popen(
-                [program, *start.arguments],
+                [*prefix, program, *start.arguments],
                 stdin=start.stdin,
                 stdout=start.stdout,
                 stderr=start.stderr,
                 cwd=start.folder,
                 pass_fds=(far_end.fileno(), *shared),
                 env={**os.environ, **start.environment, **own},
-                start_new_session=True,  # so that what it starts can be ended with it
+                start_new_session=not is_debugged,  # so that what it starts can be ended with it
             )
         self._deadline = time.monotonic() + limits.seconds
         self._source_lines = SourceLines(program)
@@ -129,10 +138,12 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        self._socket.close()
+        if not self._is_debugged:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._socket.close()  # which ends a debugged program; gdb itself is left to its user
+        with self._cleanup:
+            self._process.wait()
         self._source_lines.close()
         sys.stderr.write(self.take_printed())
         self._printed.close()
@@ -197,7 +208,8 @@ class Child:
 
     def _patience(self) -> float:
         left = self._deadline - time.monotonic()
-        return max(1e-3, left if self.may_be_silent else min(_SILENT_SECONDS, left))
+        is_patient = self.may_be_silent or self._is_debugged
+        return max(1e-3, left if is_patient else min(_SILENT_SECONDS, left))
 
     def _await_lines(self) -> None:
         if self._unsent:

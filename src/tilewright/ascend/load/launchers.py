@@ -176,6 +176,7 @@ class OperatorLauncher(NativeLauncher):
             launches = [replace(launch, stores=stores) for launch in session.launches]
         if not definition.outputs:
             outputs = [[p for group in inputs for p in group if p.tensor.stored_bytes]]
+        machine.name_results([[placed.tensor for placed in group] for group in outputs])
         return [[placed.values() for placed in group] for group in outputs], launches
 
     def place_workspace(self, machine: Machine, tiled: Tiled) -> Placed:
@@ -297,4 +298,5 @@ class FileLauncher(NativeLauncher):
         results = [each for each in placed.values() if each.tensor.stored_bytes]
         if self.outputs is not None:
             results = [placed[id(self.arguments[position])] for position in self.outputs]
+        machine.name_results([[result.tensor for result in results]])
         return [[result.values() for result in results]], session.launches

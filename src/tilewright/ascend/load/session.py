@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.ascend.isa.operands import Space, View
-from tilewright.ascend.load import footprints, vector_functions, wire
+from tilewright.ascend.load import debugger, footprints, vector_functions, wire
 from tilewright.ascend.load.address_space import AddressSpace
 from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.cache import warnings_of
@@ -102,7 +102,14 @@ class Session:
             self.machine.report.add(finding)
         with (
             AddressSpace(self.machine.memory.tensors, is_lazy) as self.space,
-            Child(self._program, chip, self._limits, [self.space.file], invocation) as self.child,
+            Child(
+                self._program,
+                chip,
+                self._limits,
+                [self.space.file],
+                invocation,
+                debugger.is_wanted(),
+            ) as self.child,
         ):
             try:
                 self.child.send(self.space.layout(is_closed_to_host=invocation is not None))
@@ -210,9 +217,9 @@ class Session:
         go_on = wire.words(core.index, ub.offset)
         self.child.send(go_on)
         known = KnownLines(calls, bridge.bind)
-        unit = ThreadUnit(core, bridge.datapath.local, self.machine.memory, self.machine.stated_ub)
+        unit = ThreadUnit(bridge.datapath, self.machine.memory, self.machine.stated_ub)
         threads = ThreadMessages(unit, bridge.places, self.child.locate)
-        registers = vector_functions.VectorFunctions(bridge.places, bridge.datapath.local)
+        registers = vector_functions.VectorFunctions(bridge.places, bridge.datapath)
         while True:
             self.child.replay(known.act)
             name, site, tokens = self._next()

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilewright._version import __version__
-from tilewright.ascend.load import diagnostics
+from tilewright.ascend.load import debugger, diagnostics
 from tilewright.ascend.load.cache import Built, cached, cached_folder, digest, warnings_of
 from tilewright.errors import CompileError
 
@@ -118,6 +118,9 @@ def compiles(unit: Unit) -> bool:
 
 
 def _object(unit: Unit) -> Path:
+    if unit.rewrite and debugger.is_wanted():  # a kernel, whose variables gdb should show
+        unit = unit._replace(flags=(*unit.flags, "-g2"))
+
     def build(target: Path) -> Built:
         remedies: list[str] = []
         cause = ""  # much code includes atvoss and needs none of it; if it fails, that is why

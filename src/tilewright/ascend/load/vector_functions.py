@@ -18,10 +18,9 @@ from tilewright.ascend.load import wire
 from tilewright.ascend.load.places import Places
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer
-from tilewright.ascend.sim.datapath import Footprint
+from tilewright.ascend.sim.datapath import CheckedDatapath, Footprint
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import describe
-from tilewright.ascend.sim.local_memory import LocalMemory
 from tilewright.ascend.sim.origins import Origin, SkippedStore
 
 _VERBS, _KINDS = ("reads", "writes"), ("VEC_LOAD", "VEC_STORE")
@@ -33,8 +32,9 @@ _Call = tuple[str, Site]  # the name and the line of a load or store
 class VectorFunctions:
     """Of one core."""
 
-    def __init__(self, places: Places, local: LocalMemory) -> None:
-        self._places, self._core, self._local = places, places.core, local
+    def __init__(self, places: Places, datapath: CheckedDatapath) -> None:
+        self._places, self._core, self._local = places, places.core, datapath.local
+        self._datapath = datapath
         self._buffers: list[Buffer] = []  # as the running function numbers them
         self.is_running = False
 
@@ -63,10 +63,12 @@ class VectorFunctions:
     ) -> None:
         self._core.site = access[1]
         self._core.log.append(_issue(*access, view.owner.name))
+        self._datapath.observe(*access, view, where, writes, _V)
         region = self._local.region(view, where)
         self._local.touch(view.owner, region, 1, writes, junk is not None, junk, _V)
 
     def _enter(self) -> bytes:
+        self._datapath.begin_block()
         self._buffers, self.is_running = self._places.exposed_buffers(), True
         extents = [address for buffer in self._buffers for address in (buffer.start, buffer.end)]
         return wire.words(self._local.data.size, len(self._buffers), *extents)

@@ -81,6 +81,14 @@ class CheckedDatapath:
     def names_in(self, args: tuple[Any, ...]) -> tuple[str, ...]:
         return tuple([arg.owner.name for arg in args if type(arg) is View])
 
+    def begin_block(self) -> None:
+        """A vector function or a block of threads begins. Only a recording takes note."""
+
+    def observe(
+        self, name: str, site: Site, view: View, where: Where, writes: bool, pipe: Pipe
+    ) -> None:
+        """Native code has made these accesses. Only a recording takes note."""
+
     def touch(self, footprint: Footprint) -> None:
         """Check and record accesses whose bytes, and their shadow, have moved already."""
         name, site, view, where, times, writes, is_junk, is_cached, before, is_atomic = footprint
@@ -88,6 +96,7 @@ class CheckedDatapath:
         align = view.dtype.itemsize
         cycles = times * (work.cycles + ISSUE_CYCLES) - ISSUE_CYCLES
         core.site = site
+        self.observe(name, site, view, where, writes, _S)
         work = Work(_S, cycles, times * align, stores=writes)
         core.log.append(Issue(name, site, work, (owner.name,), times))
         self._name, self._pipe, self._instruction = name, _S, GetValue

@@ -143,6 +143,10 @@ class Launcher:
     ) -> tuple[list[list[Array]], list[Launch]]:
         program = self.program
         auto_sync = program.auto_sync if auto_sync is None else auto_sync
+        if program.in_place:  # the caller is about to overwrite them, and `explain` runs it again
+            changed = [each.name in program.in_place.values() for each in program.inputs]
+            pairs = zip(self.inputs, changed, strict=True)
+            self.inputs = [[a.copy() for a in group] if own else group for group, own in pairs]
         machine = Machine(program.chip, program.site, report, auto_sync, progress)
         inputs = [
             [machine.upload(_label(argument, i), array) for i, array in enumerate(arrays)]
@@ -158,6 +162,7 @@ class Launcher:
             ]
             for output, shapes in zip(program.outputs, self.output_shapes, strict=True)
         ]
+        machine.name_results([[view.owner for view in members] for members in outputs])
         launch = None
         if self.tiling is not None:
             size = self.tiling.workspace_bytes

@@ -45,8 +45,8 @@ class LocalMemory:
     def __init__(self, core: Core) -> None:
         self.core = core
         self.data: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
-        self._unwritten: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
-        self._room = self.data, self._unwritten
+        self.unwritten: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
+        self._room = self.data, self.unwritten
         # For each class of access (2 * pipe + is a write), when it last touched each block.
         self._touched = list(np.zeros((2 * len(PIPES), core.chip.ub_bytes // BLOCK), np.int32))
         self.origins: Array = np.full(core.chip.ub_bytes // BLOCK, None)  # of each block's junk
@@ -58,8 +58,8 @@ class LocalMemory:
         self._occupy(0, self.data.size)
 
     def _occupy(self, start: int, end: int) -> None:
-        self.data, self._unwritten = (memory[:end] for memory in self._room)
-        self.data[start:] = self._unwritten[start:] = POISON
+        self.data, self.unwritten = (memory[:end] for memory in self._room)
+        self.data[start:] = self.unwritten[start:] = POISON
 
     def extend(self, size: int) -> None:
         """Adds bytes that the chip lacks, so that a kernel which lays out too many can go on."""
@@ -97,7 +97,7 @@ class LocalMemory:
             return region.elements, None
         if region.is_inside and region.end <= buffer.written_to:
             return region.get(self.data), None
-        shadow = self._unwritten
+        shadow = self.unwritten
         if is_spare:
             shadow = shadow.copy()
             shadow[buffer.end :] = POISON
@@ -121,10 +121,10 @@ class LocalMemory:
         else:
             region.elements[...] = values
         if unwritten is not None:
-            region.set_unwritten(self._unwritten, unwritten)
+            region.set_unwritten(self.unwritten, unwritten)
             self._note_junk(buffer, region, origin)
         elif region.end > buffer.written_to or not region.is_inside:
-            region.set_unwritten(self._unwritten, None)
+            region.set_unwritten(self.unwritten, None)
             if region.start <= buffer.written_to < (end := min(region.end, buffer.end)):
                 buffer.written_to = end if region.is_dense else self._next_gap(buffer, end)
 
@@ -168,12 +168,12 @@ class LocalMemory:
         """Which elements are written, and have the bits of `value`. This is no access."""
         bits = f"u{region.dtype.itemsize}"
         same: Array = region.get(self.data).view(bits) == np.array(value, region.dtype).view(bits)
-        unwritten = region.get_unwritten(self._unwritten)
+        unwritten = region.get_unwritten(self.unwritten)
         return same if unwritten is None else same & (unwritten == 0)
 
     def _changes_nothing(self, region: Region, value: Any) -> bool:
         """Whether each written element holds `value` already."""
-        unwritten = region.get_unwritten(self._unwritten)
+        unwritten = region.get_unwritten(self.unwritten)
         return bool((self.holds(region, value) | (unwritten is not None and unwritten != 0)).all())
 
     def was_touched(self, start: int, end: int) -> bool:
@@ -182,7 +182,7 @@ class LocalMemory:
 
     def _next_gap(self, buffer: Buffer, end: int) -> int:
         """The address of the buffer's first unwritten byte, or `end` if none comes before it."""
-        gaps = self._unwritten[buffer.written_to : end] != 0
+        gaps = self.unwritten[buffer.written_to : end] != 0
         first = int(gaps.argmax())
         return buffer.written_to + first if gaps[first] else end
 

@@ -1,6 +1,6 @@
 """The chip: GM, and cores that take turns. One runs at a time, so every run is the same."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.core_flags import CoreFlags
 from tilewright.ascend.sim.datapath import CheckedDatapath, EmptyDatapath, Progress
+from tilewright.ascend.sim.explain.recording import RECORDING, RecordingDatapath
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import GlobalMemory, GlobalTensor, Role
 from tilewright.ascend.sim.pipes import AT_SYNC_ALL
@@ -33,7 +34,7 @@ class Machine:
     ) -> None:
         self.chip, self.site, self.report = chip, site, report
         self.auto_sync, self.progress = auto_sync, progress
-        self.memory = GlobalMemory()
+        self.memory, self._recording = GlobalMemory(), RECORDING.get()
         self.cores: list[Core] = []
         self.schedule_mode: int | None = None  # as host tiling has set it, if there is any
         self.stated_ub: int | None = None  # likewise, by SetLocalMemorySize
@@ -62,7 +63,14 @@ class Machine:
 
     def _add(self, tensor: GlobalTensor, dtype: DType) -> View:
         self.memory.tensors.append(tensor)
+        if self._recording:
+            self._recording.dtypes[tensor] = dtype
         return View(Space.GM, tensor, 0, dtype)
+
+    def name_results(self, outputs: Sequence[Sequence[GlobalTensor]]) -> None:
+        """Each output's members, for a recording to find them by."""
+        if self._recording:
+            self._recording.results.append(outputs)
 
     def who_wrote(self, view: View) -> Array:
         """A row for each run that one store wrote: first element, core (or -1), access number."""
@@ -114,7 +122,10 @@ class Machine:
 
     def _start(self, index: int, cores: int, flags: CoreFlags) -> Core:
         core = Core(index, self.chip, self.auto_sync, self.report, self.site, cores)
-        core.datapath = CheckedDatapath(core, self.memory, self.progress)
+        if self._recording:
+            core.datapath = RecordingDatapath(core, self.memory, self._recording)
+        else:
+            core.datapath = CheckedDatapath(core, self.memory, self.progress)
         core.controls |= flags.controls(core)
         self.cores.append(core)
         return core

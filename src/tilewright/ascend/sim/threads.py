@@ -16,13 +16,11 @@ from tilewright.ascend.isa.operands import Pipe, Space
 from tilewright.ascend.isa.thread_costs import THREAD_CACHE_LINE
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer
-from tilewright.ascend.sim.core import Core
-from tilewright.ascend.sim.datapath import Footprint
+from tilewright.ascend.sim.datapath import CheckedDatapath, Footprint
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_memory import GlobalMemory, distinct
 from tilewright.ascend.sim.global_tensor import ATOMIC, Access, GlobalTensor
-from tilewright.ascend.sim.local_memory import LocalMemory
 from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.polling import NOT_KEPT
 from tilewright.ascend.sim.regions import Region
@@ -49,10 +47,11 @@ class Requests:
 
 class ThreadUnit:
     def __init__(
-        self, core: Core, local: LocalMemory, memory: GlobalMemory, stated_ub: int | None
+        self, datapath: CheckedDatapath, memory: GlobalMemory, stated_ub: int | None
     ) -> None:
         """`stated_ub` is what host tiling has passed to SetLocalMemorySize."""
-        self.core, self._local, self._memory, self._stated_ub = core, local, memory, stated_ub
+        self.core, self._datapath, self._local = datapath.core, datapath, datapath.local
+        self._memory, self._stated_ub = memory, stated_ub
         self._threads, self._has_started = 0, False
         self._array_bytes = 0  # of the kernel's `__ubuf__` arrays
         self._origin: Origin | None = None  # of the unwritten data that the block has read
@@ -98,6 +97,12 @@ class ThreadUnit:
                 if other != core.index:
                     core.acquire(release)
         core.log_waits()
+        self._datapath.begin_block()
+        for requests in made:
+            for _, _, view, where, *_ in requests.footprints:
+                self._datapath.observe(
+                    requests.name, requests.site, view, where, requests.writes, Pipe.V
+                )
         for requests in sorted(made, key=lambda requests: requests.writes):
             self._perform(requests)
         core.site = site

@@ -9,9 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tilewright.ascend.sim.explain.steps import Explanation
 from tilewright.ascend.sim.findings import Finding
 
 Status = Literal["passed", "failed", "skipped"]
+_STEPS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Mismatch:
     place: str  # of all wrong elements, in words
     core: int | None = None
     tile: int | None = None
+    member: int = 0  # of a list
 
     def lines(self) -> list[str]:
         at = ", ".join(f"{name} = {_spell(value)}" for name, value in self.inputs.items())
@@ -49,6 +52,7 @@ class Shrunk:
     mismatch: Mismatch | None
     files: Sequence[str] = ()
     command: str = ""
+    chain: Explanation = field(default_factory=Explanation)  # of its wrong value, on the AI Core
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Outcome:
             return ""
         return f"MERE {self.mere:.2e}, MARE {self.mare:.2e}, {self.ulp:.3g} ulp"
 
-    def details(self, findings: int = 2, repeat: bool = True) -> list[str]:
+    def details(self, findings: int = 2, repeat: bool = True, chain: bool = True) -> list[str]:
         lines = list(filter(None, [self.reason, self.figures]))
         lines += self.mismatch.lines() if self.mismatch else []
         errors = [finding for finding in self.findings if finding.severity == "error"]
@@ -92,6 +96,9 @@ class Outcome:
             example = f": {shrunk.mismatch.lines()[-1]}" if shrunk.mismatch else ""
             if shrunk.shapes != self.shapes:
                 lines.append(f"shrunk to {describe_shapes(shrunk.shapes)}{example}")
+            if chain and shrunk.chain:
+                lines.append("that value was made so:")
+                lines += (f"  {line}" for line in shrunk.chain.shortened(_STEPS_SHOWN))
             if repeat and shrunk.files:
                 lines.append(f"repeat: {shrunk.command or ', '.join(shrunk.files)}")
         return lines

@@ -136,4 +136,5 @@ def place(
         ", ".join(words),
         int(stores.core[run]) if stores and stored else None,
         int(stores.tile[run]) if stores and stored else None,
+        member,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ import jinja2
 import numpy as np
 
 from tilewright._version import __version__
-from tilewright.api.simulate import Estimate
-from tilewright.ascend.sim.findings import Finding
+from tilewright.api.simulate import Estimate, Simulation
+from tilewright.ascend.sim.advice.weighing import Advice
+from tilewright.ascend.sim.tracks import spans_of
 from tilewright.verify.judge.comparison import Trial
 from tilewright.verify.judge.errors import Errors
 from tilewright.verify.judge.outcome import Outcome, printable
@@ -20,6 +22,7 @@ from tilewright.verify.judge.placement import Stores, lined_up
 from tilewright.verify.judge.references import in_a_row
 from tilewright.verify.one_run import Judged
 from tilewright.verify.report import plots
+from tilewright.verify.report.listing import Listing, listings
 from tilewright.verify.result import CheckResult
 from tilewright.writing import replacing
 
@@ -31,6 +34,7 @@ _INPUTS_PLOTTED = 2
 class Plot(NamedTuple):
     title: str
     image: str
+    is_wide: bool = False
 
 
 class Exhibit(NamedTuple):
@@ -39,6 +43,9 @@ class Exhibit(NamedTuple):
     outcome: Outcome
     machine: str
     plots: Sequence[Plot]
+    advice: Sequence[Advice] = ()
+    listings: Sequence[Listing] = ()
+    microseconds: float = 0
 
 
 def write_check_report(
@@ -85,13 +92,13 @@ def _write(path: Path, **values: Any) -> None:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    templates.filters["from_here"] = lambda file: file.removeprefix(os.path.join(os.getcwd(), ""))
     page = templates.get_template("page.html").render(values, version=__version__, source=_source)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def _source(finding: Finding, other: bool = False) -> list[tuple[int, str]]:
-    file, line = finding.other if other and finding.other else (finding.file, finding.line)
+def _source(file: str, line: int) -> list[tuple[int, str]]:
     lines = linecache.getlines(file) if line else []
     numbers = range(max(1, line - _CONTEXT), min(len(lines), line + _CONTEXT) + 1)
     texts = [lines[number - 1].rstrip().expandtabs(4) for number in numbers]
@@ -104,18 +111,23 @@ def _exhibit(trial: Trial, inputs: Sequence[str], run: Estimate | None) -> Exhib
     if run is None or not run.launches:
         return Exhibit(trial.outcome, "", found)
     launch, mismatch = run.launches[0], trial.outcome.mismatch
-    core = (mismatch and mismatch.core) or 0
-    spans = [span for span in launch.spans() if span.core == core]
+    tracks = launch.tracks()
+    slowest = max(range(len(tracks)), key=lambda core: tracks[core].delay + tracks[core].length)
+    core = mismatch.core if mismatch and mismatch.core is not None else slowest
+    core = core if core < len(tracks) else slowest  # it may be one of a later launch
+    spans = list(spans_of(core, tracks[core], run.chip.timing.megahertz))
     if run.buffers:
         found.append(Plot("UB layout", plots.ub_layout(run.buffers, run.chip.ub_bytes)))
     if spans:
         image = plots.timeline(spans, launch.timeline.microseconds)
-        found.append(Plot(f"Pipe timeline of core {core}", image))
+        found.append(Plot(f"Pipe timeline of core {core}", image, is_wide=True))
     machine = (
         f"Simulated {run.chip.name}: {run.tiling.cores} core{'s' * (run.tiling.cores != 1)}, "
         f"an estimated {run.microseconds:,.1f} µs; the busiest pipe is {run.limiting_pipe}."
     )
-    return Exhibit(trial.outcome, machine, found)
+    if not isinstance(run, Simulation):
+        return Exhibit(trial.outcome, machine, found)
+    return Exhibit(trial.outcome, machine, found, run.advice, listings(run), run.microseconds)
 
 
 def _result_plots(trial: Trial, inputs: Sequence[str]) -> Iterator[Plot]:

@@ -7,7 +7,7 @@ import functools
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec, cast
 
 import matplotlib
 import numpy as np
@@ -163,6 +163,7 @@ def ub_layout(axes: Axes, buffers: Sequence[Allocation], ub_bytes: int) -> None:
 
 @_plot
 def timeline(axes: Axes, spans: Sequence[Span], microseconds: float) -> None:
+    cast(Figure, axes.figure).set_size_inches(14, 2.1)
     for pipe, colour in zip(PIPES, (GREY, BLUE, AMBER, "#3a9a5c"), strict=True):
         if own := [(span.start, span.end) for span in spans if span.pipe is pipe]:
             starts, ends = np.array(own).T
