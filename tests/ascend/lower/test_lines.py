@@ -182,3 +182,32 @@ def test_a_bad_index_is_named_and_the_kernel_skips_it(bad):
         assert report.findings == []
         if bad != -(2**63):  # whose low 32 bits are an index
             np.testing.assert_array_equal(result, x)
+
+
+@pytest.mark.parametrize("shape", [(5, 40), (60, 3)])
+def test_a_scatter_in_place(shape):
+    op = tw.operator(lambda x, index: lang.scatter(x, 0, index, x[1:]), outputs=("x",))
+    x = numbers(shape, "float16")
+    index = np.random.default_rng(1).integers(0, len(x), x[1:].shape)
+    expected = scattered(x, index, x[1:], 0, None)
+    simulated(op, x, index, chip=SMALL)
+    np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chip", ["910B2", "310B", "950"])
+def test_exported(chip, tmp_path):
+    @tw.operator
+    def ordered(x, index):
+        return lang.sort(x)[0], lang.cumsum(x, 0), lang.scatter_reduce(x, 0, index, x, "sum")
+
+    def call(length):
+        return numbers((length,), "float32"), np.arange(length, dtype=np.int32) // 3
+
+    tw.export(ordered, tmp_path / "op", like=[call(9)], chip=chip)
+    loaded = tw.load(tmp_path / "op")
+    for x, index in map(call, [9, 9000]):
+        expected = np.sort(x), x.cumsum(), scattered(x, index, x, 0, "sum")
+        found = simulated(loaded, x, index, chip=chip).output
+        for result, wanted in zip(found, expected, strict=True):
+            np.testing.assert_array_equal(result, wanted, strict=True)
