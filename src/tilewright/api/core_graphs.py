@@ -46,14 +46,21 @@ class CoreGraph(NamedTuple):
 
 
 def core_graph(
-    graph: Graph, tensors: Sequence[TensorType], values: _Values, integers: frozenset[str]
+    graph: Graph,
+    tensors: Sequence[TensorType],
+    values: _Values,
+    integers: frozenset[str],
+    as_case: bool = False,
 ) -> CoreGraph:
-    """`values` are parsed. The numbers that are not among `integers` are read as floats."""
+    """`values` are parsed. The numbers that are not among `integers` are read as floats.
+
+    With `as_case`, as for any graph that needs sizes, it serves only the ranks of `tensors`.
+    """
     numbers = (a.name for a in graph.attributes if a.kind is Kind.NUMBER)
     values = {**values, **{name: 1 if name in integers else 1.0 for name in numbers}}
     results = specialised_results(graph, tensors, values)
     plain = _plain_types(graph, tensors, values)
-    if needs_sizes(graph):
+    if as_case or needs_sizes(graph):
         tensors = tuple(
             new._replace(rank=old.rank) for new, old in zip(plain, tensors, strict=True)
         )

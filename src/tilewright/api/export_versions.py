@@ -124,6 +124,7 @@ class VersionSet:
         self._formula, self._chip, self._least_need = formula, chip, least_need
         self._one_shape = not broadcast
         self._first = traces[0].graph
+        self._by_rank = not formula.over_lists and _differ_in_rank(traces)
         self._integers = {name for trace in traces for name in self._needed(trace)}
         # Where another call passes a float, the attribute is a Float that must at times be whole.
         defaults = formula.source.defaults
@@ -144,6 +145,10 @@ class VersionSet:
                 self._versions[key] = replace(self._versions[key], program=program)
         return list(self._versions.values())
 
+    def _is_case(self, core: CoreGraph) -> bool:
+        """Whether its program has a case for each trace, which host code chooses from."""
+        return self._by_rank or needs_sizes(core.graph)
+
     def _needed(self, trace: Trace) -> set[str]:
         return {name for name, need in trace.needs.items() if need >= self._least_need}
 
@@ -151,7 +156,9 @@ class VersionSet:
         """What the host can tell the trace's version by, and the graph of that version."""
         own = self._needed(trace) & self._integers
         integers = own | (trace.numbers(int) & self._integers - self._floats)
-        core = core_graph(trace.graph, trace.tensors, trace.values, frozenset(integers))
+        core = core_graph(
+            trace.graph, trace.tensors, trace.values, frozenset(integers), self._by_rank
+        )
         attributes = list(enumerate(trace.graph.attributes))
         fixed = {a.name: a.traced for _, a in attributes if a.kind is Kind.FIXED}
         fixed |= core.pinned
@@ -188,7 +195,7 @@ class VersionSet:
                     "its results differ in dtype from those of an earlier example with the same "
                     "dtypes, because a tensor has rank 0; keep one, or end the results in lang.cast"
                 )
-            if needs_sizes(core.graph) and needs_sizes(known[0].graph) and _is_new(core, known):
+            if self._is_case(core) and self._is_case(known[0]) and _is_new(core, known):
                 Design([case_of(core.graph, core.tensors, self._one_shape)])  # it may be refused
                 known.append(core)
                 self._examples.append((key, trace.example))
@@ -210,6 +217,7 @@ class VersionSet:
             self._formula.over_lists,
             self._one_shape,
             stand_ins,
+            self._by_rank,
         )
         self._versions[key], self._cores[key] = Version(program, variant), [core]
         self._examples.append((key, trace.example))
@@ -244,7 +252,7 @@ class VersionSet:
         given = [example.tensors for _, example in self._examples]
         types = dict.fromkeys(_completed(tensors, given) for tensors in given)
         one_of_each = {self._versions[key].variant: example for key, example in self._examples}
-        sized = [each for key, each in self._examples if needs_sizes(self._cores[key][0].graph)]
+        sized = [each for key, each in self._examples if self._is_case(self._cores[key][0])]
         if sized:  # their ranks stay
             for example, new in itertools.product(sized, types):
                 pairs = zip(example.tensors, new, strict=True)
@@ -281,6 +289,16 @@ class VersionSet:
         inputs = self._formula.signature.input_names
         signature = self._formula.describe(replace(self._first, inputs=inputs))
         return with_columns(signature, self.columns()), self.versions
+
+
+def _differ_in_rank(traces: Sequence[Trace]) -> bool:
+    """Whether Python read other ranks in two traces that no variant tells apart."""
+    found: dict[object, set[object]] = {}
+    for graph in (trace.graph for trace in traces):
+        fixed = tuple(each.traced for each in graph.attributes if each.kind is Kind.FIXED)
+        ranks = tuple(requirement.ranks for requirement in graph.rank_requirements)
+        found.setdefault((graph.inputs, fixed), set()).add(ranks)
+    return any(len(each) > 1 for each in found.values())
 
 
 def _is_new(core: CoreGraph, known: Sequence[CoreGraph]) -> bool:

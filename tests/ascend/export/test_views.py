@@ -66,6 +66,15 @@ def test_sizes_that_python_read_are_served_as_in_the_examples(tmp_path):
         tw.simulate(loaded, np.ones((4, 4), np.float32))
 
 
+@pytest.mark.slow
+def test_a_formula_that_only_reads_the_rank_serves_each_examples_rank(tmp_path):
+    op = tw.operator(lambda x, *, dim=0: lang.sum(x, dim) * x.ndim)
+    tensors = [normal(shape, np.float32) for shape in [(3, 4), (3, 4, 5)]]
+    loaded = tw.load(tw.export(op, tmp_path, like=[[x] for x in tensors], name="Ranked"))
+    for x in tensors:
+        assert_gives(loaded, x.sum(0) * x.ndim, x)
+
+
 def test_lists_are_refused(tmp_path):
     with pytest.raises(UnsupportedError, match="cannot take lists"):
         tw.export(tw.foreach(lambda x: x[1:]), tmp_path, name="Tails")

@@ -47,12 +47,14 @@ def lower(
     over_lists: bool = False,
     one_shape: bool = False,
     attribute_tensors: tuple[AttributeTensor, ...] = (),
+    as_case: bool = False,
 ) -> Program:
     """The program for inputs of these dtypes, and any shapes and attributes.
 
     With `one_shape` it takes only inputs that all have the same shape, and so has less code.
+    With `as_case`, as for any graph that needs sizes, it takes only the ranks of `tensors`.
     """
-    if needs_sizes(graph):
+    if as_case or needs_sizes(graph):
         if over_lists or attribute_tensors:
             what = "lists" if over_lists else f"{attribute_tensors[0].name} as a tensor"
             raise UnsupportedError(
