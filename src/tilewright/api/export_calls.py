@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 from tilewright.api.core_graphs import Need
 from tilewright.api.export import write_declared
 from tilewright.api.export_examples import read_example
-from tilewright.api.export_versions import Trace, VersionSet
+from tilewright.api.export_traces import Trace
+from tilewright.api.export_versions import VersionSet
 from tilewright.api.load import Loaded, load
 from tilewright.api.operator import Operator
 from tilewright.ascend.export.declaration import Declaration

@@ -21,7 +21,8 @@ from tilewright.api.export_examples import (
     with_ranks,
 )
 from tilewright.api.export_matching import Match
-from tilewright.api.export_versions import MAX_VERSIONS, Trace, VersionSet, other_forms, other_ranks
+from tilewright.api.export_traces import Trace, other_forms, other_ranks
+from tilewright.api.export_versions import MAX_VERSIONS, VersionSet
 from tilewright.ascend.export import options
 from tilewright.ascend.export.prototype import Prototype
 from tilewright.ascend.export.versions import Version, columns_of, with_columns

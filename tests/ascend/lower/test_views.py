@@ -113,12 +113,12 @@ def test_interleaving(dtype):
     def swapped(x):
         pairs = lang.unflatten(x, 1, (-1, 2))
         even, odd = pairs[..., 0], pairs[..., 1]
-        return lang.stack([odd, even], -1), lang.pad(even[..., None], (1, 0), value=3)
+        return lang.stack([odd, even], -1), lang.pad(even[..., None], (1, 1), value=3)
 
     x = numbers((37, 150), dtype)
     turned, padded = simulated(swapped, x, chip=SMALL).output
     np.testing.assert_array_equal(turned, x.reshape(37, 75, 2)[..., ::-1], strict=True)
-    assert (padded[..., 0] == 3).all()
+    assert (padded[..., ::2] == 3).all()
     np.testing.assert_array_equal(padded[..., 1], x[:, ::2], strict=True)
 
 

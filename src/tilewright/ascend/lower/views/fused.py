@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tilewright.ascend.lower.arithmetic.reductions import legalise_reductions
 from tilewright.ascend.lower.variants import Variant
 from tilewright.ascend.lower.views.pairs import read_in_pairs, written_in_pairs
+from tilewright.ascend.lower.views.stacks import merge_stacks
 from tilewright.ascend.lower.views.work import ANY_SHAPE, Operands, Task
 from tilewright.ascend.lower.work import Operand, Work
 from tilewright.ir import sizes
@@ -94,9 +95,10 @@ def _broadcast(shapes: Sequence[Shape]) -> Shape:
 
 def tasks_of(step: Fused, setting: Setting) -> Iterator[Task]:
     windows = list(setting.windows)
-    roots = legalise_reductions(_with_sums(step.roots.values(), windows))
+    results = merge_stacks(step.roots, windows)
+    roots = legalise_reductions(_with_sums(results.values(), windows))
     stages = cut_by(_Rules(), roots, [window.shape for window in windows])
-    known = dict(enumerate([*windows, *(windows[number] for number in step.roots)]))
+    known = dict(enumerate([*windows, *(windows[number] for number in results)]))
     for stage in stages:
         for write in stage.writes:
             if write.tensor not in known:

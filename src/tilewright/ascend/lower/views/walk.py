@@ -134,7 +134,10 @@ class WindowWalk(Rectangles):
 
     def positions(self, tile: k.Tensor, operand: Operand) -> None:
         words, first = tile.ReinterpretCast(k.int32), self.located(operand.slot, "Offset")
-        Gathering(self.core).Ramp(words, first, *self.strides(operand.slot))
+        down, step = self.strides(operand.slot)
+        inner = self.core.stage.extents[table.INNER]
+        jump = self.entry(operand.slot).stride(COLUMNS) - inner * step
+        Gathering(self.core).Ramp(words, first, down, step, jump)
 
     def forget_tables(self, work: Work) -> None:
         """Before a task's first tile."""

@@ -206,13 +206,14 @@ def WeighTile(
         stride = k.let("stride", entry.stride(candidate.columnExtent))
         entry[table.STEP] = k.choose(inner > 1, entry.stride(table.INNER), stride)
         entry[table.IS_UNEVEN] = k.choose(stride == entry[table.STEP] * inner, 0, 1)
-        is_made = (entry[table.ROLE] == table.TAKEN) | (entry[table.ROLE] == table.COUNTED)
-        with k.when(is_made & (inner > 1)):
+        with k.when((entry[table.ROLE] == table.TAKEN) & (inner > 1)):
             candidate.ubBytes.set(NEVER)
         with k.else_when(entry[table.ROLE] == table.TAKEN):
             WeighTake(candidate, tile, extents, windows, windowNum, entry.start)
         with k.else_when(entry[table.ROLE] != table.COUNTED):
             WeighCopy(candidate, tile, windows, entry.start)
+        with k.else_when(entry[table.IS_UNEVEN] != 0):  # Ramp then needs the spare words
+            candidate.scratchWords.set(k.max(candidate.scratchWords, 2))
         is_too_far = magnitude(entry.stride(candidate.rowExtent)) > LONGEST_STRIDE
         with k.when((tile.tileRows > 1) & is_too_far):
             candidate.ubBytes.set(NEVER)
