@@ -218,3 +218,10 @@ def test_a_short_last_axis_makes_no_short_copies(dtype):
     x = numbers((700, 14), dtype)
     found = simulated(tw.operator(lambda x: lang.flip(x[:, 7:], 1)), x, chip=SMALL).output
     np.testing.assert_array_equal(found, x[:, :6:-1], strict=True)
+
+
+def test_many_sizes_may_meet_in_one_broadcast():
+    op = tw.operator(lambda x: sum(x[first : first + 3] for first in range(24)))
+    x = numbers((30, 5), "float32")
+    expected = sum(x[first : first + 3] for first in range(24))
+    np.testing.assert_array_equal(simulated(op, x).output, expected)

@@ -79,7 +79,7 @@ class HostSizes:
         if op is Op.FLOOR_DIVIDE:
             return k.let("quotient", _floor_divide(*args, *atom.operands))
         if op is Op.FIT:
-            return k.let(_NAMES[op], reduce(lambda a, b: k.choose(a == 1, b, a), args))
+            return k.let(_NAMES[op], reduce(lambda a, b: k.choose(b == 1, a, b), args))
         if op in (Op.MINIMUM, Op.MAXIMUM):
             return k.let(_NAMES[op], (k.min if op is Op.MINIMUM else k.max)(*args))
         raise UnsupportedError(
