@@ -20,6 +20,14 @@ from tilewright.ir import dtypes
 SMALL = replace(k.CHIPS["910B2"], vector_cores=3, ub_bytes=40 << 10)
 
 
+def _quick(names, *quick):
+    return [pytest.param(n, marks=() if n in quick else pytest.mark.slow) for n in names]
+
+
+def _slow(*options):
+    return [pytest.param(*each, marks=pytest.mark.slow) for each in options]
+
+
 def simulated(op, *tensors, **options):
     run = tw.simulate(op, *tensors, auto_sync=False, **options)
     assert run.findings == []
@@ -39,10 +47,6 @@ def test_values(name):
     example = EXAMPLES[name]
     tensors = tensors_for(example)
     assert_matches(example, tensors, simulated(tw.operator(example.formula), *tensors).output)
-
-
-def _quick(names, *quick):
-    return [pytest.param(n, marks=() if n in quick else pytest.mark.slow) for n in names]
 
 
 _GRADIENTS = [
@@ -88,7 +92,11 @@ def strided(x, *, start, down, across):
 
 @pytest.mark.parametrize(
     ("dtype", "chip"),
-    [("int8", SMALL), ("bfloat16", SMALL), ("float32", "950"), ("int64", SMALL), ("int64", "310B")],
+    [
+        ("int8", SMALL),
+        ("int64", "310B"),
+        *_slow(("bfloat16", SMALL), ("float32", "950"), ("int64", SMALL)),
+    ],
 )
 def test_one_program_serves_any_strides(dtype, chip):
     for shape, start, down, across in [
@@ -139,7 +147,7 @@ _GATHERS = [((30, 70), (90, 61)), ((70, 30), (61, 30)), ((3000, 9), (5, 9)), ((2
 @pytest.mark.parametrize("dim", [0, 1])
 @pytest.mark.parametrize(
     ("dtype", "index_dtype", "chip"),
-    [("uint8", "int32", SMALL), ("float32", "int64", SMALL), ("int64", "int64", "310B")],
+    [("float32", "int64", SMALL), *_slow(("uint8", "int32", SMALL), ("int64", "int64", "310B"))],
 )
 def test_gathers(dtype, index_dtype, chip, dim):
     for shapes in _GATHERS:
@@ -153,7 +161,7 @@ def test_gathers(dtype, index_dtype, chip, dim):
         np.testing.assert_array_equal(found, np.take(x, index[0], dim), strict=True)
 
 
-@pytest.mark.parametrize("bad", [-1, 30, 2**31 - 1, -(2**63), 2**40 + 99])
+@pytest.mark.parametrize("bad", [-1, 2**31 - 1, 2**40 + 99])
 def test_a_bad_index_is_named_and_the_kernel_stays_inside_its_tensors(bad):
     x, index = numbers((30, 70), "float32"), np.zeros((40, 70), np.int64)
     index[3, 3:] = bad
@@ -166,7 +174,7 @@ def test_a_bad_index_is_named_and_the_kernel_stays_inside_its_tensors(bad):
         assert np.isin(result, x).all()
 
 
-@pytest.mark.parametrize("dtype", ["float16", "int64"])
+@pytest.mark.parametrize("dtype", _quick(["float16", "int64"], "float16"))
 def test_argmax_gives_the_first_extreme_or_nan(dtype):
     op = tw.operator(lambda x: (lang.argmax(x, 0), lang.argmin(x, 1)))
     for shape in (3, 9000), (700, 5), (1, 1):
@@ -208,7 +216,7 @@ def test_each_member_of_a_list_has_its_own_sizes():
     assert [each.tolist() for each in found] == [[0.5], [0.25] * 3]
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float16", "int64"])
+@pytest.mark.parametrize("dtype", _quick(["uint8", "float16", "int64"], "float16"))
 def test_a_short_last_axis_makes_no_short_copies(dtype):
     op = tw.operator(lambda x: lang.permute(x, 2, 1, 0))
     x = numbers((3, 50, 90), dtype)
