@@ -124,6 +124,19 @@ def test_a_generated_kernel_with_two_results(chip):
     assert inputs(run.explain(-1)) == {"x[599]"}
 
 
+def test_a_gather_follows_its_index_and_the_element_there():
+    index = np.random.default_rng(0).integers(0, 16, (4, 16))
+    run = tw.simulate(tw.operator(lambda x, i: lang.gather(x, 1, i)), X.reshape(4, 16), index)
+    assert inputs(run.explain((2, 5))) == {f"x[{32 + index[2, 5]}]", "i[37]"}
+
+
+def test_an_argmax_leads_to_the_largest_and_its_own_infinities_are_not_marked():
+    x = np.random.default_rng(0).permutation(200).reshape(2, 100).astype(np.float32)
+    steps = tw.simulate(tw.operator(lambda x: lang.argmax(x, -1)), x).explain(1)
+    assert inputs(steps) == {f"x[{100 + x[1].argmax()}]"}
+    assert not any(step.turns for step in steps)
+
+
 def test_a_result_in_place_is_explained_from_the_old_input():
     run = tw.simulate(tw.operator(outputs=("x",))(lambda x: x * 3), X.copy())
     assert [step.value for step in run.explain(1)][:: len(run.explain(1)) - 1] == [2, 6]

@@ -87,6 +87,9 @@ class _Walk:
         if write is None:
             return self._node(read, "unwritten" if value_of(read) is None else "input")
         own = write.view.dtype
+        if bits != ALL_BITS:  # one bit of a mask, which each instruction may see in other words
+            byte, bit = divmod(bits.bit_length() - 1, 8)
+            address, dtype, bits = address + byte, np.dtype(np.uint8), 1 << bit
         if write.call.instruction and not (own.kind in "iu" and own.itemsize < dtype.itemsize):
             within = (address - write.region.start) % own.itemsize  # else it only moves the bytes
             address, dtype = address - within, own
@@ -126,6 +129,9 @@ class _Walk:
 
     def _positions(self, node: Node, probe: Probe, read: Access) -> list[int]:
         """Those that the node is made of. Of many, the one that tells most."""
+        if probe.holds_addresses(read):
+            write, address, _, _ = node.element
+            return [write.position_of(address) or 0] * (read.count == write.count)
         found: list[int] = []
         rest = np.arange(read.count)
         while len(found) <= _MOST_FOLLOWED and (at := probe.first(read, rest)) is not None:
@@ -169,8 +175,12 @@ class _Walk:
             node.notes.append(f"with the scalar {spelled}")
             if equal := scalars.equal_read(recording, call, scalar):
                 yield self._direct(equal[0], equal[0].address_of(equal[1]), node.element.dtype)
-            elif not scalars.is_constant(recording, call, scalar):
-                yield from self._inferred(node, scalars.likely_reads(recording, call), False)
+            elif scalars.is_constant(recording, call, scalar) or not (
+                reads := scalars.likely_reads(recording, call)
+            ):
+                node.is_constant = node.value == scalar
+            else:
+                yield from self._inferred(node, reads, False)
 
     def _inferred(self, node: Node, reads: list[Access], by_place: bool = True) -> Iterator[Node]:
         """A read of as many elements as the write is taken to line up with it."""
@@ -217,7 +227,9 @@ def _is_round(write: Access, like: Call) -> bool:
 
 
 def _by_interest(values: Array, unwritten: Array | None, result: Any) -> Array:
-    """Positions: unwritten ones first, then NaN, infinities, the result itself, and by size."""
+    """Positions: the result itself first, and then by size. A bad result has bad ones first."""
     wide = values.astype(np.float64)
+    if not fault_of(result):
+        return np.lexsort((-np.abs(wide), wide != result))
     junk = np.zeros(wide.size, bool) if unwritten is None else unwritten.ravel() != 0
-    return np.lexsort((-np.abs(wide), wide != result, ~np.isinf(wide), ~np.isnan(wide), ~junk))
+    return np.lexsort((-np.abs(wide), ~np.isnan(wide), ~junk))

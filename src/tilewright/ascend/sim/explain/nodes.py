@@ -43,6 +43,7 @@ class Node:
     value: Any  # None if it is unwritten
     sources: list[Node] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_constant: bool = False  # then an infinity is meant, as the start of a minimum
 
 
 def kept_values(access: Access) -> Array:
@@ -103,5 +104,5 @@ def as_step(node: Node, numbers: Mapping[Node, int]) -> Step:
         value=node.value,
         sources=tuple(numbers[source] for source in node.sources),
         note="; ".join(dict.fromkeys(notes)),
-        turns="" if inherited & {fault, "unwritten"} else fault,
+        turns="" if node.is_constant or inherited & {fault, "unwritten"} else fault,
     )

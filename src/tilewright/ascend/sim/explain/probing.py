@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.ascend.isa.instructions.base import Unwritten, Where, scalar_converter
+from tilewright.ascend.isa.instructions.base import Refusal, Unwritten, Where, scalar_converter
 from tilewright.ascend.isa.operands import View
 from tilewright.ascend.sim.explain.recording import Access
 from tilewright.ir.dtypes import Array, DType
@@ -40,6 +40,14 @@ class Probe:
         with np.errstate(all="ignore"):
             call.instruction.run(self, *call.args)
         return self._is_tainted
+
+    def holds_addresses(self, source: Access) -> bool:
+        """Such as Gather's offsets, which an instruction refuses if they are unwritten."""
+        try:
+            self.reaches(source, slice(None))
+        except Refusal:
+            return True
+        return False
 
     def first(self, source: Access, candidates: Array) -> int | None:
         """The index of the first of `candidates` that the target depends on."""
