@@ -87,6 +87,10 @@ class Simulation(Estimate):
     stopped_early: bool  # a finding ended the run, so `output` is incomplete
     _repeatable: Repeatable | None = field(default=None, kw_only=True)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has the results, but not the kernel that made them."""
+        return vars(self) | {"_repeatable": None}
+
     @cached_property
     def lines(self) -> list[Line]:
         """What each source line has cost, in the order of the source."""
@@ -103,7 +107,10 @@ class Simulation(Estimate):
         `output` numbers the results, and the members of a list among them, from 0.
         """
         if self._repeatable is None:
-            raise UnsupportedError("a whole program has no output to explain; simulate its kernel")
+            raise UnsupportedError(
+                "this run is a copy or a whole program's, and cannot be repeated; "
+                "call explain on what tilewright.simulate returns"
+            )
         kernel = self.launches[0].evidence.site if self.launches else Site("", 0)
         return self._repeatable.explain(index, output, kernel)
 

@@ -122,9 +122,10 @@ def _as_record(run: Execution) -> dict[str, Any]:
 
 
 def _show(run: Execution) -> None:
-    from tilewright.cli.sim_report import show_findings
+    from tilewright.cli.sim_report import show_advice, show_findings
 
     sys.stderr.flush()
+    show_advice(run)
     show_findings(run.findings)
     count = len(run.launches)
     time = f", estimated at {run.microseconds:,.1f} µs" * bool(count)
