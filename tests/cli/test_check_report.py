@@ -89,7 +89,7 @@ def test_a_failed_check_with_hostile_names(tilewright, view, tmp_path):
         "Error against <b>$x^$",
         "Cores and tiles",
         "UB layout",
-        "Pipe timeline of core 0",
+        "Pipe timeline of core 1",  # the slowest, since no core has stored the wrong value
     ]
     image = base64.b64decode(page.locator("img").first.get_attribute("src").partition(",")[2])
     assert b"&lt;b&gt;$x^$" in image

@@ -41,7 +41,7 @@ def test_every_kind_has_twins():
     assert {marker.split()[0] for marker, *_ in TWINS} == set(KINDS)
 
 
-@pytest.mark.parametrize("chip", ["910B2", "950"])
+@pytest.mark.parametrize("chip", ["910B2", pytest.param("950", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("marker", "slow", "mended", "size"), TWINS, ids=[t[0] for t in TWINS])
 def test_advice_foretells_the_twin(marker, slow, mended, size, chip):
     kind = marker.split()[0]
