@@ -132,3 +132,11 @@ def test_a_named_gradient_may_have_views():
     x = torch.tensor([[5.0], [6.0]], requires_grad=True)
     op(x).sum().backward()
     assert x.grad.tolist() == [[5], [1]]
+
+
+def test_the_result_of_an_operator_with_a_named_gradient_can_be_measured():
+    inner = tw.operator(lambda x: lang.sum(x, 1, True), grad=lambda dy, x: 2 * dy + 0 * x)
+    x = torch.ones(2, 3, requires_grad=True)
+    y = tw.operator(lambda x: lang.squeeze(inner(x)) * inner(x).shape[0])(x)
+    y.sum().backward()
+    assert (y.tolist(), x.grad.unique().tolist()) == ([6, 6], [4])

@@ -11,7 +11,6 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from tilewright.errors import FormulaError
-from tilewright.ir import marks
 from tilewright.ir.attributes import frozen, is_int64
 from tilewright.ir.dtypes import DType
 from tilewright.ir.graph import value_of
@@ -133,8 +132,7 @@ class Expr:
     @property
     def shape(self) -> tuple[Expr, ...]:
         """The sizes are run-time values, unless Python needs one, as in `range(x.shape[0])`."""
-        (measured,) = marks.strip([self.node])
-        return tuple(Expr(size.node) for size in shape_of(measured, self.ndim))
+        return tuple(Expr(size.node) for size in shape_of(self.node, self.ndim))
 
     def __getitem__(self, key: Any) -> Any:
         if self.node.uniform:  # an attribute that is a list or a string

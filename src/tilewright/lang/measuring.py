@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tilewright.ir import marks
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind, infer_attributes, value_node
 from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Axes, Node, Op, intern, moved_rank, walk
 from tilewright.ir.shapes import Shape, infer_shapes, resolve_axes, size_value
@@ -79,6 +80,7 @@ class Measurer:
         return infer_shapes([filled], inputs, sizing=sizing)[filled]
 
     def _filled(self, node: Node) -> tuple[Node, Mapping[str, Shape], Sizing]:
+        (node,) = marks.strip([node])
         nodes = walk([node])
         names = (each.value for each in nodes if each.op is Op.ATTRIBUTE)
         leaves = {

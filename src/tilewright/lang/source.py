@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tilewright.errors import ArgumentTypeError, FormulaError, ShapeError
-from tilewright.ir import dtypes, marks
+from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Kind, Value, check_names, frozen, value_node
 from tilewright.ir.dtypes import TensorType
 from tilewright.ir.graph import Graph, Requirement
@@ -180,7 +180,7 @@ def _inner_facts(
         lambda: here.run(plain.types),
         lambda name: here.run(value, name),
         lambda name: outer.rank_of(node_of(name)),
-        lambda name: outer.facts.measurer.shape(marks.strip([node_of(name)])[0]),
+        lambda name: outer.facts.measurer.shape(node_of(name)),
         peek,
     )
 
