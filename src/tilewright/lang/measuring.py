@@ -41,7 +41,10 @@ def rank_of(
         code, codes = attribute.parse(read(selector.value)), switch.value.codes
         return arms[codes.index(code)] if code in codes else arms[-1]
 
-    for node in walk([root], lambda each: each in ranks or each.uniform or each.op in MOVEMENTS):
+    def is_leaf(node: Node) -> bool:
+        return node in ranks or node.uniform or node.op in MOVEMENTS or node.op is Op.MARK
+
+    for node in walk([root], is_leaf):
         if node in ranks:
             continue
         if node.uniform:
@@ -56,8 +59,8 @@ def rank_of(
                 rank -= len(resolve_axes(axes(node.args[1]), rank))
         elif node.op in (Op.FIT, Op.UNSQUEEZE):
             rank = ranks[node.args[1]]
-        elif node.op is Op.MARK:
-            rank = ranks[node.args[0]]
+        elif node.op is Op.MARK:  # its other arguments are gradients, with placeholders
+            rank = rank_of(node.args[0], ranks, rank_of_input, read)
         elif node.op is Op.SWITCH and len({ranks[arm] for arm in node.operands}) > 1:
             rank = ranks[chosen(node)]
         else:
