@@ -131,7 +131,7 @@ class _Tracer:
         ]
         sized, guards = (dict.fromkeys(each) for each in (record.size_requirements, record.guards))
         tested = [each[0] for each in (*record.requirements, *ranks, *sized, *guards)]
-        _check_nodes([*marks.strip(marked), *tested], inputs, self.defaults)
+        _check_nodes(list(marks.strip([*marked, *tested])), inputs, self.defaults)
         for name in self.optional.intersection(self._outputs).difference(inputs):
             raise FormulaError(
                 f"a result is written into {name}, which is left out", f"pass {name}"
