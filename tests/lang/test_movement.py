@@ -140,3 +140,9 @@ def test_the_result_of_an_operator_with_a_named_gradient_can_be_measured():
     y = tw.operator(lambda x: lang.squeeze(inner(x)) * inner(x).shape[0])(x)
     y.sum().backward()
     assert (y.tolist(), x.grad.unique().tolist()) == ([6, 6], [4])
+
+
+def test_the_gradient_of_a_formula_that_reads_the_dtype_of_a_gather():
+    op = tw.operator(lambda x, i: lang.cast(taken := lang.gather(x, 0, i), taken.dtype))
+    dx, _ = tw.grad(op)(np.ones(3, np.float32), X[0], np.array([1, 1, 3]))
+    assert dx.tolist() == [0, 2, 0, 1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.errors import ArgumentTypeError, FormulaError, ShapeError
+from tilewright.errors import ArgumentTypeError, Error, FormulaError, ShapeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import REQUIRED, Kind, Value, check_names, frozen, value_node
 from tilewright.ir.dtypes import TensorType
@@ -93,10 +93,18 @@ class Source:
         """
         guesses = {name: 1 for name, default in self.defaults.items() if default is REQUIRED}
         given = {**guesses, **(attributes or {})}
-        count, refusals = len(self.tensors), []
-        alike = ((rank,) * count for rank in _SAMPLE_RANKS)
-        for ranks in islice(chain(alike, product(_SAMPLE_RANKS, repeat=count)), self.max_samples):
-            types = [TensorType(dtypes.float32, rank) for rank in ranks]
+        count, refusals = len(self.tensors), list[Error]()
+
+        def candidates() -> Iterator[list[TensorType]]:
+            alike = ((rank,) * count for rank in _SAMPLE_RANKS)
+            for ranks in chain(alike, product(_SAMPLE_RANKS, repeat=count)):
+                floats = [TensorType(dtypes.float32, rank) for rank in ranks]
+                yield floats
+                # Reading the dtype of a gather's result needs integers for its index.
+                for at in range(count if isinstance(refusals[-1], FormulaError) else 0):
+                    yield [*floats[:at], TensorType(dtypes.int64, ranks[at]), *floats[at + 1 :]]
+
+        for types in islice(candidates(), self.max_samples):
             facts, asked = self.facts(types, given, lambda _, own: own), list[str]()
             try:
                 return self.graph_for(facts._replace(rank=partial(_noting, asked, facts.rank)))
