@@ -3,6 +3,7 @@ import inspect
 import pickle
 
 import numpy as np
+import pytest
 
 import tilewright as tw
 from tests.support import assert_accurate, run_python
@@ -26,6 +27,7 @@ def test_attributes_that_python_calls_equal_stay_apart():
         assert tw.lp_norm(A, p=np.array(float(p))) == tw.lp_norm(A, p=np.float32(p)) == expected
 
 
+@pytest.mark.ci
 def test_more_shapes_than_plans_are_kept():
     x = np.ones(1200, np.float32)
     assert_accurate(np.array([tw.lp_norm(x[:n], p=1) for n in range(1200)]), range(1200))

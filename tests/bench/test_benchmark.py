@@ -72,6 +72,7 @@ def test_the_device_contenders_run_on_any_torch_device():
         assert all(call().is_meta for call in contenders.CONTENDERS[name](case))
 
 
+@pytest.mark.ci
 def test_the_command_runs_each_contender_and_plots(capsys, tmp_path):
     arguments = "bench fast_gelu_grad --size 1k --dtype bf16 --peer eager --json --plot"
     with pytest.raises(SystemExit, match="0"):

@@ -73,6 +73,7 @@ def test_bad_usage(tilewright, line, message):
     assert message in tilewright(line, status=2)
 
 
+@pytest.mark.ci
 def test_the_benchmark(tilewright):
     report = json.loads(tilewright("bench-sim --elements 2000 --json"))
     assert [speed["elements"] for speed in report["speed"]] == [2000, 20000]

@@ -17,7 +17,8 @@ CALLS = """
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     v = np.broadcast_to(np.float32(1), 1 << 23)
     formula = lambda a, b, *, dim=None: lang.sum(lang.tanh(a * b), dim)
-    plain, each = (Dispatcher(tw.operator(formula)._graph, lists, True) for lists in (False, True))
+    plain, each = (Dispatcher(make(formula)._formula) for make in (tw.operator, tw.foreach))
+    plain._cpu.run = each._cpu.run = runtime().run_in_openmp
     for op, a, b, dim in [
         (plain, v[:, None], v, None),
         (plain, v[:, None], v[: 1 << 20], 0),

@@ -49,6 +49,7 @@ def test_the_pool_is_capped_and_can_be_released(limit, low, high):
     assert left == 0
 
 
+@pytest.mark.ci
 def test_calls_keep_no_references():
     x, out = normal((40, 1000)), np.empty((40, 1000), np.float32)
 

@@ -20,6 +20,7 @@ def test_kernels_that_move_data_compile_for_sm_90(tmp_path):
     assert report["gather rows"]["launches"] == 1
 
 
+@pytest.mark.ci
 def test_kernels_compile_for_sm_90(tmp_path):
     report = compiled("arithmetic", tmp_path)
     assert all(facts["sm_90"] for facts in report.values())

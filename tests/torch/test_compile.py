@@ -55,6 +55,7 @@ def test_two_operators_through_one_compiled_function():
     assert [compiled(op, torch.ones(2)).tolist() for op in ops] == [[2, 2], [5, 5]]
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("imports", ["torch, tilewright", "tilewright, torch"])
 def test_the_first_call_may_be_inside_torch_compile(imports, backend):

@@ -5,7 +5,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.ci
 def test_two_processes_agree_with_one_and_send_little(tmp_path):
     def rank(number):
         return subprocess.run(

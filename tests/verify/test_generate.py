@@ -25,6 +25,7 @@ def test_lengths_follow_the_kernels_own_tiling():
         assert lengths >= {tiles * 4096, tiles * 4096 + 1}
 
 
+@pytest.mark.ci
 def test_a_kernel_gets_a_very_large_case_and_a_formula_does_not():
     (case,) = (each for each in cases(Scale, "sim", scale) if each.name == "very large")
     assert (case.dtype, case.elements > 2**24, case.elements % 8) == ("float32", True, 1)

@@ -10,7 +10,6 @@ import numpy as np
 
 from tilewright.call.formulas import Result
 from tilewright.cpu import machine
-from tilewright.cpu.codegen.types import WORD
 from tilewright.cpu.kernel import CpuLaunch
 from tilewright.cpu.launches import CpuWork, WorkRequest, plan_work
 from tilewright.cpu.runtime.native import runtime
@@ -154,7 +153,7 @@ class Plan:
             start, used_bytes = used_bytes, used_bytes + round_up(size, ALIGNMENT)
             return workspace, start
 
-        fault, nowhere = reserve(WORD), (workspace + 1, 0)  # the runtime knows these two
+        fault, nowhere = reserve(ALIGNMENT), (workspace + 1, 0)  # the runtime knows these two
         placed = []
         for position, work in enumerate(works):
             places = [(tensor * self._count + position, 0) for tensor in range(arrays)]

@@ -97,6 +97,7 @@ def test_a_reduction_is_tested_where_cores_merge_their_totals(tmp_path):
     assert "call.tiling.splitsSteps = true;" in files["tests/ut/total_cases.h"]
 
 
+@pytest.mark.ci
 def test_its_kernel_test_passes_without_automatic_synchronisation(fresh):
     source = fresh / "tests/ut/op_kernel/test_fast_gelu_grad.cpp"
     assert contributions.passes("kernel test", [source], ["--no-auto-sync"])

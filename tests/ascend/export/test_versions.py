@@ -108,6 +108,7 @@ def test_mixed_dtypes_and_an_optional_tensor_reload(tmp_path):
         loaded(X32, W16)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("layout", ["ops-nn", pytest.param("standalone", marks=slow)])
 def test_a_result_may_change_its_dtype_with_an_optional_tensor(layout, tmp_path):
     like = [[X16], [X16, W32], [X32, W32]]

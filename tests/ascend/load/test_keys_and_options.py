@@ -18,6 +18,7 @@ def test_a_projects_own_helper_wins_over_ours():
     assert tw.load(KEYED)(X).tolist() == [-4]  # -7 / 2, rounded down
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("key", "words"),
     [

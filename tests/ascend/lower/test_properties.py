@@ -52,6 +52,7 @@ def test_random_views_indices_scans_and_sorts(data):
     assert_matches(example, [x], results, 0)
 
 
+@pytest.mark.ci
 @settings(max_examples=50)
 @given(data=st.data())
 def test_norms_over_any_axes(data):

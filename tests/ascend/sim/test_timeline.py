@@ -31,6 +31,7 @@ def test_sigmoid_is_estimated_near_its_measured_time(elements, dtype, microsecon
     assert found.microseconds == pytest.approx(microseconds, rel=0.15)
 
 
+@pytest.mark.ci
 def test_generated_kernels_keep_up_with_the_reference_kernels_and_the_limit():
     for case, dtype, generated, by_hand, excess in compare_kernels():
         assert 1 < excess <= 1.15, (case, dtype)

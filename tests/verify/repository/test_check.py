@@ -108,6 +108,7 @@ def test_bad_options_are_refused(repository, options, words):
         tw.check(repository, **options)
 
 
+@pytest.mark.ci
 def test_a_dask_cluster_takes_repositories_and_cases(repository):
     from distributed import Client, LocalCluster
 
