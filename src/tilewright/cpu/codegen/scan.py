@@ -5,7 +5,7 @@ from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import Addresses
 from tilewright.cpu.codegen.lines import LineFrame, computed_in
-from tilewright.cpu.codegen.types import WORD, vector
+from tilewright.cpu.codegen.types import VOID, WORD, vector
 from tilewright.cpu.line_kernel import LineKernel
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
@@ -54,18 +54,20 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
         frame.ask_for_next(step.source, at[step.source], lanes)
         x = frame.load(step.source, frame.run(step.source, at[step.source]), lanes, dtype)
         if step.op is Op.CUMSUM:
-            value = total.get(lanes) + x
-        else:
+            total.set(lanes, total.get(lanes) + x)
+        elif kernel.side_by_side:
             wins = _wins(step.op, x, total.get(lanes), dtype)
-            value = wins.select(x, total.get(lanes))
-            if step.indices is not None:
-                index = wins.select(position.splat(lanes.width), best.get(lanes))
-                best.set(lanes, index)
-                run = frame.run(step.indices, at[step.indices])
-                frame.store(step.indices, run, lanes, index, dtypes.int64)
-        total.set(lanes, value)
-        if step.values is not None:
-            frame.store(step.values, frame.run(step.values, at[step.values]), lanes, value, dtype)
+            total.set(lanes, wins.select(x, total.get(lanes)))
+            best.set(lanes, wins.select(position.splat(lanes.width), best.get(lanes)))
+        else:  # a branch is nearly always foreseen, where a select would wait for the last one
+            wins = _wins(step.op, x.lane(0), total.get(lanes).lane(0), dtype)
+            with frame.code.when(wins, likely=False):
+                frame.code.call("llvm.sideeffect", VOID)  # keeps it a branch
+                total.set(lanes, x)
+                best.set(lanes, position.splat(1))
+        for operand, state, kind in (step.values, total, dtype), (step.indices, best, dtypes.int64):
+            if operand is not None:
+                frame.store(operand, frame.run(operand, at[operand]), lanes, state.get(lanes), kind)
 
     with frame.tasks() as (addresses, lines):
         frame.each_vector(lines, lambda lanes: total.set(lanes, identity))
