@@ -23,7 +23,7 @@ def run(*command, folder, **environment):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.slow  # it downloads the dependencies
+@pytest.mark.ci  # it downloads the dependencies
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_install_and_run_without_a_compiler(tmp_path, source):
     scripts, requirement = tmp_path / "venv" / "bin", f"git+{ROOT.as_uri()}"

@@ -15,6 +15,7 @@ from tilewright.ops import BUILT_IN
 
 pytestmark = pytest.mark.usefixtures("without_cases")
 OPERATORS = BUILT_IN | {kernel.__name__: kernel for kernel in reference.KERNELS.values()}
+LAYOUTS = ["standalone", "ops-nn", "direct"]
 RUNS = [(), (1,), (7, 143), (100003,), (3, 700001)]
 LISTS = [[(5,), (), (0,), (33, 7)], [(100003,), (3,), (2, 3, 4), (70001,)]]
 MATRICES = [(1, 1), (300, 1001), (2, 150001), (5000, 3)]
@@ -65,9 +66,15 @@ def calls(name, dtype):
 
 
 def matrix():
-    for name, op in OPERATORS.items():
-        for dtype in lowering.kernel_dtypes(op._graph) if name in BUILT_IN else op.dtypes:
-            yield pytest.param(name, dtype, id=f"{name}-{dtype}")
+    """CI runs each operator in each dtype, and in each layout, but not in every pair of those."""
+    for first, (name, op) in enumerate(OPERATORS.items()):
+        dtypes = lowering.kernel_dtypes(op._graph) if name in BUILT_IN else op.dtypes
+        for turn, dtype in enumerate(dtypes, first):
+            for layout in LAYOUTS:
+                mark = (
+                    pytest.mark.ci if layout == LAYOUTS[turn % len(LAYOUTS)] else pytest.mark.slow
+                )
+                yield pytest.param(name, dtype, layout, id=f"{name}-{dtype}-{layout}", marks=mark)
 
 
 def travel(name, dtype, layout, folder, chip="910B2", count=None):
@@ -82,14 +89,12 @@ def travel(name, dtype, layout, folder, chip="910B2", count=None):
             assert_round_trip(op, loaded, tensors, attributes, chip)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("layout", ["standalone", "ops-nn", "direct"])
-@pytest.mark.parametrize(("name", "dtype"), list(matrix()))
+@pytest.mark.parametrize(("name", "dtype", "layout"), list(matrix()))
 def test_every_operator_dtype_and_layout(name, dtype, layout, tmp_path):
     travel(name, dtype, layout, tmp_path)
 
 
-@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("name", [*BUILT_IN, "SoftplusV2Grad", "LpNormV3"])
 def test_the_310b(name, tmp_path):
     travel(name, np.float16, "standalone", tmp_path, "310B", count=8)
@@ -109,14 +114,14 @@ def test_a_sample_of_them(name, dtype, layout, count, tmp_path):
     travel(name, dtype, layout, tmp_path, count=count)
 
 
-@pytest.mark.slow
+@pytest.mark.ci
 def test_a_project_asks_the_chip_for_its_cores_and_ub(tmp_path):
     loaded = tw.load(tw.export(tw.normalize, tmp_path))
     small = tw.kernel.Chip("small", 5, 32768, select_scratch=8192)  # a quirk is compiled in
     assert_round_trip(tw.normalize, loaded, [values((70, 3001), np.float32)], {}, small)
 
 
-@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("layout", ["standalone", "ops-nn"])
 def test_empty_tensors_and_refusals(layout, tmp_path):
     loaded = tw.load(tw.export(tw.lp_norm, tmp_path, layout=layout))
@@ -126,7 +131,7 @@ def test_empty_tensors_and_refusals(layout, tmp_path):
         loaded(values((3, 4), np.float32), dim=2)
 
 
-@pytest.mark.slow
+@pytest.mark.ci
 def test_the_host_refuses_what_the_kernel_would_overrun(tmp_path):
     loaded = tw.load(tw.export(reference.ForeachRoundOffNumber, tmp_path))
     x, mode = np.ones(8, np.float32), np.array([1], np.int8)
