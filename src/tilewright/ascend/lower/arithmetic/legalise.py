@@ -47,9 +47,14 @@ class Legaliser:
             root = root.args[0]
         elif dtype in dtypes.HALVES:
             root = convert(root, float32)
+        elif dtype == int16 and root.op is Op.SUB and self._are_tiles(root.args):
+            return root  # even x - x: a plain 0 would leave the load of x unread
         elif dtype == int16 and (known := self._word(root)).op is Op.CONSTANT:
             return convert(known, int16)
         return storage.narrow(as_tile(self._word(root)), dtype)
+
+    def _are_tiles(self, nodes: Sequence[Node]) -> bool:
+        return all(self._selector.is_leaf(node) and not node.uniform for node in nodes)
 
     def _form(self, root: Node) -> Form:
         def is_given(node: Node) -> bool:
