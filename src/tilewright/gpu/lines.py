@@ -11,9 +11,7 @@ from tilewright.gpu.writer import Writer, literal, triton_type
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Op
-from tilewright.schedule.steps import Scan, Scatter, Sort
-
-_COMBINERS = {"sum": "add", "prod": "mul", "amax": "maximum", "amin": "minimum"}
+from tilewright.schedule.steps import SCATTER_OPS, Scan, Scatter, Sort, computed_in
 
 
 def write(kernel: TritonKernel, batch: Batch | None) -> str:
@@ -26,10 +24,6 @@ def write(kernel: TritonKernel, batch: Batch | None) -> str:
         assert kernel.line is not None
         lines.sort(kernel.line)
     return str(lines.code)
-
-
-def _computed_in(dtype: DType) -> DType:
-    return dtypes.arithmetic_dtype(dtype) if dtypes.is_float(dtype) else dtype
 
 
 class _LineWriter:
@@ -54,18 +48,12 @@ class _LineWriter:
         if operand is None:
             return
         dtype = self._kernel.dtypes[operand]
-        stored = f"{value}.to({triton_type(_computed_in(dtype))}).to({triton_type(dtype)})"
+        stored = f"{value}.to({triton_type(computed_in(dtype))}).to({triton_type(dtype)})"
         self.code.line(f"tl.store({self._pointer(operand, index)}, {stored}, mask=inside)")
 
     def scan(self, step: Scan) -> None:
-        code, dtype = self.code, _computed_in(self._kernel.dtypes[step.source])
-        identity: float = 0
-        if step.op is Op.CUMSUM:
-            dtype = dtypes.float64 if dtypes.is_float(dtype) else dtypes.int64
-        else:
-            monoid = (Op.MAX if step.op is Op.CUMARGMAX else Op.MIN).row.monoid
-            assert monoid is not None
-            identity = monoid.identity(dtype)
+        code = self.code
+        dtype, identity = step.start(self._kernel.dtypes[step.source])
         code.line(f"carry = tl.broadcast_to({literal(identity, dtype)}, (GROUPS, 1))")
         code.line("carry_at = tl.zeros((GROUPS, 1), tl.int64)")
         with code.block("for start in range(0, length, WIDTH)"):
@@ -84,7 +72,7 @@ class _LineWriter:
             self._store(step.values, "value")
 
     def scatter(self, step: Scatter) -> None:
-        code, dtype = self.code, _computed_in(self._kernel.dtypes[step.target])
+        code, dtype = self.code, computed_in(self._kernel.dtypes[step.target])
 
         def target_and_term() -> tuple[str, str]:
             index = self._load(step.positions, dtypes.int64)
@@ -101,7 +89,8 @@ class _LineWriter:
             at, value = target_and_term()
             if step.combine is not None:
                 old = self._load(step.target, dtype, at)
-                value = code.name(f"device.{_COMBINERS[step.combine]}({old}, {value})")
+                combine = SCATTER_OPS[step.combine].name.lower()
+                value = code.name(f"device.{combine}({old}, {value})")
             self._store(step.target, value, at)
             code.line("tl.debug_barrier()  # another thread may read this element next")
 
@@ -112,7 +101,7 @@ class _LineWriter:
         code.line("total = tl.full((), 1, tl.int64) * groups * length")
         code.line("line = partials + side * 2 * total + group.to(tl.int64) * length")
         if self._kernel.step == SortPhase.KEYS:
-            key = code.name(f"device.sort_key({self._load(step.source, _computed_in(dtype))})")
+            key = code.name(f"device.sort_key({self._load(step.source, computed_in(dtype))})")
             code.line(f"tl.store(line + index, {'~' * step.descending}{key}, mask=inside)")
             code.line("tl.store(line + total + index, index, mask=inside)")
         elif self._kernel.step == SortPhase.MERGE:

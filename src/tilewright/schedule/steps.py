@@ -6,8 +6,18 @@ Windows are named by their number in `Folded.windows`. A step needs all before i
 import itertools
 from typing import Any, NamedTuple, TypeAlias
 
+from tilewright.ir import dtypes
+from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op
 from tilewright.schedule.windows import Window
+
+# The elementwise operation behind each way in which a scatter combines.
+SCATTER_OPS = {"sum": Op.ADD, "prod": Op.MUL, "amax": Op.MAXIMUM, "amin": Op.MINIMUM}
+
+
+def computed_in(dtype: DType) -> DType:
+    """The dtype in which a step works on an operand of this one."""
+    return dtypes.arithmetic_dtype(dtype) if dtypes.is_float(dtype) else dtype
 
 
 class Fused(NamedTuple):
@@ -33,6 +43,14 @@ class Scan(NamedTuple):
     @property
     def windows(self) -> tuple[int, ...]:
         return tuple(each for each in self[2:] if each is not None)
+
+    def start(self, source: DType) -> tuple[DType, float]:
+        """The dtype of the running value on the CPU and CUDA, and its value before a line."""
+        if self.op is Op.CUMSUM:
+            return dtypes.float64 if dtypes.is_float(source) else dtypes.int64, 0
+        monoid = (Op.MAX if self.op is Op.CUMARGMAX else Op.MIN).row.monoid
+        assert monoid is not None
+        return computed_in(source), monoid.identity(computed_in(source))
 
 
 class Sort(NamedTuple):

@@ -86,7 +86,3 @@ class LineFrame:
         if dtypes.float32 not in (source, target) and {source, target} & set(dtypes.HALVES):
             value, source = self._cast(value, source, dtypes.float32), dtypes.float32
         return self._converter.cast(value, source, target, is_whole=False)
-
-
-def computed_in(dtype: DType) -> DType:
-    return dtypes.arithmetic_dtype(dtype) if dtypes.is_float(dtype) else dtype

@@ -4,7 +4,7 @@ from tilewright.cpu.codegen import convert
 from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import Addresses
-from tilewright.cpu.codegen.lines import LineFrame, computed_in
+from tilewright.cpu.codegen.lines import LineFrame
 from tilewright.cpu.codegen.types import VOID, WORD, vector
 from tilewright.cpu.line_kernel import LineKernel
 from tilewright.cpu.machine import Machine
@@ -40,14 +40,7 @@ class _Running:
 def write(kernel: LineKernel, machine: Machine, name: str) -> str:
     frame, step = LineFrame(kernel, machine, name), kernel.step
     assert isinstance(step, Scan)
-    dtype = computed_in(frame.dtype(step.source))
-    identity: float = 0
-    if step.op is Op.CUMSUM:
-        dtype = dtypes.float64 if dtypes.is_float(dtype) else dtypes.int64
-    else:
-        monoid = (Op.MAX if step.op is Op.CUMARGMAX else Op.MIN).row.monoid
-        assert monoid is not None
-        identity = monoid.identity(dtype)
+    dtype, identity = step.start(frame.dtype(step.source))
     total, best = _Running(frame, 0, dtype), _Running(frame, 1, dtypes.int64)
 
     def advance(at: Addresses, position: Value, lanes: Lanes) -> None:

@@ -3,16 +3,13 @@
 from tilewright.cpu.codegen.access import Lanes, at_index, prefetch
 from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import Addresses
-from tilewright.cpu.codegen.lines import LineFrame, computed_in
+from tilewright.cpu.codegen.lines import LineFrame
 from tilewright.cpu.codegen.nodes import arithmetic
 from tilewright.cpu.kernel import Access
 from tilewright.cpu.line_kernel import LineKernel
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
-from tilewright.ir.nodes import Op
-from tilewright.schedule.steps import Scatter
-
-_COMBINERS = {"sum": Op.ADD, "prod": Op.MUL, "amax": Op.MAXIMUM, "amin": Op.MINIMUM}
+from tilewright.schedule.steps import SCATTER_OPS, Scatter, computed_in
 
 
 def write(kernel: LineKernel, machine: Machine, name: str) -> str:
@@ -34,7 +31,7 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
         run = at_index(run, index.lane(0) if is_shared else index, *axis, lanes, frame.fault)
         value = frame.load(step.source, frame.run(step.source, at[step.source]), lanes, dtype)
         if step.combine is not None:
-            combine = arithmetic(dtype)[_COMBINERS[step.combine]]
+            combine = arithmetic(dtype)[SCATTER_OPS[step.combine]]
             value = combine(frame.load(step.target, run, lanes, dtype), value)
         frame.store(step.target, run, lanes, value, dtype)
 

@@ -11,13 +11,13 @@ smallest of the piles' smallest keys is a bound that at least k keys meet, and s
 from tilewright.cpu.codegen import convert
 from tilewright.cpu.codegen.access import Lanes, Run
 from tilewright.cpu.codegen.builder import LlvmFunction, Module, Value
-from tilewright.cpu.codegen.lines import LineFrame, computed_in
+from tilewright.cpu.codegen.lines import LineFrame
 from tilewright.cpu.codegen.types import I64, Type, bits_of, integer, vector
 from tilewright.cpu.kernel import Access
 from tilewright.cpu.line_kernel import LineKernel
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
-from tilewright.schedule.steps import Sort
+from tilewright.schedule.steps import Sort, computed_in
 
 _SHORT = 8  # so few items are ranked by comparing every pair
 _MIN_PILE = 3  # with fewer keys in each pile, the bound is not worth finding
