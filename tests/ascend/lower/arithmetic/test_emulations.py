@@ -27,6 +27,9 @@ def slowest_pairs(limit):
         while b <= limit:
             for scale in 1, limit // b:
                 yield from ((a * scale, b * scale), (-b * scale, a * scale))
+            yield from ((b - a, b), (a, a - b))
+            if a + b <= limit:
+                yield from ((a + b, b), (b, a + b), (a, a + b))
             a, b = b, factor * b + a
 
 

@@ -21,8 +21,6 @@ Repeat: TypeAlias = Callable[[int, Sequence[Term], Callable[..., Sequence[Term]]
 
 _BITS_PER_ROUND = 19  # of a quotient, with a margin
 _MOST_ROUNDS = 3  # enough for int64: only divisors near 1 give long quotients, and those are exact
-# Euclid's algorithm with rounded quotients is slowest on Pell numbers, which grow by 1 + sqrt(2).
-_BITS_PER_EUCLID_PAIR = 2 * math.log2(1 + math.sqrt(2))
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _FMOD_STRIDE = 20  # bits of the exponents' difference that one round removes
 
@@ -55,28 +53,44 @@ def quotient(a: Term, b: Term) -> Term:
     return result + cast(cast(step_back, int32), a.dtype)
 
 
-def _least_remainder(a: Term, b: Term) -> Term:
-    """Of either sign. If `b` is 0 it is `a`, whatever the cast makes of the quotient."""
-    return a - cast((_estimate(a) / _estimate(b)).rint(), a.dtype) * b
+def _least_remainder(a: Term, b: Term, ratio: Term) -> Term:
+    """Of either sign, given a / b roughly. If `b` is 0 it is `a`, whatever the ratio is cast to."""
+    return a - cast(ratio.rint(), a.dtype) * b
 
 
-def _euclid(repeat: Repeat, a: Term, b: Term, bits: int) -> Sequence[Term]:
-    """Until one of the two is 0, or else both are shorter by `bits`."""
+def _pell_numbers_up_to(limit: int) -> int:
+    """How many there are. They run 1, 2, 5, 12: each is twice the last, plus the one before."""
+    count, before, number = 0, 0, 1
+    while number <= limit:
+        count, before, number = count + 1, number, 2 * number + before
+    return count
 
-    def step(a: Term, b: Term) -> tuple[Term, Term]:
-        a = _least_remainder(a, b)
-        return a, _least_remainder(b, a)
 
-    return repeat(math.ceil(bits / _BITS_PER_EUCLID_PAIR) + 2, (a, b), step)
+def _euclid(repeat: Repeat, a: Term, b: Term, steps: int) -> Sequence[Term]:
+    """One step, which leaves |a| <= |b| / 2, and then at least `steps` more.
+
+    From there on each remainder is at least twice the next plus the one after, so they fall as fast
+    as the Pell numbers. A ratio near a half that is rounded the wrong way costs no step: the
+    remainder after the next is the same. One too long for float32 gains more than it costs.
+    """
+
+    def two_steps(a: Term, b: Term, b_estimate: Term) -> tuple[Term, Term, Term]:
+        a_estimate = _estimate(a)
+        b = _least_remainder(b, a, b_estimate / a_estimate)
+        b_estimate = _estimate(b)
+        return _least_remainder(a, b, a_estimate / b_estimate), b, b_estimate
+
+    a = _least_remainder(a, b, _estimate(a) / _estimate(b))
+    return repeat(math.ceil(steps / 2), (a, b, _estimate(b)), two_steps)[:2]
 
 
 def gcd(repeat: Repeat, a: Term, b: Term) -> Term:
-    bits = max(magnitude(node_of(a)), magnitude(node_of(b))).bit_length()
+    first_remainder = max(magnitude(node_of(a)), magnitude(node_of(b))) // 2
     if a.dtype == int32:
-        a, b = _euclid(repeat, a, b, bits)
+        a, b = _euclid(repeat, a, b, _pell_numbers_up_to(first_remainder))
         return abs(a + b)
-    # A step in int32 costs a seventh of one in int64, so it takes over as soon as it can.
-    a, b = _euclid(repeat, a, b, bits - (WORD_BITS - 1))
+    # A step in int32 costs a seventh of one in int64, so it takes over once both numbers fit.
+    a, b = _euclid(repeat, a, b, _pell_numbers_up_to(first_remainder >> (WORD_BITS - 1)) + 1)
     in_words = cast(gcd(repeat, cast(a, int32), cast(b, int32)), a.dtype)
     return ((a == 0) | (b == 0)).where(abs(a + b), in_words)
 

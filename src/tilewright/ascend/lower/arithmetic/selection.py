@@ -127,8 +127,27 @@ class Selector:
         """Overwrite tiles that `copy` has made. No new value may be one of the variables."""
         for variable, node in zip(variables, new, strict=True):
             assert node not in variables
-            self.copy_of(self.tile(node))
-            self.steps[-1] = self.steps[-1]._replace(result=self._values[variable])
+            value, target = self.tile(node), self._values[variable]
+            if not self._compute_into(target, value):
+                self.copy_of(value)
+                self.steps[-1] = self.steps[-1]._replace(result=target)
+
+    def _compute_into(self, target: Value, value: Value) -> bool:
+        """Have the step of the open loop that makes `value` write to `target`, if that is safe."""
+        start = max(at for at, step in enumerate(self.steps) if step.action is Loop.BEGIN)
+        body = self.steps[start:]
+        made = next((at for at, step in enumerate(body) if step.result is value), None)
+        if made is None or any(target in step.sources for step in body[made + 1 :]):
+            return False
+        # `fuse_products` moves and rewrites these, and takes each value to be written once.
+        fusable = (s for s in body if s.dtype == float32 and s.action in (k.Add, k.Mul, k.Muls))
+        if any({target, value}.intersection(step.values) for step in fusable):
+            return False
+        for at, step in enumerate(body, start):
+            result, *operands = (target if x is value else x for x in (step.result, *step.operands))
+            self.steps[at] = step._replace(result=result, operands=tuple(operands))
+        self._values |= {node: target for node, known in self._values.items() if known is value}
+        return True
 
     # The instructions for one node.
 
