@@ -75,6 +75,18 @@ def test_a_formula_that_only_reads_the_rank_serves_each_examples_rank(tmp_path):
         assert_gives(loaded, x.sum(0) * x.ndim, x)
 
 
+@pytest.mark.ci
+def test_a_transpose_goes_by_patches(tmp_path):
+    op = tw.operator(lambda x: lang.transpose(x, 0, 1))
+    tensors = [normal((70, 150), dtype) for dtype in (np.float16, np.float32)]
+    loaded = tw.load(tw.export(op, tmp_path, like=[[x] for x in tensors], name="Turned"))
+    for x in tensors:
+        run = tw.simulate(loaded, x)
+        assert run.findings == []
+        np.testing.assert_array_equal(run.output, x.T)
+        assert "TransDataTo5HD" in {line.instruction for line in run.lines}
+
+
 def test_lists_are_refused(tmp_path):
     with pytest.raises(UnsupportedError, match="cannot take lists"):
         tw.export(tw.foreach(lambda x: x[1:]), tmp_path, name="Tails")

@@ -34,6 +34,10 @@ def simulated(op, *tensors, **options):
     return run
 
 
+def calls_of(run, instruction):
+    return sum(line.calls for line in run.lines if instruction in line.instruction.split(", "))
+
+
 def numbers(shape, dtype, seed=0):
     """Every bit of an integer is in use. A float is a whole number that all floats hold."""
     rng, dtype = np.random.default_rng(seed), dtypes.parse_dtype(dtype)
@@ -233,3 +237,36 @@ def test_many_sizes_may_meet_in_one_broadcast():
     x = numbers((30, 5), "float32")
     expected = sum(x[first : first + 3] for first in range(24))
     np.testing.assert_array_equal(simulated(op, x).output, expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "chip"),
+    [("bfloat16", SMALL), ("float32", SMALL), *_slow(("int16", "310B"), ("int32", "950"))],
+)
+def test_transposes_go_by_patches(dtype, chip):
+    op = tw.operator(lambda x: lang.transpose(x[:, 1:], 0, 1))
+    for shape in (67, 132), (9, 700), (500, 33), (16, 17):
+        x = numbers(shape, dtype)
+        run = simulated(op, x, chip=chip)
+        np.testing.assert_array_equal(run.output, x[:, 1:].T, strict=True)
+        assert calls_of(run, "TransDataTo5HD") > 0 == calls_of(run, "Gather")
+
+
+def test_transposed_tiles_of_two_widths_meet_in_a_reduction():
+    op = tw.operator(lambda x, y, z: lang.sum(x * lang.transpose(y + z, 0, 1), 1))
+    x, y, z = numbers((37, 75), "float32"), numbers((75, 37), "float16"), numbers((75, 37), "int32")
+    z >>= 26
+    expected = (x * (y.astype(np.float32) + z).T).sum(1)
+    np.testing.assert_array_equal(simulated(op, x, y, z, chip=SMALL).output, expected)
+
+
+@pytest.mark.parametrize("dtype", _quick(["float16", "int8", "int64"], "float16"))
+@pytest.mark.parametrize("dim", [1, 2])
+def test_rows_that_share_their_indices(dtype, dim):
+    op = tw.operator(
+        lambda x, i: tuple(lang.index_select(y, dim, i) for y in (x, lang.flip(x, dim)))
+    )
+    x, index = numbers((30, 45, 50), dtype), np.int32([44, 0, 7, 7, 31] * 7)
+    found = simulated(op, x, index, chip=SMALL).output
+    for result, source in zip(found, (x, np.flip(x, dim)), strict=True):
+        np.testing.assert_array_equal(result, np.take(source, index, dim), strict=True)

@@ -67,6 +67,7 @@ _WINDOWS = Header(
         table.SwapExtents,
         weighing.Candidate,
         weighing.BusBytes,
+        weighing.IsTransposed,
         weighing.WeighCopy,
         weighing.WeighTake,
         weighing.WeighTile,

@@ -212,6 +212,10 @@ class StageFunction(Function):
                 self._hoist(("const uint16_t",), "lengths", concat("[4] = {", lengths, "}"))
             )
         dtype = next((Type(arg.dtype) for arg in args if isinstance(arg, Tensor)), "")
+        if instruction is gathers.TransDataTo5HD:  # five numbers, then targets and sources by turns
+            kind = fill("const AscendC::LocalTensor<{0}>", dtype)
+            for stem, blocks in ("targets", printed[5::2]), ("sources", printed[6::2]):
+                printed.append(self._hoist(kind, stem, concat("[16] = {", commas(blocks), "}")))
         spelling = instruction.spelling
         if args and isinstance(args[0], TPipe):
             spelling = spelling.replace("{0}.", "{0}->")

@@ -218,6 +218,9 @@ TransDataTo5HD = _TransDataTo5HD(
     "srcRepStride: integer, "
     + ", ".join(f"dst{n}: LocalTensor, src{n}: LocalTensor" for n in range(_MATRIX_SIDE)),
     everywhere(*(dtype for dtype in WORDS if dtype != bfloat16), int8, uint8),
+    # The last two are the lists of the targets and of the sources.
+    cpp="AscendC::TransDataTo5HD<{dtype}>({37}, {38}, "
+    "AscendC::TransDataTo5HDParams({0}, {1}, {2}, {3}, {4}))",
 )
 GatherMask = _GatherMask(
     "GatherMask",

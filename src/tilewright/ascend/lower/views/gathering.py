@@ -37,6 +37,14 @@ def placement(matrix: Matrix, spans: Spans) -> tuple[k.Scalar, k.Scalar]:
     return first, k.let("lineStep", k.choose(is_upward, -spans.pitch, spans.pitch))
 
 
+def continue_rows(words: k.Tensor, rows: k.Number, pitch: k.Number, step: k.Number) -> None:
+    """Given row 0, make each row `step` more than the one before. Each round doubles the rows."""
+    filled = k.var("filled", 1)
+    with k.loop_while(filled < rows):
+        k.Adds(words[filled * pitch], words, filled * step, k.min(filled, rows - filled) * pitch)
+        filled.set(filled * 2)
+
+
 @dataclass(frozen=True)
 class Gathering:
     core: Core
@@ -117,11 +125,7 @@ class Gathering:
         with k.else_when(columnStep != 1):
             k.Muls(words, words, columnStep, pitch)
         k.Adds(words, words, first, pitch)
-        filled = k.var("filled", 1)
-        with k.loop_while(filled < members.rows):
-            length = k.min(filled, members.rows - filled) * pitch
-            k.Adds(words[filled * pitch], words, filled * rowStep, length)
-            filled.set(filled * 2)
+        continue_rows(words, members.rows, pitch, rowStep)
 
     @kernel_function
     def GatherTile(self, tile: k.Tensor, source: k.Tensor) -> None:

@@ -93,9 +93,9 @@ class Box(NamedTuple):
 
 
 def for_mode(mode: k.Number, *options: k.Number) -> k.Scalar:
-    """The option for ALONG_COLUMNS, ALONG_ROWS or ALONG_INNER."""
+    """The option for ALONG_COLUMNS, ALONG_ROWS or ALONG_INNER. TRANSPOSED takes the second."""
     columns, rows, inner = options
-    others = k.choose(mode == table.ALONG_ROWS, rows, inner)
+    others = k.choose(mode == table.ALONG_INNER, inner, rows)
     return k.choose(mode == table.ALONG_COLUMNS, columns, others)
 
 

@@ -28,7 +28,8 @@ INDEXED_STRIDE = constant("WINDOW_INDEXED_STRIDE", 6, "likewise")
 INDEX_SOURCES = constant("WINDOW_INDEX_SOURCES", 7, "a bit for each window that indices come from")
 STEP = constant("WINDOW_STEP", 8, "from one element of a tile's row to the next, if that is even")
 IS_UNEVEN = constant("WINDOW_IS_UNEVEN", 9, "whether it steps differently along INNER and COLUMNS")
-STRIDES = constant("WINDOW_STRIDES", 10, "from here on, its stride along each extent")
+IS_SHARED = constant("WINDOW_IS_SHARED", 10, "if TAKEN: whether row 0's indices serve every row")
+STRIDES = constant("WINDOW_STRIDES", 11, "from here on, its stride along each extent")
 WINDOW_WORDS = constant("WINDOW_WORDS", int(STRIDES + MAX_EXTENTS), "integers in a window's entry")
 LAST_SOURCE_BIT = constant("LAST_SOURCE_BIT", 62, "stands for all further windows too")
 
@@ -42,6 +43,7 @@ ALONG_COLUMNS = constant("ALONG_COLUMNS", 1, "each row's span is loaded, and the
 ALONG_ROWS = constant("ALONG_ROWS", 2, "each column's span is loaded, and the tile gathered")
 ALONG_INNER = constant("ALONG_INNER", 3, "likewise for each span along the extent INNER")
 ALONG_INDEX = constant("ALONG_INDEX", 4, "all that indices may select is loaded, and gathered from")
+TRANSPOSED = constant("TRANSPOSED", 5, "loaded as for ALONG_ROWS, and transposed in patches")
 
 
 class Entry:

@@ -32,6 +32,7 @@ from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.shared import Flags, Int, Ints, SharedFunction, struct
 
 _MERGE_CYCLES = constant("MERGE_CYCLES", 2000, "estimated: for cores to combine one total")
+_LOCATE_CYCLES = constant("LOCATE_CYCLES", 50, "assumed: for the scalar unit to find a tile")
 LONGEST_INNER = constant("LONGEST_INNER", 64, "a longer axis makes rows that are long enough")
 MOST_DIVIDED = constant("MOST_DIVIDED", 2047, "columns of INNER, so that Ramp's product fits int32")
 
@@ -86,7 +87,8 @@ def EstimateCycles(
         tables = k.let("tableCycles", tables * (candidate.tableLoadBytes // rate))
         each_group = costs.totalNum * k.choose(splits == 1, _MERGE_CYCLES, SETUP_CYCLES // 2)
         fixed = k.let("fixed", cores * hardware.startCycles + own_groups * each_group + tables)
-        cycles = k.let("cycles", (tiles - 1) * slowest + load + compute + store + fixed)
+        walk = k.let("walk", tiles * _LOCATE_CYCLES)
+        cycles = k.let("cycles", (tiles - 1) * slowest + load + compute + store + walk + fixed)
         with k.when(cycles < best):
             best.set(cycles)
             tile.splitsSteps.set(splits == 1)

@@ -11,9 +11,15 @@ from tilewright.ascend.lower.constants import COLUMNS, FLOATS_PER_BLOCK, LANES, 
 from tilewright.ascend.lower.rectangle_tiling import span
 from tilewright.ascend.lower.rectangles import WIDEST_STRIDE, Rectangles, copy
 from tilewright.ascend.lower.views import table
-from tilewright.ascend.lower.views.gathering import Gathering, gathered_bytes, placement
-from tilewright.ascend.lower.views.spans import Axis, Box, Spans, distinct, for_mode
+from tilewright.ascend.lower.views.gathering import (
+    Gathering,
+    continue_rows,
+    gathered_bytes,
+    placement,
+)
+from tilewright.ascend.lower.views.spans import Axis, Box, Matrix, Spans, distinct, for_mode
 from tilewright.ascend.lower.views.table import Entry, entry_of
+from tilewright.ascend.lower.views.transposing import Transposing
 from tilewright.ascend.lower.views.weighing import selectable
 from tilewright.ascend.lower.work import Operand, Work
 from tilewright.ascend.program.definition import kernel_function
@@ -110,6 +116,11 @@ class WindowWalk(Rectangles):
         window, *strides = self._entry_at(entry)
         with k.when(window[table.MODE] == table.DIRECT):
             self.expand(tile, *strides)
+        if (size := tile.dtype.itemsize) in (2, 4):
+            with k.else_when(window[table.MODE] == table.TRANSPOSED):
+                spans = Spans.of(Matrix(self.columns, strides[1], self.rows, strides[0]), size)
+                lines = tile[self.core.stage.tileLength]
+                Transposing(self.core).transpose(tile, lines, spans.pitch)
         with k.otherwise():
             self._gather(tile, self._box(window, strides[0]), k.let("mode", window[table.MODE]))
 
@@ -173,19 +184,20 @@ class WindowWalk(Rectangles):
     def TakeRows(
         self, tile: k.Tensor, indices: k.Tensor, source: k.Tensor, offset: k.Scalar, entry: k.Scalar
     ) -> None:
-        """Each row has one index, and so is one copy."""
+        """Each row has one index, and so is one copy. Rows with the same index share one."""
         window, row_stride, step = self._entry_at(entry)
         last, pitch = k.let("last", window[table.INDEXED_LENGTH] - 1), self.core.stage.pitch
+        is_shared = k.let("isShared", window[table.IS_SHARED] != 0)
         k.PipeBarrier(k.Pipe.ALL)
-        for row in k.range(self.rows, name="row"):
+        for row in k.range(k.choose(is_shared, 1, self.rows), name="row"):
             index = k.let("index", k.min(k.max(indices.GetValue(row * pitch), 0), last))
             if self.core.chip.architecture in k.SetFlag.dtypes:  # the copy may replace that index
                 k.SetFlag(k.HardEvent.S_MTE2, 0)
                 k.WaitFlag(k.HardEvent.S_MTE2, 0)
-            selected = index * window[table.INDEXED_STRIDE]
-            self.LoadRows(tile[row * pitch], source[offset + row * row_stride + selected], 0, step)
+            first = source[offset + row * row_stride + index * window[table.INDEXED_STRIDE]]
+            self.LoadRows(tile[row * pitch], first, k.choose(is_shared, row_stride, 0), step)
         k.PipeBarrier(k.Pipe.ALL)
-        self.expand(tile, pitch, step)
+        self.expand(tile, k.choose(is_shared, row_stride, pitch), step)
 
     @kernel_function
     def TakeFromTable(
@@ -209,13 +221,26 @@ class WindowWalk(Rectangles):
             k.PipeBarrier(k.Pipe.ALL)
             gathering.widen(room, spans.padded(1))
         (offsets, selected), (first, line_step) = gathering.scratch(), placement(matrix, spans)
-        count = k.let("count", gathering.count)
-        k.Maxs(selected, indices, 0, count)
-        k.Mins(selected, selected, window[table.INDEXED_LENGTH] - 1, count)
-        index_step = k.choose(step == 0, matrix.step, line_step)
-        k.Muls(selected, selected, index_step * size, count)
-        gathering.Ramp(offsets, first * size, k.choose(step == 0, line_step, 0) * size, step * size)
-        self._add_within_rows(offsets, selected)
+
+        def scale_indices(target: k.Tensor, stride: k.Scalar, count: k.Scalar) -> None:
+            k.Maxs(target, indices, 0, count)
+            k.Mins(target, target, window[table.INDEXED_LENGTH] - 1, count)
+            k.Muls(target, target, stride * size, count)
+
+        with k.when(window[table.IS_SHARED] != 0):
+            pitch = self.core.stage.pitch
+            with k.when((self.rows > 1) & (self.columns < pitch)):
+                k.Duplicate(offsets, first * size, pitch)
+            scale_indices(offsets, matrix.step, self.columns)
+            with k.when(first != 0):
+                k.Adds(offsets, offsets, first * size, self.columns)
+            continue_rows(offsets, self.rows, pitch, line_step * size)
+        with k.otherwise():
+            index_step = k.choose(step == 0, matrix.step, line_step)
+            scale_indices(selected, index_step, k.let("count", gathering.count))
+            row_step = k.choose(step == 0, line_step, 0)
+            gathering.Ramp(offsets, first * size, row_step * size, step * size)
+            self._add_within_rows(offsets, selected)
         gathering.GatherTile(tile, gathering.widened(room, spans.padded(1)))
 
     def _add_within_rows(self, total: k.Tensor, more: k.Tensor) -> None:

@@ -1,7 +1,8 @@
 """Host code that works out how one tile of each window would be moved, and what that would take.
 
 A window is copied straight into its tile if its rows are runs. Otherwise the spans that hold its
-elements are loaded, and Gather puts those in order. `tile_search` weighs many tiles in this way.
+elements are loaded, and put in order: by `transposing` if its columns are runs, or else by Gather.
+`tile_search` weighs many tiles in this way.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ from tilewright.ascend.lower.rectangle_tiling import (
 from tilewright.ascend.lower.views import table
 from tilewright.ascend.lower.views.spans import Axis, Box, Matrix, Spans, distinct, magnitude
 from tilewright.ascend.lower.views.table import Entry, entries
+from tilewright.ascend.lower.views.transposing import PATCH
 from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.scalars import apply
 from tilewright.ascend.program.shared import Flags, Int, Ints, SharedFunction
@@ -35,6 +37,7 @@ NEVER = constant("NEVER", 1 << 60, "the cycles, or the bytes, of a tile that can
 _SMALL_REQUEST = constant("SMALL_REQUEST_BYTES", 128, "a shorter run takes GM as long")
 _COPY_CYCLES = constant("COPY_CYCLES", TRANSFER_START_CYCLES, "the least that a copy takes")
 _GATHER_RATE = constant("GATHERED_PER_CYCLE", 5, "elements")
+_PATCH_CYCLES = constant("PATCH_CYCLES", 2, "of one repeat of TransDataTo5HD")
 SETUP_CYCLES = constant("SETUP_CYCLES", 200, "estimated: a few short instructions, or a wait")
 
 
@@ -93,14 +96,41 @@ def _strides(candidate: Candidate, tile: Tile, entry: Entry) -> tuple[k.Scalar, 
 
 
 @SharedFunction
+def IsTransposed(candidate: Candidate, tile: Tile, windows: Ints, start: Int) -> k.Scalar:
+    """Whether the window's columns are runs that TransDataTo5HD can turn into the tile's."""
+    entry, rows = Entry(windows, start), tile.tileRows
+    size, apart = k.let("size", entry[table.BYTES]), entry.stride(candidate.columnExtent)
+    is_load = (entry[table.ROLE] == table.LOADED) & ((size == 2) | (size == WORD_BYTES))
+    has_runs = (entry.stride(candidate.rowExtent) == 1) & (candidate.innerLength == 1)
+    k.comment("Each run must be loaded to a block of its own, and fill half a patch.")
+    is_apart = (apart >= k.align_up(rows, BLOCK_BYTES // size)) & (apart <= LONGEST_STRIDE)
+    is_large = k.min(rows, tile.tileColumns) >= PATCH // 2
+    suits: k.Scalar = k.let("isLoad", is_load) & k.let("hasRuns", has_runs) & is_apart & is_large
+    return suits
+
+
+def _weigh_transpose(candidate: Candidate, tile: Tile, entry: Entry, size: k.Scalar) -> None:
+    rows, columns = tile.tileRows, tile.tileColumns
+    apart = entry.stride(candidate.columnExtent)
+    down = k.let("down", k.ceil_div(rows * size, BLOCK_BYTES))
+    across = k.let("across", k.ceil_div(columns, PATCH))
+    entry[table.MODE], entry[table.ROOM] = table.TRANSPOSED, down * across * PATCH * BLOCK_BYTES
+    _grow(candidate.ubBytes, 2 * entry[table.ROOM])
+    _grow(candidate.loadBytes, BusBytes.named("traffic", columns, rows * size, apart * size))
+    starts = k.min(down, across) * (SETUP_CYCLES // 2)  # each call has 32 addresses to work out
+    _grow(candidate.moveCycles, down * across * _PATCH_CYCLES + starts)
+
+
+@SharedFunction
 def WeighCopy(candidate: Candidate, tile: Tile, windows: Ints, start: Int) -> None:
-    """For a window that is loaded or stored. Only a load can be put in order by Gather."""
+    """For a window that is loaded or stored. Only a load can be put in order in UB."""
     entry, rows = Entry(windows, start), tile.tileRows
     columns = k.let("columns", tile.tileColumns * candidate.innerLength)
     size, is_stored = k.let("size", entry[table.BYTES]), entry[table.ROLE] == table.STORED
     row_stride, step = _strides(candidate, tile, entry)
     run = k.let("run", k.choose(step == 0, 1, columns))
     is_run = k.let("isRun", (entry[table.IS_UNEVEN] == 0) & ((step == 0) | (step == 1)))
+    is_transposed = IsTransposed.named("isTransposed", candidate, tile, windows, start)
     with k.when(is_run & ((row_stride == 0) | (row_stride >= run))):
         runs = k.choose(row_stride == 0, 1, rows)
         traffic = BusBytes.named("traffic", runs, run * size, row_stride * size)
@@ -112,6 +142,8 @@ def WeighCopy(candidate: Candidate, tile: Tile, windows: Ints, start: Int) -> No
                 _grow(candidate.moveCycles, rows * tile.pitch // LANES + SETUP_CYCLES // 2)
     with k.else_when(is_stored):
         candidate.ubBytes.set(NEVER)
+    with k.else_when(is_transposed):
+        _weigh_transpose(candidate, tile, entry, size)
     with k.otherwise():
         across = Axis(tile.tileColumns, entry.stride(candidate.columnExtent))
         box = Box.of(entry, Axis(rows, row_stride), across, candidate.innerLength)
@@ -149,14 +181,21 @@ def WeighTake(
     size = k.let("size", entry[table.BYTES])
     row_stride, step = _strides(candidate, tile, entry)
     is_copied = k.var("isCopied", (step == 0) | (step == 1))
+    is_shared = k.var("isShared", True)
     for other in k.range(windowNum, name="other"):
         bits = apply("shift_right", entry[table.INDEX_SOURCES], k.min(other, table.LAST_SOURCE_BIT))
-        stride = Entry(windows, other * table.WINDOW_WORDS).stride(candidate.columnExtent)
-        is_copied.set(is_copied & ((bits % 2 == 0) | (stride == 0)))
+        with k.when(bits % 2 == 1):
+            source = Entry(windows, other * table.WINDOW_WORDS)
+            is_copied.set(is_copied & (source.stride(candidate.columnExtent) == 0))
+            is_shared.set(is_shared & ((source.stride(candidate.rowExtent) == 0) | (rows == 1)))
     with k.when(is_copied):
-        traffic = BusBytes.named("traffic", 1, k.choose(step == 0, 1, columns) * size, 0)
-        _grow(candidate.waitBytes, rows * traffic)
-        _grow(candidate.moveCycles, rows * _COPY_CYCLES + 2 * SETUP_CYCLES)
+        run = k.let("run", k.choose(step == 0, 1, columns))
+        is_shared.set(is_shared & ((row_stride == 0) | (row_stride >= run)))
+        copies = k.let("copies", k.choose(is_shared, 1, rows))
+        runs = k.choose(is_shared & (row_stride != 0), rows, 1)
+        traffic = BusBytes.named("traffic", runs, run * size, row_stride * size)
+        _grow(candidate.waitBytes, copies * traffic)
+        _grow(candidate.moveCycles, copies * _COPY_CYCLES + 2 * SETUP_CYCLES)
         with k.when(size == WORD_BYTES):  # the tile may take the place of its indices
             candidate.scratchWords.set(k.max(candidate.scratchWords, 1))
     with k.otherwise():
@@ -166,13 +205,15 @@ def WeighTake(
         entry[table.MODE], entry[table.ROOM] = table.ALONG_INDEX, candidate.tableBytes
         _grow(candidate.tableBytes, spans.room(size))
         _grow(candidate.tableLoadBytes, _traffic(spans, size))
-        _note_gather(candidate, tile, size, 2)
+        is_shared.set(is_shared & (step == 0))
+        _note_gather(candidate, tile, size, k.choose(is_shared, 1, 2))
         across = k.choose(step == 0, k.ceil_div(extents[candidate.columnExtent], columns), 1)
-        is_shared = entry.stride(candidate.rowExtent) == 0
-        down = k.choose(is_shared, k.ceil_div(extents[candidate.rowExtent], rows), 1)
+        has_one_table = entry.stride(candidate.rowExtent) == 0
+        down = k.choose(has_one_table, k.ceil_div(extents[candidate.rowExtent], rows), 1)
         uses = k.max(k.let("across", across) * k.let("down", down), 1)
         candidate.tableUses.set(k.min(candidate.tableUses, uses))
         candidate.rowsFirst.set(candidate.rowsFirst | (step != 0))
+    entry[table.IS_SHARED] = k.choose(is_shared, 1, 0)
 
 
 @SharedFunction
@@ -189,13 +230,18 @@ def WeighTile(
     inner = candidate.innerLength
     width = k.let("width", tile.tileColumns * inner)
     tile.pitch.set(k.align_up(width, k.choose(width > LONG_ROW, LANES, tile.blockLength)))
+    padded_rows = k.var("paddedRows", tile.tileRows)
+    for entry in entries(windows, windowNum):
+        with k.when(IsTransposed.named("isTransposed", candidate, tile, windows, entry.start)):
+            tile.pitch.set(k.align_up(tile.pitch, PATCH))
+            padded_rows.set(k.align_up(padded_rows, BLOCK_BYTES // entry[table.BYTES]))
     across = k.let("reducesColumns", isReduced[candidate.columnExtent])
     tile.rowCapacity.set(k.align_up(tile.tileRows, BRCB_ROWS))
     tile.groupPitch.set(k.choose(across, tile.blockLength, tile.pitch))
     totals = k.let("groupRows", k.choose(isReduced[candidate.rowExtent], 1, tile.tileRows))
     totals = k.align_up(totals, k.choose(across, BRCB_ROWS, 1)) * tile.groupPitch
     tile.groupLength.set(k.choose(costs.isMap, 0, k.align_up(totals, tile.grain)))
-    tile.tileLength.set(k.max(k.align_up(tile.tileRows * tile.pitch, tile.grain), tile.groupLength))
+    tile.tileLength.set(k.max(k.align_up(padded_rows * tile.pitch, tile.grain), tile.groupLength))
     bits = k.let("bits", costs.tileBits * tile.tileLength + costs.groupBits * tile.groupLength)
     rows = k.choose(costs.isMap, 0, tile.rowCapacity * tile.rowBytes)
     for field in candidate[Candidate._fields.index("scratchWords") :]:

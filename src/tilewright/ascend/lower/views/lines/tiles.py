@@ -8,6 +8,7 @@ from tilewright import kernel as k
 from tilewright.ascend.isa.instructions.copies import MAX_GAP
 from tilewright.ascend.lower.constants import BLOCK_BYTES
 from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.views.gathering import continue_rows
 from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
 
@@ -75,8 +76,4 @@ class Tiles:
                 k.Mins(words, words, columns - 1, pitch)
             k.Muls(words, words, columnStep, pitch)
             k.Adds(words, words, first, pitch)
-        filled = k.var("filled", 1)
-        with k.loop_while(filled < rows):
-            length = k.min(filled, rows - filled) * pitch
-            k.Adds(words[filled * pitch], words, filled * rowStep, length)
-            filled.set(filled * 2)
+        continue_rows(words, rows, pitch, rowStep)
