@@ -13,6 +13,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -130,6 +131,9 @@ class Child:
         self.locate = self._source_lines.locate
         self._lines: deque[bytes] = deque()
         self._unsent: list[bytes] = []
+        self._sent_early = 0  # how many of the next answers it has already
+        self._failure: Failure | Exit | None = None  # met while peeking, and due after the lines
+        self.peeked = 0
         self._rest = self.last_line = b""
         self._files: list[str] = []
         self._sites: dict[bytes, Site] = {}
@@ -166,7 +170,33 @@ class Child:
 
     def send(self, data: bytes) -> None:
         """It goes out once the child's lines are used up, so that the child wakes only once."""
-        self._unsent.append(data)
+        if self._sent_early:
+            self._sent_early -= 1
+        else:
+            self._unsent.append(data)
+
+    def send_early(self, answer: bytes) -> None:
+        """The answer to a line that was only peeked at. When its turn comes, it is not sent."""
+        self._unsent.append(answer)
+        self._sent_early += 1
+
+    def peek(self) -> Iterator[bytes]:
+        """The next lines, which stay to be received. `peeked` counts those that were given."""
+        self.peeked = 0
+        while True:
+            for line in list(islice(self._lines, self.peeked, None)):
+                self.peeked += 1
+                yield line
+            try:
+                self._await_lines()
+            except (Failure, Exit) as failure:
+                self._failure = failure
+                return
+
+    def drop_peeked(self) -> None:
+        for _ in range(self.peeked):
+            self._lines.popleft()
+        self._sent_early = 0
 
     def _flush(self) -> None:
         data, self._unsent = b"".join(self._unsent), []
@@ -212,6 +242,8 @@ class Child:
         return max(1e-3, left if is_patient else min(_SILENT_SECONDS, left))
 
     def _await_lines(self) -> None:
+        if self._failure:
+            raise self._failure
         if self._unsent:
             self._flush()
         try:

@@ -14,7 +14,6 @@ from tilewright.ascend.load import wire
 from tilewright.ascend.program.source import Site
 
 _KEPT = 4096
-_GLOBAL = b" Global:"  # then the tensor's origin, the offset from it, and the dtype
 
 
 class CheckedCall(NamedTuple):
@@ -64,7 +63,7 @@ class KnownLines:
             return True
         if line.startswith(b"Footprint"):  # no call, and often long
             return False
-        if _GLOBAL in line:
+        if wire.GLOBAL in line:
             key, offset = _without_offset(line)
             if copy := self._varying.get(key) or self._adopt(key):
                 copy[0](offset - copy[1])
@@ -93,9 +92,8 @@ def _keep(table: dict[Any, Any], key: Hashable, value: object) -> None:
 
 
 def _without_offset(line: bytes) -> tuple[Hashable, int]:
-    head, _, rest = line.partition(_GLOBAL)
-    origin, offset, tail = rest.split(b",", 2)
-    return (head, origin, tail), int(offset)
+    head, origin, offset, tail = wire.around_address(line)
+    return (head, origin, tail), offset
 
 
 def _without_scalar(line: bytes) -> tuple[Hashable, bytes]:

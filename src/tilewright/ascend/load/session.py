@@ -14,13 +14,14 @@ import numpy as np
 
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.load import debugger, footprints, vector_functions, wire
-from tilewright.ascend.load.address_space import AddressSpace
+from tilewright.ascend.load.address_space import AddressSpace, SharedUb
 from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.cache import warnings_of
 from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limits
 from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
 from tilewright.ascend.load.known_lines import CheckedCalls, KnownLines
 from tilewright.ascend.load.operands import Lacked
+from tilewright.ascend.load.scripted_lines import LineRecorder
 from tilewright.ascend.load.threads import ThreadMessages
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
@@ -29,6 +30,7 @@ from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.ascend.sim.launch import Launch, summarise
 from tilewright.ascend.sim.machine import Machine
 from tilewright.ascend.sim.regions import Region
+from tilewright.ascend.sim.scripts import Script, script_of
 from tilewright.ascend.sim.threads import ThreadUnit
 from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
@@ -36,6 +38,8 @@ from tilewright.ir.shapes import Shape
 
 _WORD = np.dtype(np.uint64)
 _DECLARATIONS = ("Field", "TilingClass")  # host code's macros send these, before main
+# With these, native code works on memory itself.
+_NOT_CALLS = {"Footprint", "Turn", "Probe", *ThreadMessages.NAMES, *vector_functions.MESSAGES}
 
 
 class TensorList(NamedTuple):
@@ -210,21 +214,42 @@ class Session:
         return replace(launch, stored_bytes={t.name: n for t, (_, n) in self.traffic.items()})
 
     def _body(self, calls: CheckedCalls, core: Core) -> Iterator[None]:
-        """Native code runs ahead of the simulator, and stops only at a Turn or a Probe."""
         bridge = self._bridge = Bridge(core, self.space, self._checked)
-        ub, polling = self.space.take_ub(), self.machine.memory.polling
+        ub = self.space.take_ub()
         bridge.datapath.local.move_to(ub.data, ub.unwritten)
-        go_on = wire.words(core.index, ub.offset)
-        self.child.send(go_on)
+        self.child.send(wire.words(core.index, ub.offset))
+        if not self._play_script(core, ub):
+            yield from self._run(calls, bridge, ub)
+        self.space.give_back(ub)
+        bridge.close()
+
+    def _play_script(self, core: Core, ub: SharedUb) -> bool:
+        """False, with nothing done, unless the core sends the lines of the latest script."""
+        scripts = self.machine.scripts
+        if not scripts.latest or scripts.latest.calls.ub is not ub:
+            return False
+        views = scripts.latest.calls.match(self.child, self.space)
+        if views is None or not scripts.play(core, views):
+            return False
+        self.child.drop_peeked()
+        return True
+
+    def _run(self, calls: CheckedCalls, bridge: Bridge, ub: SharedUb) -> Iterator[None]:
+        """Native code runs ahead of the simulator, and stops only at a Turn or a Probe."""
+        core, polling = bridge.core, self.machine.memory.polling
+        script = script_of(core) or Script.unwanted()
+        lines = LineRecorder(script, ub)
         known = KnownLines(calls, bridge.bind)
         unit = ThreadUnit(bridge.datapath, self.machine.memory, self.machine.stated_ub)
         threads = ThreadMessages(unit, bridge.places, self.child.locate)
         registers = vector_functions.VectorFunctions(bridge.places, bridge.datapath)
         while True:
-            self.child.replay(known.act)
+            self.child.replay(known.act if script.is_spoilt else lines.adding(known.act))
             name, site, tokens = self._next()
             if name == "Return":
-                break
+                lines.add(self.child.last_line)
+                return
+            script.is_spoilt |= name in _NOT_CALLS
             if name in threads.NAMES:
                 polling.show_stores()
                 self.child.send(threads.perform(name, site, tokens) or b"")
@@ -249,18 +274,17 @@ class Session:
                     self._bridge = bridge
                 if name == "Probe":
                     self._probe(bridge, site, *map(wire.plain, tokens))
-                self.child.send(go_on)
+                self.child.send(wire.words(core.index, ub.offset))
             else:
                 try:
                     answer = bridge.perform(name, site, tokens)
                 except Lacked as lacked:
                     raise missing_api(str(lacked), str(site)) from None
+                lines.add(self.child.last_line, answer)
                 if answer is not None:
                     self.child.send(answer)
                 elif bridge.repeatable:
                     known.share(self.child.last_line, bridge.repeatable)
-        self.space.give_back(ub)
-        bridge.close()
 
     def _answer(self, action: Callable[[], bytes | None]) -> None:
         if answer := action():

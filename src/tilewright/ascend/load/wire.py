@@ -45,6 +45,7 @@ FORMATS = {"NCL": 47, "NCHW": 0, "NHWC": 1, "HWCN": 16, "NC1HWC0": 3}
 FORMATS |= {"NDHWC": 27, "NCDHW": 30, "DHWCN": 31, "NDC1HWC0": 32}
 FORMAT_RANKS = {code: sum(map(str.isalpha, name)) for name, code in FORMATS.items()}
 WORD_MASK = 2**64 - 1
+GLOBAL = b" Global:"  # then the tensor's origin, the offset from it, and the dtype
 
 
 def words(*values: int) -> bytes:
@@ -73,6 +74,13 @@ def number(code: int, bits: int) -> Any:
 def split(token: bytes) -> tuple[bytes, tuple[int, ...]]:
     tag, _, values = token.partition(b":")
     return tag, tuple(map(int, values.split(b",")))
+
+
+def around_address(line: bytes) -> tuple[bytes, int, int, bytes]:
+    """A line that names a GlobalTensor: its head, that tensor's origin and offset, and its tail."""
+    head, _, rest = line.partition(GLOBAL)
+    origin, offset, tail = rest.split(b",", 2)
+    return head, int(origin), int(offset), tail
 
 
 def raw(token: bytes) -> bytes:

@@ -17,6 +17,7 @@ from tilewright.ascend.isa.instructions.extrema import maximum, minimum
 from tilewright.ascend.isa.operands import CacheLine, Pipe, Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import Buffer, Fault, Pool, Queue, Scratch, State
+from tilewright.ascend.sim.computations import Computation
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import Report
 from tilewright.ascend.sim.pipes import Pipes
@@ -25,8 +26,9 @@ from tilewright.ir.dtypes import DType
 _KEPT_CALLS = 512
 _V = Pipe.V  # an enum's members are slow to look up
 
-# Runs an instruction again, with a new scalar if it is given one, or says that it cannot.
-Shortcut: TypeAlias = Callable[[Any], bool]
+# Runs an instruction again, with a new scalar if it is given one. It gives the arithmetic that it
+# has done, or None if the instruction needs all its checks this time.
+Shortcut: TypeAlias = Callable[[Any], Computation | None]
 
 
 class Atomic(NamedTuple):
@@ -116,7 +118,7 @@ class Core(Pipes):
             if instruction in self._repeating and (known := self._known.get(key)):
                 event, shortcut, zeros = known
                 self.log.append(event)
-                if shortcut and (not zeros or zeros == _signs_of_zeros(fixed)) and shortcut(scalar):
+                if shortcut and (not zeros or zeros == signs_of_zeros(fixed)) and shortcut(scalar):
                     return None
                 return self._perform(instruction, event, key, args)
             work = instruction.work_on(self.chip, *args)
@@ -150,7 +152,7 @@ class Core(Pipes):
             is_plain = findings == self._report.count and all(arg == arg for arg in args)
             shortcut = self.datapath.shortcut if is_plain else None
             self._repeating.add(instruction)
-            self._known[key] = event, shortcut, _signs_of_zeros(key[2])
+            self._known[key] = event, shortcut, signs_of_zeros(key[2])
         return result
 
     def _perform_with(
@@ -190,6 +192,7 @@ class Core(Pipes):
         self.barrier(Pipe.ALL)
         self.datapath.clean_cache(None)
         self._known.clear()
+        self.controls.clear()  # they refer to the core, and would keep it alive
         if self.atomic:
             self.report_mode(self.atomic.name, "SetAtomicNone", self.atomic.site)
         for queue in self._queues:
@@ -324,7 +327,7 @@ def _link_aliases(buffer: Buffer, others: Iterable[Buffer]) -> None:
             other.aliases.append(buffer)
 
 
-def _signs_of_zeros(args: tuple[Any, ...]) -> list[float]:
+def signs_of_zeros(args: tuple[Any, ...]) -> list[float]:
     """-0 equals 0, so the key of a call does not tell them apart."""
     return [math.copysign(1, arg) for arg in args if not arg and not isinstance(arg, Enum)]
 

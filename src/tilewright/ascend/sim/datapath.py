@@ -24,7 +24,7 @@ from tilewright.ascend.sim.core import Core, Shortcut
 from tilewright.ascend.sim.events import Issue, Load
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_memory import GlobalMemory
-from tilewright.ascend.sim.global_tensor import ATOMIC, Access
+from tilewright.ascend.sim.global_tensor import ATOMIC, Access, GlobalTensor
 from tilewright.ascend.sim.local_memory import LocalMemory, Source
 from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.overlaps import check_overlap
@@ -69,10 +69,14 @@ class CheckedDatapath:
         self._junk_count = 0  # how many such elements the source of that origin has
         self._scalar_origin: Origin | None = None  # of the last that the scalar pipe has read
 
-    def perform(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> Any:
+    def begin(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> None:
+        """The accesses that follow are this instruction's."""
         self._name, self._pipe, self._sources = instruction.name, pipe, []
         self.shortcut, self._writes, self._args = None, 0, args
         self._instruction, self._origin, self._junk_count = instruction, None, 0
+
+    def perform(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> Any:
+        self.begin(instruction, pipe, args)
         return instruction.run(self, *args)
 
     def clean_cache(self, view: View | None) -> None:
@@ -164,18 +168,23 @@ class CheckedDatapath:
             found = self._global.read(self.core, view.owner, region, access := self._access(False))
             self._cache.note_read(view.owner, region, access)
         else:
-            core, tensor = self.core, view.owner
-            found = self._global.read(core, tensor, region, self._access(False))
-            load = Load(tensor.name, region.start, region.end, region.size, tensor.last_write)
-            core.loads[len(core.log) - 1] = load
-            if self._progress:
-                self._progress(region.size)
+            found = self.load(view.owner, region)
         if found[1] is None:
             return found
         self._follow(view, region, found[1])
         # An integer with some written bits is a mask, whose other bits the kernel can clear.
         if pipe is _S and (is_float(view.dtype) or not np.count_nonzero(~found[1])):
             self._report_junk_read(view, region)
+        return found
+
+    def load(self, tensor: GlobalTensor, region: Region) -> tuple[Array, Unwritten]:
+        """What a copy reads from GM."""
+        core = self.core
+        found = self._global.read(core, tensor, region, self._access(False))
+        load = Load(tensor.name, region.start, region.end, region.size, tensor.last_write)
+        core.loads[len(core.log) - 1] = load
+        if self._progress:
+            self._progress(region.size)
         return found
 
     def _follow(self, view: View, region: Region, unwritten: Array) -> None:
@@ -221,11 +230,17 @@ class CheckedDatapath:
             region.set(tensor.data, values)
             region.set_unwritten(tensor.unwritten, unwritten)
         else:
-            atomic = self.core.atomic.name if self.core.atomic else ""
-            access = self._access(True, atomic, self._sources[0][0].name)
-            self._global.write(self.core, view.owner, region, access, values, unwritten)
-            if self._progress:
-                self._progress(region.size)
+            self.store(view.owner, region, values, unwritten, self._sources[0][0].name)
+
+    def store(
+        self, tensor: GlobalTensor, region: Region, values: Any, unwritten: Unwritten, source: str
+    ) -> None:
+        """What a copy writes to GM, from the buffer named `source`."""
+        atomic = self.core.atomic.name if self.core.atomic else ""
+        access = self._access(True, atomic, source)
+        self._global.write(self.core, tensor, region, access, values, unwritten)
+        if self._progress:
+            self._progress(region.size)
 
     def compute(
         self,
@@ -284,10 +299,14 @@ def _span(view: View, region: Region) -> range:
     return region.span(view.owner.start if view.space is Space.UB else 0)
 
 
+def _do_nothing() -> None:
+    """The arithmetic of a call in an estimate."""
+
+
 class EmptyDatapath:
     """Moves nothing. GetValue gives 0, unless a GM view's owner is an array of known bytes."""
 
-    shortcut: Shortcut | None = staticmethod(lambda scalar: True)
+    shortcut: Shortcut | None = staticmethod(lambda scalar: _do_nothing)
 
     def perform(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> Any:
         if instruction is not GetValue:

@@ -6,7 +6,8 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,6 +25,8 @@ from tilewright.ascend.sim.events import Sample, Skip
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import Role
 from tilewright.ascend.sim.machine import Machine
+from tilewright.ascend.sim.scripted_calls import Execute, Kernel, recording
+from tilewright.ascend.sim.scripts import script_of
 from tilewright.ascend.sim.tiling import HostPlatform, Tiling, rounds
 from tilewright.ascend.sim.timeline import Logs, Timeline, schedule
 from tilewright.ascend.sim.tracks import Span, Track, spans_of
@@ -82,8 +85,8 @@ class _CorePlatform:
 
     rounds = staticmethod(rounds)
 
-    def __init__(self, core: Core, cores: int, samples: bool) -> None:
-        self.core, self.execute = core, core.execute
+    def __init__(self, core: Core, cores: int, samples: bool, execute: Execute) -> None:
+        self.core, self.execute = core, execute
         self.block_idx, self.block_num = lambda: core.index, lambda: cores
         self.steps: Callable[[int, int], Iterable[int]] = self._sampled if samples else range
         self._log = core.log
@@ -168,7 +171,8 @@ class Launcher:
             size = self.tiling.workspace_bytes
             workspace = machine.allocate("workspace", Role.WORKSPACE, _WORKSPACE, size)
             views = [*inputs, *outputs]
-            machine.run(lambda core: self._body(core, views, workspace, False), self.tiling.cores)
+            arguments = self._arguments(views, workspace)
+            machine.run(partial(self._body, arguments, machine), self.tiling.cores)
             launch = self._summarise(machine.cores, auto_sync)
             stored = {tensor.name: tensor.stored_bytes for tensor in machine.memory.tensors}
             stores = tuple(tuple(map(machine.who_wrote, members)) for members in outputs)
@@ -193,13 +197,14 @@ class Launcher:
             [View(Space.GM, None, 0, output.dtype)] * len(shapes)
             for output, shapes in zip(program.outputs, self.output_shapes, strict=True)
         ]
+        arguments = self._arguments(views, View(Space.GM, None, 0, _WORKSPACE))
 
         def run(index: int) -> Core:
             core = Core(index, program.chip, program.auto_sync, report, program.site)
             core.datapath = EmptyDatapath()
             try:
                 with np.errstate(all="ignore"):
-                    for _ in self._body(core, views, View(Space.GM, None, 0, _WORKSPACE), True):
+                    for _ in self._run(core, self._kernel(core, arguments, samples=True)):
                         pass
             except Halt:
                 pass
@@ -218,21 +223,35 @@ class Launcher:
         shares = (share for launch in self.estimate(Report()) for share in launch.timeline.shares)
         return sum(share.loaded_bytes + share.stored_bytes for share in shares)
 
-    def _body(
-        self, core: Core, views: Sequence[Sequence[View]], workspace: View, samples: bool
-    ) -> Iterator[None]:
-        assert self.tiling is not None
-        program = self.program
-        arguments = [
-            Table(argument.name, members) if argument.is_list else members[0]
-            for argument, members in zip(program.inputs + program.outputs, views, strict=True)
+    def _arguments(self, views: Sequence[Sequence[View]], workspace: View) -> list[Any]:
+        parameters = self.program.inputs + self.program.outputs
+        tensors = [
+            Table(parameter.name, members) if parameter.is_list else members[0]
+            for parameter, members in zip(parameters, views, strict=True)
         ]
-        platform = _CorePlatform(core, self.tiling.cores, samples)
-        resources = [_instantiate(resource, core) for resource in program.resources]
+        return [*tensors, workspace]
+
+    def _kernel(self, core: Core, arguments: list[Any], samples: bool = False) -> Kernel:
+        def kernel(execute: Execute, resources: Sequence[Any]) -> Iterator[None]:
+            assert self.tiling is not None
+            platform = _CorePlatform(core, self.tiling.cores, samples, execute)
+            return self._functions.kernel(platform, self._fields, resources, arguments)
+
+        return kernel
+
+    def _body(self, arguments: list[Any], machine: Machine, core: Core) -> Iterator[None]:
+        kernel, latest = self._kernel(core, arguments), machine.scripts.latest
+        views = latest.calls.match(kernel) if latest else None
+        if views is None or not machine.scripts.play(core, views):
+            yield from self._run(core, kernel)
+
+    def _run(self, core: Core, kernel: Kernel) -> Iterator[None]:
+        resources = [_instantiate(resource, core) for resource in self.program.resources]
+        execute: Execute = core.execute
+        if script := script_of(core):
+            execute = recording(core, script, resources)
         try:
-            yield from self._functions.kernel(
-                platform, self._fields, resources, [*arguments, workspace]
-            )
+            yield from kernel(execute, resources)
         except (RunError, ArithmeticError, ValueError) as error:
             core.halt(
                 "bad-argument",

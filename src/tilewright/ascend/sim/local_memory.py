@@ -10,32 +10,18 @@ from tilewright.ascend.isa.instructions.base import Unwritten, Where, scalar_con
 from tilewright.ascend.isa.operands import PIPES, Pipe, View
 from tilewright.ascend.sim.buffers import Buffer, State
 from tilewright.ascend.sim.clocks import ordering_fix
+from tilewright.ascend.sim.computations import Computation, Gathered, computation
 from tilewright.ascend.sim.core import Core, Shortcut
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import Halt, describe
 from tilewright.ascend.sim.origins import Origin
-from tilewright.ascend.sim.regions import POISON, Region
+from tilewright.ascend.sim.regions import POISON, LocalRegion, Region
 from tilewright.ir.dtypes import Array
 
 _VERBS = ("reads", "writes")
 _HELD, _V, _MTE2 = State.HELD, Pipe.V, Pipe.MTE2  # an enum's members are slow to look up
 _V_READS, _V_WRITES = 2 * _V, 2 * _V + 1
 _KEPT_REGIONS = 512
-
-
-class LocalRegion(Region):
-    """A region of one UB, with what every access to it needs worked out once."""
-
-    __slots__ = ("blocks", "elements", "is_inside")
-
-    def __init__(self, view: View, where: Where, data: Array) -> None:
-        super().__init__(view, where)
-        self.is_inside = view.owner.start <= self.start and self.end <= view.owner.end
-        self.blocks = self.units(BLOCK)
-        is_scattered = isinstance(where, np.ndarray)
-        if is_scattered and self.is_inside:  # name each block once
-            self.blocks = np.flatnonzero(np.bincount(self.blocks))  # type: ignore[arg-type]
-        self.elements = self.get(data) if self.is_inside and not is_scattered else None
 
 
 Source: TypeAlias = tuple[Buffer, LocalRegion, Any]  # and the elements that were read there
@@ -186,6 +172,16 @@ class LocalMemory:
         first = int(gaps.argmax())
         return buffer.written_to + first if gaps[first] else end
 
+    @staticmethod
+    def gathered(sources: list[Source], operands: list[Any]) -> Gathered:
+        return [
+            (position, region)
+            for _, region, values in sources
+            if region.elements is None
+            for position, operand in enumerate(operands)
+            if operand is values
+        ]
+
     def shortcut(
         self,
         sources: list[Source],
@@ -204,27 +200,21 @@ class LocalMemory:
             for kind, accesses in ((_V_READS, sources), (_V_WRITES, [target]))
             for buffer, region, _ in accesses
         ]
-        gathered = [
-            (position, region)
-            for _, region, values in sources
-            if region.elements is None
-            for position, operand in enumerate(operands)
-            if operand is values
-        ]
         log, data, (written, place, _) = self.core.log, self.data, target
-        to_scalar, last_scalar = scalar_converter(place.dtype), None
-        result, is_ufunc = place.elements, isinstance(function, np.ufunc)
+        gathered = self.gathered(sources, operands)
+        compute: Computation | None = None  # most calls are never repeated
+        last_scalar = None
 
-        def repeat(scalar: Any) -> bool:
-            nonlocal last_scalar
+        def repeat(scalar: Any) -> Computation | None:
+            nonlocal compute, last_scalar
             if scalar is not last_scalar:
                 if scalar != scalar:  # it may have come from unwritten memory
-                    return False
-                # A ufunc is quicker with an array of rank 0 than with a scalar.
-                operands[-1], last_scalar = np.asarray(to_scalar(scalar)), scalar
+                    return None
+                operands[-1] = scalar_converter(place.dtype)(scalar)
+                compute, last_scalar = None, scalar
             for buffer, region, _, _, _, _ in touches:
                 if buffer.state is not _HELD or region.end > buffer.written_to:
-                    return False
+                    return None
             now = len(log)
             for buffer, region, kind, writes, touched, blocks in touches:
                 if buffer.sole_user is not _V:
@@ -234,15 +224,9 @@ class LocalMemory:
                     buffer.unread_load = None
             if written.unread_load:
                 self._watch_loads(written, place, _V)
-            for position, region in gathered:
-                operands[position] = region.get(data)
-            if result is None:
-                place.set(data, function(*operands))
-            elif is_ufunc:
-                function(*operands, out=result)
-            else:
-                result[...] = function(*operands)
-            return True
+            compute = compute or computation(function, operands, gathered, place, data)
+            compute()
+            return compute
 
         return repeat
 

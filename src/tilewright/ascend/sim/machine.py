@@ -9,12 +9,13 @@ from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.core_flags import CoreFlags
-from tilewright.ascend.sim.datapath import CheckedDatapath, EmptyDatapath, Progress
+from tilewright.ascend.sim.datapath import EmptyDatapath, Progress
 from tilewright.ascend.sim.explain.recording import RECORDING, RecordingDatapath
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import GlobalMemory, GlobalTensor, Role
 from tilewright.ascend.sim.pipes import AT_SYNC_ALL
 from tilewright.ascend.sim.polling import Polling
+from tilewright.ascend.sim.scripts import Scripts
 from tilewright.ir.dtypes import Array, DType
 
 # Runs a kernel on a core through `Core.call`, and yields while the core is `waiting`.
@@ -36,6 +37,7 @@ class Machine:
         self.auto_sync, self.progress = auto_sync, progress
         self.memory, self._recording = GlobalMemory(), RECORDING.get()
         self.cores: list[Core] = []
+        self.scripts = Scripts(self.memory, progress, 0)  # each launch has its own
         self.schedule_mode: int | None = None  # as host tiling has set it, if there is any
         self.stated_ub: int | None = None  # likewise, by SetLocalMemorySize
         self.slack = 0  # bytes past each new tensor in which an overrun does not end the launch
@@ -92,6 +94,7 @@ class Machine:
     def launch(self, body: Body, cores: int) -> None:
         """One of several launches that share GM: outputs are not checked, and `Halt` passes."""
         polling = self.memory.polling = Polling(cores)
+        self.scripts = Scripts(self.memory, self.progress, cores)
         self.memory.begin_turn(new_phase=True)
         try:
             with np.errstate(all="ignore"):
@@ -122,11 +125,11 @@ class Machine:
 
     def _start(self, index: int, cores: int, flags: CoreFlags) -> Core:
         core = Core(index, self.chip, self.auto_sync, self.report, self.site, cores)
+        core.controls |= flags.controls(core)
         if self._recording:
             core.datapath = RecordingDatapath(core, self.memory, self._recording)
         else:
-            core.datapath = CheckedDatapath(core, self.memory, self.progress)
-        core.controls |= flags.controls(core)
+            core.datapath = self.scripts.datapath_for(core)
         self.cores.append(core)
         return core
 
@@ -139,6 +142,7 @@ class Machine:
         self.memory.begin_turn(new_phase=False)
         if next(running[core], False) is not None:
             core.finish()
+            self.scripts.keep(core)
             core.datapath = EmptyDatapath()  # lets its UB go
             del running[core]
             self.memory.polling.note_progress()

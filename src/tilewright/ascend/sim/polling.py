@@ -23,7 +23,7 @@ from tilewright.ascend.sim.pipes import Waiting
 from tilewright.ascend.sim.regions import Region
 
 _FLAG_BYTES = 64  # the largest store whose old value is kept
-_POLL_BYTES = 4096  # the largest read that may be a poll: a flag for each core
+POLL_BYTES = 4096  # the largest read that may be a poll: a flag for each core
 _POLL_ROUNDS = 8  # repeated reads that make a line a poll
 _ENDLESS_ROUNDS = 4000  # of all cores together, with nothing else happening in GM
 _READS_PER_ROUND = 16384  # from the scalar cache, which are as quick as one read of GM is here
@@ -80,6 +80,10 @@ class Polling:
         # By tensor and core: the last block of threads that has fenced, and made atomics there.
         self.published: defaultdict[GlobalTensor, dict[int, Release]] = defaultdict(dict)
 
+    @property
+    def has_polls(self) -> bool:
+        return bool(self._polls)
+
     def note_progress(self) -> None:
         self._idle_rounds = 0
 
@@ -88,7 +92,7 @@ class Polling:
     ) -> bool:
         """Whether it is a poll. If so, the core may now be `waiting`."""
         places, place = self._places[core.index], (access.site, tensor, region.start)
-        if region.size > _POLL_BYTES or len(places) == _PLACES_KEPT:
+        if region.size > POLL_BYTES or len(places) == _PLACES_KEPT:
             places.clear()
         if place not in places:
             places.add(place)
@@ -140,7 +144,7 @@ class Polling:
 
     def _stores_within(self, tensor: GlobalTensor, region: Region) -> Iterator[_Store]:
         lines = self._stores.get(tensor)
-        for line in _lines(region) if lines and region.end - region.start <= _POLL_BYTES else ():
+        for line in _lines(region) if lines and region.end - region.start <= POLL_BYTES else ():
             for store in lines.get(line, {}).values():  # type: ignore[union-attr]
                 start, data, _ = store.before
                 if start < region.end and region.start < start + len(data):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tilewright.ascend.isa.chips import BLOCK
 from tilewright.ascend.isa.instructions.base import Rows, Unwritten, Where
 from tilewright.ascend.isa.instructions.lanes import indices_of
 from tilewright.ascend.isa.operands import View
@@ -94,3 +95,18 @@ class Region:
 
     def span(self, origin: int = 0) -> range:
         return range(self.start - origin, self.end - origin)
+
+
+class LocalRegion(Region):
+    """A region of one UB, with what every access to it needs worked out once."""
+
+    __slots__ = ("blocks", "elements", "is_inside")
+
+    def __init__(self, view: View, where: Where, data: Array) -> None:
+        super().__init__(view, where)
+        self.is_inside = view.owner.start <= self.start and self.end <= view.owner.end
+        self.blocks = self.units(BLOCK)
+        is_scattered = isinstance(where, np.ndarray)
+        if is_scattered and self.is_inside:  # name each block once
+            self.blocks = np.flatnonzero(np.bincount(self.blocks))  # type: ignore[arg-type]
+        self.elements = self.get(data) if self.is_inside and not is_scattered else None
