@@ -51,7 +51,7 @@ def test_boundaries_need_not_be_aligned():
     def cores(length):
         return min(3, -(-length // 1001))
 
-    found = find_boundaries(cores, lambda n: -(-n // (cores(n) * 1001)), 10**6, 1)
+    found = find_boundaries(cores, lambda n: -(-n // (cores(n) * 1001)), 10**6, 10**6, 1)
     assert found == {1002: "more cores", 2003: "all cores", 3004: "a second tile"}
 
 

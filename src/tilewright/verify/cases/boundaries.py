@@ -11,20 +11,31 @@ _SHORTEST = 64  # some kernels take whole blocks only, and shorter lengths are t
 _ALIGNED = 64
 
 
-def find_boundaries(cores: Measure, transfers: Measure, longest: int, tiles: int) -> dict[int, str]:
-    """The first length of each new kind of tiling, up to `tiles` more tiles on a full chip."""
+def find_boundaries(
+    cores: Measure, transfers: Measure, longest: int, wanted: int, tiles: int
+) -> dict[int, str]:
+    """The first length of each new kind of tiling, up to `tiles` more tiles on a full chip.
+
+    Counting transfers is slow, so it stops at the longest length that is `wanted` as a case.
+    """
     cores, transfers = cache(cores), cache(transfers)
     few, most = cores(_SHORTEST), cores(longest)
     if few is None:
         return {}
-    found = {_first_above(transfers, transfers(_SHORTEST), _SHORTEST, longest): "a second tile"}
+
+    def next_tile(length: int | None) -> int | None:
+        if length is None or length >= wanted:
+            return None
+        return _first_above(transfers, transfers(length), length, wanted)
+
+    found = {next_tile(_SHORTEST): "a second tile"}
     length: int | None = _SHORTEST
     if most is not None and most > few:
         length = _first_above(cores, most - 1, _SHORTEST, longest)
         found[length] = "all cores"
         found[_first_above(cores, few, _SHORTEST, longest)] = "more cores"
     for _ in range(tiles):
-        length = length and _first_above(transfers, transfers(length), length, longest)
+        length = next_tile(length)
         found.setdefault(length, "a further tile")
     return dict(sorted((length, what) for length, what in found.items() if length))
 

@@ -235,11 +235,13 @@ class _Generator:
             return self._of_length(name, dtype, settings, family, length)
 
         shortest = case(1)
-        longest = _LONGEST // (shortest.elements if shortest else 1)
+        width = shortest.elements if shortest else 1
+        longest = _LONGEST // width
+        wanted = min(longest, (self.options.max_elements or _LONGEST) // width + 1)
         measures = self._measures(target, settings, family, dtype)
         # A third tile is the first to reuse a double buffer. Reductions have too many layouts.
         tiles = 1 if self.may_reduce else 2
-        for length, what in find_boundaries(*measures, longest, tiles).items():
+        for length, what in find_boundaries(*measures, longest, wanted, tiles).items():
             yield case(length - 1, f"just before {what}")
             yield case(length, f"just enough for {what}")
 
