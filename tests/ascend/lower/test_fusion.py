@@ -51,6 +51,29 @@ def test_chains_lie_between_reductions():
     assert_accurate(simulate(formulas.softmax, x, chip="950"), double(x).softmax(-1))
 
 
+def check_long_rows(op):
+    x = normal((256, 1024), np.float16)
+    run = tw.simulate(op, x, chip="950")
+    assert_accurate(run.output, double(x) / double(x).abs().sum(-1, True))
+    assert (run.findings, run.advice) == ([], [])
+    return run
+
+
+row_shares = tw.operator(lambda x: x / lang.sum(abs(x), -1, True))
+
+
+def test_a_total_is_spread_over_all_rows_in_one_call():
+    assert "BroadcastRows" in on_pipe_v(check_long_rows(row_shares))
+
+
+@pytest.mark.ci
+def test_so_it_is_in_the_export(tmp_path):
+    like = [[normal((2, 3), np.float16)]]
+    folder = tw.export(row_shares, tmp_path, name="Shares", like=like, chip="950")
+    run = check_long_rows(tw.load(folder))
+    assert run.microseconds == pytest.approx(check_long_rows(row_shares).microseconds, rel=0.05)
+
+
 def test_a_chain_can_have_several_results():
     check_mixed(mixed)
 

@@ -13,6 +13,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from tilewright import kernel as k
+from tilewright.ascend.isa.instructions.row_broadcast import BroadcastRows
 from tilewright.ascend.lower.buffers import Buffer, add_buffer, buffer
 from tilewright.ascend.lower.constants import (
     BLOCKS_PER_REPEAT,
@@ -185,6 +186,16 @@ class Folds:
     @kernel_function
     def SpreadColumns(self, tile: k.Tensor, blocks: k.Tensor, rows: k.Number) -> None:
         """Fill each row with its block's value."""
+        core, pitch = self.core, self.core.stage.pitch
+        if not core.chip.traits.has_registers:
+            self._copy_blocks(tile, blocks, rows)
+            return
+        with k.when(pitch % LANES == 0):
+            BroadcastRows(tile, blocks, rows, pitch, core.block_length)
+        with k.otherwise():
+            self._copy_blocks(tile, blocks, rows)
+
+    def _copy_blocks(self, tile: k.Tensor, blocks: k.Tensor, rows: k.Number) -> None:
         size = rows, self.core.members.columns, self.core.stage.pitch
         for at, block_at, lanes, times, *strides in stripes(*size, self.core.block_length, 0):
             copy(tile[at], blocks[block_at], k.Repeat(lanes, times, (1, 0), tuple(strides)))
