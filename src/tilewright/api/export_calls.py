@@ -16,6 +16,7 @@ from tilewright.api.export_versions import VersionSet
 from tilewright.api.load import Loaded, load
 from tilewright.api.operator import Operator
 from tilewright.ascend.export.declaration import Declaration
+from tilewright.ascend.load.cache import cached_copy
 from tilewright.errors import Error
 from tilewright.ir.attributes import Kind
 from tilewright.kernel import Chip
@@ -31,10 +32,10 @@ class _Project(NamedTuple):
 
 
 class Reloaded:
-    """Projects under `folder`. Calls that were prepared share them; any other gets its own."""
+    """Projects in the build cache. Prepared calls share them; any other call gets its own."""
 
-    def __init__(self, op: Operator, folder: Path, chip: Chip) -> None:
-        self._op, self._folder, self._chip = op, folder, chip
+    def __init__(self, op: Operator, chip: Chip) -> None:
+        self._op, self._chip = op, chip
         self._projects: list[_Project] = []
 
     def prepare(self, calls: Iterable[GivenCall]) -> None:
@@ -84,8 +85,9 @@ class Reloaded:
 
     def _export(self, versions: VersionSet) -> _Project:
         declared = Declaration(*versions.declare())
-        # Worker processes share the folder, so each project gets a name that no other has.
-        folder = Path(tempfile.mkdtemp(dir=self._folder)) / "project"
-        write_declared(self._op, declared, folder, "standalone", force=False)
-        self._projects.append(_Project(versions, declared, load(folder)))
+        with tempfile.TemporaryDirectory(prefix="tilewright-") as scratch:
+            draft = Path(scratch, "project")
+            write_declared(self._op, declared, draft, "standalone", force=False)
+            loaded = load(cached_copy(draft))
+        self._projects.append(_Project(versions, declared, loaded))
         return self._projects[-1]

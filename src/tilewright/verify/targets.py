@@ -168,9 +168,9 @@ def _open(
         return GpuTarget(name, subject)
     if name == "sim" or subject.is_project:
         return CoreTarget(name, subject, chip, subject)
-    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tilewright-")))
     if subject.graph:
-        return ExportTarget(name, subject, chip, subject, Reloaded(subject.op, folder, chip))
+        return ExportTarget(name, subject, chip, subject, Reloaded(subject.op, chip))
+    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tilewright-")))
     loaded = Subject.of(load(export(subject.op, folder / "project", chip=chip)))
     return CoreTarget(name, loaded.beside(formula) if formula else loaded, chip, subject)
 

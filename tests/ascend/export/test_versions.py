@@ -298,9 +298,9 @@ def test_a_direct_project_has_the_same_variants(tmp_path):
 
 
 @slow
-def test_reloading_serves_calls_that_no_one_project_can(tmp_path):
+def test_reloading_serves_calls_that_no_one_project_can():
     calls = [([X16, W32], {}), ([X16, W32[0, ...]], {}), ([X16, None], {})]
-    reloaded = Reloaded(shifted, tmp_path, find_chip("910B2"))
+    reloaded = Reloaded(shifted, find_chip("910B2"))
     reloaded.prepare(calls)
     for tensors, attributes in [*calls, ([X32, W16], {})]:
         loaded, keywords = reloaded.translate(tensors, attributes)

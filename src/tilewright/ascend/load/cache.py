@@ -11,13 +11,15 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 _MANIFEST_VERSION = 2
+_SETTLED_SECONDS = 2  # a file that is newer may change again, and keep its coarse time stamp
 
 
 class Built(NamedTuple):
@@ -62,6 +64,17 @@ def cached_folder(identity: object, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
+def cached_copy(folder: Path) -> Path:
+    """A lasting copy. Equal folders get the same one, and so share what is built from them."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    identity = [(str(path.relative_to(folder.parent)), digest(path)) for path in files]
+
+    def fill(copy: Path) -> None:
+        shutil.copytree(folder, copy / folder.name)
+
+    return cached_folder(identity, fill) / folder.name
+
+
 def linked_folder(links: Mapping[str, Path], subfolder: str) -> Path:
     """A folder of symbolic links, and of one empty subfolder."""
 
@@ -74,6 +87,15 @@ def linked_folder(links: Mapping[str, Path], subfolder: str) -> Path:
 
 
 def digest(path: Path) -> str:
+    """Every launch asks for those of a few hundred headers, so they are remembered."""
+    status = path.stat()
+    if time.time() - status.st_ctime < _SETTLED_SECONDS:
+        return _digest.__wrapped__(path)
+    return _digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=4096)
+def _digest(path: Path, version: object = None) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
