@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import tilewright as tw
 from tests.gallery_tasks import EXAMPLES, FOLDER
 
 FIRST = {example.name: example for example in reversed(EXAMPLES)}  # of each task
@@ -17,6 +18,12 @@ FIRST = {example.name: example for example in reversed(EXAMPLES)}  # of each tas
 )
 def test_on_the_cpu(example):
     example.assert_gives(example.op(*example.tensors, **example.attributes))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FIRST)
+def test_check_finds_cases_by_itself(name):
+    assert tw.check(FIRST[name].op, on="cpu", only="zeros").counts["passed"] >= 3
 
 
 def test_every_task_has_an_example():

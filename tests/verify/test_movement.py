@@ -21,6 +21,37 @@ def test_shapes_attributes_and_indices_are_found():
     assert not any("index" in reason for reason in result.skipped)
 
 
+@tw.operator(examples=[[(5, 4, 7), (4,), {"order": order}] for order in [(2, 0, 1), (0, 2, 1)]])
+def permuted(x, scale, *, order):
+    return lang.permute(x * scale[:, None], order)
+
+
+def test_cases_grow_from_examples():
+    seen = set()
+
+    def reference(x, scale, order):
+        seen.add((x.shape, order))
+        return (x * scale[:, None]).transpose(order)
+
+    tw.check(permuted, against=reference, on="cpu", dtypes=["float32"], max_elements=6000)
+    assert {order for _, order in seen} == {(2, 0, 1), (0, 2, 1)}
+    assert {(0, 4, 7), (184, 4, 7), (5, 4, 65)} <= {shape for shape, _ in seen}
+
+
+@pytest.mark.parametrize(
+    ("examples", "message"),
+    [
+        (3, "no list of calls"),
+        ([(2, 3)], r"examples\[0\] is \(2, 3\); give a shape for each of x"),
+        ([[np.ones(3)]], "give a shape"),
+        ([[(2,), {"dims": 0}]], "no attribute 'dims'; its attributes are dim"),
+    ],
+)
+def test_a_malformed_example_is_refused(examples, message):
+    with pytest.raises(TypeError, match=message):
+        tw.operator(lambda x, *, dim: lang.flip(x, dim), examples=examples)
+
+
 def test_a_wrong_view_fails():
     shifted = tw.operator(lambda x: lang.flip(x, -1)[..., 1:])
     result = tw.check(shifted, np.float32([[1, 2, 4]]), against=lambda x: x[:, 1:], strict=False)

@@ -18,7 +18,7 @@ def pooled(x, axis, count):
     return lang.sum(kept, axis + 1) / (end - start)[:, 0][trailing]
 
 
-@tw.operator
+@tw.operator(examples=[[(2, 3, 4, 7, 5), {"output_size": (2, 3, 8)}]])
 def adaptive_avg_pool_3d(x, *, output_size):
     lang.require_rank(x, 5)
     for axis, count in zip((2, 3, 4), output_size, strict=True):

@@ -7,6 +7,9 @@ Layout 0 is (batch, position, head, feature), and 1 is (batch, head, position, f
 import tilewright as tw
 from tilewright import lang
 
+SHAPES = (2, 5, 3, 8), (2, 5, 3, 8), (5, 4), (5, 4)
+EXAMPLES = [SHAPES, [*SHAPES, {"rotaryMode": "interleaved"}]]
+
 
 def rotate(x, cos, sin, mode):
     if mode == "half":
@@ -16,7 +19,7 @@ def rotate(x, cos, sin, mode):
     return lang.flatten(lang.stack([a * cos - b * sin, b * cos + a * sin], -1), -2)
 
 
-@tw.operator(outputs=("query_out", "key_out"))
+@tw.operator(outputs=("query_out", "key_out"), examples=EXAMPLES)
 def apply_rotary_pos_emb(query, key, cos, sin, *, layout=0, rotaryMode="half"):
     lang.require(layout in (0, 1), "pass layout 0 or 1")
     lang.require(rotaryMode in ("half", "interleaved"), 'pass "half" or "interleaved"')

@@ -3,6 +3,9 @@
 import tilewright as tw
 from tilewright import lang
 
+WINDOW = {"kernelSize": (3, 2), "stride": (2, 1), "padding": (1, 2), "dilation": (1, 3)}
+EXAMPLES = [[(5, 4, 7, 9), (4, 3, 2), (4,), {**WINDOW, "groups": 4}]]
+
 
 def shifted(x, axis, taps, stride, dilation):
     """For each tap of the filter, the elements that it meets along an axis."""
@@ -10,7 +13,7 @@ def shifted(x, axis, taps, stride, dilation):
     return [windows[..., tap * dilation] for tap in range(taps)]
 
 
-@tw.operator
+@tw.operator(examples=EXAMPLES)
 def depthwise_conv_2d(x, weight, bias, *, kernelSize, stride, padding, dilation, groups):
     lang.require((groups == x.shape[1]) & (groups == weight.shape[0]), "pass a group per channel")
     for axis in 0, 1:

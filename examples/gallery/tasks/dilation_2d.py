@@ -19,7 +19,7 @@ def margins(size, taps, stride, rate):
     return needed // 2, needed - needed // 2
 
 
-@tw.operator
+@tw.operator(examples=[[(5, 4, 7, 9), (2, 3, 9), {"strides": (1, 1, 2, 1), "rates": (1, 2, 1, 1)}]])
 def dilation_2d(
     x, filter, *, strides, rates,
     padding_mode="SAME", pads=(0, 0, 0, 0), ceil_mode=False, data_format="NHWC",

@@ -6,8 +6,11 @@
 import tilewright as tw
 from tilewright import lang
 
+SIZES = {"hc_mult": 2, "hidden_size": 8, "kernel_size": 3, "dilation": 2}
+EXAMPLES = [[*[(6, 5, 2, 8)] * 2, (6, 5, 8), *[(2, 8)] * 3, (16, 1, 3), (6, 16, 4), SIZES]]
 
-@tw.operator(outputs=("output", "conv_state_out"))
+
+@tw.operator(outputs=("output", "conv_state_out"), examples=EXAMPLES)
 def engram_gate_fusion(
     keys, hidden_states, value, norm1_weight, norm2_weight, conv_norm_weight, conv_weight,
     conv_state=None, *, hc_mult=4, hidden_size=1024, kernel_size=4, dilation=3, norm_eps=1e-5,

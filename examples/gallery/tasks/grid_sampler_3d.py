@@ -5,6 +5,9 @@ import itertools
 import tilewright as tw
 from tilewright import lang
 
+NEAREST = {"interpolation_mode": "nearest", "padding_mode": "reflection"}
+EXAMPLES = [[(6, 2, 4, 7, 5), (6, 2, 3, 9, 3), modes] for modes in ({}, NEAREST)]
+
 
 def position(coordinate, size, padding_mode, align_corners):
     """In elements, from the centre of the first."""
@@ -24,7 +27,7 @@ def neighbours(at, mode):
     return [(below, below + 1 - at), (below + 1, at - below)]
 
 
-@tw.operator
+@tw.operator(examples=EXAMPLES)
 def grid_sampler_3d(
     x, grid, *, interpolation_mode="bilinear", padding_mode="zeros", align_corners=False
 ):

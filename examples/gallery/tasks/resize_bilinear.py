@@ -3,6 +3,8 @@
 import tilewright as tw
 from tilewright import lang
 
+EXAMPLES = [[(2, 4, 7, 9), to] for to in ({"output_size": (3, 20)}, {"scale_factor": (0.5, 1.5)})]
+
 
 def resized(x, axis, length, factor, align_corners):
     size = x.shape[axis]
@@ -19,7 +21,7 @@ def resized(x, axis, length, factor, align_corners):
     return low * (1 - share) + high * share
 
 
-@tw.operator
+@tw.operator(examples=EXAMPLES)
 def resize_bilinear(x, *, output_size=None, align_corners=False, scale_factor=None):
     lang.require((output_size is None) != (scale_factor is None), "pass a size or a factor")
     lang.require_rank(x, 4)

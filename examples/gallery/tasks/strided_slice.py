@@ -3,7 +3,9 @@
 import tilewright as tw
 
 
-@tw.operator
+@tw.operator(
+    examples=[[(4, 7, 9), {"begin": (1, 0, 2), "end": (9999, -1, -2), "strides": (1, 2, 3)}]]
+)
 def strided_slice(
     x, *, begin, end, strides,
     begin_mask=0, end_mask=0, ellipsis_mask=0, shrink_axis_mask=0, new_axis_mask=0,

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, SupportsIndex, overload
 
 from tilewright.call.formulas import Formula
+from tilewright.call.shaped_calls import ShapedCall, read_shaped_calls
 from tilewright.call.signature import Arguments
 from tilewright.call.tokens import token_for
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
@@ -38,6 +39,7 @@ class Operator:
         self._named_gradient: Operator | None = None
         self._gradient: Operator | None = None
         self._like: Sequence[Any] | None = None  # the example calls of an export that names none
+        self._examples: Sequence[ShapedCall] = ()  # from which `check` makes its cases
         self._token = token_for(self)
 
     @functools.cached_property
@@ -132,31 +134,44 @@ def _python_signature(source: Source) -> inspect.Signature:
 
 @overload
 def operator(
-    formula: Function, *, grad: Function | None = None, outputs: Sequence[str] = ()
+    formula: Function,
+    *,
+    grad: Function | None = None,
+    outputs: Sequence[str] = (),
+    examples: Sequence[Sequence[Any]] = (),
 ) -> Operator: ...
 @overload
 def operator(
-    *, grad: Function | None = None, outputs: Sequence[str] = ()
+    *,
+    grad: Function | None = None,
+    outputs: Sequence[str] = (),
+    examples: Sequence[Sequence[Any]] = (),
 ) -> Callable[[Function], Operator]: ...
 def operator(
-    formula: Function | None = None, *, grad: Function | None = None, outputs: Sequence[str] = ()
+    formula: Function | None = None,
+    *,
+    grad: Function | None = None,
+    outputs: Sequence[str] = (),
+    examples: Sequence[Sequence[Any]] = (),
 ) -> Any:
     """Make an operator. Positional parameters are tensors, keyword-only ones attributes.
 
     `grad` names its gradient, which is otherwise derived; it is called as `tilewright.grad` says.
     `outputs` names the results. One with the name of a tensor is written into that tensor.
+    `examples` are calls that it takes, for `check` to start from: a shape for each tensor, and
+    then perhaps a dict of attributes.
     """
     if formula is None:
-        return functools.partial(operator, grad=grad, outputs=outputs)
+        return functools.partial(operator, grad=grad, outputs=outputs, examples=examples)
     if not inspect.isfunction(formula):
         raise ArgumentTypeError(f"formula is {formula!r}; pass a Python function")
     named, names = None if grad is None else _plain("grad", grad), _result_names(outputs)
     source = source_of(formula, names, None if named is None else named._formula.source)
     for name in set(names).intersection(source.defaults):
         raise ArgumentValueError(f"outputs has {name!r}, which is an attribute; use another name")
-    recipe = functools.partial(operator, grad=named, outputs=names), (formula,)
+    recipe = functools.partial(operator, grad=named, outputs=names, examples=examples), (formula,)
     made = Operator(Formula.of(source, False, names), recipe)
-    made._named_gradient = named
+    made._named_gradient, made._examples = named, read_shaped_calls(source, examples)
     return functools.update_wrapper(made, formula, updated=())
 
 
@@ -189,6 +204,7 @@ def foreach(op: Function) -> Operator:
     outputs = [output.name for output in plain._formula.signature.outputs]
     made = Operator(Formula.of(source, True, outputs), (foreach, (op,)))
     made.__doc__, made.__module__ = plain.__doc__, plain.__module__
+    made._examples = plain._examples
     return made
 
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tilewright.api.operator import Operator
 from tilewright.ascend.isa.chips import CHIPS, DEFAULT_CHIP
 from tilewright.ascend.sim.explain.steps import Explanation
@@ -77,6 +79,11 @@ def _calls_of(op: Operator, request: Request) -> Iterator[Arguments]:
         yield from calls_in(CaseFile(request.cases), op)
     elif request.inputs:
         yield op._formula.signature.sort(request.inputs, request.options.attributes)
+    else:
+        for shapes, attributes in op._examples:
+            tensors = [np.broadcast_to(np.float32(0), shape) for shape in shapes]
+            given = tuple([each] if op._over_lists else each for each in tensors)
+            yield Arguments(given, attributes, None)
 
 
 class Session:

@@ -75,14 +75,18 @@ class _Generator:
         free = [a for a in comparison.shared_attributes if not pick([a], options.attributes)]
         self._numbers: dict[str, Sequence[float]] = {}
         self.numbers = [each for each in free if each.kind is Kind.NUMBER]
-        self.base = dict(options.attributes) | {
+        required = {
             each.name: self._numbers_for(each)[3]
             if each.kind is Kind.NUMBER
             else candidates(each)[0]
             for each in free
             if each.default is REQUIRED and candidates(each)
         }
-        self.variants = [self.base] + [
+        self.base, *others = [
+            required | pick(free, example.attributes) | dict(options.attributes)
+            for example in self.maker.examples
+        ] or [dict(options.attributes) | required]
+        self.variants = [self.base, *others] + [
             self.base | {each.name: value}
             for each in free
             for value in (() if each.kind is Kind.NUMBER else candidates(each))
@@ -258,7 +262,9 @@ class _Generator:
             families += [lambda n: (n,)] * (not self.comparison.graphs)
         distinct: dict[str, tuple[Settings, Family]] = {}
         for settings, family in itertools.product(self.variants, families):
-            shape = (self.maker.fit(settings, (family(7),) * len(self.subject.inputs)) or [()])[-1]
+            shapes = self.maker.fit(settings, (family(7),) * len(self.subject.inputs)) or [()]
+            # An example's last input may be a weight, and a gradient's first may be reduced.
+            shape = shapes[0 if self.maker.examples else -1]
             groups = self.maker.groups(settings, shape)
             # Rows do not matter to a reduction of everything, but they do to any other.
             key = repr([groups, shape if any(groups) or not groups else None])

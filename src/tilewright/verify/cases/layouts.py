@@ -1,9 +1,11 @@
-"""Finding shapes that a formula with views takes. It declares none, so they are searched for.
+"""Finding shapes that a formula with views takes.
 
-A `Layout` says how each further input's shape follows from the first's. The usual ones are tried
-on one first shape until the formula takes one, and that layout then serves every size.
+If it has examples, they are `resized`. Otherwise shapes are searched for. A `Layout` says how each
+further input's shape follows from the first's. The usual ones are tried on one first shape until
+the formula takes one, and that layout then serves every size.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, product
 from typing import NamedTuple
@@ -17,6 +19,23 @@ _MAX_FAILED_SEARCHES = 2
 # Each divides by the small numbers that attributes are given, and no two are easily confused.
 _PROBE = (48, 72, 60, 36, 84)
 _SMALL = 6  # of the axes that a case does not ask for
+_SMALL_CASE = 1 << 12  # elements: up to here a resized example gets exactly the length asked for
+
+
+def resized(example: tuple[Shape, ...], wanted: Shape) -> Iterator[tuple[Shape, ...]]:
+    """With one size made as long as the longest of `wanted`, wherever it stands; then unchanged.
+
+    Sizes are tried from the end at which `wanted` is long. An example has further axes, so a
+    length is cut down to give about as many elements as `wanted` has.
+    """
+    first, longest = example[0], 0 if 0 in wanted else max(wanted, default=1)
+    elements = max(math.prod(wanted), _SMALL_CASE)
+    for size in dict.fromkeys(first[::-1] if wanted[-1:] == (longest,) else first):
+        others = math.prod(first) // size
+        length = min(longest, max(elements // others, 1))
+        if first.count(size) == 1:  # else the elements would grow with its square
+            yield tuple(tuple(length if n == size else n for n in shape) for shape in example)
+    yield example
 
 
 class Size(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tilewright.api.operator import Operator
+from tilewright.call.shaped_calls import ShapedCall
 from tilewright.errors import Error, FormulaError, ShapeError
 from tilewright.files.cases.model import TensorSpec
 from tilewright.files.cases.values import Values
@@ -24,7 +25,7 @@ from tilewright.ir.shapes import Shape, infer_shapes, output_shapes
 from tilewright.ir.sizing import Sizing
 from tilewright.verify.cases.case import Case
 from tilewright.verify.cases.index_inputs import Indices, index_limits
-from tilewright.verify.cases.layouts import LayoutFinder
+from tilewright.verify.cases.layouts import LayoutFinder, resized
 from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.cases.recipes import Within
 from tilewright.verify.columns import graph_of
@@ -43,6 +44,7 @@ class CaseMaker:
     def __init__(self, comparison: Comparison, options: CaseOptions, usual: DType) -> None:
         self.comparison, self.subject, self.options = comparison, comparison.subject, options
         self._usual = usual
+        self.examples = [each for op in comparison.formulas for each in op._examples]
         self._moves_data = any(graph.moves_data for graph in comparison.graphs)
         self._finder = LayoutFinder(len(self.subject.inputs))
         self._fitted: dict[str, tuple[Shape, ...] | None] = {}
@@ -132,6 +134,9 @@ class CaseMaker:
             return True
 
         def options() -> Iterator[tuple[Shape, ...]]:
+            if not self.options.shapes:
+                for example in self._examples_for(settings):
+                    yield from resized(example.shapes, shapes[0])
             yield shapes
             if self.options.shapes:
                 return
@@ -147,6 +152,15 @@ class CaseMaker:
             return next(filter(takes, options()), None)
         except Error:  # no shape would help
             return None
+
+    def _examples_for(self, settings: Settings) -> list[ShapedCall]:
+        """The one that has these attributes, or the nearest to them, comes first."""
+
+        def differences(example: ShapedCall) -> int:
+            names = {*settings, *example.attributes}
+            return sum(settings.get(name) != example.attributes.get(name) for name in names)
+
+        return sorted(self.examples, key=differences)
 
     def groups(self, settings: Settings, shape: Shape) -> list[Shape]:
         """The shapes of the reductions' results, as far as a formula tells."""
