@@ -88,6 +88,7 @@ def test_without_a_float_dtypes_and_values_are_pytorchs(dtype):
         (lambda x: lang.expand(x, 6, 4), ShapeError, "only a size of 1 can grow"),
         (lambda x: lang.permute(x, 0, 0), ShapeError, "name each once"),
         (lambda x: lang.split(x, [1, 1]), ShapeError, "add up to the axis"),
+        (lambda x: lang.split(x, -2), FormulaError, "is given the size -2"),
         (lambda x: lang.topk(x, 5), ShapeError, "k is 5, but axis 1 has 4"),
         (lambda x: lang.argmax(x[:0], 0), ShapeError, "has no element to return"),
         (lambda x: lang.unfold(x, 1, 5, 1), ShapeError, "a window of 5 does not fit"),
@@ -146,3 +147,50 @@ def test_the_gradient_of_a_formula_that_reads_the_dtype_of_a_gather():
     op = tw.operator(lambda x, i: lang.cast(taken := lang.gather(x, 0, i), taken.dtype))
     dx, _ = tw.grad(op)(np.ones(3, np.float32), X[0], np.array([1, 1, 3]))
     assert dx.tolist() == [0, 2, 0, 1]
+
+
+def halves_multiplied(x):
+    a, b = lang.split(x, 2, -1)  # unpacks only if the axis has 3 or 4 elements
+    return a * b
+
+
+def test_the_gradient_of_a_formula_that_takes_only_some_sizes():
+    def named(dy, x):
+        a, b = lang.split(x, 2, -1)
+        return lang.cat([dy * b, dy * a], -1)
+
+    dy, expected = np.ones((3, 2), np.float32), X[:, [2, 3, 0, 1]].tolist()
+    assert tw.grad(tw.operator(halves_multiplied))(dy, X).tolist() == expected
+    assert tw.grad(tw.operator(halves_multiplied, grad=named))(dy, X).tolist() == expected
+
+
+def test_a_gradient_takes_as_many_gradients_as_the_call_has_results():
+    backward = tw.grad(tw.operator(lambda x, *, n=2: lang.split(x, n, -1)))
+    halves, columns = np.split(-X, 2, -1), np.split(2 * X, 4, -1)
+    assert backward(*halves, X).tolist() == (-X).tolist()
+    assert backward(*columns, X, n=1).tolist() == (2 * X).tolist()
+    assert backward(-X, X, 4).tolist() == (-X).tolist()
+    assert tw.simulate(backward, *halves, X).output.tolist() == (-X).tolist()
+    with pytest.raises(tw.Error, match="is missing"):
+        backward(halves[0], X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize(
+    "size",
+    [
+        lambda n, k: n & 3,
+        lambda n, k: n & ~(k + 1),
+        lambda n, k: k | 1,
+        lambda n, k: 1 if n & 1 else 2,
+        lambda n, k: 1 if k & 1 else 2,
+        lambda n, k: 1 if (k > 1) & (n > 9) | (k < 0) else 2,
+    ],
+)
+def test_bit_operators_on_sizes_are_those_of_python(size, dtype):
+    op = tw.operator(lambda x, *, k=2: x[: size(x.shape[0], k)])
+    assert len(op(np.zeros(10, dtype))) == size(10, 2)
+
+
+def test_a_size_that_is_cast_to_bool_is_1():
+    assert len(tw.operator(lambda x: x[: lang.cast(x.shape[0], "bool") + 1])(X)) == 2

@@ -41,7 +41,7 @@ class CoreCall:
     @staticmethod
     def of(op: object, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> CoreCall:
         if isinstance(op, Operator):
-            return _generated(op, args, kwargs, chip)
+            return _generated(op._for_call(args, kwargs), args, kwargs, chip)
         if isinstance(op, type) and issubclass(op, Kernel) and op is not Kernel:
             return _hand_written(op, args, kwargs, chip)
         if isinstance(op, NativeCode):

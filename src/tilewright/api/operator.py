@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, SupportsIndex, overload
@@ -71,6 +71,10 @@ class Operator:
             return self._graph.attributes
         except Error:
             return self._formula.signature.attributes
+
+    def _for_call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Operator:
+        """The operator whose signature these arguments follow. Only a gradient has several."""
+        return self
 
     @functools.cached_property
     def _call(self) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
@@ -217,22 +221,68 @@ def grad(op: Operator) -> Operator:
     if not isinstance(op, Operator):
         raise ArgumentTypeError(f"op is {op!r}; pass an operator, such as tilewright.normalize")
     if op._gradient is None:
-        named, incoming = op._named_gradient, incoming_names(op._graph)
-        if named is not None and named._graph.attributes == op._graph.attributes:
-            return named
+        named = op._named_gradient
+        with suppress(Error):
+            if named is not None and named._graph.attributes == op._graph.attributes:
+                return named
+        try:
+            count, numbered = len(op._graph.outputs), op._graph.returns_tuple
+        except Error:  # no guessed call suits the formula, but a real one may
+            count = max(len(op._formula.signature.outputs), 1)
+            numbered = count > 1
+        op._gradient = _Gradient(op, count, numbered)
+    return op._gradient
+
+
+class _Gradient(Operator):
+    """The derived gradient of `op`, for the calls in which `op` has `count` results.
+
+    That number may depend on the call, as it does with `lang.split`. A call that brings another
+    number of gradients is handed to a sibling, which takes that many.
+    """
+
+    def __init__(self, op: Operator, count: int, numbered: bool) -> None:
+        source = op._formula.source
+        incoming = incoming_names(count, numbered, [*source.tensors, *source.defaults])
 
         def differentiate(graph: Graph) -> Graph:
-            if len(graph.outputs) != len(incoming):
+            if len(graph.outputs) != count:
                 raise ArgumentValueError(
                     f"{graph.name} has {len(graph.outputs)} results in this call, but its gradient "
-                    f"takes {len(incoming)}; make it return equally many in every call"
+                    f"is given {count}; pass a gradient for each result, then the tensors"
                 )
             return gradient(graph, range(len(graph.inputs)), incoming)
 
-        source = op._formula.source.derive(f"{op.__name__}_grad", incoming, differentiate)
-        op._gradient = Operator(Formula.of(source, op._over_lists), (grad, (op,)))
-        op._gradient.__doc__ = f"The gradient of {op.__name__}."
-    return op._gradient
+        derived = source.derive(f"{op.__name__}_grad", incoming, differentiate)
+        super().__init__(Formula.of(derived, op._over_lists), (grad, (op,)))
+        self.__doc__, self.__module__ = f"The gradient of {op.__name__}.", __name__
+        self._op, self._by_count = op, {count: self}
+
+    def _for_call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Operator:
+        """The gradients end where the remaining arguments give exactly that many results."""
+        formula = self._op._formula
+        for count in dict.fromkeys([*self._by_count, *range(1, len(args) + 1)]):
+            with suppress(Error):
+                graph = formula.graph_for(formula.signature.sort(args[count:], kwargs))
+                if len(graph.outputs) == count:
+                    if count not in self._by_count:
+                        self._by_count[count] = _Gradient(self._op, count, graph.returns_tuple)
+                    return self._by_count[count]
+        return self
+
+    @functools.cached_property
+    def _call(self) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
+        own = super()._call
+
+        def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            try:
+                return own(args, kwargs)
+            except Error:
+                if (sibling := self._for_call(args, kwargs)) is self:
+                    raise
+            return sibling._call(args, kwargs)
+
+        return call
 
 
 def release_memory() -> int:

@@ -5,7 +5,7 @@ for "sum or broadcast to the shape of this operand"; see `fitting`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -51,9 +51,10 @@ def _add_up(parts: Sequence[_Part]) -> _Part:
     return _Part(reduce(partial(make, Op.ADD), values), taken)
 
 
-def incoming_names(graph: Graph) -> tuple[str, ...]:
-    taken = {*graph.inputs, *(attribute.name for attribute in graph.attributes)}
-    names = [f"dy{i}" for i in range(len(graph.outputs))] if graph.returns_tuple else ["dy"]
+def incoming_names(count: int, numbered: bool, parameters: Iterable[str]) -> tuple[str, ...]:
+    """Names for the gradients of `count` results: dy, or dy0 and so on, unless those are taken."""
+    taken = set(parameters)
+    names = [f"dy{i}" for i in range(count)] if numbered else ["dy"]
     while taken.intersection(names):
         names = [f"d{name}" for name in names]
     return tuple(names)
@@ -61,7 +62,9 @@ def incoming_names(graph: Graph) -> tuple[str, ...]:
 
 def gradient(graph: Graph, wanted: Sequence[int], names: Sequence[str] = ()) -> Graph:
     """Takes a gradient for each result, then the inputs. Gives the `wanted` inputs' gradients."""
-    names, roots = tuple(names) or incoming_names(graph), graph.marked or graph.outputs
+    roots = graph.marked or graph.outputs
+    parameters = [*graph.inputs, *(attribute.name for attribute in graph.attributes)]
+    names = tuple(names) or incoming_names(len(roots), graph.returns_tuple, parameters)
     targets = [graph.input_nodes[index] for index in wanted]
     order, active = walk(roots), set(targets)
     for node in order:

@@ -12,7 +12,8 @@ from tilewright.ir import dtypes
 from tilewright.ir.attributes import Attribute, Kind, Value, parse_attributes, value_node
 from tilewright.ir.dtypes import DType, TensorType
 from tilewright.ir.nodes import INDEX_RESULTS, Node, Op, has_movement, intern, listing, walk
-from tilewright.ir.simplify import substitute
+from tilewright.ir.simplify import make, rewrite, substitute
+from tilewright.ir.sizing import python_op
 from tilewright.ir.typing import Typing
 
 Site = tuple[str, int]  # a file and a line
@@ -127,8 +128,21 @@ def value_of(node: Node, values: Mapping[str, Value]) -> Any:
     """What a node that depends on no tensor comes to, as a Python number."""
     if node.op is Op.CONSTANT:
         return node.value
-    leaves = {n: value_node(values[n.value]) for n in walk([node]) if n.op is Op.ATTRIBUTE}
-    typing = Typing({"": TensorType(dtypes.float64, 0)}, {})
-    value = typing.value(*substitute([node], leaves))
+    typing = Typing({"": TensorType(dtypes.float64, 0)}, {})  # as beside a float64 tensor
+    value = typing.value(_filled_in(node, values))
     typed = value.to(dtypes.float64 if dtypes.is_float(value.dtype) else value.dtype)
     return typed.value
+
+
+def python_value_of(node: Node, values: Mapping[str, Value]) -> Any:
+    """As `value_of`, for Python's own use, as in `if flags & 2`: `& | ~` are Python's."""
+
+    def as_in_python(old: Node, args: tuple[Node, ...]) -> Node | None:
+        return make(python_op(old), *args, value=old.value) if args else None
+
+    return value_of(*rewrite([_filled_in(node, values)], as_in_python), {})
+
+
+def _filled_in(node: Node, values: Mapping[str, Value]) -> Node:
+    leaves = {n: value_node(values[n.value]) for n in walk([node]) if n.op is Op.ATTRIBUTE}
+    return substitute([node], leaves)[0]

@@ -12,7 +12,10 @@ from typing import Any, NamedTuple
 from tilewright.errors import ShapeError
 from tilewright.ir import sizes
 from tilewright.ir.nodes import Node, Op, walk
+from tilewright.ir.ops import Rule
 from tilewright.ir.sizes import Size
+
+_BITWISE = {Op.AND: Op.BITWISE_AND, Op.OR: Op.BITWISE_OR, Op.NOT: Op.BITWISE_NOT}
 
 
 class Check(NamedTuple):
@@ -91,7 +94,29 @@ class Sizing:
             self.check(1 - sizes.equal(operands[1], 0), message, operands[0])
         if node.op is Op.CAST and "float" in node.value:
             return sizes.apply(Op.MUL, operands[0], 1.0)
-        return sizes.apply(node.op, *operands)
+        if node.op is Op.CAST and node.value == "bool":
+            return 1 - sizes.equal(operands[0], 0)
+        return sizes.apply(python_op(node), *operands)
+
+
+def python_op(node: Node) -> Op:
+    """What an untyped operation on sizes and attributes is in Python.
+
+    There `& | ~` are bitwise unless they combine conditions, whatever dtypes the tensors have.
+    """
+    return _BITWISE[node.op] if node.op in _BITWISE and not _is_condition(node) else node.op
+
+
+def _is_condition(node: Node) -> bool:
+    if node.op is Op.CONSTANT:
+        return isinstance(node.value, bool)
+    if node.op is Op.CAST:
+        return bool(node.value == "bool")
+    if node.op is Op.WHERE:
+        return all(map(_is_condition, node.args[1:]))
+    if node.op is Op.SWITCH or node.op.row.rule in (Rule.LOGIC, Rule.BITS):
+        return all(map(_is_condition, node.operands))
+    return node.op.row.rule in (Rule.COMPARISON, Rule.PREDICATE)
 
 
 def _spelled(value: Size | tuple[Size, ...]) -> str:

@@ -20,7 +20,7 @@ from tilewright.errors import FormulaError, ShapeError
 from tilewright.ir import marks
 from tilewright.ir.attributes import REQUIRED, Kind, Value, infer_attributes
 from tilewright.ir.dtypes import TensorType
-from tilewright.ir.graph import RankRequirement, Requirement, Site, value_of
+from tilewright.ir.graph import RankRequirement, Requirement, Site, python_value_of
 from tilewright.ir.nodes import Axes, Node, Op, constant, walk
 from tilewright.ir.shapes import Shape
 from tilewright.ir.simplify import make
@@ -125,7 +125,7 @@ class Recorder:
             if isinstance(choice := values[switch.args[0].value], str):
                 codes = dict(zip(switch.value.names, switch.value.codes, strict=True))
                 values[switch.args[0].value] = codes.get(choice.lower(), math.inf)
-        return value_of(node, values)
+        return python_value_of(node, values)
 
     def type_of(self, node: Node) -> TensorType:
         """A tensor's own type. Any other value has the dtype that it would have as a result."""

@@ -221,20 +221,19 @@ def _with_gradient(
     tensors: list[Expr | None],
     attributes: dict[str, Expr | None],
 ) -> tuple[Node, ...]:
+    """Each result, marked with the gradients that `rule` gives when only that result has one."""
     given = [tensor.node for tensor in tensors if tensor is not None]
-    sample = rule.sample()
-    if (len(rule.tensors), len(sample.outputs)) != (len(results) + len(tensors), len(tensors)):
+    if len(rule.tensors) != len(results) + len(tensors):
         raise FormulaError(
-            f"the gradient {rule.name} takes {len(rule.tensors)} tensors and gives "
-            f"{len(sample.outputs)}",
-            f"make it take {len(results) + len(tensors)} (a gradient for each result, then the "
-            f"formula's tensors) and give {len(tensors)}",
+            f"the gradient {rule.name} takes {len(rule.tensors)} tensors",
+            f"make it take {len(results) + len(tensors)}: a gradient for each result, then the "
+            "formula's tensors",
         )
     shared = {name: attributes[name] for name in rule.defaults if name in attributes}
-    number, marked = marks.unused_number(sample.marked), []
+    marked = []
     for index, result in enumerate(results):
         incoming = [make(Op.FIT, ZERO, other) for other in results]
-        incoming[index] = marks.placeholder(number)
+        incoming[index] = marks.INCOMING_GRADIENT
         typed_as = dict(zip(incoming, results, strict=True))
         found = inline(rule, [*map(Expr, incoming), *tensors], shared, typed_as)
         gradients = [each.node for each in (found if isinstance(found, tuple) else [found])]
@@ -243,7 +242,7 @@ def _with_gradient(
                 f"the gradient {rule.name} gives {len(gradients)} results for {len(given)} tensors",
                 "give one for each tensor that is not left out",
             )
-        marked.append(marks.mark(result, given, gradients, number))
+        marked.append(marks.mark(result, given, gradients))
     return tuple(marked)
 
 

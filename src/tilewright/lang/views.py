@@ -121,7 +121,10 @@ def split(x: Expr, split_size_or_sections: Ints, dim: Int = 0) -> tuple[Expr, ..
         given = arguments.plain("split_size_or_sections", given)
     if not isinstance(given, list | tuple):
         length = arguments.size(given)
-        return _parts(source, along, length, in_python(((total + length - 1) // length).maximum(1)))
+        if isinstance(length, int) and length < 1:
+            raise FormulaError(f"lang.split is given the size {length}", "pass 1 or more")
+        count = ((total + length - 1) // length).maximum(1)
+        return _parts(source, along, length, in_python(count))
     lengths = [arguments.size(each) for each in given]
     arguments.require_sizes(
         total == sum(lengths), "make the sizes of lang.split add up to the axis"

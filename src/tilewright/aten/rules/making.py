@@ -12,8 +12,6 @@ from tilewright.ir.nodes import Op
 from tilewright.ir.simplify import ZERO, make
 from tilewright.lang.expr import Expr, Operand
 
-_DETACHED = 0  # named gradients number their marks from 1; these have no placeholder
-
 
 def filled(shape: Sequence[Any], value: Operand, dtype: DType) -> Expr:
     number = rounded_to(value, dtype)
@@ -39,7 +37,7 @@ def detach(x: Expr) -> Expr:
     """The same values, with a gradient of zero."""
     if x.node.uniform:
         return x
-    return Expr(marks.mark(x.node, [x.node], [make(Op.FIT, ZERO, x.node)], _DETACHED))
+    return Expr(marks.mark(x.node, [x.node], [make(Op.FIT, ZERO, x.node)]))
 
 
 @rule("clone contiguous alias lift_fresh_copy", Operands.SAME, pointwise=True, inverse=_overwritten)
