@@ -6,6 +6,7 @@ draft through Python's own file objects, which raise on a short write; C's stdio
 
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -52,16 +53,17 @@ class Drafts:
             yield draft
             with draft.open("rb") as written:
                 os.fsync(written.fileno())  # some file systems report a full disk only now
-            draft.chmod(mode | 0o100 * executable)
+            draft.chmod(mode | stat.S_IXUSR if executable else mode)
 
     def __enter__(self) -> "Drafts":
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         try:
-            for draft, path in self._places.items() if failure is None else ():
-                with _blaming(path):
-                    draft.replace(path.resolve())
+            if failure is None:
+                for draft, path in self._places.items():
+                    with _blaming(path):
+                        draft.replace(path.resolve())
         finally:
             for draft in self._places:
                 draft.unlink(missing_ok=True)

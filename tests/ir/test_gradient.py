@@ -35,7 +35,7 @@ def test_named_gradients():
     doubled = tw.operator(lambda x: 2 * straight_through(x, scale=3.0))
     assert_accurate(tw.grad(doubled)(DY, X), 6 * DY)
     assert_accurate(tw.grad(straight_through)(DY, X, scale=0.5), DY / 2)
-    with pytest.raises(FormulaError, match="(?s)takes 1 tensors.*make it take 2"):
+    with pytest.raises(FormulaError, match=r"(?s)takes 1 tensors.*make it take 2"):
         tw.operator(lambda x: x, grad=lambda dy: dy)(X)
     with pytest.raises(FormulaError, match="gives 2 results for 1 tensors"):
         tw.operator(lambda x: x, grad=lambda dy, x: (dy, x))(X)

@@ -9,7 +9,7 @@ from tilewright.cpu.caller import CpuCaller
 from tilewright.errors import FormulaError
 from tilewright.ir.dtypes import Array
 from tilewright.lang.expr import Expr
-from tilewright.lang.source import inline
+from tilewright.lang.inlining import inline
 
 
 class Dispatcher:

@@ -13,7 +13,7 @@ from tilewright.ascend.isa.chips import Chip, find_chip
 from tilewright.ascend.load.child import Invocation
 from tilewright.ascend.load.programs.aclnn import LaunchOptions
 from tilewright.ascend.load.programs.operators import Operators, operator_around
-from tilewright.ascend.load.programs.run import Program
+from tilewright.ascend.load.programs.run import WholeProgram
 from tilewright.ascend.load.project import SOURCE_SUFFIXES, Project
 from tilewright.ascend.load.sources import chip_for_sources
 from tilewright.errors import ArgumentValueError, FileError
@@ -47,7 +47,7 @@ def prepare(
     options: LaunchOptions | None = None,
     timeout: float | None = None,
     memory_bytes: int | None = None,
-) -> Program:
+) -> WholeProgram:
     """`folders` are those of its operators. By default it is the one that the program lies in."""
     for source in sources:
         if not source.is_file() or source.suffix not in SOURCE_SUFFIXES:
@@ -78,9 +78,9 @@ def prepare(
         found = replace(found, vector_cores=cores)
     if ub_bytes is not None:
         found = replace(found, ub_bytes=ub_bytes)
-    return Program(files, operators, found, flags, limits, options or LaunchOptions())
+    return WholeProgram(files, operators, found, flags, limits, options or LaunchOptions())
 
 
-def execute(program: Program, invocation: Invocation) -> Execution:
+def execute(program: WholeProgram, invocation: Invocation) -> Execution:
     status, findings, launches, commands = program.run(invocation)
     return Execution(program.chip, launches, None, findings, status is None, status, commands)

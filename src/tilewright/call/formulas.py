@@ -1,4 +1,9 @@
-"""One call of a formula: the graph that serves it, its tensors as arrays, and what it will give."""
+"""One call of a formula: the graph that serves it, its tensors as arrays, and what it will give.
+
+Every target takes the same steps. `Call.of` finds the graph and views the tensors, `check` gives
+the results' dtypes and shapes, the target computes, and `hand_back` returns the results in the
+form in which the arguments came.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +50,7 @@ class Formula:
 
     def graph_for(self, arguments: Arguments) -> Graph:
         def first(name: str, value: Any) -> Any:
-            """A list has one dtype and one graph, so its first tensor speaks for all."""
+            """A list has one dtype and one graph, so its first tensor decides both."""
             members = self.signature.members(Parameter(name, self.over_lists), value)
             return members[0] if members else 0.0
 
@@ -72,7 +77,7 @@ def result_names(graph: Graph) -> tuple[str, ...]:
     free = (stem for stem in "yz" if not any(name.startswith(stem) for name in graph.inputs))
     stem = next(free, "out")
     names = [f"{stem}{i}" for i in range(len(graph.outputs))] if graph.returns_tuple else [stem]
-    return tuple(name + "_" * (name in graph.inputs) for name in names)
+    return tuple(f"{name}_" if name in graph.inputs else name for name in names)
 
 
 class Result(NamedTuple):
@@ -142,7 +147,7 @@ class Call:
         graph = self.graph
         lists = dict(zip(graph.inputs, self.inputs, strict=True))
         for name, members in lists.items():
-            check_one_dtype(name, members)
+            _check_one_dtype(name, members)
         lists |= {out.parameter.name: out.arrays for out in self.outs.values()}
         for name, members in lists.items():
             if len(members) != len(self.inputs[0]):
@@ -196,17 +201,15 @@ class Call:
         """The flat results as the caller expects them. Those in `outs` must be there already."""
         tensors.mark_written([member for _, member in self.written])
         count = len(self.inputs[0])
-        return self.arrange(
-            [
-                tensors.to_torch(result)
-                if self.uses_torch and at // count not in self.outs
-                else result
-                for at, result in enumerate(results)
-            ]
-        )
+        flat = list(results)
+        if self.uses_torch:
+            for at, result in enumerate(results):
+                if at // count not in self.outs:
+                    flat[at] = tensors.to_torch(result)
+        return self.arrange(flat)
 
     def arrange(self, flat: list[Any]) -> Any:
-        """As `arrange`, with the caller's own objects for the results that went into them."""
+        """As the function `arrange`, with the caller's own objects for the results in `outs`."""
         found = arrange(self.graph, self.over_lists, flat)
         if not self.graph.returns_tuple:
             return self.outs[0].given if self.outs else found
@@ -224,11 +227,14 @@ def arrange(graph: Graph, over_lists: bool, flat: list[Any]) -> Any:
 
 
 def _each_out(graph: Graph, out: Any) -> Sequence[Any]:
-    if out is not None and graph.in_place:
+    """What `out=` has for each result. Empty if it is not given."""
+    if out is None:
+        return []
+    if graph.in_place:
         names = ", ".join(graph.inputs[position] for position in graph.in_place.values())
-        raise ArgumentTypeError(f"{graph.name} writes into {names} in place; leave out= away")
-    if out is None or not graph.returns_tuple:
-        return [] if out is None else [out]
+        raise ArgumentTypeError(f"{graph.name} writes into {names} in place; do not pass out=")
+    if not graph.returns_tuple:
+        return [out]
     if not isinstance(out, list | tuple) or len(out) != len(graph.outputs):
         found = f"{len(out)} entries" if isinstance(out, list | tuple) else "one entry"
         raise ArgumentTypeError(
@@ -238,7 +244,7 @@ def _each_out(graph: Graph, out: Any) -> Sequence[Any]:
     return out
 
 
-def check_one_dtype(name: str, members: Sequence[Array]) -> None:
+def _check_one_dtype(name: str, members: Sequence[Array]) -> None:
     for position, member in enumerate(members):
         if dtypes.native(member.dtype) != dtypes.native(members[0].dtype):
             raise DTypeError(

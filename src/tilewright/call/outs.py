@@ -26,10 +26,15 @@ def fill(outs: Sequence[Named], results: Sequence[Array]) -> None:
 def check_elements_apart(
     name: str, shape: Sequence[int], strides: Sequence[int], itemsize: int
 ) -> None:
-    """Refuse an `out` whose axes do not nest, such as a broadcast one."""
+    """Refuse an `out` whose elements may share memory, such as a broadcast one.
+
+    From the smallest stride up, each axis must step past all that the axes before it reach.
+    """
+    if 0 in shape:
+        return
     steps = sorted((abs(stride), n) for n, stride in zip(shape, strides, strict=True) if n > 1)
     reach = itemsize
-    for stride, extent in [] if 0 in shape else steps:
+    for stride, extent in steps:
         if stride < reach:
             raise ArgumentValueError(
                 f"{name} has strides {strides}, so its elements may share memory; pass a copy"
@@ -42,6 +47,7 @@ def check_apart(outs: Sequence[Named], same_result: Callable[[int, int], bool]) 
 
     One view may come twice, as when a list repeats a tensor, if `same_result` holds for the two.
     """
+    # A sweep in the order of addresses, so that a long list is not compared pair by pair.
     spans = sorted((*byte_bounds(out), index) for index, (_, out) in enumerate(outs) if out.size)
     reaching: list[tuple[int, int]] = []  # (end, index) of the earlier outs that reach this far
     for start, end, index in spans:

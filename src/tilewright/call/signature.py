@@ -1,4 +1,7 @@
-"""What an operator shows to its callers, be it a formula, a kernel class or loaded C++."""
+"""`Signature`: what an operator shows to callers, be it a formula, a kernel class or loaded C++.
+
+`sort` parts a call's arguments into tensors, attributes and `out`, and `bind` checks attributes.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Seeing what a user passes as a NumPy array, without a copy, and handing results back."""
+"""Seeing what a user passes as a NumPy array, without a copy, and handing results back.
+
+A PyTorch tensor is viewed through its data pointer, which hides the call from autograd and from
+PyTorch's tracers. `need_pytorch` tells when that would be wrong, so that `torch/` takes the call.
+"""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +21,7 @@ from tilewright.errors import (
 )
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array, DType, TensorType
+from tilewright.ir.dtypes import is_number as is_number
 from tilewright.ir.shapes import check_rank
 
 
@@ -24,10 +29,6 @@ def is_torch(value: object) -> bool:
     """PyTorch is never imported here: whoever holds a tensor has imported it."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, np.generic)
 
 
 def as_array(name: str, value: Any, written: bool = False) -> Array:
@@ -120,7 +121,10 @@ def common_device(tensors: Sequence[Any]) -> Any:
 
 
 def borrowed(name: str, tensor: Any, written: bool = False) -> Array:
-    """`Tensor.numpy` is no use: it lacks bfloat16, and leaves the storage unable to resize."""
+    """An array over a CPU tensor's memory, which keeps the tensor alive.
+
+    `Tensor.numpy` would not do: it lacks bfloat16, and leaves the storage unable to resize.
+    """
     dtype = _dtype_of(name, tensor)
     if tensor.is_neg():
         if written:
@@ -197,7 +201,7 @@ def _flatten(values: Any) -> Iterator[Any]:
 
 
 def need_pytorch(values: Sequence[Any]) -> bool:
-    """Whether any tensor among `values`, or their lists, is more than memory on the CPU."""
+    """Whether the call must go through PyTorch: for autograd, a tracer, a subclass or a device."""
     found = [value for value in _flatten(values) if is_torch(value)]
     if not found:
         return False

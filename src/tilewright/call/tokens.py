@@ -1,4 +1,8 @@
-"""Numbers that stand for operators: torch.compile can carry one through its graph."""
+"""Numbers that stand for operators.
+
+torch.compile cannot put an `Operator` into its graph, but it can carry an integer, by which
+`torch/compiling.py` finds the operator again.
+"""
 
 import itertools
 from typing import Any

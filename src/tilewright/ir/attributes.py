@@ -1,4 +1,8 @@
-"""Attributes: what kind each one is, and checking the values that callers pass."""
+"""Attributes, the keyword-only parameters of a formula: their kinds, and checking their values.
+
+An author declares no types. `infer_attributes` reads each attribute's kind off the places where the
+graph uses it, and `parse_attributes` checks a call's values against those kinds.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,10 @@ Value: TypeAlias = float | int | bool | Axes | str | tuple[Any, ...] | np.dtype[
 
 
 class Kind(Enum):
-    """Read off the attribute's use in the formula, so that `alpha=1` still takes 0.5."""
+    """Follows from the attribute's use, not its default, so that `alpha=1` still takes 0.5.
+
+    Each value is what an error message asks the caller to pass.
+    """
 
     NUMBER = "a number"
     FLAG = "True or False"
@@ -86,7 +93,9 @@ class Attribute:
             return str(self.kind.value)
         named = {code: f"{name!r} ({code})" for name, code in self.names}
         codes = named if self.codes is None else self.codes
-        return "one of " + ", ".join(named.get(c, str(c)) for c in codes) if codes else "an integer"
+        if not codes:
+            return "an integer"
+        return "one of " + ", ".join(named.get(code, str(code)) for code in codes)
 
 
 def is_int64(value: object) -> bool:
@@ -107,7 +116,7 @@ def frozen(name: str, value: Any) -> Value:
 
 
 def parse_axes(value: Any) -> Axes | None:
-    """None and an empty list mean every axis. Gives None for what is no set of axes."""
+    """None and an empty list mean every axis. Gives None if `value` is not valid as axes."""
     if isinstance(value, Axes):
         return value
     if value is None:
@@ -128,6 +137,7 @@ def value_node(value: Value) -> Node:
 
 
 def infer_attributes(defaults: Mapping[str, Any], roots: Iterable[Node]) -> tuple[Attribute, ...]:
+    """Walk down from the roots, passing each argument the role in which its node uses it."""
     uses: dict[str, set[Kind]] = {name: set() for name in defaults}
     switches: dict[str, list[Cases]] = {name: [] for name in defaults}
     pending = [(root, Kind.NUMBER) for root in roots]
@@ -164,16 +174,30 @@ def _describe(name: str, default: Any, uses: set[Kind], switches: list[Cases]) -
         return Attribute(name, Kind.FLAG, default)
     if not switches:
         return Attribute(name, Kind.NUMBER, default, keeps_integers=True)
+    return _describe_choice(name, default, switches)
 
-    pairs = {pair for s in switches for pair in zip(s.names, s.codes, strict=True) if pair[0]}
-    if not len(pairs) == len(dict(pairs)) == len({code for _, code in pairs}):
+
+def _describe_choice(name: str, default: Any, switches: list[Cases]) -> Attribute:
+    """A code is allowed if every switch on the attribute has an arm for it, or a default."""
+    keyed_codes = {
+        (key, code)
+        for switch in switches
+        for key, code in zip(switch.names, switch.codes, strict=True)
+        if key
+    }
+    distinct_keys, distinct_codes = (
+        {key for key, _ in keyed_codes},
+        {code for _, code in keyed_codes},
+    )
+    if len(distinct_keys) != len(keyed_codes) or len(distinct_codes) != len(keyed_codes):
         raise FormulaError(
             f"the switches on {name!r} number its names differently",
             "list the names in one order everywhere, or use the members of an IntEnum as keys",
         )
-    closed = [set(s.codes) for s in switches if not s.has_default]
+    closed = [set(switch.codes) for switch in switches if not switch.has_default]
     codes = tuple(sorted(set.intersection(*closed))) if closed else None
-    return Attribute(name, Kind.CHOICE, default, tuple(sorted(pairs, key=lambda p: p[1])), codes)
+    names = tuple(sorted(keyed_codes, key=lambda pair: pair[1]))
+    return Attribute(name, Kind.CHOICE, default, names, codes)
 
 
 def check_names(operator: str, attributes: Sequence[Attribute], given: Mapping[str, Any]) -> None:

@@ -20,6 +20,8 @@ def _truncated_division(a: Term, b: Term) -> tuple[Term, Term, Term]:
     if is_float(a.dtype):
         rest = a.fmod(b)
         return (a - rest) / b, rest, (rest != 0) & ((rest < 0) ^ (b < 0))
+    # Hardware may trap on a divisor of 0, and on -1 with the smallest dividend. For those two,
+    # a * b is the quotient that we want.
     traps = (b == 0) | (b == -1) if a.dtype.kind == "i" else b == 0
     quotient = traps.where(a * b, a.quotient(traps.where(1, b)))
     rest = traps.where(0, a - quotient * b)
@@ -39,6 +41,7 @@ def floor_divide(a: Term, b: Term) -> Term:
     quotient = rounded_up.where(quotient - 1, quotient)
     if not is_float(a.dtype):
         return quotient
+    # The quotient is whole but for a rounding error, which rint removes. A zero keeps its sign.
     signed_zero = 0 * (a / b)
     return (b == 0).where(a / b, (quotient == 0).where(signed_zero, quotient.rint()))
 
@@ -73,6 +76,7 @@ def power(base: Term, exponent: Term) -> Term:
         return float_power(base, exponent)
     if exponent.known is not None and exponent.known > 0:
         return product(base, int(exponent.known))
+    # Square and multiply, unrolled over the exponent's bits. Negative powers truncate to 0.
     is_signed = base.dtype.kind == "i"
     result, square = ((exponent & 1) == 0).where(1, base), base
     for bit in range(1, 8 * base.dtype.itemsize - is_signed):
@@ -93,6 +97,8 @@ def variance(group: Group, x: Term, correction: Term) -> Term:
 
 
 def logsumexp(group: Group, x: Term) -> Term:
+    """Subtracting the maximum keeps exp from overflowing. An infinite one would give NaN."""
+
     def shift(keepdim: bool) -> Term:
         top = group.reduce("max", x, keepdim)
         return (abs(top) == math.inf).where(0, top)
@@ -104,11 +110,13 @@ def logsumexp(group: Group, x: Term) -> Term:
 
 
 def power_derivative(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
+    """As in PyTorch, the slope is 0 where the power is constant, and the formulas give 0 * inf."""
     flat = (a == 0) & (b >= 0)
     return (b == 0).where(0.0, g * b * a ** (b - 1.0)), flat.where(0.0, g * y * a.log())
 
 
 def maximum_derivative(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
+    """A tie gives each operand half."""
     share = (a == b).where(0.5 * g, g)
     return (a < b).where(0.0, share), (b < a).where(0.0, share)
 
@@ -144,6 +152,10 @@ def variance_derivative(group: Group, g: Term, y: Term, x: Term, correction: Ter
 
 
 def norm_derivative(group: Group, g: Term, y: Term, x: Term, p: Term, bias: Term) -> Term:
+    """sign(x) * (abs(x) / y) ** (p - 1), with cheaper forms for p = 1 and 2, and 0 where y is 0.
+
+    An infinite p picks the extreme magnitude, and ties share the gradient.
+    """
     at_extreme = (abs(x) == y) * (g / group.tally(abs(x) == y).maximum(1.0))
     general = (x == 0).where(0.0, x.sign() * (abs(x) / y) ** (p - 1.0)) * g
     finite = (p == 2).where(x / y * g, (p == 1).where(x.sign() * g, general))

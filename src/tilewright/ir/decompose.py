@@ -1,4 +1,8 @@
-"""The decomposition pass: rewrite each composite of a typed graph in terms of primitives."""
+"""The decomposition pass: rewrite each composite of a typed graph in terms of primitives.
+
+A composite's decomposition in the op table is an ordinary function. Called on `Symbol`s, it builds
+the nodes that take the composite's place.
+"""
 
 from collections.abc import Callable, Iterable
 

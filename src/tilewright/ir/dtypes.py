@@ -70,7 +70,7 @@ def check_supported(name: str, dtype: DType) -> None:
         )
 
 
-NUMBER_RANK = -1
+NUMBER_RANK = -1  # below rank 0, because a Python number has the least say in promotion
 
 
 class TensorType(NamedTuple):
@@ -80,11 +80,15 @@ class TensorType(NamedTuple):
     rank: int
 
 
+def is_number(value: object) -> bool:
+    """Whether it is a Python number. NumPy's float64 is a `float` too, but counts as a tensor."""
+    return isinstance(value, int | float) and not isinstance(value, np.generic)
+
+
 def type_of(value: Any) -> TensorType:
     """Of an array, or a Python number."""
-    is_number = isinstance(value, int | float) and not isinstance(value, np.generic)
     array = np.asarray(value)
-    return TensorType(array.dtype, NUMBER_RANK if is_number else array.ndim)
+    return TensorType(array.dtype, NUMBER_RANK if is_number(value) else array.ndim)
 
 
 def is_float(dtype: DType | None) -> bool:
@@ -111,7 +115,10 @@ def promote(types: Iterable[TensorType]) -> DType:
 
 
 def _category(dtype: DType) -> int:
-    return 2 if is_float(dtype) else 0 if dtype == bool_ else 1
+    """0 for bool, 1 for integers and 2 for floats."""
+    if is_float(dtype):
+        return 2
+    return 0 if dtype == bool_ else 1
 
 
 def _holding_both(first: DType, second: DType) -> DType:

@@ -41,7 +41,7 @@ def shaped_results(
 ) -> tuple[Node, ...]:
     """The typed results for these arrays, in which only float and integer attributes are left."""
     shapes = [np.shape(tensor) for tensor in tensors]
-    output_shapes(graph, values, shapes)
+    output_shapes(graph, values, shapes)  # refuses shapes that do not suit the formula
     types = [dtypes.type_of(tensor) for tensor in tensors]
     roots = specialised_results(graph, types, values)
     inputs = dict(zip(graph.inputs, shapes, strict=True))
@@ -66,18 +66,23 @@ def check_indices(graph: Graph, tensors: Sequence[Any], values: Mapping[str, Val
         for node in walk([index], results.__contains__):
             if node not in results:
                 results[node] = evaluate_node(node, [results[arg] for arg in node.args], leaves)
-        sources = [node.value for node in walk([index]) if node.op is Op.INPUT]
-        name = (
-            index.value
-            if index.op is Op.INPUT
-            else f"an index made from {', '.join(sources) or 'sizes'}"
-        )
         if math.prod(shapes[user.args[-1]]):
-            check_range(np.asarray(results[index]), shapes[user.args[0]][user.value.axis], name)
+            length = shapes[user.args[0]][user.value.axis]
+            check_range(np.asarray(results[index]), length, _index_name(index))
+
+
+def _index_name(index: Node) -> str:
+    if index.op is Op.INPUT:
+        return str(index.value)
+    sources = [node.value for node in walk([index]) if node.op is Op.INPUT]
+    return f"an index made from {', '.join(sources) or 'sizes'}"
 
 
 def refuse_indices(graph: Graph, tensors: Sequence[Any], values: Mapping[str, Value]) -> NoReturn:
-    """For a target that has met an index out of range."""
+    """For a target that has met an index out of range, but does not know which.
+
+    If the evaluator finds none, the target's float32 arithmetic has made it so.
+    """
     check_indices(graph, tensors, values)
     raise IndexRangeError(
         f"an index that {graph.name} computes from floats is out of range once they are rounded; "

@@ -66,11 +66,12 @@ def gradient(graph: Graph, wanted: Sequence[int], names: Sequence[str] = ()) -> 
     parameters = [*graph.inputs, *(attribute.name for attribute in graph.attributes)]
     names = tuple(names) or incoming_names(len(roots), graph.returns_tuple, parameters)
     targets = [graph.input_nodes[index] for index in wanted]
-    order, active = walk(roots), set(targets)
+    order, active = walk(roots), set(targets)  # the nodes from which a gradient reaches a target
     for node in order:
         if _passes_gradients(node) and active.intersection(node.args):
             active.add(node)
 
+    # Backwards, so that each node has the parts from all its users before it passes their sum on.
     parts: dict[Node, list[_Part]] = defaultdict(list)
     for name, root in zip(names, roots, strict=True):
         incoming = make(Op.FIT, intern(Op.INPUT, value=name), root, value=INCOMING)
@@ -83,7 +84,8 @@ def gradient(graph: Graph, wanted: Sequence[int], names: Sequence[str] = ()) -> 
                     fitted = make(Op.FIT, node_of(part), arg)
                     parts[arg].append(_Part(fitted, _both(total.taken, taken)))
     marked = tuple(
-        _add_up(parts[t]).or_zero() if t in parts else make(Op.FIT, ZERO, t) for t in targets
+        _add_up(parts[target]).or_zero() if target in parts else make(Op.FIT, ZERO, target)
+        for target in targets
     )
     return replace(
         graph,

@@ -1,4 +1,8 @@
-"""A traced formula, and binding a call's attributes to it."""
+"""`Graph`: a traced formula, with its parameters and what it requires of a call.
+
+Its nodes have no dtypes, and its attributes are leaves. `bind` checks a call's attribute values,
+and `specialise` puts them in the place of those leaves.
+"""
 
 from __future__ import annotations
 
@@ -85,18 +89,19 @@ class Graph:
 
     def sample_values(self) -> dict[str, Value]:
         """Enough for typing: each attribute's default, or else some value of its kind."""
-        stand_ins: dict[Kind, Any] = {Kind.NUMBER: 1.0, Kind.FLAG: True}
         values: dict[str, Value] = {}
         for each in self.attributes:
-            choice = (each.codes or (0,))[0] if each.kind is Kind.CHOICE else each.traced
             try:
                 values[each.name] = each.parse(each.default)
             except Error:
-                values[each.name] = each.parse(stand_ins.get(each.kind, choice))
+                values[each.name] = each.parse(_any_valid_value(each))
         return values
 
     def _culprits(self, condition: Node, values: Mapping[str, Value]) -> str:
-        """The attributes behind a failed requirement. If Python decided it, all that it read."""
+        """The attributes behind a failed requirement, with their values, for a message.
+
+        A condition that Python decided while tracing names none, so all that Python read are given.
+        """
         tested = set(walk([condition]))
         culprits = [each for each in self.attributes if each.node in tested]
         spelled = []
@@ -118,7 +123,19 @@ class Graph:
         return substitute(roots or self.outputs, leaves)
 
 
+def _any_valid_value(attribute: Attribute) -> Value:
+    match attribute.kind:
+        case Kind.NUMBER:
+            return 1.0
+        case Kind.FLAG:
+            return True
+        case Kind.CHOICE:
+            return attribute.codes[0] if attribute.codes else 0
+    return attribute.traced
+
+
 def _is_own_order(node: Node) -> bool:
+    """Whether it indexes a tensor by that tensor's own argsort or argmax, along the same axis."""
     index = node.args[-1]
     is_index = index.op in INDEX_RESULTS and index.value.axis == node.value.axis
     return is_index and index.args[0] is node.args[0]
@@ -140,7 +157,8 @@ def python_value_of(node: Node, values: Mapping[str, Value]) -> Any:
     def as_in_python(old: Node, args: tuple[Node, ...]) -> Node | None:
         return make(python_op(old), *args, value=old.value) if args else None
 
-    return value_of(*rewrite([_filled_in(node, values)], as_in_python), {})
+    (rewritten,) = rewrite([_filled_in(node, values)], as_in_python)
+    return value_of(rewritten, {})
 
 
 def _filled_in(node: Node, values: Mapping[str, Value]) -> Node:

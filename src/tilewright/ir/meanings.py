@@ -85,6 +85,7 @@ def canonical_p(p: float) -> float:
 
 
 def norm(x: Array, axes: tuple[int, ...], p: float, bias: float) -> Any:
+    """The plain sum of powers, or one that is scaled by the extreme if that leaves float64."""
     size, p = np.abs(x), canonical_p(float(p))
     if p == 0 or any(size.shape[axis] == 0 for axis in axes):
         return np.sum(size != 0, axes, np.float64, keepdims=True)
@@ -94,5 +95,5 @@ def norm(x: Array, axes: tuple[int, ...], p: float, bias: float) -> Any:
     plain = np.sum(size**p, axes, keepdims=True) + bias
     scale = np.where((extreme > 0) & np.isfinite(extreme), extreme, 1.0)
     scaled = np.sum((size / scale) ** p, axes, keepdims=True) + (bias / scale**p if bias else 0)
-    in_range = (plain > 1e-250) & np.isfinite(plain)
+    in_range = (plain > 1e-250) & np.isfinite(plain)  # far above any term that has underflowed
     return np.where(in_range, plain ** (1 / p), scale * scaled ** (1 / p))

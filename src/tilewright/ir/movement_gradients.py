@@ -75,9 +75,8 @@ def _fold(g: Node, x: Node, along: Move, size: Symbol, step: Symbol) -> Node:
     rank, axis, _ = along
     windows, shape = size_of(g, axis), shape_of(x, rank)
     starts = Symbol(movement.reshape(movement.arange(windows), 1, [windows, 1])) * step
-    positions = movement.reshape(
-        node_of(starts + Symbol(movement.arange(size))), 2, [windows * size]
-    )
+    by_window = starts + Symbol(movement.arange(size))
+    positions = movement.reshape(node_of(by_window), 2, [windows * size])
     shape[axis] = windows * size
     side_by_side = movement.permute(g, [*range(axis + 1), rank, *range(axis + 1, rank)])
     flat = movement.reshape(side_by_side, rank + 1, shape)

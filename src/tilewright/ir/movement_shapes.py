@@ -1,4 +1,8 @@
-"""The shapes of views, indexing, scans and sorts, and the checks that their operands fit."""
+"""The shapes of views, indexing, scans and sorts, and the checks that their operands fit.
+
+Sizes may be symbolic, so a check is a condition that is handed to `Sizing.check`, never an `if`.
+Conditions are 0 or 1: their product is "and", and `select(a, 1, b)` is "a or b".
+"""
 
 from collections.abc import Sequence
 

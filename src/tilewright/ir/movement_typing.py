@@ -1,7 +1,8 @@
 """Typing for views, indexing, scans and sorts.
 
-What only moves values moves each of a value's forms, and keeps its dtype. Indices are int64, and
-like the result of a `cast` they keep that dtype beside float tensors.
+A view or a gather computes nothing, so it keeps its operand's dtype, and is applied to each of the
+operand's forms (see `typed_values`). Indices are int64, and like the result of a `cast` they keep
+that dtype beside float tensors.
 """
 
 from collections.abc import Sequence
@@ -10,10 +11,10 @@ from dataclasses import replace
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import NUMBER_RANK, DType, TensorType, bool_, float32, float64, int64
 from tilewright.ir.nodes import INDEX_RESULTS, Node, Op, intern, moved_rank
-from tilewright.ir.type_rules import CallTypes, Operation, RefusedDType
+from tilewright.ir.type_rules import CallTypes, OperationTyper, RefusedDType
 from tilewright.ir.typed_values import TypedValue, rebuild
 
-_LARGEST_SIZE = 2**56
+_LARGEST_SIZE = 2**56  # the schedule refuses more elements than this
 
 
 def typed_size(call: CallTypes, node: Node) -> TypedValue:
@@ -24,6 +25,7 @@ def typed_size(call: CallTypes, node: Node) -> TypedValue:
 
 
 def _declared(node: Node, dtype: DType) -> Node:
+    """A SIZE or an ARANGE has no operand to take a dtype from, so its `Move` names one."""
     return intern(node.op, node.args, node.value._replace(option=dtype.name))
 
 
@@ -37,7 +39,7 @@ def typed_movement(call: CallTypes, node: Node, operands: Sequence[TypedValue]) 
     if node.op in (Op.GATHER, Op.SCATTER):
         operands, index = operands[:-1], [_index(node, operands[-1])]
     if node.op in (Op.CAT, Op.SCATTER, Op.CUMSUM):
-        value = Operation(call, node, [], operands, rank, index).typed()
+        value = OperationTyper(call, node, [], operands, rank, index).typed()
         tensors = [each for each in operands if each.type.rank != NUMBER_RANK]
         ends_in_cast = node.op is Op.CAT and bool(tensors) and all(t.declared for t in tensors)
         return replace(value, declared=value.declared or ends_in_cast)
@@ -53,6 +55,7 @@ def _indices(node: Node, rank: int) -> TypedValue:
 
 
 def _compared(call: CallTypes, x: TypedValue) -> Node:
+    """The form of `x` that a sort or an argmax compares. Integers stay exact."""
     if dtypes.is_float(x.dtype) or x.dtype == bool_:
         return x.to(call.float_for(x.dtype))
     exact = [dtype for dtype in x.forms if dtype in dtypes.COMPUTED_INTEGERS]
@@ -60,6 +63,7 @@ def _compared(call: CallTypes, x: TypedValue) -> Node:
 
 
 def _index(node: Node, index: TypedValue) -> Node:
+    """Targets index by int32 or int64 only."""
     if dtypes.is_float(index.dtype) or index.dtype == bool_:
         raise RefusedDType(node, index.dtype, "int64", "as an index")
     is_narrow = any(dtype.kind in "iu" and dtype.itemsize < 4 for dtype in index.forms)

@@ -80,7 +80,9 @@ def operand_places(op: Op, count: int) -> list[int]:
         return list(range(count if op.row.arity == ANY_NUMBER else op.row.arity))
     if op is Op.SIZE:
         return []
-    return [0, 1] if op is Op.UNSQUEEZE else list(range(op is Op.SWITCH, count))
+    if op is Op.UNSQUEEZE:
+        return [0, 1]
+    return list(range(1 if op is Op.SWITCH else 0, count))
 
 
 def moved_rank(node: Node) -> int:
@@ -108,10 +110,11 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from an
 def intern(
     op: Op, args: tuple[Node, ...] = (), value: Any = None, dtype: DType | None = None
 ) -> Node:
-    """The node as it is given. The dtype of an operation follows from that of its operands."""
+    """The one node with these fields, not simplified. An operation's dtype follows from `args`."""
     if args:
         dtype = _result_dtype(op, args, value)
-    # repr tells 0.0 from -0.0, and 1.0 from 1 and True. NumPy takes None for float64.
+    # Equal keys must mean equal nodes. repr tells 0.0 from -0.0, and 1.0 from 1 and True; and
+    # `dtype is None` is there because NumPy's float64 compares equal to None.
     key = (op, args, repr(value), dtype is None, dtype)
     with _intern_lock:
         node = _interned.get(key)
@@ -170,7 +173,9 @@ def listing(roots: Iterable[Node]) -> str:
     lines = []
     for node in walk(roots):
         names[node] = f"%{len(names)}"
-        parts = [names[arg] for arg in node.args] + [repr(node.value)] * (node.value is not None)
+        parts = [names[arg] for arg in node.args]
+        if node.value is not None:
+            parts.append(repr(node.value))
         typed = "" if node.dtype is None else f": {node.dtype.name}"
         lines.append(f"{names[node]}{typed} = {node.op.name.lower()} {', '.join(parts)}")
     return "\n".join([*lines, "return " + ", ".join(names[root] for root in roots)])

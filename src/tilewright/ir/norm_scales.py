@@ -1,4 +1,8 @@
-"""Splitting a p-norm into a scale and a scaled norm, so that dividing by it cannot overflow."""
+"""Splitting a p-norm into a scale and a scaled norm, so that dividing by it cannot overflow.
+
+Formulas seldom divide by a bare norm, but by `maximum(norm, eps)` or `norm + eps`. So the two
+factors are carried through those operations, until they reach a division.
+"""
 
 from collections.abc import Iterable
 

@@ -89,6 +89,8 @@ def safe_form(roots: Sequence[Node], orders: Mapping[Node, Order]) -> tuple[Node
 
 
 class _Norm:
+    """The terms of one norm's forms. `sign` is -1 for a negative p, which makes a max a min."""
+
     def __init__(self, args: Sequence[Node], order: Order) -> None:
         operand, axes, keepdim, p, bias = args
         self.x, self.p, self.bias, self.order = Symbol(operand), Symbol(p), Symbol(bias), order
@@ -107,6 +109,7 @@ class _Norm:
         return self._root(self._total())
 
     def guard(self) -> Term:
+        """Whether the plain sum is out of range. With p = 1 no term can underflow."""
         total, least = self._total(), _LEAST_SUM[self.x.dtype]
         if self.order is Order.OTHER:
             widest = math.floor(-math.log(least))
@@ -115,6 +118,7 @@ class _Norm:
         return overflows | (total < least) if self.order is Order.TWO else overflows
 
     def scale(self) -> Term:
+        """The group's extreme magnitude, or 1 where it cannot be divided by."""
         if not self.has_root:
             return self._one
         extreme = self._signed_extreme()
@@ -151,7 +155,8 @@ class _Norm:
     def _scaled_power(self, scale: Term) -> Term:
         if self.order is not Order.OTHER:
             return self._power(self.x / scale)
-        # Under a small p, even a ratio beyond the dtype's range counts. Its fourth root is within.
+        # With a small p, abs(x) / scale adds to the sum even if it is too small for the dtype.
+        # Its fourth root always fits.
         ratio = abs(self.x).sqrt().sqrt() / scale.sqrt().sqrt()
         return (4 * self.p * ratio.log()).exp()
 

@@ -253,6 +253,7 @@ class Op(Enum):
         monoid=Monoid("minimum", _highest),
     )
     # How many elements each group has. A target that knows its sizes need not add them up.
+    # In the decomposition, the `where` is a 1 in the shape of x.
     COUNT = Reduction(
         1,
         Rule.TO_FLOAT,
@@ -321,7 +322,7 @@ class Op(Enum):
     ARGMIN = Movement(1, meaning=lambda move, x: np.argmin(x, move.axis, keepdims=True))
     ARGSORT = Movement(1, meaning=moved.argsort)  # sizes: how many; option: whether descending
 
-    # Only `norms.split_norms` makes these. NORM = NORM_SCALE * NORM_SCALED.
+    # Only `norm_scales.split_norms` makes these. NORM = NORM_SCALE * NORM_SCALED.
     NORM_SCALE = Reduction(3)
     NORM_SCALED = Reduction(3)
     # A division whose divisor is nearly always 1.

@@ -16,12 +16,12 @@ from tilewright.ir.sizes import Size
 from tilewright.ir.sizing import Sizing
 
 
-class Placed(NamedTuple):
+class PlacedGraph(NamedTuple):
     roots: tuple[Node, ...]
     numbers: dict[str, Size]  # the new attributes
 
 
-def place(roots: Sequence[Node], inputs: Mapping[Any, Shape], sizing: Sizing) -> Placed:
+def place(roots: Sequence[Node], inputs: Mapping[Any, Shape], sizing: Sizing) -> PlacedGraph:
     """Choices, flags and axes must be filled in already."""
     shapes = infer_shapes(roots, inputs, sizing=sizing)
     new: dict[Node, Node] = {}
@@ -46,10 +46,11 @@ def place(roots: Sequence[Node], inputs: Mapping[Any, Shape], sizing: Sizing) ->
             new[node] = _fitted(node, args[0], shapes[node.args[0]], shape, sizing)
         else:
             new[node] = make(node.op, *args, value=node.value) if args else node
-    return Placed(tuple(new[root] for root in roots), numbers)
+    return PlacedGraph(tuple(new[root] for root in roots), numbers)
 
 
 def _fitted(fit: Node, value: Node, source: Shape, target: Shape, sizing: Sizing) -> Node:
+    """`value`, of shape `source`, summed and broadcast to `target`."""
     if not value.uniform and sizing.same_shape(source, target):
         return value
     if value.uniform or fit.value is not None:  # a gradient that comes in is never summed
@@ -59,6 +60,7 @@ def _fitted(fit: Node, value: Node, source: Shape, target: Shape, sizing: Sizing
     wanted = pad(target, len(common))
     differing = [axis for axis, size in enumerate(common) if not sizing.equal(size, wanted[axis])]
     if not all(sizing.holds(sizes.equal(wanted[axis], 1)) for axis in differing):
+        # Only a call can tell which axes to sum, so the FIT stays, with a model that has no data.
         blank = movement.expand(constant(0.0, fit.dtype), 0, target)
         return make(Op.FIT, value, blank)
     if not sizing.same_shape(source, common):

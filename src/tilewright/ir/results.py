@@ -1,4 +1,8 @@
-"""A graph's results for one call's dtypes: the typed roots that every target starts from."""
+"""A graph's results for one call's dtypes: the typed roots that every target starts from.
+
+This is the way in to `typing`. It also refuses dtypes that the formula does not take, and decides
+the dtype in which each result is stored.
+"""
 
 import linecache
 from collections.abc import Mapping, Sequence
@@ -37,7 +41,7 @@ def typed_results(
     _check_tensors(graph, tensors)
     if all(dtypes.native(tensor.dtype) == dtypes.int16 for tensor in tensors):
         roots = _as_copies(roots) or roots
-    if graph.dtype is not None and graph.dtype == dtypes.float64:
+    if graph.dtype is not None and graph.dtype == dtypes.float64:  # NumPy has None == float64
         least_arithmetic = dtypes.float64
     typing = Typing(dict(zip(graph.inputs, tensors, strict=True)), values, least_arithmetic)
     try:
@@ -64,8 +68,8 @@ def specialised_results(
         if attribute.kind is Kind.NUMBER:  # any number of the same type gives the same graph
             settings[attribute.name] = 1 if isinstance(values[attribute.name], int) else 1.0
     # repr tells 1 from 1.0, which are equal as keys.
-    alike = tuple((name, repr(value), value) for name, value in settings.items())
-    return _specialised_results(graph, tuple(tensors), alike, least_arithmetic)
+    key = tuple((name, repr(value), value) for name, value in settings.items())
+    return _specialised_results(graph, tuple(tensors), key, least_arithmetic)
 
 
 @lru_cache(maxsize=512)
@@ -105,9 +109,9 @@ def _check_tensors(graph: Graph, tensors: Sequence[TensorType]) -> None:
 
 def _check_in_place(name: str, stored: DType, computed: DType) -> None:
     """As in PyTorch, a result in place may lose digits, but not its kind."""
-    if not dtypes.is_float(stored) and (
-        dtypes.is_float(computed) or (stored == dtypes.bool_ and computed != stored)
-    ):
+    truncates = dtypes.is_float(computed) and not dtypes.is_float(stored)
+    becomes_bool = stored == dtypes.bool_ and computed != dtypes.bool_
+    if truncates or becomes_bool:
         raise DTypeError(
             f"{name} has dtype {stored}, but the result that is written into it is {computed}; "
             f"end that result in lang.cast(..., {name}.dtype)"

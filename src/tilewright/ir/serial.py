@@ -1,10 +1,12 @@
 """A graph as text, for PyTorch programs, which outlive the function that was traced.
 
-Only attributes that are numbers are left in it. The text is stored in saved programs, so it has a
-version. Version 2 has more operations, integer constants, and four more fields: "integers" (the
-attributes that are integers), "sizes" (what it requires of them), "scalars" and "needs_float" (see
-`Graph`). In a graph that is typed already, as a stage of a sharded call is, each node also has its
-dtype.
+The text is JSON. It lists the nodes, arguments first, and each names its arguments by their places
+in that list. Only attributes that are numbers are left in it. In a graph that is typed already, as
+a stage of a sharded call is, each node also has its dtype.
+
+Saved programs hold the text, so every version must still load. Version 1 lacks four fields:
+"integers" (the attributes that are integers), "sizes" (the requirements on sizes), "scalars" and
+"needs_float" (see `Graph`).
 """
 
 import json
@@ -28,7 +30,7 @@ def dumps(graph: Graph, values: Mapping[str, Value]) -> str:
     tested = [each[0] for each in (*graph.rank_requirements, *sized)]
     roots = graph.specialise(values, roots=[*(graph.marked or graph.outputs), *tested])
     places = {node: place for place, node in enumerate(walk(roots))}
-    root_places = (places[root] for root in roots)
+    root_places = (places[root] for root in roots)  # the last three fields take them in turn
     content = {
         "version": VERSION,
         "name": graph.name,

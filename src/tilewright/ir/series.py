@@ -16,7 +16,11 @@ from tilewright.ir.term import Term
 
 
 def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
-    """An even number of terms, the constant first. With Axpy, two take three instructions."""
+    """Horner's rule in x * x. There must be an even number of coefficients, the constant first.
+
+    A step adds two terms in three of the AI Core's instructions (Mul, Axpy and Adds), where the
+    plain rule takes four.
+    """
     *lower, constant, linear = coefficients
     result = x * linear + constant
     while lower:
@@ -39,11 +43,11 @@ def _odd(x: Term, of_magnitude: Term) -> Term:
 
 _EXPM1_SMALL = 0.125  # below this, a difference of exponentials cancels and a series is better
 _TANH_SMALL = 0.07  # likewise
-_TANH_SATURATES = 10.0
-_LONGEST_PRODUCT = 32
+_TANH_SATURATES = 10.0  # tanh is 1 in float32 from here on, and exp(2x) is still finite
+_LONGEST_PRODUCT = 32  # a constant whole exponent up to this is multiplied out
 
 # erf(x) = x / sqrt(x^2 + exp(P(x^2))). P is a minimax fit, which gives erf within 1e-7.
-_ERF_SATURATES = 4.0
+_ERF_SATURATES = 4.0  # erf is 1 in float32 from here on, so the fit need go no further
 _ERF_EXPONENT = (
     *(-0.241564655, -0.606569665, -0.0506340056, 2.22499324e-3),
     *(5.6632619e-4, -1.19023438e-4, 9.44111647e-6, -2.82356624e-7),
@@ -80,7 +84,7 @@ def power(base: Term, exponent: Term) -> Term:
         return product(base if known > 0 else 1 / base, abs(int(known)))
     size = abs(base)
     result = (exponent * size.log()).exp()
-    if not base.is_unsigned:
+    if not base.is_unsigned:  # a negative base takes only whole exponents; odd ones keep its sign
         whole = exponent.floor() == exponent
         odd = whole & (2 * (0.5 * exponent).floor() != exponent)
         signed = result * odd.where(-1, 1)
@@ -124,8 +128,10 @@ def _sine_about(x: Term, multiple: Term, half_turns: Term) -> Term:
     The subtraction is exact while `multiple` has at most 16 bits in float32, or 27 in float64.
     """
     is_single = x.dtype == float32
+    # A part's bits and the multiple's fill the significand: 8 + 16 = 24, and 26 + 27 = 53.
     for part in _pi_in_parts(8 if is_single else 26):
         x = x + multiple * -part
+    # Now abs(x) <= π/2, where this many terms reach the dtype's precision.
     taylor = [(-1) ** n / math.factorial(2 * n + 1) for n in range(6 if is_single else 12)]
     sine = (x * _polynomial(x * x, taylor)).clamp_min(-1).clamp_max(1)
     return (2 * (0.5 * half_turns).floor() == half_turns).where(sine, -sine)
@@ -147,6 +153,7 @@ def atan(x: Term) -> Term:
     steep, diagonal = size > math.tan(3 * math.pi / 8), size > math.tan(math.pi / 8)
     top = steep.where(-1, diagonal.where(size - 1, size))
     rest = top / steep.where(size, diagonal.where(size + 1, 1))
+    # abs(rest) <= tan(π/8), where this many terms reach the dtype's precision.
     taylor = [(-1) ** n / (2 * n + 1) for n in range(8 if x.dtype == float32 else 20)]
     centre = steep.where(math.pi / 2, diagonal.where(math.pi / 4, 0))
     return _odd(x, centre + rest * _polynomial(rest * rest, taylor))
@@ -170,6 +177,7 @@ def sinh(x: Term) -> Term:
 
 
 def cosh(x: Term) -> Term:
+    """From exp(x/2), because exp(x) overflows a little before cosh(x) does."""
     root = (0.5 * abs(x)).exp()
     return (0.5 * root) * root + 0.5 / (root * root)
 
@@ -181,7 +189,10 @@ def _nearest_exponent(x: Term) -> Term:
 
 
 def _times_power_of_two(x: Term, exponent: Term) -> Term:
-    """Exact. Two factors are made from their bits, as one could not reach subnormal results."""
+    """x * 2 ** exponent, exactly. A power of two is made by writing a float's exponent field.
+
+    There are two such factors, because a single one could not reach subnormal results.
+    """
     layout = np.finfo(x.dtype)
     first = (0.5 * exponent).floor()
     for part in first, exponent - first:
@@ -204,7 +215,7 @@ def log2(x: Term) -> Term:
 
 
 _ERFC_CENTRE = 4.0  # maps the arguments from 0 to infinity onto -1 to 1
-_ERFC_VANISHES = 27.5
+_ERFC_VANISHES = 27.5  # erfc is 0 from here on, even in float64
 
 
 @cache
@@ -222,6 +233,7 @@ def _erfc_coefficients(degree: int, largest: float) -> list[float]:
 
 def erfc(x: Term) -> Term:
     size = abs(x).minimum(_ERFC_VANISHES)
+    # Each fit reaches about as far as the dtype has results above 0.
     fit = _erfc_coefficients(9, 10.5) if x.dtype == float32 else _erfc_coefficients(21, 26.5)
     flat = _polynomial((size - _ERFC_CENTRE) / (size + _ERFC_CENTRE), fit)
     # The exponential would magnify the rounding error of x * x, so an exact square is split off.

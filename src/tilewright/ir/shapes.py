@@ -1,4 +1,8 @@
-"""Shape inference."""
+"""Shape inference, and the checks of a call's shapes against a formula.
+
+`infer_shapes` walks a graph once, with NumPy's broadcasting for elementwise nodes. A size may be an
+integer, PyTorch's symbolic integer, or a polynomial; see `sizes` and `sizing`.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
@@ -34,7 +38,7 @@ def resolve_axes(axes: Axes, rank: int) -> tuple[int, ...]:
                 f"axis {dim} does not exist in a tensor of rank {rank}; "
                 f"use an axis from {-span} to {span - 1}"
             )
-        # [1, -1] is one axis at rank 2 and two at rank 3, so only [1, 1] is surely a slip.
+        # [1, -1] is one axis at rank 2 and two at rank 3, so only a literal repeat is refused.
         if axes.dims.count(dim) > 1:
             raise ShapeError(f"axes {list(axes.dims)} name axis {dim} twice; name it once")
         chosen.add(dim % span)
@@ -113,14 +117,16 @@ def infer_shapes(
         elif (common := broadcast_with((shapes[arg] for arg in node.args), sizing)) is not None:
             shapes[node] = common
         else:
-            parts = " and ".join(_describe(arg, shapes) for arg in node.args if shapes[arg])
-            reduces = any(n.op in REDUCTIONS and not n.args[2].value for n in walk([node]))
-            fix = "counting from the last axis, sizes must be equal or 1"
-            raise ShapeError(
-                f"{parts} do not broadcast; {fix}"
-                + ("; a reduction in the formula may need keepdim=True" if reduces else "")
-            )
+            raise _broadcast_error(node, shapes)
     return shapes
+
+
+def _broadcast_error(node: Node, shapes: Mapping[Node, Shape]) -> ShapeError:
+    parts = " and ".join(_describe(arg, shapes) for arg in node.args if shapes[arg])
+    fix = "counting from the last axis, sizes must be equal or 1"
+    if any(each.op in REDUCTIONS and not each.args[2].value for each in walk([node])):
+        fix += "; a reduction in the formula may need keepdim=True"
+    return ShapeError(f"{parts} do not broadcast; {fix}")
 
 
 def _reduce(node: Node, shape: Shape) -> Shape:
@@ -141,7 +147,7 @@ def _fit(node: Node, shapes: Mapping[Node, Shape], sizing: Sizing) -> Shape:
 
 
 def _is_same(found: Shape, model: Shape, sizing: Sizing) -> bool:
-    """Symbolic sizes are taken to be, and checked later."""
+    """Symbolic sizes are assumed equal, and `sizing` keeps a check of that for host code."""
     if sizes.is_known(*found, *model) or len(found) != len(model):
         return found == model
     for pair in zip(found, model, strict=True):
@@ -200,7 +206,10 @@ def check_sizes(
 
 
 def check_extremes(shapes: Mapping[Node, Shape], sizing: Sizing) -> None:
-    """Only for those that the author wrote: a decomposition may rely on the monoid's identity."""
+    """Refuse a max or min over no elements.
+
+    Call it before decomposing: a decomposition may rely on the monoid's identity there.
+    """
     for node in (node for node in shapes if node.op in (Op.MAX, Op.MIN)):
         shape = shapes[node.args[0]]
         axes = resolve_axes(node.args[1].value, len(shape))
@@ -213,4 +222,7 @@ def check_extremes(shapes: Mapping[Node, Shape], sizing: Sizing) -> None:
 
 
 def _spell(axes: Axes) -> str:
-    return str(axes.dims[0] if len(axes.dims) == 1 else list(axes.dims) or None)
+    """As the caller would have written them."""
+    if not axes.dims:
+        return "None"
+    return str(axes.dims[0] if len(axes.dims) == 1 else list(axes.dims))

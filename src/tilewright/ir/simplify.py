@@ -25,7 +25,7 @@ from tilewright.ir.nodes import (
 )
 
 ZERO, ONE = constant(0.0), constant(1.0)  # untyped; also the two settings of keepdim
-Rule = Callable[[Node, tuple[Node, ...]], Node | None]
+RewriteRule = Callable[[Node, tuple[Node, ...]], Node | None]
 
 
 def make(op: Op, *args: Node, value: Any = None) -> Node:
@@ -36,8 +36,10 @@ def make(op: Op, *args: Node, value: Any = None) -> Node:
         if value.has_default:
             return args[-1]
     if op in (Op.ADD, Op.MUL, Op.AND, Op.OR) and args[0].op is Op.CONSTANT:
-        args = args[::-1]
-    places = operand_places(op, len(args))[op is Op.WHERE :]
+        args = args[::-1]  # constants go right, so that 2 * x and x * 2 are one node
+    places = operand_places(op, len(args))
+    if op is Op.WHERE:
+        places = places[1:]  # the condition has a dtype of its own
     dtype = next((args[place].dtype for place in places if args[place].dtype is not None), None)
     if dtype is None:
         return intern(op, args, value)
@@ -54,7 +56,11 @@ def _typed(node: Node, dtype: DType) -> Node:
 
 
 def convert(node: Node, dtype: DType) -> Node:
-    """A typed node as `dtype`. No CAST has a bool or two 16-bit floats on either side."""
+    """A typed node as `dtype`.
+
+    Targets need few kinds of CAST: a 16-bit float converts only to and from float32, and a bool by
+    a comparison or a WHERE.
+    """
     if node.dtype == dtype:
         return node
     if dtypes.float32 not in (node.dtype, dtype) and (
@@ -78,12 +84,12 @@ def compute(node: Node, operands: Sequence[Any]) -> Any:
     if node.op is Op.REINTERPRET:
         operands = [np.asarray(operands[0], node.args[0].dtype)]
     with np.errstate(all="ignore"):
-        more = [node.dtype] if node.op in CONVERSIONS else []
-        return widened(meaning(*operands, *more), node.dtype)
+        new_dtype = [node.dtype] if node.op in CONVERSIONS else []
+        return widened(meaning(*operands, *new_dtype), node.dtype)
 
 
 def widened(value: Any, dtype: DType | None) -> Any:
-    """`value` as `compute` holds one of `dtype`."""
+    """`value` as an array of `dtype`, or of float64 if that is any float."""
     return np.asarray(value, np.float64 if dtypes.is_float(dtype) else dtype)
 
 
@@ -93,17 +99,20 @@ def _fold(node: Node) -> Node:
 
 
 def is_constant(node: Node, number: float) -> bool:
-    """-0 is not taken for 0."""
+    """Compared as text, so that -0 differs from 0."""
     return node.op is Op.CONSTANT and repr(float(node.value)) == repr(float(number))
 
 
 def _identity(op: Op, args: tuple[Node, ...], dtype: DType) -> Node | None:
+    """A simpler node with the same value, if an algebraic identity gives one."""
     match op, args:
         case Op.MUL | Op.DIV | Op.UNSCALE, (x, y) if is_constant(y, 1):
             return x
         case Op.SUB, (x, y) if is_constant(y, 0):
             return x
-        case Op.AND | Op.OR, (x, y) if x.is_condition and is_constant(y, op is Op.AND):
+        case Op.AND, (x, y) if x.is_condition and is_constant(y, True):
+            return x
+        case Op.OR, (x, y) if x.is_condition and is_constant(y, False):
             return x
         case Op.NEG | Op.NOT, (x,) if x.op is op:
             return x.args[0]
@@ -142,7 +151,7 @@ def _small_power(x: Node, exponent: float) -> Node | None:
     return None
 
 
-def rewrite(roots: Iterable[Node], rule: Rule) -> tuple[Node, ...]:
+def rewrite(roots: Iterable[Node], rule: RewriteRule) -> tuple[Node, ...]:
     """Rebuild bottom-up. `rule(old node, new arguments)` gives a replacement, or None."""
     roots = tuple(roots)
     new: dict[Node, Node] = {}

@@ -23,7 +23,7 @@ import numpy as np
 
 from tilewright.ir.ops import Op, Rule
 
-_PROOF_DEPTH = 4  # how many atoms a proof may replace by their bounds
+_PROOF_DEPTH = 4  # how many atoms a proof may replace by their bounds; each one branches the search
 _TO_INTEGER = frozenset({Op.CAST, Op.LT, Op.LE, Op.EQ})
 
 
@@ -96,7 +96,7 @@ class Polynomial:
         raise TypeError(f"{self} is not known until the operator runs")
 
     def __str__(self) -> str:
-        products = ([c] * (c != 1 or not atoms) + list(atoms) for atoms, c in self.terms)
+        products = (atoms if atoms and c == 1 else (c, *atoms) for atoms, c in self.terms)
         return " + ".join(" * ".join(map(str, factors)) for factors in products)
 
     @property
@@ -115,6 +115,7 @@ def _terms(size: Size) -> dict[Monomial, int]:
 
 
 def _collected(terms: Mapping[Monomial, int]) -> Size:
+    """The canonical form: terms sorted and without zeros, and a plain int if no atom is left."""
     kept = sorted(((atoms, c) for atoms, c in terms.items() if c), key=lambda t: repr(t[0]))
     return Polynomial(tuple(kept)) if any(atoms for atoms, _ in kept) else terms.get((), 0)
 
@@ -139,17 +140,22 @@ def is_nonnegative(size: Size, depth: int = _PROOF_DEPTH) -> bool:
         return bool(size >= 0)
     if all(c > 0 and all(map(_is_nonnegative_atom, atoms)) for atoms, c in size.terms):
         return True
-    for atoms, c in size.terms if depth else ():
+    if not depth:
+        return False
+    for atoms, c in size.terms:
         if len(atoms) != 1:
             continue
         op, operands = atoms[0].op, atoms[0].operands
         rest = size - Polynomial(((atoms, c),))
         if op is Op.FLOOR_DIVIDE and is_known(operands[1]) and operands[1] > 0:
-            # d * (a // d) lies between a - d + 1 and a, and a size above -1 is at least 0.
+            # Multiply through by d. Then d * (a // d) lies between a - d + 1 and a, and it is
+            # enough to show d * size > -d, because size is an integer.
             a, d = operands
-            if is_nonnegative(rest * d + c * (a - (d - 1) * (c > 0)) + d - 1, depth - 1):
+            worst = a - (d - 1) if c > 0 else a
+            if is_nonnegative(rest * d + c * worst + d - 1, depth - 1):
                 return True
         elif op in (Op.MINIMUM, Op.MAXIMUM):
+            # Adding a maximum, or subtracting a minimum, gives at least what any operand gives.
             enough = any if (op is Op.MAXIMUM) == (c > 0) else all
             if enough(is_nonnegative(rest + c * each, depth - 1) for each in operands):
                 return True
@@ -216,17 +222,25 @@ def floor_divide(a: Size, b: Size) -> Size:
         whole = _collected({atoms: c // b for atoms, c in a.terms if atoms and c % b == 0})
         if whole != 0:
             return whole + floor_divide(a - whole * b, b)
-    (divisor, factor), *rest = _terms(b).items()
+    exact = _divided_exactly(a, b)
+    return symbol(Op.FLOOR_DIVIDE, a, b) if exact is None else exact
+
+
+def _divided_exactly(a: Size, b: Size) -> Size | None:
+    """a / b if b is a single term that divides every term of a, as in (6 * m * n) // (2 * n)."""
+    (divisor, factor), *other_terms = _terms(b).items()
+    if other_terms or not factor:
+        return None
     needed, quotient = Counter(divisor), {}
     for atoms, c in _terms(a).items():
-        if rest or not factor or c % factor or needed - Counter(atoms):
-            return symbol(Op.FLOOR_DIVIDE, a, b)
+        if c % factor or needed - Counter(atoms):
+            return None
         quotient[tuple((Counter(atoms) - needed).elements())] = c // factor
     return _collected(quotient)
 
 
 def broadcast_size(*sizes: Size) -> Size:
-    """Of sizes that are equal or 1."""
+    """The size that these broadcast to. The caller checks that they are equal or 1."""
     members = set()
     for size in sizes:
         atom = None if is_known(size) else size.atom
@@ -234,7 +248,9 @@ def broadcast_size(*sizes: Size) -> Size:
     members.discard(1)
     if known := [size for size in members if is_known(size)]:
         return max(known)
-    return symbol(Op.FIT, *sorted(members, key=repr)) if len(members) > 1 else [*members, 1][0]
+    if len(members) > 1:
+        return symbol(Op.FIT, *sorted(members, key=repr))
+    return members.pop() if members else 1
 
 
 def product(sizes: tuple[Size, ...] | list[Size]) -> Size:
@@ -256,7 +272,7 @@ _ON_INTEGERS: dict[Op, Callable[..., Size]] = {
     Op.LT: less,
     Op.LE: at_most,
     Op.EQ: equal,
-    Op.NOT: lambda a: 1 - a,
+    Op.NOT: lambda a: 1 - a,  # these three take conditions; see `sizing.python_op`
     Op.AND: operator.mul,
     Op.OR: maximum,
     Op.WHERE: select,

@@ -65,7 +65,7 @@ class Sizing:
         """For two sizes of which at least one is symbolic."""
         if a == 1 or b == 1:
             return sizes.broadcast_size(a, b)
-        if self.equal(a, b):
+        if self.equal(a, b):  # either will do, so take the simpler
             return a if sizes.is_known(a) or len(str(a)) <= len(str(b)) else b
         common = sizes.broadcast_size(a, b)
         if common not in (a, b) or sizes.is_known(common):

@@ -1,4 +1,8 @@
-"""Terms that build nodes: how the op table's derivatives and decompositions become graphs."""
+"""Terms that build nodes: how the op table's derivatives and decompositions become graphs.
+
+A `Symbol` wraps a node, and each operator or method called on it makes a new one with
+`simplify.make`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The type rules of the op table, applied to one operation whose operands are typed already."""
+"""The type rules of the op table, applied to one operation whose operands are typed already.
+
+The operands are promoted to a common dtype, and the row's `Rule` says whether that is allowed. The
+operation is then built in one of three ways: on floats, on words (integers that wrap, as in
+PyTorch), or on integers that never wrap (see `unbounded`).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +49,7 @@ class CallTypes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Operation:
+class OperationTyper:
     call: CallTypes
     node: Node  # untyped
     condition: Sequence[Node]  # that of a WHERE, which takes no part in promotion
@@ -74,6 +79,7 @@ class Operation:
         return self._on_unbounded(common) if is_unbounded else self._on_words(common)
 
     def _build(self, dtype: DType) -> Node:
+        """The operation, with its operands converted to `dtype`."""
         operands = (each.to(dtype) for each in self.operands)
         return rebuild(self.node, [*self.condition, *operands, *self.index])
 
@@ -100,9 +106,11 @@ class Operation:
         node = self._build(self.call.arithmetic if as_number else dtype)
         if rule is Rule.COMPARISON:
             return self._condition(node)
-        return TypedValue(TensorType(dtype, self.rank), {dtype: convert(node, dtype)}, None, True)
+        forms = {dtype: convert(node, dtype)}
+        return TypedValue(TensorType(dtype, self.rank), forms, declared=True)
 
     def _on_unbounded(self, dtype: DType) -> TypedValue:
+        """Integers and bools beside a float tensor."""
         op, arithmetic = self.node.op, self.call.arithmetic
         bounds = [operand.bounds for operand in self.operands if operand.bounds]
         if op.row.rule is Rule.COMPARISON:

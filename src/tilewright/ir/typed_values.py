@@ -25,7 +25,7 @@ class TypedValue:
     type: TensorType
     forms: Mapping[DType, Node]
     bounds: Bounds | None = None  # of an integer or condition that never wraps
-    declared: bool = False  # whether a result has this dtype, whatever the call's tensors have
+    declared: bool = False  # whether it keeps its dtype as a result, as a cast's value does
 
     @property
     def dtype(self) -> DType:
@@ -40,6 +40,7 @@ class TypedValue:
         return self.bounds is None or holds(dtypes.int64, self.bounds)
 
     def to(self, dtype: DType) -> Node:
+        """The form in `dtype`, or else a conversion of the form that loses least."""
         if dtype in self.forms:
             return self.forms[dtype]
         floats = [node for node in self.forms.values() if dtypes.is_float(node.dtype)]
@@ -50,6 +51,7 @@ class TypedValue:
 
 
 def holds(dtype: DType, *bounds: Bounds) -> bool:
+    """Whether an integer dtype has room for every value within the bounds."""
     smallest, largest = dtypes.limits(dtype)
     return all(smallest <= low and high <= largest for low, high in bounds)
 

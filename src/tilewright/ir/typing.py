@@ -5,8 +5,8 @@ call that has a float tensor, integers and conditions are plain numbers: they ne
 `unbounded`), `& | ~` are logical, and a result has the tensors' common dtype. There, only the
 values that come from a `cast` follow PyTorch.
 
-In the typed graph a 16-bit float is only ever an INPUT or a CAST, and a condition is only ever
-combined with others or chosen by. Each root has the dtype in which its result is stored.
+In the typed graph, only an INPUT or a CAST has a 16-bit float dtype, and a condition is used only
+by logical operations and WHERE. Each root has the dtype in which its result is stored.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from tilewright.ir.dtypes import NUMBER_RANK, DType, TensorType, bool_, float32,
 from tilewright.ir.movement_typing import typed_movement, typed_size
 from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Axes, Node, Op, constant, intern
 from tilewright.ir.simplify import convert, make
-from tilewright.ir.type_rules import CallTypes, Operation
+from tilewright.ir.type_rules import CallTypes, OperationTyper
 from tilewright.ir.typed_values import TypedValue, rebuild
 
 
@@ -44,6 +44,7 @@ class Typing:
         self._values: dict[Node, TypedValue] = {}
 
     def value(self, root: Node) -> TypedValue:
+        """Depth first, on a stack of its own: a long chain would exhaust Python's."""
         pending = [root]
         while pending:
             node = pending[-1]
@@ -59,6 +60,7 @@ class Typing:
         return value.dtype if value.declared or self._common is None else self._common
 
     def result(self, root: Node, dtype: DType) -> Node:
+        """`root` as it is stored. A value that a cast has just rounded is not rounded again."""
         if dtype not in dtypes.HALVES:
             return self.value(root).to(dtype)
         node = self.value(root).to(float32)
@@ -66,6 +68,7 @@ class Typing:
         return node.args[0] if is_rounded else convert(node, dtype)
 
     def _needed(self, node: Node) -> Sequence[Node]:
+        """A switch between tensors is typed by the arm that is taken, since arms may differ."""
         return [self._chosen(node)] if node.op is Op.SWITCH and not node.uniform else node.operands
 
     def _chosen(self, node: Node) -> Any:
@@ -97,7 +100,7 @@ class Typing:
                 return TypedValue(TensorType(dtype, model.type.rank), {dtype: typed})
         rank = self._rank(node, operands)
         condition = [operands.pop(0).to(bool_)] if node.op is Op.WHERE else []
-        return Operation(self._call, node, condition, operands, rank).typed()
+        return OperationTyper(self._call, node, condition, operands, rank).typed()
 
     def _input(self, node: Node) -> TypedValue:
         given = self._tensors[node.value]
@@ -105,36 +108,38 @@ class Typing:
         leaf = intern(Op.INPUT, value=node.value, dtype=dtype)
         if dtype in dtypes.HALVES:
             return TypedValue(TensorType(dtype, given.rank), {float32: convert(leaf, float32)})
-        bounds = (
-            dtypes.limits(dtype) if self._call.has_floats and not dtypes.is_float(dtype) else None
-        )
+        never_wraps = self._call.has_floats and not dtypes.is_float(dtype)
+        bounds = dtypes.limits(dtype) if never_wraps else None
         return TypedValue(TensorType(dtype, given.rank), {dtype: leaf}, bounds)
 
     def _number(self, node: Node) -> TypedValue:
+        """A constant or an attribute, with a form for each dtype that it may meet."""
         number = self._chosen(node)
-        dtype = bool_ if isinstance(number, bool) else int64 if isinstance(number, int) else float64
-        forms = [bool_] if dtype == bool_ else [self._call.arithmetic, float64, float32, dtype]
-        leaves = {
-            form: constant(number, form)
-            if node.op is Op.CONSTANT
-            else intern(Op.ATTRIBUTE, value=node.value, dtype=form)
-            for form in forms
-        }
+        if isinstance(number, bool):
+            dtype, forms = bool_, [bool_]
+        else:
+            dtype = int64 if isinstance(number, int) else float64
+            forms = [self._call.arithmetic, float64, float32, dtype]
+        if node.op is Op.CONSTANT:
+            leaves = {form: constant(number, form) for form in forms}
+        else:
+            leaves = {form: intern(Op.ATTRIBUTE, value=node.value, dtype=form) for form in forms}
         bounds = None
         if self._call.has_floats and dtype != float64:
             bounds = (int(number),) * 2 if node.op is Op.CONSTANT else dtypes.limits(dtype)
         return TypedValue(TensorType(dtype, NUMBER_RANK), leaves, bounds)
 
     def _cast(self, value: TypedValue, dtype: DType) -> TypedValue:
+        """A cast to 16 bits rounds, and widens again, because arithmetic goes on in float32."""
         node = value.to(float32 if dtype in dtypes.HALVES else dtype)
         if dtype in dtypes.HALVES and not _is_widened(node, dtype):
             node = convert(convert(node, dtype), float32)
         assert node.dtype is not None
-        return TypedValue(
-            TensorType(dtype, max(value.type.rank, 0)), {node.dtype: node}, None, True
-        )
+        rank = max(value.type.rank, 0)  # a number that is cast promotes as a tensor does
+        return TypedValue(TensorType(dtype, rank), {node.dtype: node}, declared=True)
 
     def _rank(self, node: Node, operands: Sequence[TypedValue]) -> int:
+        """Promotion needs it: a tensor of rank 0, such as a full sum, has less say than others."""
         rank = max(operand.type.rank for operand in operands)
         if node.op not in REDUCTIONS or self._chosen(node.args[2]):
             return rank
@@ -146,4 +151,5 @@ class Typing:
 
 
 def _is_widened(node: Node, dtype: DType) -> bool:
+    """Whether `node` is a conversion of a value that has `dtype`."""
     return node.op is Op.CAST and node.args[0].dtype == dtype

@@ -24,10 +24,9 @@ Build = Callable[[DType], Node]
 _EXACT_FLOAT = 2**24
 _ENDLESS = 2**64  # any bound past int64 serves, and this keeps them from growing
 _LONGEST_SUM = 2**32 - 1  # elements; so many int32 values still fit int64
-# The forms differ by less if float arithmetic has only rounded, and by 2^64 if int64 has wrapped.
+# Tells why the two forms differ: by less than this if floats have rounded, and by a multiple of
+# 2^64 if int64 has wrapped.
 _ROUNDING_ERROR = 2.0**50
-
-_CANCELLING = (Op.ADD, Op.SUB, Op.SUM)
 
 
 def result_bounds(op: Op, operands: Sequence[Bounds]) -> Bounds | None:
@@ -47,7 +46,7 @@ def result_bounds(op: Op, operands: Sequence[Bounds]) -> Bounds | None:
         case Op.SUM:
             low, high = min(lows[0], 0) * _LONGEST_SUM, max(highs[0], 0) * _LONGEST_SUM
         case Op.POW | Op.PROD:
-            factors = min(highs[1], 64) if op is Op.POW else 64
+            factors = min(highs[1], 64) if op is Op.POW else 64  # 2 ** 64 is endless already
             high = max(-lows[0], highs[0], 1) ** factors
             low = -high if lows[0] < 0 else 0
         case Op.ABS:
@@ -75,16 +74,30 @@ def compute(
     assert bounds is not None
     word = word_for(bounds, *operands)
     exact, rough = build(word), build(arithmetic)
-    signs = {low >= 0 for low, _ in operands}
-    may_cancel = op in _CANCELLING and (op is Op.SUB or signs != {True})
-    is_rough = op is Op.POW or (may_cancel and (op is Op.SUM or not all(map(_is_small, operands))))
     # Numbers stay floats, or an exported kernel would have to take `alpha=1` as an integer.
-    if is_rough and not exact.uniform:
+    if _is_inexact_in_floats(op, operands) and not exact.uniform:
         rough = _corrected(rough, exact, holds(dtypes.int64, bounds))
     return TypedValue(result, {word: exact, arithmetic: rough}, bounds)
 
 
+def _is_inexact_in_floats(op: Op, operands: Sequence[Bounds]) -> bool:
+    """Whether floats may miss a small result: by the error of `pow`, or as large terms cancel."""
+    has_negatives = any(low < 0 for low, _ in operands)
+    has_large = not all(map(_is_small, operands))
+    match op:
+        case Op.POW:
+            return True
+        case Op.SUM:  # its partial sums may be large, even if no element is
+            return has_negatives
+        case Op.ADD:
+            return has_negatives and has_large
+        case Op.SUB:
+            return has_large
+    return False
+
+
 def compare(op: Op, a: TypedValue, b: TypedValue, arithmetic: DType) -> Node:
+    """Exact: in floats if one side is small, else in integers, else by the difference's sign."""
     assert a.bounds is not None
     assert b.bounds is not None
     if _is_small(a.bounds) or _is_small(b.bounds) or (a.is_number and b.is_number):

@@ -17,7 +17,9 @@ from tilewright.lang.branching import require
 from tilewright.lang.expr import Expr, as_number, noted, python_value
 
 
-class Tensor(NamedTuple):
+class RankedTensor(NamedTuple):
+    """A node with its rank in the call at hand, which every view must know."""
+
     node: Node
     rank: int
 
@@ -26,9 +28,9 @@ class Tensor(NamedTuple):
         return movement.shape_of(self.node, self.rank)
 
     @property
-    def with_an_axis(self) -> "Tensor":
+    def with_an_axis(self) -> "RankedTensor":
         """As in PyTorch, a tensor of rank 0 has one element along axis 0."""
-        return self if self.rank else Tensor(movement.reshape(self.node, 0, [1]), 1)
+        return self if self.rank else RankedTensor(movement.reshape(self.node, 0, [1]), 1)
 
     def along(self, dim: object) -> Move:
         return Move(self.rank, axis_of(dim, self.rank))
@@ -37,14 +39,16 @@ class Tensor(NamedTuple):
         return result(movement.reshape(self.node, self.rank, shape))
 
 
-def tensor(name: str, x: object) -> Tensor:
+def tensor(name: str, x: object) -> RankedTensor:
+    """The tensor argument of `lang.<name>`. From here on the trace holds for one rank."""
     node = as_number(x)
     if node.uniform:
         raise FormulaError(f"lang.{name} is given a number", "pass a tensor; lang.full makes one")
-    return Tensor(node, Expr(node).ndim)
+    return RankedTensor(node, Expr(node).ndim)
 
 
 def result(node: Node) -> Expr:
+    """A new movement node as the formula gets it, unless its rank is above the limit."""
     check_rank("a value in the formula", (1,) * moved_rank(node))
     return noted(node)
 

@@ -1,4 +1,8 @@
-"""Tensors that are joined from parts, or made from nothing."""
+"""Tensors that are joined from parts, or made from nothing.
+
+Only CAT and ARANGE are operations of the graph. A pad is a CAT of margins and the tensor, and a
+constant tensor is a number that is expanded.
+"""
 
 from collections.abc import Sequence
 
@@ -13,7 +17,7 @@ from tilewright.lang.elementwise import cast, ceil
 from tilewright.lang.expr import Expr, Operand, as_number
 from tilewright.lang.views import Int, Ints, unsqueeze
 
-_MAX_JOINED_COPIES = 4  # so few are written side by side, which fuses with other joins
+_MAX_JOINED_COPIES = 4  # up to this many, `repeat` is a CAT, which fuses with other joins
 _PAD_MODES = ("constant", "reflect", "replicate", "circular")
 
 
@@ -52,6 +56,7 @@ def repeat(x: Expr, *repeats: Ints) -> Expr:
         if isinstance(count, int) and 0 < count <= _MAX_JOINED_COPIES:
             node = movement.build(Op.CAT, Move(rank, axis), [node] * count) if count > 1 else node
             continue
+        # Insert an axis before this one, broadcast along it, and merge the two.
         shape = movement.shape_of(node, rank)
         before, own, after = shape[:axis], shape[axis], shape[axis + 1 :]
         single = movement.reshape(node, rank, [*before, 1, own, *after])
@@ -94,10 +99,9 @@ def _positive(amount: SizeLike) -> SizeLike:
 
 
 def _padded(x: Node, along: Move, before: SizeLike, after: SizeLike, mode: str, fill: Node) -> Node:
-    size, cut_before, cut_after = (
-        movement.size_of(x, along.axis),
-        *map(_positive, (-before, -after)),
-    )
+    """One axis: what is left after cropping, between two margins."""
+    size = movement.size_of(x, along.axis)
+    cut_before, cut_after = _positive(-before), _positive(-after)
     kept = x
     if not (is_literal(cut_before, 0) and is_literal(cut_after, 0)):
         kept = movement.narrow(x, along, cut_before, size - cut_before - cut_after)
@@ -143,7 +147,7 @@ def arange(
     if any(isinstance(each, float) for each in (start, end, step)):
         count = cast(ceil(span / step), "int64")
     else:
-        count = span if is_literal(step, 1) else -(-span // step)
+        count = span if is_literal(step, 1) else -(-span // step)  # rounded up
     positions = result(movement.arange(arguments.size(count)))
     positions = positions if is_literal(step, 1) else positions * step
     positions = positions if is_literal(start, 0) else positions + start

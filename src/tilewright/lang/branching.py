@@ -1,4 +1,8 @@
-"""What a formula may say about its attributes, sizes and ranks: `switch` and `require`."""
+"""What a formula may say about its attributes, sizes and ranks: `switch` and `require`.
+
+A switch is a node, so one trace holds all its arms. A requirement is noted by the recorder, and
+checked for each call.
+"""
 
 from collections.abc import Mapping
 from enum import IntEnum
@@ -29,7 +33,7 @@ def switch(attribute: Expr | int, cases: Mapping[Any, Any], default: Any = _NO_D
             "pass a keyword-only parameter as it is; for tensors and comparisons use lang.where",
         )
     keys = _cases(cases, default is not _NO_DEFAULT)
-    arms = [*cases.values(), *[default] * keys.has_default]
+    arms = [*cases.values(), default] if keys.has_default else list(cases.values())
 
     def choose(values: Any, convert: Any) -> Expr:
         return Expr(make(Op.SWITCH, attribute.node, *map(convert, values), value=keys))

@@ -1,4 +1,9 @@
-"""The stand-in for a tensor or an attribute while a formula is traced."""
+"""`Expr`: the stand-in for a tensor or an attribute while a formula is traced.
+
+Its operators record nodes. Where Python needs a real value (`if`, `range`, `len`), a size or an
+attribute asks the recorder for its value in this call, and a tensor raises an error that names the
+`lang` function to use instead.
+"""
 
 from __future__ import annotations
 
@@ -58,6 +63,7 @@ def record(op: Op, *args: Node, value: Any = None) -> Expr:
 
 
 def noted(node: Node) -> Expr:
+    """`node` as an `Expr`, with the author's line noted for error messages."""
     if (active := recorder.active.get()) is not None:
         active.note(node)
     return Expr(node)

@@ -10,7 +10,7 @@ from tilewright.ir import dtypes, movement
 from tilewright.ir.nodes import Node
 from tilewright.ir.ops import Move
 from tilewright.lang import arguments
-from tilewright.lang.arguments import Tensor, result, tensor
+from tilewright.lang.arguments import RankedTensor, result, tensor
 from tilewright.lang.assembling import number_for
 from tilewright.lang.elementwise import maximum
 from tilewright.lang.expr import Expr, Operand, as_number
@@ -24,7 +24,7 @@ def gather(x: Expr, dim: Int, index: Expr) -> Expr:
     source, positions = tensor("gather", x).with_an_axis, tensor("gather", index)
     _check_rank("index", positions, source)
     found = result(movement.gather(source.node, source.along(dim), positions.with_an_axis.node))
-    return found if positions.rank else Tensor(found.node, 1).shaped([])
+    return found if positions.rank else RankedTensor(found.node, 1).shaped([])
 
 
 def index_select(x: Expr, dim: Int, index: Expr) -> Expr:
@@ -53,6 +53,7 @@ def scatter_reduce(
     how, keeps = arguments.plain("reduce", reduce), arguments.plain("include_self", include_self)
     if how not in _REDUCTIONS:
         raise FormulaError(f"reduce={how!r} is not valid", f"pass one of {', '.join(_REDUCTIONS)}")
+    # To leave an element's own value out, it is first replaced by the identity.
     start = x if keeps else scatter(x, dim, index, _identity(how, x))
     if how != "mean":
         return _scatter(start, dim, index, src, how)
@@ -102,7 +103,7 @@ def _scatter(x: Expr, dim: Int, index: Expr, src: Operand, how: str | None) -> E
 
 def _like(x: Expr, found: Node) -> Expr:
     """With the rank of `x`, which may be 0."""
-    return result(found) if x.ndim else Tensor(result(found).node, 1).shaped([])
+    return result(found) if x.ndim else RankedTensor(result(found).node, 1).shaped([])
 
 
 def _vector(name: str, index: Expr) -> Node:
@@ -112,7 +113,7 @@ def _vector(name: str, index: Expr) -> Node:
     return positions.with_an_axis.node
 
 
-def _check_rank(name: str, given: Tensor, model: Tensor) -> None:
+def _check_rank(name: str, given: RankedTensor, model: RankedTensor) -> None:
     if max(given.rank, 1) != model.rank:
         raise ShapeError(
             f"{name} has rank {given.rank}, but the tensor that is indexed has rank {model.rank}; "

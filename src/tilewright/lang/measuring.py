@@ -1,4 +1,8 @@
-"""The rank and the sizes of a traced value, for the moments when Python needs them."""
+"""The rank and the sizes of a traced value, for the moments when Python needs them.
+
+Whatever a trace reads of a call narrows the calls that it serves. So both are worked out from the
+value's own graph, which asks only for the inputs and attributes that matter to it.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -35,6 +39,7 @@ def rank_of(
         return Attribute(str(node.value), Kind.AXES).parse(setting(node))  # type: ignore[return-value]
 
     def chosen(switch: Node) -> Node:
+        """The arm that this call takes. The attribute is parsed as this switch alone would."""
         selector, *arms = switch.args
         bare = intern(Op.SWITCH, (selector, *[ZERO] * len(arms)), switch.value)
         (attribute,) = infer_attributes({selector.value: REQUIRED}, [bare])
@@ -83,6 +88,7 @@ class Measurer:
         return infer_shapes([filled], inputs, sizing=sizing)[filled]
 
     def _filled(self, node: Node) -> tuple[Node, Mapping[str, Shape], Sizing]:
+        """The node with this call's attributes in it, and what shape inference needs besides."""
         (node,) = marks.strip([node])
         nodes = walk([node])
         names = (each.value for each in nodes if each.op is Op.ATTRIBUTE)

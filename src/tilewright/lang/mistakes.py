@@ -1,4 +1,7 @@
-"""Reporting a mistake in a formula: at the author's line, and with the likely fix."""
+"""Reporting a mistake in a formula: at the author's line, and with the likely fix.
+
+The line is the innermost one of the traceback that is outside Tilewright and installed libraries.
+"""
 
 import inspect
 import linecache

@@ -10,7 +10,7 @@ from tilewright.ir import movement
 from tilewright.ir.movement import SizeLike
 from tilewright.ir.nodes import Node, Op
 from tilewright.lang import arguments
-from tilewright.lang.arguments import Tensor, result, tensor
+from tilewright.lang.arguments import RankedTensor, result, tensor
 from tilewright.lang.elementwise import cast
 from tilewright.lang.expr import Expr
 from tilewright.lang.reductions import Flag
@@ -32,16 +32,16 @@ def argmin(x: Expr, dim: Int | None = None, keepdim: Flag = False) -> Expr:
     return _position(Op.ARGMIN, tensor("argmin", x), dim, keepdim)
 
 
-def _position(op: Op, source: Tensor, dim: Int | None, keepdim: Flag) -> Expr:
+def _position(op: Op, source: RankedTensor, dim: Int | None, keepdim: Flag) -> Expr:
     dim, keeps = arguments.plain("dim", dim), arguments.plain("keepdim", keepdim)
     if dim is None or not source.rank:
-        flat = Tensor(source.shaped([math.prod(source.shape)]).node, 1)
+        flat = RankedTensor(source.shaped([math.prod(source.shape)]).node, 1)
         found = movement.build(op, flat.along(dim or 0), [flat.node])
-        return Tensor(found, 1).shaped([1] * source.rank * bool(keeps))
+        return RankedTensor(found, 1).shaped([1] * source.rank if keeps else [])
     along = source.along(dim)
     kept = result(movement.build(op, along, [source.node]))
     shape = [size for axis, size in enumerate(source.shape) if axis != along.axis]
-    return kept if keeps else Tensor(kept.node, source.rank).shaped(shape)
+    return kept if keeps else RankedTensor(kept.node, source.rank).shaped(shape)
 
 
 def cumsum(x: Expr, dim: Int, *, dtype: object = None) -> Expr:
@@ -66,18 +66,22 @@ def cummin(x: Expr, dim: Int) -> Ordered:
 def sort(x: Expr, dim: Int = -1, descending: Flag = False, *, stable: Flag = True) -> Ordered:
     """Equal elements keep their order, whatever `stable` is."""
     source = tensor("sort", x)
-    line, _ = source.with_an_axis, arguments.plain("stable", stable)
+    arguments.plain("stable", stable)  # it changes nothing, but a tensor is still refused
+    line = source.with_an_axis
     count = line.shape[line.along(dim).axis]
     return _ordered(Op.ARGSORT, source, dim, bool(arguments.plain("descending", descending)), count)
 
 
 def topk(x: Expr, k: Int, dim: Int = -1, largest: Flag = True, sorted: Flag = True) -> Ordered:
     """The first `k` of the stable sort, whatever `sorted` is."""
-    descending, _ = arguments.plain("largest", largest), arguments.plain("sorted", sorted)
+    descending = arguments.plain("largest", largest)
+    arguments.plain("sorted", sorted)  # it changes nothing, but a tensor is still refused
     return _ordered(Op.ARGSORT, tensor("topk", x), dim, bool(descending), arguments.size(k))
 
 
-def _ordered(op: Op, source: Tensor, dim: Int, option: bool | None, *sizes: SizeLike) -> Ordered:
+def _ordered(
+    op: Op, source: RankedTensor, dim: Int, option: bool | None, *sizes: SizeLike
+) -> Ordered:
     line = source.with_an_axis
     along = line.along(dim)
     indices = movement.build(op, along._replace(option=option), [line.node], *sizes)
@@ -85,5 +89,6 @@ def _ordered(op: Op, source: Tensor, dim: Int, option: bool | None, *sizes: Size
     return Ordered(_like(source, values), _like(source, indices))
 
 
-def _like(source: Tensor, found: Node) -> Expr:
-    return result(found) if source.rank else Tensor(found, 1).shaped([])
+def _like(source: RankedTensor, found: Node) -> Expr:
+    """With the rank of `source`, which may be 0."""
+    return result(found) if source.rank else RankedTensor(found, 1).shaped([])

@@ -42,12 +42,13 @@ class Facts(NamedTuple):
     """What a trace may ask of a call. It asks lazily, because every answer narrows the trace."""
 
     absent: frozenset[str]  # the optional tensors that are left out, and attributes that are None
+    # The answers to these three become part of the trace's key.
     types: Callable[[], ArgumentTypes]
     value: Callable[[str], Value]
     rank: Callable[[str], int]
-    # These two narrow nothing: they serve to test guards, which name what they depend on.
+    # These two do not. They serve to evaluate guards, which are tested again for each call.
     shape: Callable[[str], Shape]
-    peek: Callable[[str], Value]
+    peek: Callable[[str], Value]  # an attribute's value
 
     @property
     def measurer(self) -> Measurer:
@@ -63,6 +64,8 @@ class Facts(NamedTuple):
 
 @dataclass
 class Recorder:
+    """The state of one trace. The functions of `lang` find it in `active`."""
+
     facts: Facts
     reads_types: bool = False
     fixed: dict[str, Value] = field(default_factory=dict)  # the attributes that Python has read
@@ -121,6 +124,7 @@ class Recorder:
         self.fixed |= values
         if node.op is Op.ATTRIBUTE:
             return values[node.value]
+        # A choice that is given by name becomes its code. Infinity selects the default arm.
         for switch in (n for n in nodes if n.op is Op.SWITCH):
             if isinstance(choice := values[switch.args[0].value], str):
                 codes = dict(zip(switch.value.names, switch.value.codes, strict=True))
@@ -141,6 +145,7 @@ class Recorder:
         return self._typing(node).value(node).type
 
     def _typing(self, node: Node) -> Typing:
+        """Types `node` for this call. Of most attributes only the type matters, so 1 stands in."""
         self.reads_types = True
         tensors, floats = self.facts.types()
         names = [n.value for n in walk([node]) if n.op is Op.ATTRIBUTE]

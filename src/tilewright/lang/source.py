@@ -1,9 +1,13 @@
-"""Where an operator's graphs come from, and using one inside another formula."""
+"""`Source`: where an operator's graphs come from.
+
+An operator may need several graphs, one for each set of answers that its trace asks of a call. A
+source is the function from a call's `Facts` to the graph that serves it. It may be a tracer, a
+stored graph, or another source whose graphs are changed, as a gradient's is.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain, islice, product
@@ -13,20 +17,17 @@ import numpy as np
 
 from tilewright.errors import ArgumentTypeError, Error, FormulaError, ShapeError
 from tilewright.ir import dtypes
-from tilewright.ir.attributes import REQUIRED, Kind, Value, check_names, frozen, value_node
+from tilewright.ir.attributes import REQUIRED, Value, frozen
 from tilewright.ir.dtypes import TensorType
-from tilewright.ir.graph import Graph, Requirement
-from tilewright.ir.nodes import Node, Op
+from tilewright.ir.graph import Graph
+from tilewright.ir.nodes import Op
 from tilewright.ir.shapes import Shape
-from tilewright.ir.simplify import substitute
-from tilewright.lang import branching, recorder
-from tilewright.lang.expr import Expr, as_number, python_value
-from tilewright.lang.recorder import ArgumentTypes, Facts, Recorder
-from tilewright.lang.reductions import as_axes
+from tilewright.lang.expr import Expr
+from tilewright.lang.recorder import ArgumentTypes, Facts
 
 MAX_TRACES = 256  # kept for one formula
 _SAMPLE_SIZE = 24  # of each axis where there is no call; many small numbers divide it
-_SAMPLE_RANKS = (2, 1, 3, 4, 5)
+_SAMPLE_RANKS = (2, 1, 3, 4, 5)  # in the order in which they are tried
 _MAX_SAMPLES = 700  # every combination of those for four tensors
 
 
@@ -74,7 +75,10 @@ class Source:
                 return shape_of(name, named[name])
             return (_SAMPLE_SIZE,) * type_of(name, named[name]).rank
 
-        return Facts(frozenset(absent), types, value, lambda name: len(shape(name)), shape, value)
+        def rank(name: str) -> int:
+            return len(shape(name))
+
+        return Facts(frozenset(absent), types, value, rank, shape, peek=value)
 
     def derive(self, name: str, leading: Sequence[str], change: Callable[[Graph], Graph]) -> Source:
         """An operator whose graphs are these, changed. It takes the `leading` tensors first."""
@@ -101,8 +105,9 @@ class Source:
                 floats = [TensorType(dtypes.float32, rank) for rank in ranks]
                 yield floats
                 # Reading the dtype of a gather's result needs integers for its index.
-                for at in range(count if isinstance(refusals[-1], FormulaError) else 0):
-                    yield [*floats[:at], TensorType(dtypes.int64, ranks[at]), *floats[at + 1 :]]
+                if isinstance(refusals[-1], FormulaError):
+                    for at, rank in enumerate(ranks):
+                        yield [*floats[:at], TensorType(dtypes.int64, rank), *floats[at + 1 :]]
 
         for types in islice(candidates(), self.max_samples):
             facts, asked = self.facts(types, given, lambda _, own: own), list[str]()
@@ -110,7 +115,7 @@ class Source:
                 return self.graph_for(facts._replace(rank=partial(_noting, asked, facts.rank)))
             except (ShapeError, FormulaError) as refusal:
                 refusals.append(refusal)
-                if not asked:
+                if not asked:  # it has read no rank, so other ranks would fail alike
                     break
         raise refusals[0]
 
@@ -118,99 +123,3 @@ class Source:
 def _noting(asked: list[str], rank: Callable[[str], int], name: str) -> int:
     asked.append(name)
     return rank(name)
-
-
-def inline(
-    source: Source,
-    tensors: Sequence[Any],
-    given: Mapping[str, Any],
-    typed_as: Mapping[Node, Node] | None = None,
-) -> Any:
-    """Call an operator from within another formula. A result in place is simply returned.
-
-    `typed_as` is for tensors that are only placeholders: each has the type of another node.
-    """
-    outer = recorder.current(f"a call of {source.name} on traced values")
-    named, typed_as = dict(zip(source.tensors, tensors, strict=True)), typed_as or {}
-    graph = source.graph_for(_inner_facts(outer, source, named, given, typed_as))
-    leaves = {node: as_number(named[node.value]) for node in graph.input_nodes}
-    has_tensor = not all(node.uniform for node in leaves.values())
-    leaves |= _attribute_leaves(graph, given)
-    measured = {leaf: typed_as.get(node, node) for leaf, node in leaves.items()}
-    for condition, message in graph.requirements + graph.size_requirements:
-        branching.require(Expr(*substitute([condition], measured)), message)
-    for tensor, ranks in graph.rank_requirements:
-        branching.require_rank(Expr(*substitute([tensor], measured)), *ranks)
-    for condition, message in graph.guards:
-        outer.guards.append(Requirement(substitute([condition], measured)[0], message))
-    outer.needs_float |= graph.needs_float and has_tensor
-    roots = (has_tensor and graph.marked) or graph.outputs
-    moved = substitute([*roots, *graph.sites], leaves)
-    outer.sites.update(zip(moved[len(roots) :], graph.sites.values(), strict=True))
-    results = tuple(map(Expr, moved[: len(roots)]))
-    outer.note(results[0].node)
-    return results if graph.returns_tuple else results[0]
-
-
-def _inner_facts(
-    outer: Recorder,
-    source: Source,
-    named: Mapping[str, Any],
-    given: Mapping[str, Any],
-    typed_as: Mapping[Node, Node],
-) -> Facts:
-    """The inner trace has a recorder of its own, but its questions go to the outer one."""
-
-    def node_of(name: str) -> Node:
-        node = as_number(named[name])
-        return typed_as.get(node, node)
-
-    plain = source.facts(list(named.values()), given, lambda name, _: outer.type_of(node_of(name)))
-
-    def value(name: str) -> Value:
-        if not isinstance(given.get(name), Expr):
-            return plain.value(name)
-        problem = f"{source.name} needs the value of {name}, which is not known yet"
-        fix = "pass a plain value, or an integer attribute"
-        return frozen(name, python_value(given[name], problem, fix))
-
-    def peek(name: str) -> Any:
-        if not isinstance(given.get(name), Expr):
-            return plain.value(name)
-        node = given[name].node
-        if node.op is Op.ATTRIBUTE:
-            return outer.facts.peek(node.value)
-        return node.value if node.op is Op.AXES else outer.facts.measurer.value(node)
-
-    here = copy_context()
-    return Facts(
-        plain.absent,
-        lambda: here.run(plain.types),
-        lambda name: here.run(value, name),
-        lambda name: outer.rank_of(node_of(name)),
-        lambda name: outer.facts.measurer.shape(node_of(name)),
-        peek,
-    )
-
-
-def _attribute_leaves(graph: Graph, given: Mapping[str, Any]) -> dict[Node, Node]:
-    check_names(graph.name, graph.attributes, given)
-    leaves = {}
-    for attribute in graph.attributes:
-        value = given.get(attribute.name, attribute.default)
-        if attribute.kind in (Kind.FIXED, Kind.UNUSED):
-            continue
-        if not isinstance(value, Expr):
-            leaves[attribute.node] = value_node(attribute.parse(value))
-        elif attribute.kind is Kind.AXES:
-            leaves[attribute.node] = as_axes(value)
-        elif value.node.op is Op.ATTRIBUTE or (
-            attribute.kind is Kind.NUMBER and value.node.uniform
-        ):
-            leaves[attribute.node] = as_number(value)
-        else:
-            raise FormulaError(
-                f"{graph.name} is given a computed value for {attribute.name}",
-                "pass a plain value or one of the formula's own attributes",
-            )
-    return leaves

@@ -25,6 +25,7 @@ def subscript(x: Node, rank: int, key: Sequence[Any], index_rank: int) -> Node:
             "a tensor of indices stands beside other indices",
             "index in two steps, as in x[0][i], or use lang.gather",
         )
+    # Select along each axis at the same rank. One reshape then drops and adds axes.
     parts = [part for part in key if part is not None]
     for axis, part in enumerate(parts):
         x = _selected(x, Move(rank, axis), part, index_rank)
@@ -59,7 +60,7 @@ def _spelled_out(key: Sequence[Any], rank: int) -> list[Any]:
 
 
 def _selected(x: Node, along: Move, part: Any, index_rank: int) -> Node:
-    """The rank stays."""
+    """One part of a key, applied along one axis. An integer leaves that axis with length 1."""
     size = size_of(x, along.axis)
     if isinstance(part, slice):
         return _sliced(x, along, part)
@@ -71,6 +72,7 @@ def _selected(x: Node, along: Move, part: Any, index_rank: int) -> Node:
 
 
 def _wrapped(position: int | Node, size: Symbol) -> SizeLike:
+    """A negative position counts from the end."""
     if isinstance(position, int):
         return size + position if position < 0 else position
     return (Symbol(position) < 0).where(Symbol(position) + size, Symbol(position))

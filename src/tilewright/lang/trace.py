@@ -1,4 +1,9 @@
-"""Tracing: run a formula on stand-ins, and keep the graph for every call that it serves."""
+"""Tracing: run a formula on stand-ins, and keep the graph for every call that it serves.
+
+Each trace is cached under the questions that it asked of its call (dtypes, ranks, the values of
+attributes) and the answers that it got. A later call is asked the same questions, and reuses the
+graph if it gives the same answers and its sizes meet the graph's guards.
+"""
 
 import inspect
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -12,9 +17,10 @@ from tilewright.ir.nodes import Node, Op, intern, walk
 from tilewright.ir.simplify import ZERO, make, substitute
 from tilewright.lang import recorder
 from tilewright.lang.expr import Expr, as_number
+from tilewright.lang.inlining import inline
 from tilewright.lang.mistakes import explain, located
 from tilewright.lang.recorder import MAX_NODES, Facts, Recorder
-from tilewright.lang.source import MAX_TRACES, Source, inline
+from tilewright.lang.source import MAX_TRACES, Source
 
 Function = Callable[..., Any]
 
@@ -44,9 +50,12 @@ class _Tracer:
         self._graphs: dict[Hashable, list[Graph]] = {}  # several, if they have guards
 
     def graph_for(self, facts: Facts) -> Graph:
-        """Python cannot intercept `is None`, so an attribute that is None is passed as such.
+        """The graph that serves a call.
 
-        The exception is axes, for which None means all: one graph must serve every `dim`.
+        An attribute that is None needs care, because a stand-in cannot intercept `is None`. The
+        formula is traced with a stand-in first (`symbolic`), and that serves if the attribute is
+        axes, for which None means all: one graph must serve every `dim`. Otherwise it is traced
+        again with None itself (`literal`).
         """
         nones = facts.absent.intersection(self.defaults)
         left_out = facts.absent.intersection(self.optional)
@@ -64,7 +73,8 @@ class _Tracer:
         except FormulaError:
             return symbolic  # binding the call will say what to pass instead of None
         unused = {each.name for each in symbolic.attributes if each.kind is Kind.UNUSED}
-        return symbolic if nones <= unused and literal.marked == symbolic.marked else literal
+        makes_no_difference = nones <= unused and literal.marked == symbolic.marked
+        return symbolic if makes_no_difference else literal
 
     def _cached(self, facts: Facts) -> Graph:
         for questions in tuple(self._questions):
@@ -111,19 +121,18 @@ class _Tracer:
         except ShapeError as error:  # the call's fault, and not the formula's
             raise ShapeError(f"{self._formula.__name__}: {error}") from None
         except Exception as error:
-            for unmet in (
-                each for each in record.size_requirements if not record.facts.meet([each])
-            ):
-                name = (
-                    self._formula.__name__
-                )  # the likelier cause, as with too few chunks to unpack
-                raise ShapeError(f"{name} cannot use these shapes; {unmet.message}") from None
+            # A size that fails a requirement is the likelier cause, as with too few chunks.
+            for requirement in record.size_requirements:
+                if not record.facts.meet([requirement]):
+                    problem = f"{self._formula.__name__} cannot use these shapes"
+                    raise ShapeError(f"{problem}; {requirement.message}") from None
             raise located(explain(error), self._formula, error) from error
         finally:
             recorder.active.reset(token)
 
     def _graph(self, record: Recorder, marked: tuple[Node, ...], returns_tuple: bool) -> Graph:
         inputs = tuple(name for name in self.tensors if name not in record.facts.absent)
+        # The graph holds only for the ranks that the trace has read.
         ranks = record.rank_requirements + [
             RankRequirement(node, (rank,))
             for node, rank in record.ranks.items()
@@ -145,20 +154,22 @@ class _Tracer:
         }
         marked = substitute(marked, leaves)
         written = marks.strip(substitute(record.sites, leaves))
+
+        def as_traced(attribute: Attribute) -> Attribute:
+            if attribute.name not in record.fixed:
+                return attribute
+            value = record.fixed[attribute.name]
+            return Attribute(attribute.name, Kind.FIXED, attribute.default, traced=value)
+
         return Graph(
             self._formula.__name__,
             inputs,
-            tuple(
-                Attribute(each.name, Kind.FIXED, each.default, traced=record.fixed[each.name])
-                if each.name in record.fixed
-                else each
-                for each in attributes
-            ),
-            marks.strip(marked),
-            returns_tuple,
-            tuple(_filled(each, leaves) for each in record.requirements),
-            tuple(_filled(each, leaves) for each in ranks),
-            marked,
+            attributes=tuple(map(as_traced, attributes)),
+            outputs=marks.strip(marked),
+            returns_tuple=returns_tuple,
+            requirements=tuple(_filled(each, leaves) for each in record.requirements),
+            rank_requirements=tuple(_filled(each, leaves) for each in ranks),
+            marked=marked,
             output_names=self._outputs,
             needs_float=record.needs_float,
             sites=dict(zip(written, record.sites.values(), strict=True)),
@@ -168,6 +179,7 @@ class _Tracer:
 
 
 def _filled(requirement: Any, leaves: dict[Node, Node]) -> Any:
+    """A `Requirement` or a `RankRequirement`, with `leaves` substituted in its node."""
     tested, rest = requirement
     return type(requirement)(*marks.strip(substitute([tested], leaves)), rest)
 
@@ -185,7 +197,8 @@ def _parameters(formula: Function) -> tuple[tuple[str, ...], set[str], dict[str,
             problem = f"the formula takes {parameter}", "name each one; for lists use tw.foreach"
         elif parameter.default is REQUIRED or parameter.default is None:
             tensors.append(name)
-            optional |= {name} if parameter.default is None else set()
+            if parameter.default is None:
+                optional.add(name)
             continue
         else:
             problem = (
@@ -247,6 +260,7 @@ def _with_gradient(
 
 
 def _check_nodes(roots: list[Node], inputs: Sequence[str], attributes: Collection[str]) -> None:
+    """Refuse a graph that is too long, or that uses a stand-in left over from another trace."""
     nodes = walk(roots)
     if len(nodes) > MAX_NODES:
         raise recorder.too_long(len(nodes))

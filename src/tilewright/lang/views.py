@@ -90,7 +90,8 @@ def permute(x: Expr, *dims: Ints) -> Expr:
 def transpose(x: Expr, dim0: Int, dim1: Int) -> Expr:
     rank = tensor("transpose", x).rank
     first, second = axis_of(dim0, rank), axis_of(dim1, rank)
-    return permute(x, [{first: second, second: first}.get(axis, axis) for axis in range(rank)])
+    swapped = {first: second, second: first}
+    return permute(x, [swapped.get(axis, axis) for axis in range(rank)])
 
 
 def flip(x: Expr, dims: Ints) -> Expr:
@@ -135,7 +136,9 @@ def split(x: Expr, split_size_or_sections: Ints, dim: Int = 0) -> tuple[Expr, ..
     )
 
 
-def _parts(source: arguments.Tensor, along: Move, length: Symbol, count: int) -> tuple[Expr, ...]:
+def _parts(
+    source: arguments.RankedTensor, along: Move, length: Symbol, count: int
+) -> tuple[Expr, ...]:
     last = source.shape[along.axis] - length * (count - 1)
     return tuple(
         result(movement.narrow(source.node, along, length * at, length if at < count - 1 else last))

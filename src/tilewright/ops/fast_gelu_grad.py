@@ -7,7 +7,7 @@ K = 1.702
 
 
 def fast_gelu_grad_grad(ddy: Expr, dy: Expr, x: Expr) -> tuple[Expr, Expr]:
-    """Named, because a derived gradient would stumble over abs(x) at 0."""
+    """Written out, because a derived one would be wrong at 0, where abs(x) has no slope."""
     s, rest = lang.sigmoid(K * x), lang.sigmoid(-K * x)
     bell = s * rest
     return ddy * (s + K * (x * bell)), ddy * (dy * K * (2 * bell + K * (x * bell) * (rest - s)))
@@ -17,7 +17,7 @@ def fast_gelu_grad_grad(ddy: Expr, dy: Expr, x: Expr) -> tuple[Expr, Expr]:
 def fast_gelu_grad(dy: Expr, x: Expr) -> Expr:
     """The gradient of fast_gelu: dy * s * (1 + 1.702 * x * (1 - s)), s = sigmoid(1.702 * x)."""
     require_float()
-    e = lang.exp(-K * abs(x))
+    e = lang.exp(-K * abs(x))  # the exponent is never positive, so this cannot overflow
     # x * e comes before K, and dy comes last: in any other order a finite result can overflow.
     numerator = K * (x * e) + e + lang.where(x < 0, e * e, 1.0)
     return dy * (numerator / (1 + e) ** 2)

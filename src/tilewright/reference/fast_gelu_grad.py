@@ -1,3 +1,9 @@
+"""FastGeluGrad, as its community design note has it.
+
+The cores share the flat elements evenly, and each streams its share through UB, double-buffered.
+One queue carries both inputs, and a tile takes 15 instructions and two scratch buffers.
+"""
+
 from tilewright import kernel as k
 from tilewright.reference.shared import (
     BLOCK_BYTES,
@@ -26,6 +32,7 @@ class FastGeluGrad(k.Kernel):
         require_work(host, length)
         require_same_shape(host, "dy", "x")
         unit = BLOCK_BYTES // self.dtype.itemsize
+        # UB holds eight tiles (four in, two out, two of scratch), of up to 4 bytes an element.
         tileLength = k.let("tileLength", k.align_down(host.ub_bytes // 32, 64))
         host.require(tileLength > 0, "use a chip with a larger UB")
         coreNum = k.choose(tileLength >= length, 1, k.min(host.cores, k.ceil_div(length, unit)))

@@ -1,13 +1,20 @@
+"""ForeachRoundOffNumber, with the int16 path that its community design note adds.
+
+The list is treated as one run of elements, which the cores share evenly. The tiling data tells each
+core in which tensor, and at which offset, its share starts and ends. 16-bit floats are widened to
+float32 in parts. int16 needs no float buffer, so its queues take the whole of UB.
+"""
+
 from tilewright import kernel as k
 from tilewright.reference.shared import BLOCK_BYTES, copy, require_work
 
 MAX_TENSORS = 256  # in one launch; a longer list takes several
-MAX_CORES = 50
-TILING_DATA_BYTES = 3056
+MAX_CORES = 50  # the length of the tiling data's lists for each core
+TILING_DATA_BYTES = 3056  # the design keeps this much of UB free
 BUFFER_NUM = 1
-COPY_SPACE_MULTIPLE = 9
+COPY_SPACE_MULTIPLE = 9  # for 16-bit floats, a queue is this many times a float32 buffer
 TILING_KEYS = {k.float16: 1, k.float32: 2, k.bfloat16: 4, k.int16: 5}
-CAST_FRAC = 7
+CAST_FRAC = 7  # x - trunc(x): a mode of the operator, though not of Cast
 _, RINT, FLOOR, CEIL, ROUND, TRUNC, ODD = k.RoundMode
 
 
@@ -23,11 +30,13 @@ class ForeachRoundOffNumber(k.Kernel):
 
     @property
     def widens(self) -> bool:
+        """Whether tiles are cast to float32 in a scratch buffer, and rounded there."""
         return self.dtype in (k.float16, k.bfloat16)
 
     def Tiling(self, host: k.Host) -> None:
         tiling, size = self.tiling, self.dtype.itemsize
         host.require(host.shape("roundMode").size == 1, "pass roundMode with one element")
+        # Half of UB for each of the two queues, less the margin that the design leaves.
         usable = (host.ub_bytes - TILING_DATA_BYTES) // 2 * 256 // (256 + 2 * size)
         tiling.inputsTensorUbSize = (
             k.align_down(usable // (COPY_SPACE_MULTIPLE + 1), 2 * BLOCK_BYTES)
@@ -47,13 +56,10 @@ class ForeachRoundOffNumber(k.Kernel):
 
         # The list is one run of elements. `passed` counts those of the tensors before `tensor`.
         tensor, passed = k.var("tensor", 0), k.var("passed", 0)
-        ends = {
-            end: (
-                tiling.array(f"tensor{end}List", MAX_CORES),
-                tiling.array(f"tensor{end}OffsetList", MAX_CORES),
-            )
-            for end in ("Start", "End")
-        }
+        starts = tiling.array("tensorStartList", MAX_CORES)
+        startOffsets = tiling.array("tensorStartOffsetList", MAX_CORES)
+        ends = tiling.array("tensorEndList", MAX_CORES)
+        endOffsets = tiling.array("tensorEndOffsetList", MAX_CORES)
 
         def first_element(core: k.Scalar) -> k.Scalar:
             return (core * (blocks // coreNum) + k.min(core, blocks % coreNum)) * unit
@@ -61,7 +67,10 @@ class ForeachRoundOffNumber(k.Kernel):
         for core in k.range(coreNum, name="core"):
             first = k.let("first", first_element(core))
             last = k.let("last", k.min(first_element(core + 1), length) - 1)
-            for element, (tensors, offsets) in zip((first, last), ends.values(), strict=True):
+            for element, tensors, offsets in (
+                (first, starts, startOffsets),
+                (last, ends, endOffsets),
+            ):
                 with k.loop_while(element >= passed + counts[tensor]):
                     passed.set(passed + counts[tensor])
                     tensor.set(tensor + 1)
@@ -135,7 +144,7 @@ class ForeachRoundOffNumber(k.Kernel):
         self.dataQueue.FreeTensor(data)
 
     def RoundOff(self, dst: k.Tensor, src: k.Tensor, count: k.Scalar) -> None:
-        """In float32. `src` may be used up."""
+        """In float32. `src` may be overwritten."""
         with k.when(self.roundMode == CAST_FRAC):
             k.Cast(dst, src, TRUNC, count)
             k.Sub(dst, src, dst, count)

@@ -1,3 +1,13 @@
+"""LpNormV3, as its community design note has it: x divided by its norm, in two sweeps over x.
+
+Each norm has a *slot* in the workspace. In the first sweep every core reduces its tiles, and merges
+its partial results into the slots with atomic stores. After a barrier, core 0 turns them into
+norms. After another, the second sweep reads x again and divides it.
+
+Vector operands must start on a 32-byte block, but a row may start anywhere in a tile. So a run of
+elements is extended back to the start of its block (`early`), or moved there with Gather.
+"""
+
 import math
 from collections.abc import Iterator
 from enum import Enum
@@ -7,17 +17,19 @@ from tilewright import kernel as k
 from tilewright.reference.shared import BLOCK_BYTES, BUFFER_NUM, copy, require_work
 
 EPSILON = 1e-6
-INFINITE_P = 2147483647.0
+INFINITE_P = 2147483647.0  # Ascend's graph operators spell ±inf as the limits of int32
 WHOLE, PER_ROW, PER_COLUMN = -1, 0, 1
 TILING_KEYS = {k.float16: 0, k.float32: 1}
 SLOT_STRIDE = 16  # floats: a cache line for each norm, so that no write-back touches a neighbour
 SLOT_BYTES = 4 * SLOT_STRIDE
-MAX_BATCH = 255 * 8  # what one Brcb spreads
+MAX_BATCH = 255 * 8  # norms: one Brcb takes up to 255 repeats of 8 values
 LEAD = 8  # floats of room before a buffer, so that Gather can start a block early
-WORK_BYTES = 1024
+WORK_BYTES = 1024  # the scratch of ReduceSum, ReduceMax and ReduceMin
 
 
 class Merge(Enum):
+    """How partial results combine: between tensors, within one, in GM, and from which start."""
+
     SUM = k.Add, k.ReduceSum, k.SetAtomicAdd, 0.0
     MAX = k.Max, k.ReduceMax, k.SetAtomicMax, -math.inf
     MIN = k.Min, k.ReduceMin, k.SetAtomicMin, math.inf
@@ -29,7 +41,8 @@ class Merge(Enum):
     def scalars(self, old: k.Scalar, new: k.Scalar) -> k.Scalar:
         if self is Merge.SUM:
             return old + new
-        return k.choose((new > old if self is Merge.MAX else new < old) | (new != new), new, old)
+        is_better = new > old if self is Merge.MAX else new < old
+        return k.choose(is_better | (new != new), new, old)  # NaN wins
 
 
 class LpNormV3(k.Kernel):
@@ -44,11 +57,11 @@ class LpNormV3(k.Kernel):
     attributes = {"p": 2.0, "axis": WHOLE}
     dtypes = tuple(TILING_KEYS)
 
-    batch: k.Number  # which one localSum holds, or -1
+    batch: k.Number  # the batch of norms that localSum holds, or -1
 
     @property
     def merges(self) -> bool:
-        """The 310B has one core, and neither SyncAll nor an atomic maximum."""
+        """Whether cores merge their results. The 310B has one, and no SyncAll or atomic maximum."""
         return self.chip.architecture in k.SyncAll.dtypes
 
     def Tiling(self, host: k.Host) -> None:
@@ -67,8 +80,10 @@ class LpNormV3(k.Kernel):
             "coreNum", k.min(host.cores if self.merges else 1, k.ceil_div(shape.size, unit))
         )
         k.split_cores(tiling, shape.size, unit, coreNum)
+        # The design gives a tile a twentieth of UB, in whole blocks.
         tiling.tileDataNum = host.ub_bytes // 2 // BLOCK_BYTES // 10 * BLOCK_BYTES // size
         tile = tiling.tileDataNum
+        # What the queues and the buffers of `Init` leave is for norms, at a float and a slot each.
         taken = 2 * BUFFER_NUM * tile * size + 3 * (tile + LEAD) * 4 + LEAD * 4 + WORK_BYTES
         room = k.align_down((host.ub_bytes - taken) // (4 + SLOT_BYTES), 8)
         host.require((tile > 0) & (room > 0), "use a chip with a larger UB")
@@ -162,13 +177,14 @@ class LpNormV3(k.Kernel):
         self.inQueue.EnQue(x)
 
     def Reduce(self, merge: Merge, offset: k.Scalar, count: k.Scalar) -> None:
+        """Add a tile's powers into localSum. Where the batch changes, the old one is merged."""
         x, padded = self.inQueue.DeQue(self.dtype), self.poweredBuf.Get(k.float32)
         powered, piece, sums = padded[LEAD], self.tmp_norm.Get(k.float32), self.sums()
-        sizes = piece if merge is Merge.SUM else powered
-        k.Abs(sizes, self.widen(sizes, x, count), count)
+        magnitudes = piece if merge is Merge.SUM else powered
+        k.Abs(magnitudes, self.widen(magnitudes, x, count), count)
         self.inQueue.FreeTensor(x)
         if merge is Merge.SUM:
-            self.power(powered, sizes, self.tiling.p, count)
+            self.power(powered, magnitudes, self.tiling.p, count)
         offsets, work = self.offsetsBuf.Get(k.uint32), self.workBuf.Get(k.float32)
         for start, length, batch, norm in self.pieces(offset, count):
             with k.when(batch != self.batch):
@@ -208,7 +224,8 @@ class LpNormV3(k.Kernel):
     def Normalise(self, offset: k.Scalar, count: k.Scalar) -> None:
         divisors, offsets = self.tmp_norm.Get(k.float32), self.offsetsBuf.Get(k.uint32)
         padded = self.localSum.Get(k.float32)
-        # Each piece is filled from the start of its block. The one before it then mends that.
+        # Filling a piece from the start of its block overwrites the end of the piece before it.
+        # Pieces come last first, so that one is filled afterwards.
         for start, length, batch, norm in self.pieces(offset, count):
             with k.when(batch != self.batch):
                 self.LoadSlots(batch)
@@ -248,13 +265,14 @@ class LpNormV3(k.Kernel):
         k.PipeBarrier(k.Pipe.ALL)
 
     def LoadSlots(self, batch: k.Scalar) -> None:
-        """The way back."""
+        """From the first float of each slot, by way of tmp_base, to localSum."""
         sums, staged = self.sums(), self.tmp_base.Get(k.float32)
         count = k.let("count", self.batch_size(batch))
         k.PipeBarrier(k.Pipe.ALL)
         params = k.DataCopyExtParams(count, 4, SLOT_BYTES - 4, 1)
         k.DataCopyPad(staged, self.slots(batch), params, k.DataCopyPadExtParams())
         k.PipeBarrier(k.Pipe.ALL)
+        # A maximum over one element of each slot packs those elements side by side.
         for part in k.range(k.ceil_div(count, 255), name="part"):
             done = k.let("done", part * 255)
             times = k.min(255, count - done)
@@ -314,7 +332,7 @@ class LpNormV3(k.Kernel):
         return room
 
     def power(self, dst: k.Tensor, base: k.Tensor, exponent: k.Scalar, count: k.Scalar) -> None:
-        """Power does not work in place."""
+        """`dst` must not be `base`, because Power does not work in place."""
         if self.chip.architecture not in k.Power.dtypes:
             k.Ln(dst, base, count)
             k.Muls(dst, dst, exponent, count)

@@ -7,7 +7,7 @@ BUFFER_NUM = 2
 
 
 def copy(dst: k.Tensor, src: k.Tensor, count: k.Number) -> None:
-    """Between GM and UB. The designs move whole blocks; the last transfer is clipped instead."""
+    """Between GM and UB. A partial block is moved exactly, so nothing past a tensor is touched."""
     size = count * dst.dtype.itemsize
     with k.when(size % BLOCK_BYTES == 0):
         k.DataCopy(dst, src, count)

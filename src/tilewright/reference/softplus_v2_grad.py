@@ -1,3 +1,9 @@
+"""SoftplusV2Grad, as its community design note has it.
+
+The cores share the flat elements evenly, and each streams its share through UB, double-buffered. A
+tile is computed in float32 in seven steps, and every intermediate value has a buffer of its own.
+"""
+
 from tilewright import kernel as k
 from tilewright.ir.dtypes import DType
 from tilewright.reference.shared import (
@@ -9,7 +15,7 @@ from tilewright.reference.shared import (
 )
 
 BLOCK_SIZE = 32  # elements
-UB_DATA_NUMBER = 12
+UB_DATA_NUMBER = 12  # times BUFFER_NUM, room for 24 tiles: 6 in the queues and 16 of scratch
 MAX_EXPONENT = 88.72283  # the largest float32 whose exp is finite
 DATA_TYPES = {k.float16: 0, k.float32: 1, k.bfloat16: 2}
 SCRATCH = (
@@ -55,6 +61,7 @@ class SoftplusV2Grad(k.Kernel):
         k.split_tiles(tiling, tileDataNum)
 
         def computes(count: k.Scalar) -> k.Scalar:
+            """So many floats, rounded up to whole repeats of 256 bytes, as Compare needs."""
             return k.align_up(count * 4, 256) // 4
 
         tiling.smallprocessDataNum_computes = computes(tileDataNum)
@@ -74,6 +81,7 @@ class SoftplusV2Grad(k.Kernel):
 
     @property
     def storage(self) -> DType:
+        """The dtype of the queues and of GM. The design moves bfloat16 as raw bits."""
         return k.uint16 if self.dtype == k.bfloat16 else self.dtype
 
     def Init(

@@ -23,7 +23,8 @@ from tilewright.schedule.windows import Indexed, Window
 class Region(NamedTuple):
     """An operand: `view`, starting `offset` bytes from a tensor's address.
 
-    Without a tensor it is positions, as a `Window` without one is, and nothing is in bytes.
+    Without a tensor, each element is its own offset, as in a `Window` without one. Offset and
+    strides then count elements, not bytes.
     """
 
     view: View
@@ -75,9 +76,10 @@ def _folded(
     for number, root in enumerate(roots, len(inputs)):
         assert root.dtype is not None
         tensors.setdefault(number, layout.dense(root.dtype, shapes[root]))
-    whole = [Window(number, *view[:3]) for number, view in tensors.items()]
+    whole = [Window(number, v.dtype, v.shape, v.strides) for number, v in tensors.items()]
     folded = fold(roots, whole[: len(inputs)], whole[len(inputs) :], Sizing(), _bytes)
-    tensors |= {number: View(*window[1:4]) for number, window in folded.temporaries.items()}
+    for number, window in folded.temporaries.items():
+        tensors[number] = View(window.dtype, window.shape, window.strides)
     regions = [_region(window, tensors) for window in folded.windows]
     for step in folded.steps:
         if isinstance(step, Fused):
@@ -104,7 +106,7 @@ def _fused(step: Fused, windows: Sequence[Region], tensors: dict[int, View]) -> 
     shapes: list[Shape] = [views[number].shape for number in range(len(reads))]
     for stage in cut(roots, shapes):
         loops = nest(stage, views)
-        for number in views.keys() - regions.keys():
+        for number in views.keys() - regions.keys():  # the temporaries that `nest` has added
             regions[number] = Region(views[number], len(tensors))
             tensors[len(tensors)] = views[number]
         if loops is not None:

@@ -17,7 +17,8 @@ from tilewright.ir.shapes import infer_shapes, reduced_shape, resolve_axes
 from tilewright.ir.simplify import ONE, convert, make, substitute
 from tilewright.ir.sizing import Sizing
 from tilewright.schedule import combining
-from tilewright.schedule.deferred import Deferred, Joined, Memory, Plain, cast, dtype_of, mapped
+from tilewright.schedule.deferred import Deferred, Joined, Plain, cast, dtype_of, mapped, unwidened
+from tilewright.schedule.step_builder import StepBuilder
 from tilewright.schedule.steps import Folded, Scan, Scatter, Sort
 from tilewright.schedule.windows import Indexed, Window
 
@@ -39,25 +40,25 @@ def fold(
     `unit` gives a temporary's stride for neighbouring elements: 1, or their size in bytes. With
     `narrow_indices`, gathers and argmax work in 32 bits, and serve axes below about 2^31.
     """
-    memory = Memory([*inputs, *results], sizing, unit)
-    folder = _Folder(memory, roots, inputs, results, narrow_indices)
+    builder = StepBuilder([*inputs, *results], sizing, unit)
+    folder = _Folder(builder, roots, inputs, results, narrow_indices)
     values = folder.values_of(roots)
-    memory.store(list(zip(values, results, strict=True)))
-    return Folded(tuple(memory.steps), tuple(memory.windows), memory.temporaries)
+    builder.store(list(zip(values, results, strict=True)))
+    return Folded(tuple(builder.steps), tuple(builder.windows), builder.temporaries)
 
 
 class _Folder:
     def __init__(
         self,
-        memory: Memory,
+        builder: StepBuilder,
         roots: Sequence[Node],
         inputs: Sequence[Window],
         results: Sequence[Window],
         narrow_indices: bool,
     ) -> None:
-        self._memory, self._inputs, self._narrow_indices = memory, inputs, narrow_indices
+        self._builder, self._inputs, self._narrow_indices = builder, inputs, narrow_indices
         given = {number: window.shape for number, window in enumerate(inputs)}
-        self._shapes = infer_shapes(roots, given, sizing=memory.sizing)
+        self._shapes = infer_shapes(roots, given, sizing=builder.sizing)
         self._uses = Counter([*roots, *(arg for node in self._shapes for arg in node.args)])
         self._results = dict(zip(roots, results, strict=True))
         self._values: dict[Node, Deferred] = {}
@@ -69,55 +70,55 @@ class _Folder:
         return [self._values[root] for root in roots]
 
     def _value(self, node: Node) -> Deferred:
-        memory, shape = self._memory, self._shapes[node]
+        builder, shape = self._builder, self._shapes[node]
         operands = [self._values[operand] for operand in node.operands]
         if node.uniform:
             return Plain(node, ())
         if node.op is Op.INPUT:
-            return memory.load(self._inputs[node.value])
+            return builder.load(self._inputs[node.value])
         if node.op in MOVEMENTS:
             return self._movement(node, operands, shape)
         if node.op in REDUCTIONS:
-            return self._reduction(node, memory.plain(operands[0]), shape)
+            return self._reduction(node, builder.plain(operands[0]), shape)
         if node.op is Op.FIT:
-            value = memory.whole(memory.plain(operands[0]))
-            return Plain(intern(Op.FIT, (value, memory.blank(shape))), shape)
-        return combining.elementwise(memory, node, operands, shape)
+            value = builder.whole(builder.plain(operands[0]))
+            return Plain(intern(Op.FIT, (value, builder.blank(shape))), shape)
+        return combining.elementwise(builder, node, operands, shape)
 
     def _reduction(self, node: Node, operand: Plain, shape: Shape) -> Deferred:
         """It keeps its axes, so that putting them back later costs nothing."""
         axes = resolve_axes(node.args[1].value, len(operand.shape))
         settings = intern(Op.AXES, value=Axes(axes)), ONE, *node.args[3:]
-        kept = make(node.op, self._memory.whole(operand), *settings)
-        return self._memory.reshape(Plain(kept, reduced_shape(operand.shape, axes, True)), shape)
+        kept = make(node.op, self._builder.whole(operand), *settings)
+        return self._builder.reshape(Plain(kept, reduced_shape(operand.shape, axes, True)), shape)
 
     def _movement(self, node: Node, operands: list[Deferred], shape: Shape) -> Deferred:
-        memory, axis = self._memory, node.value.axis
+        builder, axis = self._builder, node.value.axis
         given = [size.value for size in node.args[len(operands) :]]
         if node.op is Op.ARANGE:
-            return memory.load(Window.dense(None, dtypes.int64, shape))
+            return builder.load(Window.dense(None, dtypes.int64, shape))
         x = operands[0]
         match node.op:
             case Op.RESHAPE:
-                return memory.reshape(x, shape)
+                return builder.reshape(x, shape)
             case Op.EXPAND:
-                return memory.expand(x, shape)
+                return builder.expand(x, shape)
             case Op.PERMUTE:
-                return memory.permute(x, node.value.option)
+                return builder.permute(x, node.value.option)
             case Op.FLIP:
-                return memory.moved(x, lambda window: window.flipped(axis), shape)
+                return builder.moved(x, lambda window: window.flipped(axis), shape)
             case Op.NARROW:
-                return memory.narrow(x, axis, *given)
-            case Op.UNFOLD:  # windows overlap, so what they show is computed once, beforehand
+                return builder.narrow(x, axis, *given)
+            case Op.UNFOLD:  # an element lies in several windows, so it is computed beforehand
                 view = axis, shape[axis], *given
-                return memory.moved(memory.stored(x), lambda w: w.unfolded(*view), shape)
+                return builder.moved(builder.stored(x), lambda w: w.unfolded(*view), shape)
             case Op.CAT:
                 parts = [part for part in operands if part.shape[axis] != 0] or [x]
                 return Joined(tuple(parts), axis, shape) if len(parts) > 1 else parts[0]
             case Op.GATHER:
                 return self._gather(x, operands[1], axis)
             case Op.ARGMAX | Op.ARGMIN:
-                return self._position(node.op, memory.plain(x), axis, shape)
+                return self._position(node.op, builder.plain(x), axis, shape)
             case Op.SCATTER:
                 return self._scatter(node, *operands)
             case Op.CUMSUM:
@@ -126,44 +127,44 @@ class _Folder:
 
     def _gather(self, x: Deferred, index: Deferred, axis: int) -> Plain:
         """The expression stays, and each of its loads becomes a TAKE."""
-        memory = self._memory
-        source = memory.movable(x)
-        windows = memory.windows_of(source)
+        builder = self._builder
+        source = builder.movable(x)
+        windows = builder.windows_of(source)
         is_loaded = all(w.tensor is not None and w.indexed is None for w in windows.values())
         if not is_loaded or not 0 < len(windows) <= _MAX_GATHERED_LEAVES:
-            source = memory.stored(source)
-            windows = memory.windows_of(source)
+            source = builder.stored(source)
+            windows = builder.windows_of(source)
         if self._narrow_indices:
             index = mapped(index, lambda expression: convert(expression, dtypes.int32))
-        positions = combining.hoisted(memory, memory.plain(index), index.shape).expression
+        positions = combining.hoisted(builder, builder.plain(index), index.shape).expression
         taken = {}
         for leaf, window in windows.items():
             indexed = Indexed(x.shape[axis], window.strides[axis])
             strides = with_size(window.strides, axis, 0)
             first = window._replace(shape=index.shape, strides=strides, indexed=indexed)
-            taken[leaf] = intern(Op.TAKE, (memory.leaf(first), positions))
+            taken[leaf] = intern(Op.TAKE, (builder.leaf(first), positions))
         return Plain(substitute([source.expression], taken)[0], index.shape)
 
     def _position(self, op: Op, x: Plain, axis: int, shape: Shape) -> Plain:
         """The smallest position at which the extreme, or a NaN, stands."""
-        memory, length = self._memory, x.shape[axis]
+        builder, length = self._builder, x.shape[axis]
         line = (length, *[1] * (len(shape) - 1 - axis))
         settings = intern(Op.AXES, value=Axes((axis,))), ONE
-        value = memory.whole(x)
+        value = builder.whole(x)
         is_best = make(Op.EQ, value, make(Op.MAX if op is Op.ARGMAX else Op.MIN, value, *settings))
         if dtypes.is_float(value.dtype):
             is_best = make(Op.OR, is_best, make(Op.NOT, make(Op.EQ, value, value)))
         if self._narrow_indices:
             # Read as float32, integers keep their order. The offset makes them all normal numbers.
-            words = memory.leaf(Window.dense(None, dtypes.int32, line)._replace(offset=_NORMAL))
+            words = builder.leaf(Window.dense(None, dtypes.int32, line)._replace(offset=_NORMAL))
             bits = make(Op.REINTERPRET, words, value="float32")
             chosen = make(Op.WHERE, is_best, bits, constant(math.inf, dtypes.float32))
             first = make(Op.REINTERPRET, make(Op.MIN, chosen, *settings), value="int32")
             first = make(Op.SUB, first, constant(_NORMAL, dtypes.int32))
             return Plain(convert(first, dtypes.int64), shape)
-        is_short = memory.sizing.holds(sizes.at_most(length, _EXACT_FLOAT))
+        is_short = builder.sizing.holds(sizes.at_most(length, _EXACT_FLOAT))
         dtype = dtypes.float32 if is_short else dtypes.int64
-        positions = memory.leaf(Window.dense(None, dtype, line))
+        positions = builder.leaf(Window.dense(None, dtype, line))
         beyond = constant(_EXACT_FLOAT if is_short else dtypes.limits(dtype)[1], dtype)
         first = make(Op.MIN, make(Op.WHERE, is_best, positions, beyond), *settings)
         return Plain(convert(first, dtypes.int64), shape)
@@ -177,58 +178,63 @@ class _Folder:
         for root, window in self._results.items():
             is_rounded = root.args == (node,) and root.op is Op.CAST and root.dtype in dtypes.HALVES
             suits = dtypes.native(window.dtype) == dtype
-            if (root is node and suits) or (
-                is_rounded and (suits or (may_round and self._uses[node] == 1))
-            ):
+            if suits and (root is node or is_rounded):
                 return window
-        return self._memory.allocate(dtype, self._shapes[node])
+            if is_rounded and may_round and self._uses[node] == 1:
+                return window
+        return self._builder.allocate(dtype, self._shapes[node])
 
     def _read(self, node: Node, window: Window) -> Deferred:
+        """`node`'s value, which a step has written to `window`, perhaps in a narrower dtype."""
         assert node.dtype is not None
         dtype = node.dtype
-        return mapped(self._memory.load(window), lambda leaf: convert(leaf, dtype))
+        return mapped(self._builder.load(window), lambda leaf: convert(leaf, dtype))
 
     def _source(self, x: Deferred) -> Window:
-        return self._memory.in_memory(self._memory.unwidened(x))
+        return self._builder.in_memory(unwidened(x))
 
     def _running_sum(self, node: Node, x: Deferred) -> Deferred:
-        memory, dtype = self._memory, dtype_of(x)
+        builder, dtype = self._builder, dtype_of(x)
         if isinstance(x, Plain) and _widens_a_load(x.expression):
             x = x._replace(expression=x.expression.args[0])
         source, values = self._source(x), self._destination(node, dtype, may_round=True)
-        numbers = memory.number(source), memory.number(values)
-        memory.steps.append(Scan(Op.CUMSUM, node.value.axis, *numbers, None))
+        numbers = builder.number(source), builder.number(values)
+        builder.steps.append(Scan(Op.CUMSUM, node.value.axis, *numbers, None))
         return self._read(node, values)
 
     def _order(self, node: Node, x: Deferred) -> Deferred:
         """A sort or a running extreme. The gather that gives its values is done along with it."""
-        memory, axis = self._memory, node.value.axis
+        builder, axis = self._builder, node.value.axis
         source = self._source(x)
         gather = intern(Op.GATHER, (node.args[0], node), node.value._replace(option=None))
         values = indices = None
         if gather in self._shapes:
             values = self._destination(gather, dtypes.native(source.dtype))
             self._values[gather] = self._read(gather, values)
-        if self._uses[node] > (values is not None):
+        other_uses = self._uses[node] - (0 if values is None else 1)  # besides that gather
+        if other_uses:
             indices = self._destination(node, dtypes.int64)
-        numbers = (None if each is None else memory.number(each) for each in (values, indices))
-        operands = axis, memory.number(source), next(numbers), next(numbers)
-        is_sort = node.op is Op.ARGSORT
-        memory.steps.append(
-            Sort(node.value.option, *operands) if is_sort else Scan(node.op, *operands)
-        )
-        return Plain(constant(0, dtypes.int64), ()) if indices is None else memory.load(indices)
+        source_number = builder.number(source)
+        results = [None if each is None else builder.number(each) for each in (values, indices)]
+        if node.op is Op.ARGSORT:
+            builder.steps.append(Sort(node.value.option, axis, source_number, *results))
+        else:
+            builder.steps.append(Scan(node.op, axis, source_number, *results))
+        return Plain(constant(0, dtypes.int64), ()) if indices is None else builder.load(indices)
 
     def _scatter(self, node: Node, x: Deferred, source: Deferred, index: Deferred) -> Deferred:
-        memory, (_, axis, combine) = self._memory, node.value
-        terms, positions = self._source(source), memory.in_memory(index)
+        """One step copies `x` to the destination, and the next updates it in place."""
+        builder, axis, combine = self._builder, node.value.axis, node.value.option
+        terms, positions = self._source(source), builder.in_memory(index)
         # Choosing among values gives the same whether they are rounded before or after.
         only_chooses = combine in (None, "amax", "amin")
         target = self._destination(node, dtype_of(x), may_round=only_chooses)
         stored = dtypes.native(target.dtype)
         start = x if stored == dtype_of(x) else mapped(x, lambda value: cast(value, stored))
-        memory.store([(start, target)])
-        memory.steps.append(Scatter(combine, axis, *map(memory.number, (terms, positions, target))))
+        builder.store([(start, target)])
+        builder.steps.append(
+            Scatter(combine, axis, *map(builder.number, (terms, positions, target)))
+        )
         return self._read(node, target)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from tilewright.ir.nodes import Op, intern
 from tilewright.schedule.rules import A, S
 from tilewright.schedule.stages import Kind, Stage, Write
-from tilewright.schedule.temporaries import tensors_read
+from tilewright.schedule.temporaries import last_reads
 
 
 def delay_overwrites(
@@ -13,20 +13,20 @@ def delay_overwrites(
 ) -> list[Stage[S, A]]:
     """`overwrites` has, for each result in place, the inputs whose memory it takes.
 
-    A stage may write such a result once it is their last reader, element by element as it reads
-    them. Any other puts the result in a temporary, which a further stage copies at the end.
+    A stage may write such a result directly if no later stage reads those inputs. If it reads them
+    itself, it must write element by element. Otherwise the result goes to a temporary, which a
+    further stage copies at the end.
     """
     if not overwrites:
         return list(stages)
-    last_read = {t: at for at, s in enumerate(stages) for t in tensors_read(s.roots.values())}
+    last_read = last_reads([stage.roots for stage in stages])
     unused = 1 + max(tensor for stage in stages for tensor in stage.roots)
     changed, copies = [], []
     for at, stage in enumerate(stages):
         writes = []
         for write in stage.writes:
-            needed_until = max(
-                (last_read.get(t, -1) for t in overwrites.get(write.tensor, ())), default=-1
-            )
+            inputs = overwrites.get(write.tensor, ())
+            needed_until = max((last_read.get(tensor, -1) for tensor in inputs), default=-1)
             if needed_until > at or (needed_until == at and write.per_group):
                 held = intern(Op.INPUT, value=unused, dtype=write.root.dtype)
                 copy = Write(held, write.tensor, write.shape, False)

@@ -1,4 +1,8 @@
-"""From shapes and strides to the fewest loops, in the order that memory prefers."""
+"""From shapes and strides to the fewest loops, in the order that memory prefers.
+
+Axes are sorted by stride. Two neighbours then merge into one loop if, in every operand, the outer
+one's stride is the inner one's whole length.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -53,11 +57,14 @@ class View(NamedTuple):
         return low, sum(reaches) - low + self.dtype.itemsize
 
     def broadcast_strides(self, shape: Shape) -> Strides:
-        own = (stride * (n > 1) for n, stride in zip(self.shape, self.strides, strict=True))
+        own = (stride if n > 1 else 0 for n, stride in zip(self.shape, self.strides, strict=True))
         return (0,) * (len(shape) - len(self.shape)) + tuple(own)
 
     def group_strides(self, shape: Shape, axes: Sequence[int]) -> Strides:
-        """For a result that lacks `axes`, whatever axes of length 1 it has: 0 along those."""
+        """Strides over `shape` for a result that is reduced over `axes`, and so 0 along those.
+
+        Only axes longer than 1 are matched up, so it does not matter whether it has kept the rest.
+        """
         own = (stride for _, stride in self.steps)
         return tuple(0 if n <= 1 or axis in axes else next(own) for axis, n in enumerate(shape))
 
@@ -77,17 +84,17 @@ def axis_order(shape: Shape, candidates: Iterable[Strides]) -> list[int]:
 
 
 def dense(dtype: DType, shape: Shape, order: Sequence[int] = ()) -> View:
-    """A new array's layout: its axes nested in `order`, or else as in C."""
-    c_order = list(reversed(range(len(shape))))
+    """A new array's layout. The axes in `order` nest so, innermost first; others stay as in C."""
     chosen = iter(order)
+    nesting = [next(chosen) if axis in order else axis for axis in reversed(range(len(shape)))]
     strides, stride = [0] * len(shape), dtype.itemsize
-    for axis in (next(chosen) if axis in order else axis for axis in c_order):
+    for axis in nesting:
         strides[axis], stride = stride, stride * max(shape[axis], 1)
     return View(dtype, shape, tuple(strides))
 
 
 def merge(shape: Shape, axes: Iterable[int], operands: Sequence[Strides]) -> list[Loop]:
-    """Loops over `axes`, innermost first, joined wherever every operand allows. Never none."""
+    """Loops over `axes`, innermost first, joined wherever every operand allows. At least one."""
     loops: list[Loop] = []
     for axis in axes:
         strides = tuple(operand[axis] for operand in operands)

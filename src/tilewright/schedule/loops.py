@@ -1,4 +1,8 @@
-"""A stage as loops over its operands."""
+"""A stage as loops over its operands.
+
+The kept axes and the reduced ones are each put in memory order and merged (`layout`). A new result
+takes the order of the operands, so that a transposed input gives a transposed result.
+"""
 
 import math
 from functools import lru_cache
@@ -46,9 +50,10 @@ def nest(stage: KnownStage, tensors: dict[int, View]) -> Nest | None:
     given = [w.tensor for w in stage.writes if w.tensor in tensors and stage.axes is None]
     order = layout.axis_order(shape, [tensors[tensor].strides for tensor in given] + strides)
     for write in stage.writes:
-        full = write.shape == shape and not write.per_group
+        is_full = write.shape == shape and not write.per_group
         assert write.root.dtype is not None
-        tensors.setdefault(write.tensor, layout.dense(write.root.dtype, write.shape, order * full))
+        new = layout.dense(write.root.dtype, write.shape, order if is_full else ())
+        tensors.setdefault(write.tensor, new)
     if not any(math.prod(write.shape) for write in stage.writes):
         return None
     for write in stage.writes:

@@ -17,7 +17,7 @@ from tilewright.schedule.passes import COSTLY, source_of
 # A graph within these limits stays whole. Sizes count operations, by `_size`.
 MAX_WHOLE_SIZE = 384
 MAX_WHOLE_DEPTH = 8  # reductions that each need the one before
-# Any other is split into segments within these.
+# Any other is split into segments within these, which bound a kernel's time to compile.
 MAX_SEGMENT_SIZE = 128
 MAX_SEGMENT_REDUCTIONS = 4
 _TURN_COST = 3  # a reduction over new axes starts a stage, which recomputes all before it
@@ -94,6 +94,8 @@ def _ends(order: Sequence[Node], last_use: Mapping[Node, int]) -> Iterator[int]:
 
     start = 0
     while start < len(order):
+        # Grow the segment until it is over a limit. Then go back to the point of its second half
+        # with the fewest live values.
         end, size, reductions = start, 0, 0
         axes = None
         while end < len(order):
@@ -104,9 +106,8 @@ def _ends(order: Sequence[Node], last_use: Mapping[Node, int]) -> Iterator[int]:
                     axes = order[end].args[1]
             if size > MAX_SEGMENT_SIZE or reductions > MAX_SEGMENT_REDUCTIONS:
                 second_half = range(end, (start + end) // 2, -1)
-                end = min(
-                    (at for at in second_half if not continues_norm(at)), key=live.__getitem__
-                )
+                allowed = (at for at in second_half if not continues_norm(at))
+                end = min(allowed, key=live.__getitem__)
                 break
             end += 1
         yield end

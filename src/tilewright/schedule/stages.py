@@ -65,7 +65,7 @@ def cut(roots: Sequence[Node], input_shapes: Sequence[Shape]) -> list[KnownStage
 def cut_by(
     rules: ShapeRules[S, A], roots: Sequence[Node], input_shapes: Sequence[S]
 ) -> list[Stage[S, A]]:
-    """`roots` sum their gradients back by plain reductions already."""
+    """The stages under any rules for shapes. A gradient's FITs must be plain sums already."""
     first_temporary = len(input_shapes) + len(roots)
     cutter = _Cutter(rules, dict(enumerate(input_shapes)), count(first_temporary))
     results = dict(enumerate(roots, start=len(input_shapes)))
@@ -120,6 +120,7 @@ class _Cutter(Generic[S, A]):
     def _next_stage(self) -> tuple[Stage[S, A], dict[Node, int]]:
         """A stage, and the temporary for each value that it hands on."""
         ready = self._ready()
+        # An UNSQUEEZE is a stage of its own, which writes its operand under the new shape.
         if reshaped := next((node for node in ready if node.op is Op.UNSQUEEZE), None):
             source, tensor = reshaped.args[0], next(self.temporaries)
             write = Write(source, tensor, self._shapes[reshaped], False)
@@ -149,6 +150,7 @@ class _Cutter(Generic[S, A]):
         return Stage(Kind.MAP, shape, None, tuple(writes))
 
     def _reduce_stage(self, first: Node) -> tuple[Stage[S, A], dict[Node, int]]:
+        """All that fuses with the reduction `first`. Per-group values are handed on to the rest."""
         shape, axes = self._space(first)
         inside = self._fusable(shape, axes)
         per_group = schedule(inside).ready_after
@@ -170,28 +172,31 @@ class _Cutter(Generic[S, A]):
         return Stage(Kind.REDUCE, shape, axes, tuple(writes)), handed_on
 
     def _space(self, reduction: Node) -> tuple[S, A]:
+        """The shape that a reduction loops over, and the axes that it reduces."""
         operand = self._shapes[reduction.args[0]]
         return operand, self.rules.reduced_axes(reduction, operand)
 
     def _fusable(self, shape: S, axes: A) -> dict[Node, bool]:
-        """The nodes that loops over this space can compute, each with whether it lines up with it.
+        """The nodes that loops over this space can compute, each with whether it lines up.
 
-        A value no longer does once a reduction has dropped axes from the middle of its shape.
+        A value lines up if it broadcasts against the space along its own axes. It no longer does
+        once a reduction has dropped axes other than leading ones, and then it fuses only with
+        values that have dropped the same.
         """
         rules, shapes = self.rules, self._shapes
         lines_up: dict[Node, bool] = {}
         for node in shapes:
             varying = [arg for arg in node.args if not arg.uniform]
-            args = {lines_up.get(arg) for arg in varying}
+            states = {lines_up.get(arg) for arg in varying}  # None for one that does not fuse
             if node.op in REDUCTIONS:
-                if args == {True} and rules.share_loops((shape, axes), self._space(node)):
+                if states == {True} and rules.share_loops((shape, axes), self._space(node)):
                     lines_up[node] = rules.lines_up(node, shapes[node.args[0]])
             elif node.op in _ENDS_A_STAGE:
                 continue
-            elif args <= {True}:
+            elif states <= {True}:
                 lines_up[node] = True
-            elif args == {False} and all(
-                rules.drop_alike(shapes[a], shapes[node]) for a in varying
+            elif states == {False} and all(
+                rules.drop_alike(shapes[arg], shapes[node]) for arg in varying
             ):
                 lines_up[node] = False
         return lines_up

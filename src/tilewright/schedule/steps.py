@@ -20,6 +20,10 @@ def computed_in(dtype: DType) -> DType:
     return dtypes.arithmetic_dtype(dtype) if dtypes.is_float(dtype) else dtype
 
 
+def _windows_of(step: "Scan | Sort") -> tuple[int, ...]:
+    return tuple(each for each in (step.source, step.values, step.indices) if each is not None)
+
+
 class Fused(NamedTuple):
     """Elementwise work and reductions, which `stages` cuts as it does a whole formula.
 
@@ -42,7 +46,7 @@ class Scan(NamedTuple):
 
     @property
     def windows(self) -> tuple[int, ...]:
-        return tuple(each for each in self[2:] if each is not None)
+        return _windows_of(self)
 
     def start(self, source: DType) -> tuple[DType, float]:
         """The dtype of the running value on the CPU and CUDA, and its value before a line."""
@@ -54,7 +58,7 @@ class Scan(NamedTuple):
 
 
 class Sort(NamedTuple):
-    """The start of the stable sort of each line: as much as the results have room for."""
+    """A stable sort of each line. Results that are shorter than the line take its start: top-k."""
 
     descending: bool
     axis: int
@@ -64,7 +68,7 @@ class Sort(NamedTuple):
 
     @property
     def windows(self) -> tuple[int, ...]:
-        return tuple(each for each in self[2:] if each is not None)
+        return _windows_of(self)
 
 
 class Scatter(NamedTuple):
@@ -85,7 +89,10 @@ Step: TypeAlias = Fused | Scan | Sort | Scatter
 
 
 def renumbered(step: Scan | Sort | Scatter) -> Scan | Sort | Scatter:
-    """With its windows numbered from 0 and axis 0, so that like steps are equal."""
+    """With axis 0 and its windows numbered from 0, so that like steps are equal and share a kernel.
+
+    Each kind of step has one setting, its axis, and then its windows.
+    """
     numbers = itertools.count()
     windows: list[Any] = [None if each is None else next(numbers) for each in step[2:]]
     setting: Any = step[0]

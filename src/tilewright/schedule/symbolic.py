@@ -16,7 +16,7 @@ from tilewright.ir.nodes import ALL_AXES, REDUCTIONS, Axes, Node, Op, walk
 from tilewright.ir.simplify import ONE
 
 
-class Given(NamedTuple):
+class InputShape(NamedTuple):
     """The shape of an input. An incoming gradient's is known to broadcast to `within`."""
 
     name: str
@@ -46,19 +46,23 @@ class SumTo(NamedTuple):
     target: SymbolicShape
 
 
-Origin: TypeAlias = Given | Broadcast | Reduced | Unsqueezed
+Origin: TypeAlias = InputShape | Broadcast | Reduced | Unsqueezed
 
 
 class SymbolicShape:
-    """Made by `ShapeTable`. Its *atoms* are the shapes, none a broadcast, that it is made of."""
+    """Made by `ShapeTable`. It is the broadcast of its *atoms*: shapes that are not broadcasts.
+
+    An atom may have a *bound*, a shape that it is known to broadcast to, as a reduction with
+    keepdim does to its operand. In a broadcast with its bound, the atom adds nothing.
+    """
 
     def __init__(
         self, origin: Origin, atoms: frozenset[SymbolicShape] | None, bound: SymbolicShape | None
     ) -> None:
         self.origin = origin
         self.atoms: frozenset[SymbolicShape] = frozenset([self]) if atoms is None else atoms
-        self.bound = bound  # of an atom: a shape that it is known to broadcast to
-        self.roots = self.atoms  # what is left once each atom has given way to its bound
+        self.bound = bound
+        self.roots = self.atoms  # of an atom: the atoms at the end of its chain of bounds
         if bound is not None:
             self.roots = frozenset().union(*(atom.roots for atom in bound.atoms))
 
@@ -78,7 +82,9 @@ def lines_up(axes: Node, keepdim: Node) -> bool:
     if not isinstance(axes.value, Axes):
         return False
     dims, complement = axes.value
-    return sorted(dims) == list(range(-len(dims), 0) if complement else range(len(dims)))
+    if complement:  # `dims` are kept, and must be the last axes
+        return sorted(dims) == list(range(-len(dims), 0))
+    return sorted(dims) == list(range(len(dims)))
 
 
 def counts_from_the_end(axes: Node) -> bool:
@@ -107,7 +113,7 @@ class ShapeTable:
         return self._known[origin]
 
     def given(self, name: str, within: SymbolicShape | None = None) -> SymbolicShape:
-        return self._atom(Given(name, within), within)
+        return self._atom(InputShape(name, within), within)
 
     def broadcast(self, shapes: Iterable[SymbolicShape]) -> SymbolicShape:
         parts = widest(shapes)
@@ -125,7 +131,7 @@ class ShapeTable:
         keepdim = ONE if keepdim.op is Op.CONSTANT and keepdim.value else keepdim
         inner = operand.origin
         if isinstance(inner, Reduced) and inner.axes is axes and inner.keepdim is keepdim is ONE:
-            return operand
+            return operand  # those axes have length 1 already
         bound = operand if lines_up(axes, keepdim) else None
         return self._atom(Reduced(operand, axes, keepdim), bound)
 
@@ -201,13 +207,16 @@ class HopefulRules(ProvenRules):
 
 
 def _reductions_of(shape: SymbolicShape) -> list[Reduced]:
-    """The reductions that a per-group shape is made of. None for any other shape."""
+    """The reductions that a per-group shape is made of. Empty for any other shape."""
     origins = [atom.origin for atom in shape.atoms if isinstance(atom.origin, Reduced)]
     return origins if len(origins) == len(shape.atoms) else []
 
 
 def _likely_axes(axes: Node) -> Node | None:
-    """Sums back to the shapes of inputs, such as a weight's and a bias's, all give None."""
+    """A key that is the same for reductions which are likely to be over the same axes.
+
+    Sums back to the shapes of inputs, such as a weight's and a bias's, all give None.
+    """
     if not isinstance(axes.value, SumTo):
         return axes
     found = {reduction.axes for reduction in _reductions_of(axes.value.target)}

@@ -15,7 +15,7 @@ from tilewright.ir.simplify import ONE, make
 from tilewright.schedule.symbolic import Reduced, ShapeTable, SumTo, SymbolicShape, lines_up
 
 
-class Source(NamedTuple):
+class FittedInput(NamedTuple):
     """A numbered input of the fitted graph: an argument seen in some shape, or a bare shape."""
 
     argument: str | None
@@ -29,7 +29,7 @@ class Count(NamedTuple):
     axes: Node
 
     def __repr__(self) -> str:
-        return f"count {id(self.operand):x} {id(self.axes):x}"  # nodes are interned by this
+        return f"count {id(self.operand):x} {id(self.axes):x}"  # `intern` compares reprs
 
 
 class Unsummed(NamedTuple):
@@ -41,7 +41,7 @@ class Unsummed(NamedTuple):
 
 class Fitted(NamedTuple):
     roots: tuple[Node, ...]
-    sources: tuple[Source, ...]
+    sources: tuple[FittedInput, ...]
     assumptions: tuple[Unsummed, ...]
 
 
@@ -70,7 +70,7 @@ class _Fitter:
         shapes: Mapping[Node, SymbolicShape],
         needs_no_sum: Callable[[SymbolicShape], bool],
     ) -> None:
-        self.sources: dict[Source, int] = {}
+        self.sources: dict[FittedInput, int] = {}
         self.assumptions: dict[Unsummed, None] = {}
         self._table, self._needs_no_sum = table, needs_no_sum
         self._old_shapes = shapes
@@ -87,7 +87,7 @@ class _Fitter:
     def _rebuild(self, old: Node) -> Node:
         shapes = self._old_shapes
         if old.op is Op.INPUT:
-            return self._input(Source(old.value, shapes[old]), old)
+            return self._input(FittedInput(old.value, shapes[old]), old)
         if old.uniform:
             return old
         if old.op is Op.FIT:
@@ -103,14 +103,14 @@ class _Fitter:
             return args[1] if args[0].value else args[2]
         return make(old.op, *args, value=old.value)
 
-    def _input(self, source: Source, like: Node) -> Node:
+    def _input(self, source: FittedInput, like: Node) -> Node:
         number = self.sources.setdefault(source, len(self.sources))
         node = intern(Op.INPUT, value=number, dtype=like.dtype)
         self._new_shapes[node] = source.shape
         return node
 
     def _shape(self, node: Node) -> SymbolicShape:
-        """Of a node of the new graph."""
+        """Of a node of the new graph. Depth first, and without recursion."""
         pending = [node]
         while pending:
             top = pending[-1]
@@ -123,7 +123,7 @@ class _Fitter:
     def _expanded(self, node: Node, shape: SymbolicShape) -> Node:
         if self._shape(node) is shape:
             return node
-        return intern(Op.FIT, (node, self._input(Source(None, shape), node)))
+        return intern(Op.FIT, (node, self._input(FittedInput(None, shape), node)))
 
     def _whole(self, old: Node) -> Node:
         return self._expanded(self._new[old], self._old_shapes[old])
@@ -137,7 +137,7 @@ class _Fitter:
         """A node that has an `_argument`, reading the same elements as another shape."""
         if node.op is Op.CAST:
             return make(Op.CAST, self._seen_as(node.args[0], shape), value=node.value)
-        return self._input(Source(self._argument(node), shape), node)
+        return self._input(FittedInput(self._argument(node), shape), node)
 
     def _incoming(self, old: Node) -> Node:
         """The gradient of a result may be broadcast, but is never summed."""
@@ -148,6 +148,7 @@ class _Fitter:
         return self._seen_as(node, self._table.given(name, within=target))
 
     def _summed(self, old: Node) -> Node:
+        """A FIT that may have to sum: nothing, if that is proved or assumed, or else a SUM."""
         node = self._new[old.args[0]]
         value, target = self._old_shapes[old.args[0]], self._old_shapes[old]
         if target.covers(value):
@@ -171,5 +172,5 @@ class _Fitter:
         if self._argument(node) is not None:  # no copy is needed to read it another way
             reduction = Reduced(self._old_shapes[model], axes, keepdim)
             return self._seen_as(node, self._table.unsqueezed(self._shape(node), reduction))
-        bare_model = self._input(Source(None, self._old_shapes[model]), model)
+        bare_model = self._input(FittedInput(None, self._old_shapes[model]), model)
         return intern(Op.UNSQUEEZE, (node, bare_model, axes, keepdim))

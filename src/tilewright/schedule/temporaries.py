@@ -1,4 +1,8 @@
-"""Reuse temporaries, so that a chain of any length needs only a few."""
+"""Reuse temporaries, so that a chain of any length needs only a few.
+
+This is linear-scan allocation: a temporary is free after the last step that reads it, and the next
+one of the same shape and dtype takes its number.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from heapq import heappop, heappush
@@ -10,6 +14,11 @@ from tilewright.ir.simplify import rewrite
 def tensors_read(roots: Iterable[Node]) -> list[int]:
     """In the order of their first use."""
     return [node.value for node in walk(roots) if node.op is Op.INPUT]
+
+
+def last_reads(steps: Sequence[Mapping[int, Node]]) -> dict[int, int]:
+    """For each tensor that is read, the position of the last step that reads it."""
+    return {tensor: at for at, step in enumerate(steps) for tensor in tensors_read(step.values())}
 
 
 def renumber(roots: Iterable[Node], numbers: Mapping[int, Hashable]) -> tuple[Node, ...]:
@@ -31,7 +40,7 @@ def recycle(
     Each step writes some tensors. `kinds` has an entry for each temporary, and one takes the place
     of another of its kind after the last step that reads that one.
     """
-    last_read = {t: at for at, step in enumerate(steps) for t in tensors_read(step.values())}
+    last_read = last_reads(steps)
     dying: dict[int, list[int]] = {}
     free: dict[Hashable, list[int]] = {}
     numbers: dict[int, int] = {}

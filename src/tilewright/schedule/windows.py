@@ -64,6 +64,7 @@ class Window(NamedTuple):
         )
 
     def expanded(self, shape: Shape, sizing: Sizing) -> Window:
+        """Broadcast to `shape`. If only a call tells whether a size is 1, it picks the stride."""
         strides = [0] * (len(shape) - len(self.shape))
         for own, size, stride in zip(self.shape, shape[len(strides) :], self.strides, strict=True):
             if own != 1 and sizing.equal(own, size):
@@ -83,7 +84,11 @@ class Window(NamedTuple):
         )
 
     def reshaped(self, shape: Shape, sizing: Sizing) -> Window | None:
-        """None if no strides give that shape. Both shapes have equally many elements."""
+        """None if no strides give that shape. Both shapes have equally many elements.
+
+        The old axes are merged into runs of evenly spaced elements. Each run must then be covered
+        exactly by neighbouring new axes, which get dense strides within it.
+        """
         if 0 in shape or 0 in self.shape:
             return self._replace(shape=shape, strides=_dense_strides(shape, 1))
         have = [_Run(n, step) for n, step in zip(self.shape, self.strides, strict=True) if n != 1]

@@ -12,7 +12,14 @@ from tilewright.ascend.lower.work import AxisSet, Space
 from tilewright.ascend.program.flow import Var
 from tilewright.ascend.program.scalars import as_scalar
 from tilewright.ir.nodes import Node, Op
-from tilewright.schedule.symbolic import Broadcast, Given, Reduced, SumTo, SymbolicShape, Unsqueezed
+from tilewright.schedule.symbolic import (
+    Broadcast,
+    InputShape,
+    Reduced,
+    SumTo,
+    SymbolicShape,
+    Unsqueezed,
+)
 from tilewright.schedule.symbolic_fitting import Count, Unsummed
 
 _PARTLY_EMPTY = "on the AI Core, an empty tensor may be broadcast only into results that are empty"
@@ -155,7 +162,7 @@ class HostShapes:
 
     def _work_out(self, shape: SymbolicShape) -> Dims:
         match shape.origin:
-            case Given(name, within):
+            case InputShape(name, within):
                 return self._given(name, within)
             case Broadcast(parts):
                 return self._broadcast([self._dims[part] for part in parts])
@@ -245,7 +252,7 @@ class HostShapes:
 
 def _needs(shape: SymbolicShape) -> Sequence[SymbolicShape]:
     match shape.origin:
-        case Given(_, within):
+        case InputShape(_, within):
             return [within] if within else []
         case Broadcast(parts):
             return parts

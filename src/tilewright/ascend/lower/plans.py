@@ -26,8 +26,8 @@ from tilewright.ir.nodes import Op, walk
 from tilewright.schedule.in_place import delay_overwrites
 from tilewright.schedule.stages import cut_by
 from tilewright.schedule.symbolic import (
-    Given,
     HopefulRules,
+    InputShape,
     ProvenRules,
     ShapeTable,
     SymbolicShape,
@@ -144,4 +144,4 @@ class Planner:
 
 
 def _inputs_in(shape: SymbolicShape) -> list[SymbolicShape]:
-    return [atom for atom in shape.atoms if isinstance(atom.origin, Given)]
+    return [atom for atom in shape.atoms if isinstance(atom.origin, InputShape)]

@@ -10,7 +10,7 @@ from tilewright.ascend.lower.work import Operand
 from tilewright.ir.dtypes import float32
 from tilewright.ir.nodes import Node, Op
 from tilewright.schedule.symbolic import SymbolicShape
-from tilewright.schedule.symbolic_fitting import Source
+from tilewright.schedule.symbolic_fitting import FittedInput
 
 
 class Use(NamedTuple):
@@ -27,7 +27,7 @@ class Tensors:
 
     def __init__(
         self,
-        sources: Sequence[Source],
+        sources: Sequence[FittedInput],
         inputs: Sequence[str],
         outputs: Sequence[str],
         in_place: Mapping[str, str],

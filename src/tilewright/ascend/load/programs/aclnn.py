@@ -18,10 +18,10 @@ from tilewright.ascend.load import wire
 from tilewright.ascend.load.child import Failure
 from tilewright.ascend.load.diagnostics import missing_api
 from tilewright.ascend.load.host import Tiled
-from tilewright.ascend.load.programs.caller_launch import CallerLauncher, Groups, Step
+from tilewright.ascend.load.programs.caller_launch import AclnnStep, CallerLauncher, Groups
 from tilewright.ascend.load.programs.memory import DeviceMemory, Unreachable, service
 from tilewright.ascend.load.programs.operators import Operators
-from tilewright.ascend.load.programs.streams import Use
+from tilewright.ascend.load.programs.streams import DeviceAccess
 from tilewright.ascend.load.programs.tensors import AclTensor, Elements, Storages
 from tilewright.ascend.load.session import Service, Session
 from tilewright.ascend.program.source import Site
@@ -62,14 +62,14 @@ class AclnnRuntime:
     def _begin_steps(self, site: Site, caller: int | None, workspace: int, size: int) -> None:
         self._site = self._memory.caller(caller) if caller else site
         self._storages = Storages(self._memory, "the aclnn call", self._site)
-        self._workspace = range(workspace, workspace + size * bool(workspace))
+        self._workspace = range(workspace, workspace + size) if workspace else range(0)
 
-    def _request(self, handle: Callable[[Step], Sequence[int]]) -> Service:
+    def _request(self, handle: Callable[[AclnnStep], Sequence[int]]) -> Service:
         """Answers with a status. As on the toolkit, it is for the program to act on a refusal."""
 
         def serve(site: Site, tokens: list[bytes]) -> bytes:
             operator_type, is_generated = map(wire.plain, tokens)
-            step, self._sections = Step(operator_type, is_generated, *self._sections), []
+            step, self._sections = AclnnStep(operator_type, is_generated, *self._sections), []
             try:
                 return wire.words(_SUCCESS, *handle(step))
             except (ArgumentTypeError, TilingError) as refusal:
@@ -84,27 +84,27 @@ class AclnnRuntime:
 
         return serve
 
-    # The first phase
+    # The first phase: aclnnOpGetWorkspaceSize
 
-    def _plan(self, step: Step) -> list[int]:
+    def _plan(self, step: AclnnStep) -> list[int]:
         with self._session.child.clock_stopped():
             launcher = self._launcher(step, _without_device_values)
         tiled = launcher.tiled
         return [tiled.system_bytes + tiled.workspace_bytes if tiled else 0]
 
-    def _infer_shapes(self, step: Step) -> list[int]:
+    def _infer_shapes(self, step: AclnnStep) -> list[int]:
         with self._session.child.clock_stopped():
             launcher = self._launcher(step, _without_device_values)
         shapes = launcher.host.infer_shapes(launcher.call)
         return [word for shape in shapes for word in (len(shape), *shape)]
 
-    # The second phase
+    # The second phase: aclnnOp
 
-    def _assign(self, step: Step) -> list[int]:
+    def _assign(self, step: AclnnStep) -> list[int]:
         self._storages.assign(step.outputs[0][0], step.inputs[0][0])
         return []
 
-    def _run(self, step: Step) -> list[int]:
+    def _run(self, step: AclnnStep) -> list[int]:
         try:
             self._launch(step, self._launcher(step, self._storages.open))
         except TilingError as refusal:  # the program has had its status, and cannot be told
@@ -112,7 +112,7 @@ class AclnnRuntime:
             self._memory.report("bad-argument", self._site, problem, "see its tiling function")
         return []
 
-    def _launch(self, step: Step, launcher: CallerLauncher) -> None:
+    def _launch(self, step: AclnnStep, launcher: CallerLauncher) -> None:
         report, tiled = self._session.machine.report, launcher.tiled
         if tiled is None:
             return
@@ -143,11 +143,11 @@ class AclnnRuntime:
         addresses = self._workspace[tiled.system_bytes :][: tiled.workspace_bytes]
         if not addresses or len(addresses) < tiled.workspace_bytes:
             return None
-        use = Use("the aclnn call", self._site, True, None)
+        use = DeviceAccess("the aclnn call", self._site, True, None)
         found = self._memory.reach(addresses.start, len(addresses), use)
-        return found and Elements(found[0].data[found[1]], found[0].unwritten[found[1]])
+        return None if found is None else Elements(found.data, found.unwritten)
 
-    def _launcher(self, step: Step, open: Callable[[AclTensor], Elements]) -> CallerLauncher:
+    def _launcher(self, step: AclnnStep, open: Callable[[AclTensor], Elements]) -> CallerLauncher:
         found = self._operators.find(step.operator_type)
         if found is None:
             raise missing_api(f"the operator {step.operator_type}", "an aclnn function")

@@ -44,12 +44,7 @@ def aclnn_api(code: str, operators: Operators, flags: Sequence[str]) -> Api:
     """`code` is the program's own. Only the functions that it calls are built."""
     own_folders = [folder for project in operators.projects for folder in _api_folders(project)]
     folders = [*own_folders, *_shared_folders(operators.projects)]
-    headers: dict[str, str] = {}
-    definers: dict[str, Path] = {}  # by function
-    for folder in reversed(own_folders):
-        headers |= {path.name: including(path) for path in folder.glob("aclnn*.h")}
-        for path in sorted(folder.glob("*.cpp")):
-            definers |= dict.fromkeys(_DEFINED.findall(code_of(path)), path)
+    headers, definers = _hand_written(own_folders)
 
     called = _called(code)
     first = sorted({definers[name] for name in called & definers.keys()})
@@ -58,7 +53,7 @@ def aclnn_api(code: str, operators: Operators, flags: Sequence[str]) -> Api:
     called |= {n for n in _called("\n".join(map(code_of, sources))) if n.startswith("aclnnInner")}
     to_generate = called - definers.keys()
     bodies: dict[str, str] = {}
-    for project in operators.projects if to_generate else ():
+    for project in operators.projects if to_generate else ():  # loading one builds its host code
         for definition in operators.load(project)[1]:
             for name, header, declarations, body in _generated(definition):
                 if name not in definers:
@@ -73,6 +68,17 @@ def aclnn_api(code: str, operators: Operators, flags: Sequence[str]) -> Api:
     units = [blank._replace(text=including(path)) for path in sources]
     units += map(Unit, sorted({bodies[name] for name in to_generate}))
     return Api([*units, runtime_unit("aclnn"), runtime_unit("aclnn_layout")], folders)
+
+
+def _hand_written(folders: Sequence[Path]) -> tuple[dict[str, str], dict[str, Path]]:
+    """The text of each header by its name, and the source of each function. Earlier folders win."""
+    headers: dict[str, str] = {}
+    definers: dict[str, Path] = {}
+    for folder in reversed(folders):
+        headers |= {path.name: including(path) for path in folder.glob("aclnn*.h")}
+        for path in sorted(folder.glob("*.cpp")):
+            definers |= dict.fromkeys(_DEFINED.findall(code_of(path)), path)
+    return headers, definers
 
 
 def _called(code: str) -> set[str]:
@@ -132,7 +138,7 @@ def _generated(definition: Definition) -> Iterator[tuple[str, str, str, str]]:
     parts: list[Parameter | Attribute] = [*definition.inputs, *definition.attributes]
     versions = {0, *(part.version for part in [*parts, *definition.outputs])}
     for prefix, version in itertools.product(("aclnn", "aclnnInner"), sorted(versions)):
-        versioned = definition.name + f"V{version}" * bool(version)
+        versioned = f"{definition.name}V{version}" if version else definition.name
         name = prefix + versioned
         functions = [
             _first_phase(definition, f"{name}GetWorkspaceSize", version, takes_values=True),
@@ -142,20 +148,21 @@ def _generated(definition: Definition) -> Iterator[tuple[str, str, str, str]]:
                 "CommonOpExecutorRun(workspace, size, executor, on)",
             ),
         ]
-        start = "#include <aclnn/acl_meta.h>\n"
-        yield (
-            name,
-            f"{prefix}_{_snake_case(versioned)}.h",
-            start + "".join(f'extern "C" aclnnStatus {head};\n' for head, _ in functions),
-            start
-            + "".join(f'extern "C" aclnnStatus {h} {{ return {c}; }}\n' for h, c in functions),
-        )
+        header = source = "#include <aclnn/acl_meta.h>\n"
+        for head, call in functions:
+            header += f'extern "C" aclnnStatus {head};\n'
+            source += f'extern "C" aclnnStatus {head} {{ return {call}; }}\n'
+        yield name, f"{prefix}_{_snake_case(versioned)}.h", header, source
 
 
 def _first_phase(
     definition: Definition, name: str, version: int, takes_values: bool
 ) -> tuple[str, str]:
-    """Its head, and the call that is its body. What a later version adds is left out."""
+    """The head of a GetWorkspaceSize function, and the call that is its body.
+
+    Parameters that a later version adds are left out. With `takes_values`, an input that the host
+    reads is passed as an array of values, and not as a tensor.
+    """
     parameters: list[str] = []
 
     def declare(part: Parameter | Attribute, cpp_type: str) -> str:

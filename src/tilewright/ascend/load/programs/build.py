@@ -41,10 +41,10 @@ def build(sources: Sequence[Path], operators: Operators, chip: Chip, flags: Sequ
     units = [*map(plan.unit, plan.sources), *plan.units, *map(runtime_unit, ["acl", "commands"])]
     units += chip_units(chip)
     if operators.projects:
-        # They call the toolkit's operators and other chips' code, mostly in branches not taken.
-        units = with_stubs(
-            units, kernel_runtime(chip), plan.libraries, "" if operators.in_checkout else "l0op::"
-        )
+        # Operators call the toolkit's own and other chips' code, mostly in branches that are not
+        # taken. Stubs let them link.
+        prefix = "" if operators.in_checkout else "l0op::"
+        units = with_stubs(units, kernel_runtime(chip), plan.libraries, prefix)
     try:
         return build_program(units, kernel_runtime(chip), plan.libraries)
     except CompileError as error:
@@ -57,6 +57,8 @@ def build(sources: Sequence[Path], operators: Operators, chip: Chip, flags: Sequ
 
 
 class _Plan:
+    """The sources, flags and libraries so far. Each `add_` method serves one kind of program."""
+
     def __init__(
         self, sources: Sequence[Path], operators: Operators, chip: Chip, flags: Sequence[str]
     ) -> None:
@@ -91,6 +93,7 @@ class _Plan:
         self.search += (f"-idirafter{folder}" for folder in folders)
 
     def add_kernel_test(self) -> None:
+        # The first source that runs a kernel, or else simply the first.
         test = max(self.sources, key=lambda source: bool(_TESTS_KERNEL.search(code_of(source))))
         self.before_api = unit_tests.KERNEL_TEST_MACROS
         if "ge::" not in self.code:  # else DT_FLOAT must stay an enumerator
@@ -102,9 +105,8 @@ class _Plan:
             self._search_last([project.folder / "op_kernel", *unit_tests.helper_folders(project)])
             self.search += project.kernel_flags(self.chip, self.operators.first_type)
             self.sources = with_implementations(self.sources, self.folders, "tests/ut/op_kernel")
-            if not any(
-                map(_DEFINES_KERNEL.search, with_includes(self.sources, self.folders).values())
-            ):
+            texts = with_includes(self.sources, self.folders).values()
+            if not any(map(_DEFINES_KERNEL.search, texts)):
                 self.sources.append(unit_tests.kernel_entry(project, self.operators, self.chip))
 
     def add_host_code(self) -> None:

@@ -1,4 +1,8 @@
-"""The launch of an operator on the tensors of an aclnn call."""
+"""The launch of an operator on the tensors of an aclnn call.
+
+`tw.load` makes an operator's outputs itself, but here the caller has made them. So every tensor is
+copied into the launch's GM, with the record of which bytes are written, and copied back afterwards.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ Groups = list[list[AclTensor]]  # for each argument: no tensor, one, or a list's
 _Declared = TypeVar("_Declared", Parameter, Attribute)
 
 
-class Step(NamedTuple):
+class AclnnStep(NamedTuple):
     """A launch, as the API has recorded it. Numbers and arrays are constant tensors."""
 
     operator_type: str
@@ -52,7 +56,7 @@ class CallerLauncher(OperatorLauncher):
 
     @staticmethod
     def of(
-        step: Step,
+        step: AclnnStep,
         host: Host,
         definition: Definition,
         chip: Chip,
@@ -93,7 +97,9 @@ class CallerLauncher(OperatorLauncher):
         groups: list[list[Placed]] = []
         parameters = definition.inputs + definition.outputs
         for index, (parameter, group) in enumerate(zip(parameters, self.operands, strict=True)):
-            start = parameter.start_value or (0 if clears_outputs else parameter.start_value)
+            start = parameter.start_value
+            if start is None and clears_outputs:
+                start = 0
             for member, (tensor, elements) in enumerate(group):
                 if tensor.identity() not in self._placed:
                     name = f"{parameter.name}[{member}]" if parameter.is_list else parameter.name
@@ -140,7 +146,7 @@ def _column(
 ) -> tuple[DType, ...]:
     """The definition's combination of dtypes. A generated API `converts` scalars to suit it."""
     columns = list(zip(*(parameter.dtypes for parameter, _ in pairs), strict=True))
-    for lenient in (False, converts):
+    for lenient in (False, converts):  # an exact match comes first
         for column in columns:
             if all(
                 tensor.dtype == dtype or (lenient and tensor.is_constant)

@@ -8,26 +8,43 @@ import linecache
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilewright.ascend.isa.chips import BLOCK, whole_blocks
 from tilewright.ascend.load import wire
-from tilewright.ascend.load.programs.streams import Streams, Use
+from tilewright.ascend.load.programs.streams import DeviceAccess, Streams
 from tilewright.ascend.load.session import Service, Session
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.findings import Finding, Report, describe
 from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.errors import UnsupportedError
+from tilewright.ir.dtypes import Array
 
 MAX_BYTES = 4 << 30  # of all the allocations that are alive
 _SLACK = 256 << 10  # past an allocation, in which an overrun does not end the launch
 _BYTE = np.dtype(np.uint8)
 _NUMBER_BYTES = (1, 2, 4, 8)
+# The variable in `aclrtMalloc(&x, ...)` or in `x = GmAlloc(...)`.
 _ALLOCATED = re.compile(
     r"aclrtMalloc\s*\(.*?&\s*\(?\s*((?:[\w.]|->)+)|((?:[\w.]|->)+)\s*=[^=;]*\bGmAlloc\b"
 )
+
+
+class DeviceBytes(NamedTuple):
+    """Some bytes of one allocation."""
+
+    tensor: GlobalTensor
+    span: slice
+
+    @property
+    def data(self) -> Array:
+        return self.tensor.data[self.span]
+
+    @property
+    def unwritten(self) -> Array:
+        return self.tensor.unwritten[self.span]
 
 
 def service(function: Callable[..., int | None]) -> Service:
@@ -93,7 +110,7 @@ class DeviceMemory:
             self.report("bad-argument", self.caller(caller), problem, fix)
             return False
         if self.streams.is_busy(tensor):  # finding the caller's line takes long
-            use = Use("aclrtFree", self.caller(caller), True, range(tensor.size))
+            use = DeviceAccess("aclrtFree", self.caller(caller), True, range(tensor.size))
             self.streams.use(tensor, use)
         self.streams.forget(tensor)
         self._session.space.remove(tensor)
@@ -113,18 +130,18 @@ class DeviceMemory:
             self.report("bad-argument", site, problem, "pass the size of the destination second")
             return False
         try:
-            read = self.reach(source, size, Use(name, site, False, None))
-            written = self.reach(target, size, Use(name, site, True, None))
+            read = self.reach(source, size, DeviceAccess(name, site, False, None))
+            written = self.reach(target, size, DeviceAccess(name, site, True, None))
         except Unreachable:
             return False
-        shadow: Any = read[0].unwritten[read[1]] if read else 0
         if written:
-            written[0].unwritten[written[1]] = shadow
-        elif read and np.any(shadow):
+            written.unwritten[:] = read.unwritten if read else 0
+        elif read and read.unwritten.any():
             self._fetch_unwritten(*read, site)
         return True
 
     def _fetch_unwritten(self, tensor: GlobalTensor, span: slice, site: Site) -> None:
+        """Report a copy to the host of bytes that nothing has written."""
         fetched = range(span.start, min(span.stop, tensor.size))
         # A result of one number is stored and fetched as a whole block, whose rest nobody reads.
         unwritten = tensor.unwritten[span]
@@ -138,7 +155,7 @@ class DeviceMemory:
         # Programs count on what a device's fresh memory mostly holds. They get it, and the finding.
         tensor.data[span][(tensor.unwritten[span] != 0) & (tensor.writers[span] == 0)] = 0
 
-    def reach(self, address: int, size: int, use: Use) -> tuple[GlobalTensor, slice] | None:
+    def reach(self, address: int, size: int, use: DeviceAccess) -> DeviceBytes | None:
         """Check an access that the host has asked for. None stands for the host's own memory."""
         space, action = self._session.space, f"{use.name} {'writes' if use.writes else 'reads'}"
         if not 0 <= address - space.base < space.size:
@@ -163,7 +180,7 @@ class DeviceMemory:
             if not is_padding:
                 raise Unreachable
         self.streams.use(tensor, use._replace(span=span))
-        return tensor, slice(span.start, span.stop)
+        return DeviceBytes(tensor, slice(span.start, span.stop))
 
     def report(self, kind: str, site: Site, problem: str, fix: str, **details: Any) -> None:
         self._machine.report.add(Finding(kind, *site, problem, fix, **details))
@@ -173,10 +190,10 @@ class DeviceMemory:
     def _launched(self, site: Site) -> None:
         for tensor, (loaded, stored) in self._session.traffic.items():
             if loaded:
-                self.streams.use(tensor, Use("the launch", site, False, None))
+                self.streams.use(tensor, DeviceAccess("the launch", site, False, None))
             if stored:
                 span = range(tensor.size) if stored == tensor.size else None
-                self.streams.use(tensor, Use("the launch", site, True, span))
+                self.streams.use(tensor, DeviceAccess("the launch", site, True, span))
 
     def _record(self, _: Site, event: int) -> None:
         self.streams.record(event)

@@ -1,7 +1,6 @@
 """The operators that a program can call: those that it is given, and the rest of their checkout."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -31,21 +30,26 @@ class Operators:
 
     @cached_property
     def first(self) -> Definition | None:
-        """Of the first project. None if there is none, or if its host code does not build."""
-        with suppress(Error):
-            for project in self.projects[:1]:
-                definitions = self.load(project)[1]
-                named = (each for each in definitions if same_name(each.name, project.folder.name))
-                return next(named, next(iter(definitions), None))
-        return None
+        """The first project's operator. None without one, or if its host code does not build."""
+        if not self.projects:
+            return None
+        project = self.projects[0]
+        try:
+            definitions = self.load(project)[1]
+        except Error:
+            return None
+        named = [each for each in definitions if same_name(each.name, project.folder.name)]
+        return next(iter(named or definitions), None)
 
     @property
     def first_type(self) -> str:
         """Its folder's name stands in for the type of an operator that does not build."""
-        guessed = "".join(p.folder.name.title().replace("_", "") for p in self.projects[:1])
-        return self.first.name if self.first else guessed
+        if self.first:
+            return self.first.name
+        return self.projects[0].folder.name.title().replace("_", "") if self.projects else ""
 
     def find(self, operator_type: str) -> tuple[Host, Definition] | None:
+        """Among the given projects, and then among the operators of their checkouts."""
         neighbours = [
             Project(folder)
             for project in self.projects

@@ -1,4 +1,8 @@
-"""Runs a whole program, with every launch under the sanitizer."""
+"""Runs a whole program, with every launch under the sanitizer.
+
+The program is a child process. It sends a message for each call of the runtime, and the service of
+that name answers it.
+"""
 
 import os
 import sys
@@ -29,7 +33,7 @@ class ProgramRun(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Program:
+class WholeProgram:
     sources: Sequence[Path]
     operators: Operators
     chip: Chip
@@ -66,7 +70,8 @@ class Program:
         """For the program's own launches: as the operator's build has it, or else its own."""
         if self.options.auto_sync is not None:
             return self.options.auto_sync
-        project = [*self.operators.projects, Project(self.sources[0].parent)][0]
+        projects = self.operators.projects
+        project = projects[0] if projects else Project(self.sources[0].parent)
         return project.auto_sync(self.chip, self.operators.first_type)
 
     def _environment(self) -> dict[str, str]:

@@ -15,7 +15,7 @@ from tilewright.ascend.sim.global_memory import GlobalTensor
 HOST = -1  # streams and events go by their handles; 0 is the default stream
 
 
-class Use(NamedTuple):
+class DeviceAccess(NamedTuple):
     """An access of one allocation. A launch's `span` is None unless it covers all the bytes."""
 
     name: str
@@ -25,7 +25,7 @@ class Use(NamedTuple):
 
 
 class _Earlier(NamedTuple):
-    use: Use
+    use: DeviceAccess
     queue: int
     time: int
 
@@ -59,7 +59,8 @@ class Streams:
     def record(self, event: int) -> None:
         self._clocks[event] = dict(self._clocks[self.current])
 
-    def use(self, tensor: GlobalTensor, use: Use) -> None:
+    def use(self, tensor: GlobalTensor, use: DeviceAccess) -> None:
+        """Note an access, and report each earlier one that it races with."""
         clock = self._clocks[self.current]
         known = self._uses.get(tensor, [])
         for earlier in known:
@@ -78,7 +79,9 @@ class Streams:
     def forget(self, tensor: GlobalTensor) -> None:
         self._uses.pop(tensor, None)
 
-    def _report_race(self, tensor: GlobalTensor, earlier: Use, later: Use) -> None:
+    def _report_race(
+        self, tensor: GlobalTensor, earlier: DeviceAccess, later: DeviceAccess
+    ) -> None:
         problem = (
             f"{later.name} {'writes' if later.writes else 'reads'} {tensor.name}, and nothing "
             f"waits for {earlier.name} at {earlier.site}, which "
@@ -92,7 +95,7 @@ class Streams:
         )
 
 
-def _conflict(tensor: GlobalTensor, a: Use, b: Use) -> bool:
+def _conflict(tensor: GlobalTensor, a: DeviceAccess, b: DeviceAccess) -> bool:
     """Only if it is certain that they share a byte."""
     if not (a.writes or b.writes):
         return False

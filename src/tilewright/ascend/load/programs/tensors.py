@@ -10,7 +10,7 @@ import numpy as np
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.diagnostics import missing_api
 from tilewright.ascend.load.programs.memory import MAX_BYTES, DeviceMemory, Unreachable
-from tilewright.ascend.load.programs.streams import Use
+from tilewright.ascend.load.programs.streams import DeviceAccess
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.regions import POISON
 from tilewright.errors import UnsupportedError
@@ -101,9 +101,9 @@ class Storages:
         if tensor.is_constant and span.start >= 0 and span.stop <= len(tensor.constant):
             data = np.frombuffer(tensor.constant, np.uint8)[span.start : span.stop]
             return data.copy(), np.zeros_like(data)
-        use = Use(self._name, self._site, writes, None)
+        use = DeviceAccess(self._name, self._site, writes, None)
         if found := self._memory.reach(tensor.address + span.start, len(span), use):
-            return found[0].data[found[1]], found[0].unwritten[found[1]]
+            return found.data, found.unwritten
         problem = f"{self._name} is given a tensor of shape {tensor.shape} outside device memory"
         self._memory.report(
             "unallocated", self._site, problem, "give aclCreateTensor an address from aclrtMalloc"
@@ -130,4 +130,5 @@ class Storages:
             values, is_unwritten = values.astype(target.dtype), unwritten != 0
         into = self.open(target, writes=True)
         into.values[...] = values
-        into.unwritten[...] = is_unwritten * ~np.zeros((), into.unwritten.dtype)
+        every_byte = ~np.zeros((), into.unwritten.dtype)
+        into.unwritten[...] = is_unwritten * every_byte

@@ -47,6 +47,7 @@ def declared_macros(test: Path) -> list[str]:
     """The -D flags of the AddOpTestCase beside a test: its operator's dtypes, for the most part."""
     scripts = [folder / "CMakeLists.txt" for folder in (test.parents[1], test.parent)]
     calls = [command for command in read_commands(scripts) if command.name == "addoptestcase"]
+    # There may be a call for each chip. That for the 910B is preferred.
     calls.sort(key=lambda call: "ascend910b" not in " ".join(call.words).lower())
     return re.findall(r"(?<!\S)-D\w+(?:=\S+)?", " ".join(calls[0].words)) if calls else []
 
@@ -55,6 +56,7 @@ def tiling_header(test: Path, project: Project, operators: Operators) -> str:
     """What is put before each source, so that the kernel and the test know the tiling data."""
     name, category = project.folder.name, project.folder.parent
     candidates = [folder / f"{name}_tiling_def.h" for folder in test.parents[:2]]
+    # The vendor's foreach operators share one such header.
     candidates.append(category / "foreach_abs/tests/ut/op_kernel/foreach_abs_tiling_def.h")
     if header := next(filter(Path.is_file, candidates), None):
         return including(header)
