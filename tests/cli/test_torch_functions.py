@@ -69,3 +69,26 @@ def test_a_tensor_may_follow_an_attribute(tilewright):
 def test_an_index_gather_must_name_what_is_declared(tilewright):
     write_prototype(GATHER.replace("input: x", "input: z"))
     assert "'z' is not declared; name one of x" in tilewright(CHECK.format("best"), 2)
+
+
+LAYERS = """
+import torch
+from torch.nn.functional import silu
+
+def _half(x):
+    return x / 2
+
+def gated(gate, up, beta=1.0):
+    return silu(beta * gate) * _half(up)
+"""
+
+
+def test_a_file_of_pytorch_functions_is_listed_and_its_names_are_suggested(tilewright):
+    Path("layers.py").write_text(LAYERS)
+    assert tilewright("list layers.py") == "gated(gate, up, beta=1.0)\n"
+    assert tilewright("sim layers.py --shape 8", 2).endswith("; use layers.py:gated\n")
+
+
+def test_one_shape_serves_all_the_tensors_of_a_pytorch_function(tilewright):
+    Path("layers.py").write_text(LAYERS)
+    assert "Accuracy: ok" in tilewright("sim layers.py:gated --shape 3,10")

@@ -6,10 +6,15 @@ import pytest
 import tilewright as tw
 from examples.kernels import Scale, scale
 from tests.support import wide
+from tilewright.kernel import CHIPS
 from tilewright.verify.cases.boundaries import find_boundaries
 from tilewright.verify.cases.large import largest_length
+from tilewright.verify.cases.maker import CaseMaker
 from tilewright.verify.cases.options import CaseOptions
+from tilewright.verify.judge.comparison import Comparison
+from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.session import Request, Session
+from tilewright.verify.subject import Subject
 
 
 def cases(op, on="cpu", against=None, **options):
@@ -93,3 +98,27 @@ def test_options_hold_in_every_case():
 def test_an_option_that_no_case_can_meet():
     with pytest.raises(tw.Error, match="takes rank 1 or 2"):
         cases(tw.lp_norm_v3, shapes=[(2, 2, 2)])
+
+
+class Weighted(Scale):
+    """Only its shapes matter here."""
+
+    inputs = ["x", "weight"]
+
+    def Init(self, x, weight, y, workspace):
+        Scale.Init(self, x, y, workspace)
+
+
+def test_a_weight_becomes_a_row_if_the_reference_refuses_equal_shapes():
+    def shapes(reference):
+        options = CaseOptions(dtypes=[np.dtype(np.float32)])
+        with ExitStack() as cleanup:
+            comparison = Comparison.of(Subject.of(Weighted), reference, Rule.parse("mere"))
+            maker = CaseMaker(
+                comparison.on(None, CHIPS["910B2"], cleanup), options, *options.dtypes
+            )
+            maker.find_row_inputs({})
+        return maker.fit({}, ((5, 7), (5, 7)))
+
+    assert shapes(lambda x, weight: x * weight.reshape(x.shape[-1])) == ((5, 7), (7,))
+    assert shapes(lambda x, weight: x * weight) == ((5, 7), (5, 7))  # wrong values are no refusal

@@ -48,7 +48,7 @@ class CoreCall:
             return CoreCall(op.__name__, chip, *op._prepare(args, kwargs, chip))
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class, "
-            "or what tilewright.load gives"
+            "or what tilewright.load or tilewright.from_torch gives"
         )
 
 

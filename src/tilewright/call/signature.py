@@ -3,7 +3,7 @@
 `sort` parts a call's arguments into tensors, attributes and `out`, and `bind` checks attributes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -83,8 +83,10 @@ class Signature:
         if not parameter.is_list:
             return [value]
         if not isinstance(value, list | tuple):
+            name = parameter.name
+            holds_tensors = isinstance(value, Iterator | ValuesView)  # as model.parameters() does
             raise ArgumentTypeError(
-                f"{parameter.name} is a {type(value).__name__}, but {self.name} takes a list of "
-                f"tensors; pass [{parameter.name}]"
+                f"{name} is a {type(value).__name__}, but {self.name} takes a list of tensors; "
+                f"pass {f'list({name})' if holds_tensors else f'[{name}]'}"
             )
         return value

@@ -19,7 +19,7 @@ def check(
         str | None,
         typer.Argument(
             metavar="OP",
-            help="A built-in, a reference kernel, file.py:name an Ascend C folder, "
+            help="A built-in, a reference kernel, file.py:name, an Ascend C folder, "
             "or a repository of such folders, whose own tests are run. "
             "Without it: the built-ins that --cases names.",
         ),

@@ -56,7 +56,10 @@ def describe_by_inputs(
     shapes: Sequence[str],
     attributes: Mapping[str, Any],
 ) -> None:
-    """For a formula that takes only certain shapes, so that no call of it can be guessed."""
+    """Trace `op` for the command's inputs, if it takes only certain shapes.
+
+    Otherwise an operator is described by a guessed call, which such a formula would refuse.
+    """
 
     def calls(op: Operator) -> Iterator[Arguments]:
         source = op._formula.source
@@ -64,8 +67,11 @@ def describe_by_inputs(
             takes = Parameters(op.__name__, source.tensors, op._over_lists, source.optional)
             tensors = load_inputs(takes, files, dtypes, shapes).tensors
         else:
+            sizes = list(map(parse_shape, shapes))
+            if len(sizes) == 1:  # it is for all the tensors that a call needs
+                sizes *= len(source.tensors) - len(source.optional)
             kinds = cycle([parse_dtype(text) for text in dtypes if "," not in text] or [float32])
-            tensors = [np.broadcast_to(np.zeros((), next(kinds)), parse_shape(s)) for s in shapes]
+            tensors = [np.broadcast_to(np.zeros((), next(kinds)), size) for size in sizes]
         if tensors:
             yield op._formula.signature.sort(tensors, restore_text(op, attributes))
 

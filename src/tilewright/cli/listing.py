@@ -1,6 +1,7 @@
 """`tilewright list`."""
 
 import inspect
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 
 from tilewright.api.operator import Operator
 from tilewright.cli import common
-from tilewright.files.operators import operators_in
+from tilewright.files.operators import NO_OPERATOR_FIX, operators_in
 from tilewright.ir.attributes import REQUIRED
 from tilewright.ops import BUILT_IN
 
@@ -23,6 +24,8 @@ def list_operators(
     if as_json:
         common.print_json({"operators": entries})
         return
+    if not entries:
+        print(f"{file} has no operator; {NO_OPERATOR_FIX}", file=sys.stderr)
     for entry in entries:
         tensors = [f"[{name}, ...]" if entry["lists"] else name for name in entry["inputs"]]
         tensors = [

@@ -8,6 +8,8 @@ import importlib.util
 import inspect
 import sys
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,44 +17,84 @@ from tilewright.api.operator import Operator
 from tilewright.errors import ArgumentValueError, Error, FileError
 from tilewright.ops import BUILT_IN
 
+NO_OPERATOR_FIX = "mark a function with @tw.operator"
+
 
 def find_operator(name: str) -> Operator:
     if name in BUILT_IN:
         return BUILT_IN[name]
-    file, _, wanted = name.rpartition(":") if ":" in name else (name, "", "")
-    if not file.endswith(".py"):
-        close = difflib.get_close_matches(name.lower(), BUILT_IN, n=1)
-        hint = (
-            f"did you mean {close[0]}?" if close else "see `tilewright list`, or give file.py:name"
-        )
-        raise ArgumentValueError(f"there is no operator {name!r}; {hint}")
+    if names_a_file(name):
+        found: Operator = find_in_file(name, lambda each: isinstance(each, Operator), "operator")
+        return found
+    close = difflib.get_close_matches(name.lower(), BUILT_IN, n=1)
+    hint = f"did you mean {close[0]}?" if close else "see `tilewright list`, or give file.py:name"
+    raise ArgumentValueError(f"there is no operator {name!r}; {hint}")
+
+
+def names_a_file(name: str) -> bool:
+    return _split(name)[0].endswith(".py")
+
+
+def _split(name: str) -> tuple[str, str]:
+    file, colon, wanted = name.rpartition(":")
+    return (file, wanted) if colon else (name, "")
+
+
+def find_in_file(name: str, accepts: Callable[[object], bool], what: str) -> Any:
+    """What `file.py:name` names, if `accepts` takes it. A PyTorch function becomes an operator."""
+    file, wanted = _split(name)
     names = names_in(Path(file))
-    if (op := from_function(names.get(wanted))) is not None:
-        return op
-    found = {name: value for name, value in names.items() if isinstance(value, Operator)}
-    if wanted not in found:
-        fix = f"use {' or '.join(f'{file}:{each}' for each in found)}"
-        raise ArgumentValueError(
-            f"{name} names no operator; {fix if found else 'mark a function with @tw.operator'}"
-        )
-    return found[wanted]
-
-
-def from_function(value: Any) -> Operator | None:
-    """The operator of a PyTorch module, or of a function in a file that imports from PyTorch."""
-    if (torch := sys.modules.get("torch")) is None:
-        return None
-    known = value.__globals__.values() if inspect.isfunction(value) else ()
-    homes = (v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", "") for v in known)
-    if isinstance(value, torch.nn.Module) or any(str(h).split(".")[0] == "torch" for h in homes):
-        from tilewright.api.from_torch import from_torch
-
-        return from_torch(value)
-    return None
+    found = names.get(wanted)
+    if accepts(found):
+        return found
+    if _is_pytorch(found):
+        return _from_torch(found)
+    known = [key for key, value in names.items() if accepts(value)] or _own_pytorch(names)
+    fix = f"use {' or '.join(f'{file}:{each}' for each in known)}" if known else NO_OPERATOR_FIX
+    raise ArgumentValueError(f"{name} names no {what}; {fix}")
 
 
 def operators_in(path: Path) -> dict[str, Operator]:
-    return {name: value for name, value in names_in(path).items() if isinstance(value, Operator)}
+    """A file's operators. If it has none: those of its PyTorch functions and modules."""
+    names = names_in(path)
+    if found := {name: value for name, value in names.items() if isinstance(value, Operator)}:
+        return found
+    for name in _own_pytorch(names):
+        with suppress(Error):  # such a file has helpers too, which need not take tensors
+            found[name] = _from_torch(names[name])
+    return found
+
+
+def _is_pytorch(value: object) -> bool:
+    """Whether it is a PyTorch module, or a function of a file that imports from PyTorch."""
+    if (torch := sys.modules.get("torch")) is None:
+        return False
+    if not inspect.isfunction(value):
+        return isinstance(value, torch.nn.Module)
+    homes = (
+        each.__name__ if inspect.ismodule(each) else getattr(each, "__module__", "")
+        for each in value.__globals__.values()
+    )
+    return any(str(home).split(".")[0] == "torch" for home in homes)
+
+
+def _own_pytorch(names: dict[str, object]) -> list[str]:
+    """The public PyTorch functions and modules of a file, without the functions it imports."""
+
+    def is_imported(value: object) -> bool:
+        return inspect.isfunction(value) and value.__globals__ is not names
+
+    return [
+        name
+        for name, value in names.items()
+        if not name.startswith("_") and _is_pytorch(value) and not is_imported(value)
+    ]
+
+
+def _from_torch(function: Any) -> Operator:
+    from tilewright.api.from_torch import from_torch  # it imports PyTorch
+
+    return from_torch(function)
 
 
 def names_in(path: Path) -> dict[str, object]:

@@ -210,7 +210,10 @@ class Expr:
         "a NumPy function is called on a traced value", "use the lang function instead"
     )
     __torch_function__ = classmethod(
-        _refuse("a PyTorch function is called on a traced value", "use the lang function instead")
+        _refuse(
+            "a PyTorch function is called on a traced value",
+            "use the lang function instead, or make the operator with tw.from_torch",
+        )
     )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:

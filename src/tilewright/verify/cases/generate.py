@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -45,6 +46,7 @@ _TELLING = ("both signs", "ties", "huge values", "tiny values", "special values"
 
 def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
     generator = _Generator(comparison, options)
+    generator.maker.find_row_inputs(generator.base)
     parts = [generator.values(), generator.attributes(), generator.columns()]
     parts += [generator.optional_inputs()]
     if not options.shapes:
@@ -230,7 +232,12 @@ class _Generator:
             except (*REFUSALS, SanitizerError):  # running that length will tell more
                 return None
 
-        return partial(measure, target.cores), partial(measure, target.transfers)
+        # Counting the transfers of loaded C++ simulates it, so go no further than cases may.
+        shortest = self._of_length("", dtype, settings, family, 1)
+        width = max(1, shortest.elements) if shortest else 1
+        limit = max(1, (self.options.max_elements or sys.maxsize) // width)
+        transfers = cache(partial(measure, target.transfers))
+        return partial(measure, target.cores), lambda length: transfers(min(length, limit))
 
     def _boundaries(
         self, target: CoreTarget, settings: Settings, family: Family, dtype: DType

@@ -27,7 +27,7 @@ from tilewright.verify.cases.case import Case
 from tilewright.verify.cases.index_inputs import Indices, index_limits
 from tilewright.verify.cases.layouts import LayoutFinder, resized
 from tilewright.verify.cases.options import CaseOptions
-from tilewright.verify.cases.recipes import Within
+from tilewright.verify.cases.recipes import ORDINARY, Within
 from tilewright.verify.columns import graph_of
 from tilewright.verify.judge.comparison import Comparison
 from tilewright.verify.subject import pick
@@ -36,6 +36,7 @@ Settings = dict[str, Any]
 Changes = Mapping[str, DType | None]  # other dtypes for some inputs; None leaves one out
 
 _MAX_GROWTH, _ALWAYS_SMALL = 32, 1 << 16  # a factor, and a number of elements
+_TRIAL_SHAPE = 6, 64  # whole blocks, which hardly any kernel refuses
 
 
 class CaseMaker:
@@ -48,6 +49,7 @@ class CaseMaker:
         self._moves_data = any(graph.moves_data for graph in comparison.graphs)
         self._finder = LayoutFinder(len(self.subject.inputs))
         self._fitted: dict[str, tuple[Shape, ...] | None] = {}
+        self._row_inputs = 0  # the last so many inputs have only the last axis
         self.refusal: Error | None = None  # of the first case that a formula does not allow
 
     def case(
@@ -90,6 +92,23 @@ class CaseMaker:
         return Case(
             name, subject.name, inputs, settings, seed, formulas_only=is_wide, generated=True
         )
+
+    def find_row_inputs(self, settings: Settings) -> None:
+        """Learn whether the last inputs must be rows, as the weight and bias of a norm are.
+
+        Where no formula can tell, a small case is run: with equal shapes and, for as long as the
+        kernel or its reference refuses that, with one more row each time.
+        """
+        count = len(self.subject.inputs)
+        if self.comparison.formulas or self.options.shapes or self.subject.lists or count == 1:
+            return
+        for rows in range(count):
+            layout = [[shape] for shape in _with_rows((_TRIAL_SHAPE,) * count, rows)]
+            case = self.case("", self._usual, settings, layout, [ORDINARY])
+            if case and any(each.status != "skipped" for each in self.comparison.outcomes(case)):
+                self._row_inputs = rows
+                self._fitted.clear()
+                return
 
     def _index_limits(
         self, settings: Settings, shapes: tuple[Shape, ...], column: Changes
@@ -137,7 +156,7 @@ class CaseMaker:
             if not self.options.shapes:
                 for example in self._examples_for(settings):
                     yield from resized(example.shapes, shapes[0])
-            yield shapes
+            yield _with_rows(shapes, self._row_inputs)
             if self.options.shapes:
                 return
             if self._moves_data:
@@ -185,6 +204,12 @@ def _blows_up(graph: Graph, values: dict[str, Value], inputs: dict[str, Shape]) 
     shapes = infer_shapes(graph.specialise(values), inputs, sizing=Sizing(values))
     largest = max(map(math.prod, inputs.values()))
     return max(map(math.prod, shapes.values())) > max(_MAX_GROWTH * largest, _ALWAYS_SMALL)
+
+
+def _with_rows(shapes: tuple[Shape, ...], count: int) -> tuple[Shape, ...]:
+    """With only the last axis of the last `count` shapes."""
+    first_row = len(shapes) - count
+    return *shapes[:first_row], *(shape[-1:] for shape in shapes[first_row:])
 
 
 def _with_reduced_inputs(shapes: tuple[Shape, ...]) -> list[tuple[Shape, ...]]:

@@ -24,7 +24,7 @@ def refuse_for_repository(options: Mapping[str, object]) -> None:
         if value is not None and not (isinstance(value, int | list | tuple) and not value):
             raise ArgumentValueError(
                 f"{name} is for the check of one operator, and a repository's operators run their "
-                "own tests; leave it out, or name one operator"
+                "own tests; leave it out, or name one operator (from Python: tw.load(folder))"
             )
 
 
