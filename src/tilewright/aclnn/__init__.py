@@ -1,7 +1,9 @@
 """The two-phase aclnn calls, under the vendor's names, on the CPU or the simulator.
 
-`aclnnXGetWorkspaceSize(...)` checks and plans, and gives (status, workspace size, executor).
+`aclnnXGetWorkspaceSize(..., chip="910B2", on="cpu")` checks and plans, and gives a status, the
+workspace's size and an executor.
 `aclnnX(workspace, size, executor, stream)` runs the executor, once, and gives a status.
+See docs/aclnn.md.
 """
 
 from tilewright.aclnn.activations import (

@@ -5,6 +5,8 @@ from enum import IntEnum
 
 
 class aclnnStatus(IntEnum):
+    """What each phase returns, with the vendor's names and numbers."""
+
     ACLNN_SUCCESS = 0
     ACLNN_ERR_PARAM_NULLPTR = 161001
     ACLNN_ERR_PARAM_INVALID = 161002
@@ -16,6 +18,8 @@ class aclnnStatus(IntEnum):
 
 
 class aclDataType(IntEnum):
+    """The vendor's codes for dtypes, as aclnnLinalgVectorNorm takes one."""
+
     ACL_FLOAT = 0
     ACL_FLOAT16 = 1
     ACL_INT8 = 2

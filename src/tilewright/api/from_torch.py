@@ -76,6 +76,7 @@ def from_torch(function: Callable[..., Any], /, *examples: Any, **attributes: An
     The examples are the arguments of one call, or just its tensors. They tell tensors from
     attributes where annotations and defaults do not, and make a refusal show at once. A module's
     parameters and buffers become the operator's last tensors, which a call may leave out.
+    See docs/from-torch.md.
     """
     if isinstance(function, Operator) or inspect.isclass(function) or not callable(function):
         raise ArgumentTypeError(f"function is {function!r}; pass a PyTorch function or a module")

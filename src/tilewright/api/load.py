@@ -109,6 +109,8 @@ def load(
     compiler. `timeout`, in seconds, and `memory_bytes` limit each run of the native code. With
     `reads_out` an operator's outputs start as the arrays in `out=`, or else as zeros.
     `writes_inputs` lets its kernel store to inputs, and `zero_workspace` clears its workspace.
+
+    The result can be called, or passed to `simulate` and `check`. See docs/ascendc-load.md.
     """
     if not isinstance(path, str | os.PathLike):
         raise ArgumentTypeError(f"path is {path!r}; pass the name of a folder or of a .cpp file")

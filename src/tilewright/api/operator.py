@@ -25,7 +25,8 @@ from tilewright.lang.trace import Function, source_of
 class Operator:
     """A formula that can be called on NumPy arrays and PyTorch tensors.
 
-    Make one with `operator`, `from_torch`, `foreach` or `grad`.
+    Make one with `operator`, `from_torch`, `foreach` or `grad`. A call gives the tensors, then the
+    attributes by name, and maybe `out=`; see docs/operators.md#arguments.
     """
 
     _guesses_first = True  # whether a guessed call describes it, even if a real one is at hand
@@ -158,7 +159,10 @@ def operator(
     outputs: Sequence[str] = (),
     examples: Sequence[Sequence[Any]] = (),
 ) -> Any:
-    """Make an operator. Positional parameters are tensors, keyword-only ones attributes.
+    """Make an operator of a function that is written in `lang`. It is used as a decorator.
+
+    Positional parameters are tensors, and optional if they default to None. Keyword-only ones are
+    attributes. See docs/writing-operators.md.
 
     `grad` names its gradient, which is otherwise derived; it is called as `tilewright.grad` says.
     `outputs` names the results. One with the name of a tensor is written into that tensor.
@@ -201,7 +205,10 @@ def _plain(name: str, op: Function) -> Operator:
 
 
 def foreach(op: Function) -> Operator:
-    """Lift an operator over lists: each tensor parameter becomes a list of tensors."""
+    """Lift an operator over lists: each tensor parameter becomes a list of tensors.
+
+    So does each result. The lists have one length, and the whole call is one parallel job.
+    """
     plain = _plain("op", op)
     name = f"foreach_{plain.__name__}"
     source = plain._formula.source.derive(name, (), lambda graph: replace(graph, name=name))
@@ -286,7 +293,10 @@ class _Gradient(Operator):
 
 
 def release_memory() -> int:
-    """Return the freed results that are kept for reuse to the system. Gives their bytes."""
+    """Give the system the memory of freed results, which is otherwise kept for reuse.
+
+    Returns the number of bytes. See docs/performance.md#memory.
+    """
     from tilewright.cpu.runtime.native import runtime
 
     return runtime().release()

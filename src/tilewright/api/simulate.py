@@ -137,6 +137,9 @@ def simulate(
 ) -> Simulation:
     """Run an operator, a kernel class or loaded Ascend C under the sanitizer.
 
+    The other arguments are the operator's. The result has `output`, `findings`, `tiling`,
+    `microseconds`, `advice` and more; see docs/simulator.md.
+
     Error findings raise `SanitizerError`, unless `strict` is False. `auto_sync` overrides the
     kernel's own setting of the compiler's automatic synchronisation. The chip is by default a
     910B2, or the one that a loaded project is configured for.
@@ -172,7 +175,10 @@ def estimate(
     chip: Chip | str | None = None,
     **kwargs: Any,
 ) -> Estimate:
-    """The tiling and time of a call. Of each tensor only `.shape` and `.dtype` are read."""
+    """The tiling and the estimated time of a call, as `simulate` gives them, but without data.
+
+    Of each tensor only `.shape` and `.dtype` are read, and no access is checked.
+    """
     args = tuple(map(_stand_in, args))
     kwargs = {name: _stand_in(value) for name, value in kwargs.items()}
     return estimate_call(CoreCall.of(op, args, kwargs, chip_for(op, chip)))

@@ -42,7 +42,7 @@ def export(
     `chip` may be a list, such as ["910B2", "950"], for one project with a kernel for each.
 
     `header` is the text of a licence header for the source files. An "ops-nn" folder inside a
-    checkout of that repository takes the checkout's by default.
+    checkout of that repository takes the checkout's by default. See docs/ascendc-export.md.
     """
     wanted = name if isinstance(name, str) else getattr(op, "__name__", "")
     prescribed = None if prototype is None else read_prototype(prototype, wanted)

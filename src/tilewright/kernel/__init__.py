@@ -1,6 +1,6 @@
 """The kernel language: host tiling and an AI Core kernel in Python, with Ascend C's names.
 
-from tilewright import kernel as k
+Import it with `from tilewright import kernel as k`. See docs/kernels.md.
 """
 
 from tilewright.ascend.isa.chips import CHIPS, Chip, Timing

@@ -1,4 +1,7 @@
-"""The formula language: what the body of a `@tilewright.operator` is written in."""
+"""The formula language: what the body of a `@tilewright.operator` is written in.
+
+docs/writing-operators.md explains its dtypes, attributes and gradients.
+"""
 
 from tilewright.lang.assembling import arange, cat, full, pad, repeat, stack, zeros
 from tilewright.lang.branching import require, require_rank, switch

@@ -66,7 +66,7 @@ def repeat(x: Expr, *repeats: Ints) -> Expr:
 
 
 def pad(x: Expr, pad: Ints, mode: Expr | str = "constant", value: Operand | None = None) -> Expr:
-    """`pad` has the amounts before and after the last axis, then the one before it, and so on.
+    """`pad` has the amounts before and after the last axis, then for the one before, and so on.
 
     The modes are "constant", "reflect", "replicate" and "circular". A negative amount crops.
     """
@@ -127,7 +127,7 @@ def _padded(x: Node, along: Move, before: SizeLike, after: SizeLike, mode: str, 
 
 
 def full(size: Ints, fill_value: Operand, *, dtype: object = None) -> Expr:
-    """Without a dtype, it takes that of the tensors it meets, as a Python number does."""
+    """One value throughout. Without a dtype, it takes that of the tensors that it meets."""
     dtype = arguments.plain("dtype", dtype)
     value = as_number(fill_value if dtype is None else cast(fill_value, dtype))
     shape = [arguments.size(each) for each in arguments.sequence("size", size)]
@@ -135,13 +135,14 @@ def full(size: Ints, fill_value: Operand, *, dtype: object = None) -> Expr:
 
 
 def zeros(*size: Ints, dtype: object = None) -> Expr:
+    """As `full`, with the value 0."""
     return full(arguments.spread_out("size", size), 0.0, dtype=dtype)
 
 
 def arange(
     start: Operand, end: Operand | None = None, step: Operand = 1, *, dtype: object = None
 ) -> Expr:
-    """int64 if the bounds and the step are integers."""
+    """From `start` up to `end`, or from 0 up to `start`. It is int64 if all three are integers."""
     start, end = (0, start) if end is None else (start, end)
     span = Expr(as_number(end)) - start
     if any(isinstance(each, float) for each in (start, end, step)):

@@ -1,4 +1,4 @@
-"""Elementwise functions. Each broadcasts, and takes Python numbers too."""
+"""Functions of single elements. Each broadcasts, and takes Python numbers too."""
 
 from tilewright.errors import DTypeError, FormulaError
 from tilewright.ir import dtypes

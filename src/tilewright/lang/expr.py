@@ -100,7 +100,10 @@ def _refuse(problem: str, fix: str) -> Callable[..., NoReturn]:
 
 
 class Expr:
-    """A value inside a formula. Arithmetic on it is recorded, not computed."""
+    """A value inside a formula. Arithmetic on it is recorded, not computed.
+
+    It has Python's operators, `x[...]`, `shape`, `ndim` and `dtype`.
+    """
 
     __slots__ = ("node",)
 

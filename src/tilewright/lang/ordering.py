@@ -23,12 +23,12 @@ class Ordered(NamedTuple):
 
 
 def argmax(x: Expr, dim: Int | None = None, keepdim: Flag = False) -> Expr:
-    """The first of equals. Without `dim`, its position in the flattened tensor."""
+    """Where the largest element is, the first of equals. Without `dim`, in the flattened `x`."""
     return _position(Op.ARGMAX, tensor("argmax", x), dim, keepdim)
 
 
 def argmin(x: Expr, dim: Int | None = None, keepdim: Flag = False) -> Expr:
-    """The first of equals. Without `dim`, its position in the flattened tensor."""
+    """Where the smallest element is, the first of equals. Without `dim`, in the flattened `x`."""
     return _position(Op.ARGMIN, tensor("argmin", x), dim, keepdim)
 
 
@@ -45,7 +45,7 @@ def _position(op: Op, source: RankedTensor, dim: Int | None, keepdim: Flag) -> E
 
 
 def cumsum(x: Expr, dim: Int, *, dtype: object = None) -> Expr:
-    """Integers and bools add up as int64."""
+    """The running sum. Integers and bools add up as int64."""
     dtype = arguments.plain("dtype", dtype)
     source = tensor("cumsum", x if dtype is None else cast(x, dtype))
     line = source.with_an_axis
@@ -64,7 +64,7 @@ def cummin(x: Expr, dim: Int) -> Ordered:
 
 
 def sort(x: Expr, dim: Int = -1, descending: Flag = False, *, stable: Flag = True) -> Ordered:
-    """Equal elements keep their order, whatever `stable` is."""
+    """Values and indices. Equal elements keep their order, whatever `stable` is."""
     source = tensor("sort", x)
     arguments.plain("stable", stable)  # it changes nothing, but a tensor is still refused
     line = source.with_an_axis

@@ -1,4 +1,4 @@
-"""Reductions. `dim` is an axis, a list of axes, None or [] for all, or an attribute."""
+"""Reductions over `dim`: an axis, a list of axes, None or [] for all, or an attribute."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -22,10 +22,12 @@ def mean(x: Operand, dim: Dim = None, keepdim: Flag = False) -> Expr:
 
 
 def max(x: Operand, dim: Dim = None, keepdim: Flag = False) -> Expr:
+    """The largest value, as `torch.amax`: it gives no index. NaN wins."""
     return _reduce(Op.MAX, x, dim, keepdim)
 
 
 def min(x: Operand, dim: Dim = None, keepdim: Flag = False) -> Expr:
+    """The smallest value, as `torch.amin`: it gives no index. NaN wins."""
     return _reduce(Op.MIN, x, dim, keepdim)
 
 

@@ -19,7 +19,7 @@ Ints: TypeAlias = Expr | int | Sequence[Expr | int]
 
 
 def reshape(x: Expr, shape: Ints) -> Expr:
-    """One size may be -1."""
+    """The same elements, in C order, in another shape. One size may be -1."""
     sizes = [arguments.size(each) for each in arguments.sequence("shape", shape)]
     return tensor("reshape", x).shaped(sizes)
 
@@ -33,7 +33,7 @@ def flatten(x: Expr, start_dim: Int = 0, end_dim: Int = -1) -> Expr:
 
 
 def unflatten(x: Expr, dim: Int, sizes: Ints) -> Expr:
-    """One size may be -1."""
+    """Split the axis `dim` into several. One size may be -1."""
     source = tensor("unflatten", x).with_an_axis
     axis, shape = source.along(dim).axis, source.shape
     parts = [arguments.size(each) for each in arguments.sequence("sizes", sizes)]

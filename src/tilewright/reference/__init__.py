@@ -1,4 +1,7 @@
-"""Four designs from the Ascend community, written by hand in the kernel language."""
+"""Four designs from the Ascend community, written by hand in the kernel language.
+
+docs/kernels.md#the-reference-kernels compares them.
+"""
 
 from tilewright.kernel import Kernel
 from tilewright.reference.fast_gelu_grad import FastGeluGrad

@@ -66,6 +66,8 @@ def check(
 
     If `op` is the path of a repository, each operator under it runs its own examples and kernel
     tests. `jobs` processes share the work, or any `concurrent.futures` `executor` does.
+
+    docs/check.md#from-python has the other options, and the result.
     """
     __tracebackhide__ = True  # pytest shows the failure, not this function
     lists = [list(each) if isinstance(each, tuple) else each for each in inputs]

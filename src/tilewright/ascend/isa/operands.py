@@ -108,7 +108,7 @@ class Repeat(NamedTuple):
 
 
 class DataCopyParams(NamedTuple):
-    """Lengths and gaps count 32-byte blocks."""
+    """The runs of a DataCopy. Lengths and gaps count 32-byte blocks."""
 
     blockCount: Any
     blockLen: Any
@@ -117,7 +117,7 @@ class DataCopyParams(NamedTuple):
 
 
 class DataCopyExtParams(NamedTuple):
-    """`blockLen` counts bytes. The gap counts bytes on the GM side and blocks on the UB side."""
+    """The runs of a DataCopyPad. `blockLen` counts bytes; a gap, bytes in GM and blocks in UB."""
 
     blockCount: Any
     blockLen: Any
@@ -126,6 +126,8 @@ class DataCopyExtParams(NamedTuple):
 
 
 class DataCopyPadExtParams(NamedTuple):
+    """The elements that a load adds before and after each run, and their value if `isPad`."""
+
     isPad: Any = False
     leftPadding: Any = 0
     rightPadding: Any = 0

@@ -56,6 +56,7 @@ def loop_while(condition: Number) -> Iterator[None]:
 
 @contextmanager
 def when(condition: Number) -> Iterator[None]:
+    """Run the `with` block only where `condition` holds."""
     branch = If(convert(condition, bool), [], [])
     current().emit(branch, branch.condition)
     with current().inside(branch.body):
@@ -64,12 +65,14 @@ def when(condition: Number) -> Iterator[None]:
 
 @contextmanager
 def else_when(condition: Number) -> Iterator[None]:
+    """C++'s `else if`, directly after a `when` block."""
     with otherwise(), when(condition):
         yield
 
 
 @contextmanager
 def otherwise() -> Iterator[None]:
+    """C++'s `else`, directly after a `when` or `else_when` block."""
     with current().inside(_open_else(current().block)):
         yield
 
@@ -113,7 +116,7 @@ class Var(Scalar):
 
 
 def var(name: str, value: Number) -> Var:
-    """Declare a variable, of `value`'s type."""
+    """Declare a variable of `value`'s type. Its `set` method assigns to it."""
     scalar = as_scalar(value)
     variable = current().declare(name, scalar.kind)
     current().emit(Assign(variable, scalar, declares=True), scalar)
@@ -140,7 +143,7 @@ class Array:
         assign(self.variable, value, convert(index, int))
 
     def reference(self) -> Scalar:
-        """As an argument of a shared function."""
+        # As an argument of a shared function.
         return Scalar("array", (self.variable, as_scalar(0)), int)
 
     def __iter__(self) -> Iterator[Scalar]:
@@ -164,8 +167,10 @@ def check_length(length: object) -> int:
 
 
 def GetBlockIdx() -> Scalar:
+    """This core's number, from 0."""
     return query("block_idx")
 
 
 def GetBlockNum() -> Scalar:
+    """The number of cores in the launch."""
     return query("block_num")

@@ -43,7 +43,7 @@ class Shape(Extents):
 
 
 class Host:
-    """The argument of InferShape and Tiling."""
+    """The argument of InferShape and Tiling. `cores` and `ub_bytes` are the chip's."""
 
     def __init__(self, arguments: Sequence[Argument], attributes: Sequence[Attribute]) -> None:
         self.cores = query("cores")
@@ -63,6 +63,7 @@ class Host:
         return query("length", _known("tensor", name, self._arguments))
 
     def attribute(self, name: str) -> Scalar:
+        """The value of an attribute: a float, an integer or a bool, as its default is."""
         kind = self._attributes[_known("attribute", name, self._attributes)].kind
         if kind is Kind.AXES:
             raise mistake(f"attribute {name!r} is a list of axes", f"use host.axes({name!r})")

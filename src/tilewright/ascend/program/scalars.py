@@ -140,13 +140,11 @@ def _pair(name: str) -> tuple[Callable[[Scalar, Number], Scalar], ...]:
 
 
 class Scalar:
-    """A number that is known only when the kernel runs. Arithmetic on it is recorded.
+    """A number that is known only when the kernel runs. Arithmetic on it is recorded."""
 
-    `op` is a key of `OPERATIONS`, or a leaf: "constant" (value), "variable" (Variable),
-    "element" (Variable, index), "array" (Variable, start), which a function takes by reference, or
-    "query" (question, *arguments), which asks the platform.
-    """
-
+    # `op` is a key of `OPERATIONS`, or a leaf: "constant" (value), "variable" (Variable),
+    # "element" (Variable, index), "array" (Variable, start), which a function takes by reference,
+    # or "query" (question, *arguments), which asks the platform.
     __slots__ = ("args", "kind", "op")
     __array_ufunc__ = None  # a NumPy scalar on the left defers to the reflected method
 
@@ -280,10 +278,12 @@ def _fold(name: str, args: list[Scalar]) -> Scalar | None:
 
 
 def min_(a: Number, b: Number) -> Scalar:
+    """The smaller of two scalars."""
     return apply("min", a, b)
 
 
 def max_(a: Number, b: Number) -> Scalar:
+    """The larger of two scalars."""
     return apply("max", a, b)
 
 
@@ -293,14 +293,17 @@ def choose(condition: Number, if_true: Number, if_false: Number) -> Scalar:
 
 
 def ceil_div(value: Number, divisor: Number) -> Scalar:
+    """The quotient, rounded up."""
     return apply("ceil_div", value, divisor)
 
 
 def align_up(value: Number, multiple: Number) -> Scalar:
+    """`value`, rounded up to a multiple."""
     return apply("align_up", value, multiple)
 
 
 def align_down(value: Number, multiple: Number) -> Scalar:
+    """`value`, rounded down to a multiple."""
     return apply("align_down", value, multiple)
 
 

@@ -32,10 +32,11 @@ def as_dtype(dtype: Any) -> DType:
 class Tensor:
     """A GlobalTensor, a LocalTensor or a list of GlobalTensors.
 
-    `op` is "variable" (Variable), "offset" (tensor, elements), "cast" (tensor) or
-    "member" (list, index).
+    `tensor[n]` starts `n` elements later. Of a list, it is member `n`.
     """
 
+    # `op` and its `args`: "variable" (Variable), "offset" (tensor, elements), "cast" (tensor) or
+    # "member" (list, index).
     __slots__ = ("args", "op", "type")
 
     def __init__(self, op: str, args: tuple[Any, ...], tensor_type: TensorType) -> None:
@@ -73,6 +74,7 @@ class Tensor:
         raise mistake("Python loops over a tensor", "loop with k.range, and index the tensor")
 
     def ReinterpretCast(self, dtype: Any) -> Tensor:
+        """The same bytes, as elements of `dtype`."""
         dtype = as_dtype(dtype)
         if self.type.is_list:
             raise mistake("a tensor list is reinterpreted", "reinterpret one of its members")
@@ -81,11 +83,13 @@ class Tensor:
         return Tensor("cast", (self,), self.type._replace(dtype=dtype))
 
     def GetValue(self, index: Number) -> Scalar:
+        """Read one element, on the scalar pipe."""
         result = Variable("value", Scope.LOCAL, float if self.dtype in FLOATS else int)
         scalar_access.GetValue(self, index, result=result)
         return read(result)
 
     def SetValue(self, index: Number, value: Number) -> None:
+        """Write one element, on the scalar pipe."""
         scalar_access.SetValue(self, index, value)
 
 
@@ -111,6 +115,7 @@ class TBuf(Resource):
     kinds = ("TBuf",)
 
     def Get(self, dtype: Any) -> Tensor:
+        """The whole buffer, as a tensor of `dtype`."""
         return self._tensor(control.Get, dtype)
 
 
@@ -128,15 +133,19 @@ class TQue(Resource):
         self.position, self.depth = position, depth
 
     def AllocTensor(self, dtype: Any) -> Tensor:
+        """Take a free buffer, once the pipe that last used it is done."""
         return self._tensor(control.AllocTensor, dtype)
 
     def EnQue(self, tensor: Tensor) -> None:
+        """Hand a tensor that has been filled to the pipe that uses it."""
         control.EnQue(self, tensor)
 
     def DeQue(self, dtype: Any) -> Tensor:
+        """Take the oldest enqueued tensor, once it is filled."""
         return self._tensor(control.DeQue, dtype)
 
     def FreeTensor(self, tensor: Tensor) -> None:
+        """Give a tensor's buffer back."""
         control.FreeTensor(self, tensor)
 
 
@@ -147,6 +156,7 @@ class _Allocator(Resource):
         instruction(self, target, *sizes)
 
     def InitBufPool(self, pool: TBufPool, size: Number) -> None:
+        """Give `pool` so many bytes to hand out."""
         control.InitBufPool(self, pool, size)
 
     def Reset(self) -> None:
