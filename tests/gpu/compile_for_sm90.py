@@ -68,7 +68,7 @@ def monoids(a, small):
 
 def facts(op, *inputs, **attributes):
     texts.clear()
-    calling.call(op._formula, Arguments(inputs, attributes, None))
+    calling.TorchCaller(op._formula).call(Arguments(inputs, attributes, None))
     return {
         "sm_90": all(".target sm_90" in text for text in texts),
         "launches": len(texts),

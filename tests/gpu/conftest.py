@@ -73,7 +73,7 @@ def on_device(request, monkeypatch):
 
     def call(op, *arrays, **attributes):
         arguments = Arguments(convert(arrays, upload), attributes, None)
-        results = calling.call(op._formula, arguments)
+        results = calling.TorchCaller(op._formula).call(arguments)
         return convert(results, lambda tensor: tensors.as_array("result", tensor.cpu()))
 
     return call

@@ -3,7 +3,9 @@
 import json
 import math
 import sys
+from unittest import mock
 
+import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
@@ -15,6 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import tilewright as tw
 from tests import formulas
 from tilewright import lang
+from tilewright.torch import sharded
 
 
 class Traffic(TorchDispatchMode):
@@ -159,6 +162,33 @@ def check_strided_shards(mesh):
                 torch.testing.assert_close(found.to_local(), own(wanted) if has_rows else wanted)
 
 
+def check_plans_are_reused(mesh):
+    op = tw.operator(lambda x, *, gain, p: gain * x / lang.norm(x, p, 0, True))
+
+    def new_plans(rows, placement, gain=1.0, p=2.0):
+        """How many a forward and a backward pass make."""
+        whole = torch.randn(rows, 4, generator=torch.Generator().manual_seed(rows))
+        x = distribute_tensor(whole, mesh, [placement]).requires_grad_()
+        with mock.patch.object(sharded, "plan_stages", wraps=sharded.plan_stages) as plan:
+            y = op(x, gain=gain, p=p)
+            y.backward(y.detach())
+        torch.testing.assert_close(y.full_tensor(), gain * whole / whole.norm(p, 0))
+        return plan.call_count
+
+    assert new_plans(6, Shard(0)) == 2
+    assert new_plans(6, Shard(0)) == new_plans(6, Shard(0), gain=0.25) == 0
+    assert new_plans(6, Shard(1)) == new_plans(7, Shard(0)) == new_plans(6, Shard(0), p=1.0) == 2
+    assert new_plans(6, Shard(1)) == new_plans(6, Shard(0)) == 0
+
+
+def check_refusals(mesh):
+    x = distribute_tensor(torch.ones(4, 2), mesh, [Shard(0)])
+    with pytest.raises(tw.Error, match=r"are not sharded; pass tensor\.full_tensor"):
+        tw.operator(lambda x: x[1:])(x)
+    with pytest.raises(tw.Error, match="is no DTensor on the mesh"):
+        tw.foreach_round_off_number([x, torch.ones(2)])
+
+
 def count_traffic(mesh):
     x = distribute_tensor(torch.ones(1000, 30), mesh, [Shard(0)])
     calls = {
@@ -185,5 +215,7 @@ if __name__ == "__main__":
     check_values(mesh)
     check_integers(mesh)
     check_strided_shards(mesh)
+    check_plans_are_reused(mesh)
+    check_refusals(mesh)
     print(json.dumps(count_traffic(mesh)))
     dist.destroy_process_group()

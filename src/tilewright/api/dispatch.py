@@ -1,6 +1,6 @@
 """Where a call goes: the CPU target, PyTorch's machinery, or into another formula."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilewright.call import tensors
 from tilewright.call.formulas import Formula, arrange
@@ -11,10 +11,14 @@ from tilewright.ir.dtypes import Array
 from tilewright.lang.expr import Expr
 from tilewright.lang.inlining import inline
 
+if TYPE_CHECKING:
+    from tilewright.torch.calling import TorchCaller
+
 
 class Dispatcher:
     def __init__(self, formula: Formula) -> None:
         self._formula, self._cpu = formula, CpuCaller(formula)
+        self._torch: TorchCaller | None = None  # made by the first call that needs PyTorch
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         cpu, formula = self._cpu, self._formula
@@ -37,14 +41,17 @@ class Dispatcher:
             return _for_tensors(found, views, args) if in_place else dlpack.results_to_torch(found)
 
         arguments = formula.signature.sort(args, kwargs)
+        if self._torch is not None and (found := self._torch.repeat(arguments)) is not None:
+            return found
         if not formula.over_lists and any(isinstance(t, Expr) for t in arguments.tensors):
             if arguments.out is not None:
                 raise FormulaError("out= is used inside a formula", "use what the call returns")
             return inline(formula.source, arguments.tensors, arguments.attributes)
         if key is None and tensors.need_pytorch([arguments.tensors, arguments.out]):
-            from tilewright.torch.calling import call
+            from tilewright.torch.calling import TorchCaller
 
-            return call(formula, arguments)
+            self._torch = self._torch or TorchCaller(formula)
+            return self._torch.call(arguments)
         return cpu.call(arguments, key if by_position else None, arrays)
 
 

@@ -191,8 +191,8 @@ def has_tangent(tensor: Any) -> bool:
 def is_ordinary(tensors: Iterable[Any]) -> bool:
     """Whether these PyTorch tensors are of no subclass, and nothing watches the call."""
     torch = sys.modules["torch"]
-    kinds = torch.Tensor, torch.nn.Parameter
-    return not is_watched(torch) and all(type(tensor) in kinds for tensor in tensors)
+    kinds = {torch.Tensor, torch.nn.Parameter}
+    return not is_watched(torch) and kinds.issuperset(map(type, tensors))
 
 
 def _flatten(values: Any) -> Iterator[Any]:

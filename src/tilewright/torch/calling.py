@@ -1,8 +1,16 @@
-"""From an operator's arguments to a program, its tensors and its numbers, and back."""
+"""From an operator's arguments to a program, its tensors and its numbers, and back.
 
+The usual call has one tensor for each input and wants new results. It is checked where it runs,
+and a later one with the same dtypes, shapes and attributes goes straight to its program. Any other
+call is checked here, once for each set of dtypes and shapes, so that a list costs little for each
+member. Results for `out`, or in place, are computed into new tensors and then copied.
+"""
+
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,54 +18,146 @@ import torch
 from tilewright.call import tensors
 from tilewright.call.formulas import Call, Formula, arrange
 from tilewright.call.signature import Arguments
-from tilewright.cpu.runtime.native import runtime
-from tilewright.errors import ArgumentValueError, GradientError, OperandTypeError
+from tilewright.errors import GradientError, OperandTypeError
 from tilewright.ir import dtypes
 from tilewright.ir.attributes import Attribute, Kind, Value
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import Node, Op, intern
 from tilewright.schedule.specialise import numbers_of
-from tilewright.torch import library, programs
-from tilewright.torch.outs import check_apart
+from tilewright.torch import library, outs, programs
+from tilewright.torch.memo import Memo
 from tilewright.torch.programs import Program
+from tilewright.torch.sharded import is_sharded
 
-_MAX_REMEMBERED = 1024
-_Bound = tuple[Program, list[float]]  # with the attributes that stay numbers
-_remembered: dict[tuple[Graph, bytes | None], _Bound] = {}
-
-
-def call(formula: Formula, arguments: Arguments) -> Any:
-    attributes = {name: _plain(value) for name, value in arguments.attributes.items()}
-    arguments = Arguments(_plain(arguments.tensors), attributes, arguments.out)
-    inputs = [tensor for tensor in arguments.tensors if tensor is not None]
-    graph = formula.graph_for(arguments)
-    is_usual = len(inputs) == len(graph.inputs) and all(map(torch.is_tensor, inputs))
-    if not is_usual or formula.over_lists or graph.in_place or arguments.out is not None:
-        return _call_checked(Call.of(formula, arguments, tensors.outline), arguments)
-    try:  # the usual call is checked where it runs
-        return arrange(graph, False, _run(_recall(graph, attributes), inputs))
-    except OperandTypeError:  # a program has no source lines, so let the formula say it
-        Call.of(formula, arguments, tensors.outline).check(graph.bind(attributes))
-        raise
+_LITERALS = frozenset({int, float, bool, str, type(None)})  # whose repr tells all about them
+_SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+_outline = attrgetter("dtype", "shape", "device")
 
 
-def _run(bound: _Bound, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
-    if any(map(tensors.has_tangent, inputs)):
-        raise GradientError("forward-mode autograd is not supported; use backward(), or detach()")
-    program, numbers = bound
-    return library.run(program, inputs, numbers)
+class _Bound(NamedTuple):
+    program: Program
+    numbers: list[float]
 
 
-def _recall(graph: Graph, attributes: dict[str, Any]) -> _Bound:
-    arrays: list[Any] = []
-    key = graph, runtime().describe((), attributes, arrays)
-    if (bound := _remembered.get(key)) is None:
+class _Checked(NamedTuple):
+    """What checking a call's dtypes, shapes and devices has found."""
+
+    program: Program
+    device: torch.device
+
+
+class TorchCaller:
+    """The calls of one operator that need PyTorch: for autograd, a tracer, a device or a mesh."""
+
+    def __init__(self, formula: Formula) -> None:
+        self._formula = formula
+        self._usual = Memo[tuple[Graph, _Bound]]()
+        self._checked = Memo[_Checked]()
+
+    def repeat(self, arguments: Arguments) -> Any:
+        """The short way for a usual call like an earlier one. None if it must go the long one."""
+        inputs = [tensor for tensor in arguments.tensors if tensor is not None]
+        known = self._usual.get(_usual_key(arguments, inputs))
+        if known is None or tensors.in_forward_mode(torch):
+            return None
+        graph, (program, numbers) = known
+        return arrange(graph, False, library.run_unwatched(program, inputs, numbers))
+
+    def call(self, arguments: Arguments) -> Any:
+        formula = self._formula
+        attributes = {name: _plain(value) for name, value in arguments.attributes.items()}
+        arguments = Arguments(_plain(arguments.tensors), attributes, arguments.out)
+        inputs = [tensor for tensor in arguments.tensors if tensor is not None]
+        graph = formula.graph_for(arguments)
+        is_usual = len(inputs) == len(graph.inputs) and all(map(torch.is_tensor, inputs))
+        if not is_usual or formula.over_lists or graph.in_place or arguments.out is not None:
+            return self._call_checked(arguments)
         bound = _bind(graph, graph.bind(attributes))
-        if len(_remembered) >= _MAX_REMEMBERED:
-            _remembered.clear()
-        if key[1] is not None and not arrays:
-            _remembered[key] = bound
-    return bound
+        try:
+            results = _run(bound, inputs)
+        except OperandTypeError:  # a program has no source lines, so let the formula say it
+            Call.of(formula, arguments, tensors.outline).check(graph.bind(attributes))
+            raise
+        if not any(tensor.is_meta for tensor in inputs):
+            self._usual.put(_usual_key(arguments, inputs), (graph, bound))
+        return arrange(graph, False, results)
+
+    def _call_checked(self, arguments: Arguments) -> Any:
+        """For lists, results that go into given tensors, and numbers or NumPy arrays as inputs."""
+        call = Call.of(self._formula, arguments, see=lambda name, tensor, written: tensor)
+        values = call.graph.bind(arguments.attributes)
+        inputs: list[Any] = [tensor for members in call.inputs for tensor in members]
+        written = [tensor for out in call.outs.values() for tensor in out.members]
+        bound, key = _bind(call.graph, values), None
+        if all_tensors := _are_eager_tensors(inputs + written):
+            lengths = tuple(map(len, [*call.inputs, *(out.members for out in call.outs.values())]))
+            outlines = tuple(map(_outline, inputs + written))
+            key = (
+                call.graph,
+                bound.program,
+                bound.program.plan_key(bound.numbers),
+                lengths,
+                outlines,
+            )
+        if (checked := self._checked.get(key)) is None:
+            checked = self._check(arguments, values, inputs + written)
+            self._checked.put(key, checked)
+        if written:
+            outs.check(call, inputs, written)
+            inputs = outs.kept_for_backward(inputs, written)
+        if not all_tensors:
+            inputs = [_as_tensor(value, checked.device) for value in inputs]
+        found = _run(_Bound(checked.program, bound.numbers), inputs)
+        outs.fill(call, found)
+        return call.arrange(found) if arguments.out is None else arguments.out
+
+    def _check(self, arguments: Arguments, values: dict[str, Value], given: list[Any]) -> _Checked:
+        call = Call.of(self._formula, arguments, tensors.outline)
+        graph, results = call.graph, call.check(values)
+        outs.refuse_arrays(call)
+        device = tensors.common_device([each for each in given if torch.is_tensor(each)])
+        scalars = frozenset(graph.inputs[index] for index in call.numbers)
+        if results and graph.in_place:
+            graph = _cast_in_place(graph, results[0].dtypes)
+        return _Checked(_bind(graph, values, scalars).program, device)
+
+
+def _usual_key(arguments: Arguments, inputs: list[Any]) -> Hashable:
+    """All that decides a usual call's program. None for a call that is not remembered."""
+    given, attributes, out = arguments
+    if out is not None or not tensors.is_ordinary(inputs):
+        return None
+    if not all(map(_is_literal, attributes.values())):
+        return None
+    return repr(attributes), *[None if each is None else _outline(each) for each in given]
+
+
+def _are_eager_tensors(values: list[Any]) -> bool:
+    """Whether all are ordinary tensors or DTensors, so that no size is symbolic."""
+    if tensors.is_ordinary(values):
+        return True
+    return not tensors.is_watched(torch) and all(map(is_sharded, values))
+
+
+def _is_literal(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return all(map(_is_literal, value))
+    return type(value) in _LITERALS
+
+
+def _run(bound: _Bound, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    if tensors.in_forward_mode(torch) and any(map(tensors.has_tangent, inputs)):
+        raise GradientError("forward-mode autograd is not supported; use backward(), or detach()")
+    return library.run(bound.program, inputs, bound.numbers)
+
+
+def _as_tensor(value: Any, device: torch.device) -> Any:
+    if tensors.is_number(value):
+        dtype = getattr(torch, dtypes.type_of(value).dtype.name)
+        return torch.full((), value, dtype=dtype, device=device)
+    if torch.is_tensor(value):
+        return value
+    return tensors.to_torch(np.array(value, dtypes.native(value.dtype)))
 
 
 def _plain(value: Any) -> Any:
@@ -68,18 +168,15 @@ def _plain(value: Any) -> Any:
     return value if kind is None else kind(value)
 
 
-_SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
-
-
 def _bind(graph: Graph, values: dict[str, Value], scalars: frozenset[str] = frozenset()) -> _Bound:
     """Choices, flags and axes go into the program's text."""
     numbers = numbers_of(graph, values)
     fixed = tuple(item for item in values.items() if item[0] not in numbers)
     integers = frozenset(name for name, value in numbers.items() if isinstance(value, int))
-    return _program(graph, fixed, integers, scalars), programs.as_floats(numbers.values())
+    return _Bound(_program(graph, fixed, integers, scalars), programs.as_floats(numbers.values()))
 
 
-@lru_cache(maxsize=_MAX_REMEMBERED)
+@lru_cache(maxsize=1024)
 def _program(
     graph: Graph,
     fixed: tuple[tuple[str, Value], ...],
@@ -96,37 +193,7 @@ def _program(
     return programs.from_graph(replace(graph, attributes=attributes, scalars=scalars), values)
 
 
-def _call_checked(call: Call, arguments: Arguments) -> Any:
-    """For lists, results that go into given tensors, and numbers or NumPy arrays as inputs."""
-    graph, values = call.graph, call.graph.bind(arguments.attributes)
-    results = call.check(values)
-    count = len(results)
-    inputs = [each for given in call.given for each in (given if call.over_lists else [given])]
-    present = [each for each in inputs if torch.is_tensor(each)]
-    _check_written(call, inputs, count)
-    device = tensors.common_device(present + [tensor for _, tensor in call.written])
-    records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in present)
-    overwritten = {id(tensor) for _, tensor in call.written}
-
-    def as_tensor(value: Any) -> Any:
-        if tensors.is_number(value):
-            dtype = getattr(torch, dtypes.type_of(value).dtype.name)
-            return torch.full((), value, dtype=dtype, device=device)
-        if not torch.is_tensor(value):
-            return tensors.to_torch(np.array(value, dtypes.native(value.dtype)))
-        # The backward pass needs an input as it was.
-        return value.clone() if records and id(value) in overwritten else value
-
-    scalars = frozenset(graph.inputs[index] for index in call.numbers)
-    typed = _cast_in_place(graph, results[0].dtypes) if results and graph.in_place else graph
-    found = _run(_bind(typed, values, scalars), list(map(as_tensor, inputs)))
-    for index, out in call.outs.items():
-        for position, tensor in enumerate(out.members):
-            tensor.copy_(found[index * count + position].detach())
-    return call.arrange(found) if arguments.out is None else arguments.out
-
-
-@lru_cache(maxsize=_MAX_REMEMBERED)
+@lru_cache(maxsize=1024)
 def _cast_in_place(graph: Graph, stored: tuple[dtypes.DType, ...]) -> Graph:
     """A program's results are all new, so those in place must say that they keep their dtype."""
 
@@ -137,28 +204,3 @@ def _cast_in_place(graph: Graph, stored: tuple[dtypes.DType, ...]) -> Graph:
         )
 
     return replace(graph, outputs=cast(graph.outputs), marked=cast(graph.marked))
-
-
-def _check_written(call: Call, inputs: list[Any], count: int) -> None:
-    written = call.written
-    for name, tensor in written:
-        if not torch.is_tensor(tensor):
-            raise ArgumentValueError(
-                f"{name} is a NumPy array; for these inputs pass a PyTorch tensor"
-            )
-    # A result in place, such as a running mean, may stand beside others that have gradients.
-    watched = [tensor for _, tensor in written] + ([] if call.graph.in_place else inputs)
-    records = torch.is_grad_enabled() and any(getattr(t, "requires_grad", False) for t in watched)
-    if written and records:
-        raise GradientError(
-            "a result in place cannot take part in autograd; call under torch.no_grad()"
-            if call.graph.in_place
-            else "out= cannot take part in autograd; leave it away, or call under torch.no_grad()"
-        )
-
-    def same_result(first: int, second: int) -> bool:
-        """Of one output, at two positions of the lists that hold the same tensors."""
-        pairs = zip(inputs[first % count :: count], inputs[second % count :: count], strict=True)
-        return first // count == second // count and all(a is b for a, b in pairs)
-
-    check_apart(written, same_result)

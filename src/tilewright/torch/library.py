@@ -3,10 +3,13 @@
 Every formula goes through the one operator `tilewright::apply`, which takes the formula as text.
 So a first call inside torch.compile has nothing to register, PyTorch's caches tell formulas apart,
 and a saved program needs none of its author's Python.
+
+The custom operator costs more than a small kernel does, so a call that nothing traces or watches
+goes around it, through an `autograd.Function` with the same backward pass.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -14,13 +17,17 @@ from torch import Tensor
 
 from tilewright.call import tensors
 from tilewright.torch import on_gpu, programs, sharded
-from tilewright.torch.programs import Program
+from tilewright.torch.backward import plan_backward
+from tilewright.torch.programs import Program, Run
+
+# Mapping these over tensors takes a fraction of a generator's time, on every call's path.
+_is_cpu, _is_meta, _requires_grad = map(attrgetter, ("is_cpu", "is_meta", "requires_grad"))
 
 
 def _run_on_device(
     program: Program, inputs: Sequence[Tensor], numbers: Sequence[float]
 ) -> list[Tensor]:
-    if all(tensor.is_cpu for tensor in inputs):
+    if all(map(_is_cpu, inputs)):
         return program.run_on_cpu(inputs, numbers)
     return on_gpu.run(program, inputs, numbers)
 
@@ -36,21 +43,18 @@ def apply(formula: str, inputs: Sequence[Tensor], numbers: Sequence[float]) -> l
 def _apply_fake(formula: str, inputs: Sequence[Tensor], numbers: Sequence[float]) -> list[Tensor]:
     program = programs.load(formula)
     results, device = program.check(inputs, numbers), tensors.common_device(inputs)
-    by_position = [
-        [
-            inputs[0].new_empty_strided(
-                shape, strides, dtype=getattr(torch, dtype.name), device=device
-            )
-            for dtype, shape, strides in zip(
-                result.dtypes,
-                result.shapes,
-                program.result_strides(members, numbers, result),
-                strict=True,
-            )
-        ]
-        for result, *members in zip(results, *program.by_parameter(inputs), strict=True)
-    ]
-    return [tensor for output in zip(*by_position, strict=True) for tensor in output]
+    found = []
+    for result, members in zip(results, program.by_position(inputs), strict=True):
+        strides = program.result_strides(members, numbers, result)
+        found.append(
+            [
+                inputs[0].new_empty_strided(
+                    shape, steps, dtype=getattr(torch, dtype.name), device=device
+                )
+                for dtype, shape, steps in zip(result.dtypes, result.shapes, strides, strict=True)
+            ]
+        )
+    return [tensor for output in zip(*found, strict=True) for tensor in output]
 
 
 def _remember(
@@ -69,29 +73,14 @@ def _gradients(
     ctx: Any, incoming: Sequence[Tensor | None], needed: Sequence[bool]
 ) -> list[Tensor | None]:
     """One for each input; None, as in PyTorch, where no result that was used depends on it."""
-    program: Program = ctx.program
-    by_output = programs.split(incoming, len(program.graph.outputs))
-    saved, count = program.by_parameter(ctx.saved_tensors), len(by_output[0])
-    # Positions of the lists that had the same results used share a call. Mostly that is all.
-    alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
-    for position, given in enumerate(zip(*by_output, strict=True)):
-        alike[tuple(i for i, dy in enumerate(given) if dy is not None)].append(position)
-
+    is_used = tuple([gradient is not None for gradient in incoming])
+    available = *incoming, *ctx.saved_tensors
     gradients: list[Tensor | None] = [None] * len(needed)
-    for used, positions in alike.items():
-        wanted = tuple(
-            index
-            for index in sorted(program.inputs_behind(used))
-            if any(needed[index * count + position] for position in positions)
-        )
-        if not wanted:
-            continue
-        lists = [*(by_output[output] for output in used), *saved]
-        operands = [members[position] for members in lists for position in positions]
-        found = run(program.gradient(used, wanted), operands, ctx.numbers)
-        places = (index * count + position for index in wanted for position in positions)
-        for place, gradient in zip(places, found, strict=True):
-            gradients[place] = gradient if needed[place] else None
+    for program, operands, inputs in plan_backward(ctx.program, is_used, tuple(needed)):
+        found = run(program, [available[place] for place in operands], ctx.numbers)
+        for place, gradient in zip(inputs, found, strict=True):
+            if needed[place]:
+                gradients[place] = gradient
     return gradients
 
 
@@ -107,7 +96,7 @@ class _Eager(torch.autograd.Function):
     """The same, without the dispatcher: for calls that nothing watches, and for DTensors."""
 
     @staticmethod
-    def forward(ctx: Any, call: tuple[Any, Program, Sequence[float]], *inputs: Tensor) -> Any:
+    def forward(ctx: Any, call: tuple[Run, Program, Sequence[float]], *inputs: Tensor) -> Any:
         execute, program, numbers = call
         _remember(ctx, program, inputs, numbers)
         return tuple(execute(program, inputs, numbers))
@@ -117,7 +106,9 @@ class _Eager(torch.autograd.Function):
         return None, *_gradients(ctx, incoming, ctx.needs_input_grad[1:])
 
 
-_apply_eagerly: Callable[..., Sequence[Tensor]] = _Eager.apply
+# `Function.apply` only adds checks for `torch.func`, whose calls never come here, and they take a
+# tenth of a small step's time. This is the native method that it ends in.
+_apply_eagerly: Callable[..., Sequence[Tensor]] = super(torch.autograd.Function, _Eager).apply  # type: ignore[misc]
 
 
 def _run_sharded(
@@ -128,12 +119,23 @@ def _run_sharded(
 
 def run(program: Program, inputs: Sequence[Tensor], numbers: Sequence[float]) -> list[Tensor]:
     """Run a program. It goes through the custom operator only if something traces or watches."""
-    if tensors.is_ordinary(inputs) and not any(tensor.is_meta for tensor in inputs):
-        execute: Any = _run_on_device
-    elif any(map(sharded.is_sharded, inputs)):
-        execute = _run_sharded
-    else:
-        return list(apply(program.text, list(inputs), list(numbers)))
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
+    if tensors.is_ordinary(inputs) and not any(map(_is_meta, inputs)):
+        return run_unwatched(program, inputs, numbers)
+    if any(map(sharded.is_sharded, inputs)):
+        return _run_eagerly(_run_sharded, program, inputs, numbers)
+    return list(apply(program.text, list(inputs), list(numbers)))
+
+
+def run_unwatched(
+    program: Program, inputs: Sequence[Tensor], numbers: Sequence[float]
+) -> list[Tensor]:
+    """As `run`, for a caller that knows that the tensors are ordinary and have memory."""
+    return _run_eagerly(_run_on_device, program, inputs, numbers)
+
+
+def _run_eagerly(
+    execute: Run, program: Program, inputs: Sequence[Tensor], numbers: Sequence[float]
+) -> list[Tensor]:
+    if torch.is_grad_enabled() and any(map(_requires_grad, inputs)):
         return list(_apply_eagerly((execute, program, numbers), *inputs))
-    return list(execute(program, inputs, numbers))
+    return execute(program, inputs, numbers)

@@ -1,11 +1,17 @@
-"""A program: a graph in text form, and how to check it and run it on the CPU."""
+"""A program: a graph in text form, and how to check it and run it on the CPU.
+
+It is what PyTorch's side works with, since the custom operator can carry only text, tensors and
+floats. Choices, flags and axes are filled into the text. The other attributes are its `numbers`.
+Tensors come flat: all those of the first parameter, then those of the second. With one of each it
+is a plain call, and with more it is a call on lists. Results are flat in the same way.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import torch
@@ -20,7 +26,7 @@ from tilewright.ir import serial
 from tilewright.ir.attributes import Value
 from tilewright.ir.gradient import gradient
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import Node, walk
+from tilewright.ir.nodes import NORMS, Node, walk
 from tilewright.ir.ops import Rule
 from tilewright.schedule.specialise import specialise
 from tilewright.torch import strides
@@ -31,15 +37,15 @@ runtime().find_openmp(torch._C.__file__)
 
 
 class Program:
-    """Tensors come flat: each parameter's in turn. With one of each it is a plain call."""
+    """Get one from `load` or `from_graph`, so that equal texts share their plans."""
 
     def __init__(self, text: str) -> None:
         self.text, self.graph = text, serial.loads(text)
         # A program saved without this key was traced with contiguous results, and relies on them.
         # A formula that moves data has them too.
         self.keeps_layout = _KEEPS_LAYOUT in json.loads(text) and not self.graph.moves_data
-        self._inputs_behind: dict[tuple[int, ...], frozenset[int]] = {}
-        self._gradients: dict[tuple[tuple[int, ...], tuple[int, ...]], Program] = {}
+        self._names = [attribute.name for attribute in self.graph.attributes]
+        self._integers = [each.name for each in self.graph.attributes if each.keeps_integers]
         self._plain, self._over_lists = (
             CpuCaller(Formula.of_graph(self.graph, over_lists), in_openmp=True)
             for over_lists in (False, True)
@@ -47,15 +53,34 @@ class Program:
 
     def values(self, numbers: Sequence[float]) -> dict[str, Any]:
         """The attributes by name, from what `as_floats` made of them."""
-        attributes = self.graph.attributes
-        remainders = iter(numbers[len(attributes) :])
-        return {
-            each.name: int(number) + int(next(remainders)) if each.keeps_integers else float(number)
-            for each, number in zip(attributes, numbers, strict=False)
-        }
+        values: dict[str, Any] = dict(zip(self._names, map(float, numbers), strict=False))
+        for place, name in enumerate(self._integers, len(values)):
+            values[name] = int(values[name]) + int(numbers[place])
+        return values
+
+    def plan_key(self, numbers: Sequence[float]) -> tuple[str, ...]:
+        """The numbers that checks and plans depend on, as text, in which 0.0 and -0.0 differ.
+
+        Mostly there are none, so a new learning rate finds the plan of the last one.
+        """
+        if self.graph.moves_data or self.graph.size_requirements:  # any may be used in a size
+            return tuple(map(repr, numbers))
+        return tuple(repr(numbers[place]) for place in self._norm_exponents)
+
+    @cached_property
+    def _norm_exponents(self) -> list[int]:
+        """The places of the numbers behind a norm's `p`, whose class chooses the code."""
+        behind = set(walk(node.args[3] for node in walk(self.graph.outputs) if node.op in NORMS))
+        return [place for place, each in enumerate(self.graph.attributes) if each.node in behind]
 
     def by_parameter(self, flat: Sequence[torch.Tensor]) -> tuple[list[torch.Tensor], ...]:
-        return split(flat, len(self.graph.inputs))
+        count = len(self.graph.inputs)
+        length = len(flat) // count
+        return tuple(list(flat[index * length : (index + 1) * length]) for index in range(count))
+
+    def by_position(self, flat: Sequence[torch.Tensor]) -> list[tuple[torch.Tensor, ...]]:
+        """For each position of the lists, its tensor of each parameter."""
+        return list(zip(*self.by_parameter(flat), strict=True))
 
     def check(self, flat: Sequence[torch.Tensor], numbers: Sequence[float]) -> list[Result]:
         """From shapes and dtypes alone, so the tensors may be fake or sharded."""
@@ -82,25 +107,17 @@ class Program:
 
     def inputs_behind(self, used: tuple[int, ...]) -> frozenset[int]:
         """The inputs that a gradient can reach from the `used` results."""
-        if used not in self._inputs_behind:
-            nodes = set(walk([self.graph.marked[i] for i in used], _is_test))
-            found = (index for index, node in enumerate(self.graph.input_nodes) if node in nodes)
-            self._inputs_behind[used] = frozenset(found)
-        return self._inputs_behind[used]
+        nodes = set(walk([self.graph.marked[index] for index in used], _is_test))
+        return frozenset(at for at, node in enumerate(self.graph.input_nodes) if node in nodes)
 
     def gradient(self, used: tuple[int, ...], wanted: tuple[int, ...]) -> Program:
         """From the gradients of the `used` results to those of the `wanted` inputs.
 
         The other results are left out, not given zeros: 0 times an infinite slope is NaN.
         """
-        if (used, wanted) not in self._gradients:
-            outputs, marked = (
-                tuple(roots[index] for index in used)
-                for roots in (self.graph.outputs, self.graph.marked)
-            )
-            graph = replace(self.graph, outputs=outputs, marked=marked)
-            self._gradients[used, wanted] = from_graph(gradient(graph, wanted), {})
-        return self._gradients[used, wanted]
+        outputs = tuple(self.graph.outputs[index] for index in used)
+        marked = tuple(self.graph.marked[index] for index in used)
+        return from_graph(gradient(replace(self.graph, outputs=outputs, marked=marked), wanted), {})
 
     def result_strides(
         self, members: Sequence[torch.Tensor], numbers: Sequence[float], result: Result
@@ -113,9 +130,11 @@ class Program:
 
 
 load = lru_cache(maxsize=1024)(Program)
+Run = Callable[[Program, Sequence[torch.Tensor], Sequence[float]], list[torch.Tensor]]
 
 
 def _is_test(node: Node) -> bool:
+    """Whether it gives a truth value, through which no gradient passes."""
     return node.op.row.rule in (Rule.COMPARISON, Rule.PREDICATE)
 
 
@@ -129,8 +148,3 @@ def as_floats(numbers: Collection[float]) -> list[float]:
     """The custom operator takes only floats: the numbers, then what each integer lost as one."""
     remainders = (number - int(float(number)) for number in numbers if isinstance(number, int))
     return list(map(float, (*numbers, *remainders)))
-
-
-def split(flat: Sequence[Any], parts: int) -> tuple[list[Any], ...]:
-    length = len(flat) // parts
-    return tuple(list(flat[part * length : (part + 1) * length]) for part in range(parts))
