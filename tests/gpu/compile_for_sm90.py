@@ -73,6 +73,7 @@ def facts(op, *inputs, **attributes):
         "sm_90": all(".target sm_90" in text for text in texts),
         "launches": len(texts),
         "wide_loads": bool(re.search(r"ld\.global\.(v4\.b32|v2\.b64)", texts[0])),
+        "wide_stores": bool(re.search(r"st\.global\.(v4\.b32|v2\.b64)", texts[0])),
         "flushes": bool(re.search(r"cvt\.r[pmzn]i\.ftz", texts[0])),
     }
 
@@ -83,6 +84,7 @@ library._run_on_device = lambda *call: on_gpu.run_on(torch.device("cpu"), *call)
 
 def arithmetic():
     x, odd = torch.empty(1024, 1024), torch.empty(100_003)
+    halves = [odd.half(), odd[0].half(), x.half()]
     words, small = odd.long(), odd.to(torch.uint8)
     report = {
         "integers": facts(integers, words, words.int(), small, odd.bool(), odd),
@@ -90,7 +92,9 @@ def arithmetic():
         "softplus": facts(tw.softplus_v2_grad, odd.bfloat16(), odd.bfloat16()),
         "everything": facts(everything, odd),
         "float64": facts(tw.lp_norm, odd.double()[:900], p=2.5),
-        "list": facts(tw.foreach_round_off_number, [odd.half(), x.half()], round_mode="ceil"),
+        "list": facts(tw.foreach_round_off_number, halves, round_mode="ceil"),
+        "list of sums": facts(tw.foreach(lambda x: lang.sum(x)), [odd[:5], odd[:1001]]),
+        "odd rows": facts(formulas.softmax, torch.empty(1000, 1001).half()),
         "ceil": facts(tw.foreach_round_off_number, [odd], round_mode="ceil"),
         "rows": facts(tw.lp_norm_v3, x.half(), axis=0),
         "columns": facts(tw.lp_norm_v3, x, axis=1, p=float("-inf")),

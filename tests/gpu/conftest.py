@@ -1,6 +1,7 @@
 """Runs operators through the CUDA target: on a GPU if there is one, or in Triton's interpreter."""
 
 import math
+from functools import cache
 
 import ml_dtypes
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 
 from tilewright.call import tensors
 from tilewright.call.signature import Arguments
+from tilewright.gpu import execute
 from tilewright.torch import calling, library, on_gpu
 
 triton = pytest.importorskip("triton")
@@ -54,6 +56,14 @@ def _interpreter(monkeypatch):
 
 
 @pytest.fixture
+def launched(monkeypatch):
+    """The kernel of each launch so far."""
+    kernels, real = [], execute.function
+    monkeypatch.setattr(execute, "function", lambda k, batch: kernels.append(k) or real(k, batch))
+    return kernels
+
+
+@pytest.fixture
 def on_device(request, monkeypatch):
     """on_device(op, *arrays or lists of them, **attributes), giving arrays."""
     device = torch.device("cpu" if triton.knobs.runtime.interpret else "cuda")
@@ -71,9 +81,11 @@ def on_device(request, monkeypatch):
     def upload(array):
         return (array if torch.is_tensor(array) else tensors.to_torch(array)).to(device)
 
+    caller_of = cache(lambda op: calling.TorchCaller(op._formula))
+
     def call(op, *arrays, **attributes):
         arguments = Arguments(convert(arrays, upload), attributes, None)
-        results = calling.TorchCaller(op._formula).call(arguments)
+        results = caller_of(op).call(arguments)
         return convert(results, lambda tensor: tensors.as_array("result", tensor.cpu()))
 
     return call

@@ -27,7 +27,8 @@ def test_kernels_compile_for_sm_90(tmp_path):
     launches = {name: report[name]["launches"] for name in ("softplus", "list", "rows", "monoids")}
     assert launches == {"softplus": 1, "list": 1, "rows": 1, "monoids": 3}
     assert report["whole"]["launches"] == 4  # the last two end at once, unless a sum is unsafe
-    assert all(
-        report[name]["wide_loads"] for name in ("softplus", "list", "rows", "columns", "whole")
-    )
+    assert report["list of sums"]["launches"] == 1
+    for name in "softplus", "list", "list of sums", "rows", "odd rows", "columns", "whole":
+        assert report[name]["wide_loads"], name
+    assert report["odd rows"]["wide_stores"]
     assert not report["ceil"]["flushes"]

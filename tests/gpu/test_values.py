@@ -18,7 +18,7 @@ from tests.support import (
     normal,
     wide,
 )
-from tilewright.gpu import execute, launches
+from tilewright.gpu import launches
 from tilewright.ir.evaluate import evaluate
 from tilewright.torch import on_gpu
 
@@ -94,25 +94,6 @@ def test_float64_norms_beyond_the_range_of_their_sums(on_device, length, p):
     assert_accurate(on_device(tw.lp_norm, x * scales, p=p, dim=1), expected)
 
 
-@pytest.fixture
-def launched(monkeypatch):
-    kernels, real = [], execute.function
-    monkeypatch.setattr(execute, "function", lambda k, batch: kernels.append(k) or real(k, batch))
-    return kernels
-
-
-def test_a_list_is_one_launch(on_device, launched):
-    xs = [normal(shape, seed=i) for i, shape in enumerate([(3, 4), 0, 5000, (), (7, 1, 9), 2048])]
-    xs.append(normal(9)[1:])
-    for result, x in zip(on_device(tw.foreach_round_off_number, xs), xs, strict=True):
-        np.testing.assert_array_equal(result, np.floor(x))
-    assert len(launched) == 1
-    rows = [normal((n, 30 - n), seed=n) for n in (2, 3, 5)]
-    for result, x in zip(on_device(tw.foreach(tw.normalize), rows), rows, strict=True):
-        assert_accurate(result, exact.normalize(x))
-    assert len(launched) == 2
-
-
 def test_64_bit_offsets(on_device, launched, monkeypatch):
     monkeypatch.setattr(launches, "NARROW_LIMIT", 1000)
     for shape in (9, 111), (41, 501):
@@ -121,7 +102,7 @@ def test_64_bit_offsets(on_device, launched, monkeypatch):
         assert_accurate(on_device(tw.normalize, x, dim=None), exact.normalize(x, dim=(0, 1)))
     assert [kernel.wide for kernel in launched] == [False] * 2 + [True] * 5
     launches.plan_work.cache_clear()
-    on_gpu._plan.cache_clear()
+    on_gpu._launchers.clear()
 
 
 def test_mixed_dtypes(on_device):

@@ -1,14 +1,16 @@
-"""Launching planned work on the current stream. Nothing here waits for the device."""
+"""Running a plan on the current stream. Nothing here waits for the device.
+
+A launch for one member takes its tensors as arguments. One that members share takes a table of
+their addresses (see `Batch`), which is filled on the host and copied over for each call.
+"""
 
 import ctypes
 import hashlib
 import linecache
 import os
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,15 +18,15 @@ import torch
 
 from tilewright.gpu import elementwise, lines, reduction
 from tilewright.gpu.kernel import Batch, TritonKernel
-from tilewright.gpu.launches import FAULT, GpuLaunch, GpuWork
+from tilewright.gpu.plan import GpuPlan, SharedLaunch
 from tilewright.ir import dtypes
+from tilewright.ir.dtypes import Array
 from tilewright.ir.nodes import Node
 
 # Fusing would round x * s differently for its two users in x * s - max(x * s), and with
 # flushing, libdevice would take ceil(1e-45) for 0.
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": False, "enable_reflect_ftz": False}
-
-_Ready = tuple[GpuLaunch, list[torch.Tensor]]
+_WIDE_LOAD_BYTES = 16
 
 
 @cache
@@ -41,58 +43,60 @@ def function(kernel: TritonKernel, batch: Batch | None) -> Any:
     return namespace["kernel"]
 
 
-def execute(
-    members: Sequence[tuple[GpuWork, tuple[float, ...], Sequence[torch.Tensor]]],
-    device: torch.device,
-) -> list[dict[int, torch.Tensor]]:
-    """A member is its work, its numbers and its inputs. Gives each one's tensors by number.
+class Launcher:
+    """A plan, with its allocations in PyTorch's terms."""
 
-    Members that need the same kernel share a launch.
-    """
-    everything, queues = [], []
-    for work, numbers, inputs in members:
-        tensors = dict(enumerate(inputs))
-        if work.needs_fault:
-            tensors[FAULT] = torch.zeros(1, dtype=torch.int64, device=device)
-        for number, (dtype, shape, strides, _) in work.new.items():
-            steps = [stride // dtype.itemsize for stride in strides]
-            tensors[number] = torch.empty_strided(
-                shape, steps, dtype=getattr(torch, dtype.name), device=device
-            )
-        everything.append(tensors)
-        raw = {i: t.view(torch.uint8) if t.dtype is torch.bool else t for i, t in tensors.items()}
-        queues.append([(each, numbers, [raw[i] for i in each.tensors]) for each in work.launches])
-    for turn in zip_longest(*queues):
-        alike: dict[tuple[TritonKernel, tuple[int, ...], tuple[float, ...]], list[_Ready]] = (
-            defaultdict(list)
-        )
-        for launch, numbers, operands in filter(None, turn):
-            alike[launch.kernel, launch.blocks, numbers].append((launch, operands))
-        for (kernel, blocks, numbers), group in alike.items():
-            batch, arguments = _arguments(group, device)
-            grid = (sum(launch.programs for launch, _ in group),)
-            attributes = [_rounded(numbers[node.value], node) for node in kernel.numbers]
-            function(kernel, batch)[grid](*arguments, *attributes, *blocks, **OPTIONS)
-    return everything
+    def __init__(self, plan: GpuPlan) -> None:
+        self.plan = plan
+        self._new = [
+            (shape, tuple(step // dtype.itemsize for step in strides), getattr(torch, dtype.name))
+            for dtype, shape, strides, _ in plan.new
+        ]
+
+    def run(
+        self, inputs: Sequence[torch.Tensor], numbers: Sequence[float], device: torch.device
+    ) -> list[torch.Tensor]:
+        """Gives all the call's tensors, as the plan numbers them."""
+        tensors = list(inputs)
+        tensors += [
+            torch.empty_strided(shape, strides, dtype=dtype, device=device)
+            for shape, strides, dtype in self._new
+        ]
+        if self.plan.needs_fault:
+            tensors.append(torch.zeros(1, dtype=torch.int64, device=device))
+        addresses = np.fromiter(map(torch.Tensor.data_ptr, tensors), np.int64, len(tensors))
+        for launch in self.plan.launches:
+            if len(launch.programs) == 1:
+                batch, pointers = None, [_as_stored(tensors[each]) for each in launch.tensors[0]]
+            else:
+                batch, pointers = _upload_table(launch, addresses[launch.tensors], device)
+            values = *numbers, *launch.size_numbers
+            attributes = [_rounded(values[node.value], node) for node in launch.kernel.numbers]
+            kernel = function(launch.kernel, batch)[(int(launch.programs.sum()),)]
+            kernel(*pointers, *launch.common_sizes, *attributes, *launch.blocks, **OPTIONS)
+        return tensors
+
+
+def _as_stored(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.view(torch.uint8) if tensor.dtype is torch.bool else tensor
 
 
 def _rounded(number: float, attribute: Node) -> float:
+    """The number as the kernel's parameter will hold it."""
     if attribute.dtype == dtypes.float32:
         return ctypes.c_float(number).value
     return float(number) if attribute.dtype == dtypes.float64 else number
 
 
-def _arguments(group: Sequence[_Ready], device: torch.device) -> tuple[Batch | None, list[Any]]:
-    if len(group) == 1:
-        return None, [*group[0][1], *group[0][0].sizes]
-    sizes = np.array([launch.sizes for launch, _ in group], np.int64)
-    pointers = np.array([[t.data_ptr() for t in operands] for _, operands in group], np.int64)
-    programs = np.array([launch.programs for launch, _ in group], np.int64)
-    varies = (sizes != sizes[0]).any(axis=0)
-    names = tuple(name for name, flag in zip(group[0][0].kernel.sizes, varies, strict=True) if flag)
-    table = np.column_stack([np.cumsum(programs) - programs, pointers, sizes[:, varies]])
-    words = torch.from_numpy(np.append(table, np.repeat(np.arange(len(group)), programs)))
+def _upload_table(
+    launch: SharedLaunch, addresses: Array, device: torch.device
+) -> tuple[Batch, list[torch.Tensor]]:
+    """The kernel's `table` and `owners`, in one copy."""
+    first_programs = np.cumsum(launch.programs) - launch.programs
+    table = np.column_stack([first_programs, addresses, launch.varying_sizes])
+    owners = np.repeat(np.arange(len(table)), launch.programs)
+    words = torch.from_numpy(np.append(table, owners))
     if device.type == "cuda":  # from pinned memory, a copy does not wait
         words = words.pin_memory().to(device, non_blocking=True)
-    batch = Batch(names, aligned=not (pointers % 16).any())
-    return batch, [words, words[table.size :], *sizes[0, ~varies].tolist()]
+    batch = Batch(launch.varying_names, aligned=not (addresses % _WIDE_LOAD_BYTES).any())
+    return batch, [words, words[table.size :]]

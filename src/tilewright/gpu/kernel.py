@@ -8,6 +8,10 @@ from tilewright.ir.dtypes import DType
 from tilewright.ir.nodes import Node, Op, walk
 from tilewright.schedule.steps import Scan, Scatter, Sort
 
+# Triton loads several elements at once only if it can prove that their offset, and the bound of
+# their mask, are multiples of their number. Of an argument it knows at most that 16 divides it.
+ALIGNED_ELEMENTS = 16
+
 
 class SortPhase(IntEnum):
     KEYS = 0
@@ -26,6 +30,9 @@ class TritonKernel:
     has_starts: bool = False  # whether operands start somewhere inside their tensors
     positions: tuple[int, ...] = ()  # the inputs without memory, whose value is their offset
     line: Scan | Sort | Scatter | None = None  # instead of roots; its axis is the reduced loop
+    # If there are any, rows are cut into an aligned body and two edges; see `reduction.py`. These
+    # operands are contiguous along a row, and their bodies start at the same element of it.
+    aligned: tuple[int, ...] = ()
 
     @cached_property
     def indexed(self) -> tuple[int, ...]:

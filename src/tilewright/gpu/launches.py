@@ -7,20 +7,22 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tilewright.gpu.forms import forms_of
-from tilewright.gpu.kernel import SortPhase, TritonKernel
+from tilewright.gpu.kernel import ALIGNED_ELEMENTS, SortPhase, TritonKernel
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import Node
 from tilewright.schedule import layout
-from tilewright.schedule.calls import LineWork, Region, line_loops, schedule_call
+from tilewright.schedule.calls import LineWork, Region, StageWork, line_loops, schedule_call
 from tilewright.schedule.layout import Loop, View, ceil_div, round_up
 from tilewright.schedule.loops import Nest
 from tilewright.schedule.steps import Scan, Scatter, Sort, renumbered
 
 NARROW_LIMIT = 2**31 - 2**20  # offsets past this get 64 bits; the margin is for masked lanes
 _BLOCK = 2048  # elements per step of a program: 16 for each thread of 4 warps
-_MAX_COLUMNS = 64
+_MAX_COLUMNS = 64  # side by side in a program: whole cache lines, and still many programs
 _ENOUGH_PROGRAMS = 1024  # several for each multiprocessor of a large GPU
-_MIN_CHUNK_STEPS = 4
+_MIN_CHUNK_STEPS = 4  # a shorter chunk would not pay for storing and merging its partial results
+_FEW_ROWS = 64  # a GPU runs a program for each of these at once, so idle lanes cost nothing
+_MIN_CUT_WIDTH = 128  # in a narrower row, the edges would be as much work as the body
 _MAX_SCATTERED_LINES = 128  # one for each thread
 FAULT = -1  # the number of the tensor that kernels set on meeting an index that is out of range
 
@@ -43,17 +45,18 @@ class GpuWork(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def plan_work(roots: tuple[Node, ...], inputs: tuple[View, ...]) -> GpuWork:
+def plan_work(roots: tuple[Node, ...], inputs: tuple[View, ...], in_list: bool) -> GpuWork:
+    """A member of a list gets kernels that serve many sizes, so that it can share launches."""
     parts, views, _ = schedule_call(roots, inputs, ())
     tensors = dict(enumerate(views))
     launches = []
     for part in parts:
         if isinstance(part, LineWork):
-            launches += _plan_lines(part, tensors)
+            launches += _plan_lines(part, tensors, in_list)
             continue
         loops = part.loops
         whole = _launch(loops.roots, part.regions, loops.kept, loops.reduced)
-        launches += _tile(whole, loops, tensors) if loops.reduced else [whole]
+        launches += _tile(whole, part, tensors, in_list) if loops.reduced else [whole]
     return GpuWork(
         tuple(launches), {i: view for i, view in tensors.items() if i not in range(len(inputs))}
     )
@@ -94,13 +97,13 @@ def _launch(
     return GpuLaunch(kernel, (_BLOCK,), tuple(tensors), tuple(sizes), ceil_div(groups, _BLOCK))
 
 
-def _plan_lines(work: LineWork, tensors: dict[int, View]) -> list[GpuLaunch]:
+def _plan_lines(work: LineWork, tensors: dict[int, View], in_list: bool) -> list[GpuLaunch]:
     along, lines, side_by_side = line_loops(work)
     whole, step = _launch((), work.regions, lines, [along]), work.step
     kernel = replace(whole.kernel, line=renumbered(step))
     (groups, *strides), length = whole.sizes, along.extent
     count = work.regions[-1].view.shape[step.axis]
-    tile, width = _block(groups, length, by_rows=not side_by_side)
+    tile, width = _block(groups, length, not side_by_side, in_list)
     is_in_order = isinstance(step, Scan) or (isinstance(step, Scatter) and not kernel.is_atomic)
     if is_in_order and isinstance(step, Scatter):
         tile, width = min(_power_of_two(groups), _MAX_SCATTERED_LINES), 1
@@ -128,8 +131,10 @@ def _new_partials(tensors: dict[int, View], words: int) -> int:
     return number
 
 
-def _block(groups: int, length: int, by_rows: bool) -> tuple[int, int]:
+def _block(groups: int, length: int, by_rows: bool, in_list: bool) -> tuple[int, int]:
     """How many groups a program takes, and how many elements of each at a time."""
+    if in_list and by_rows and groups <= _FEW_ROWS:
+        return 1, _BLOCK
     # Neighbouring threads must read neighbouring memory: along a row, or across columns.
     if by_rows:
         tile = _BLOCK // min(_power_of_two(length), _BLOCK)
@@ -142,10 +147,34 @@ def _power_of_two(size: int) -> int:
     return 1 << (max(size, 1) - 1).bit_length()
 
 
-def _tile(whole: GpuLaunch, loops: Nest, tensors: dict[int, View]) -> list[GpuLaunch]:
+def _aligned_operands(loops: Nest, regions: Sequence[Region], in_list: bool) -> tuple[int, ...]:
+    """For `TritonKernel.aligned`: the operands whose rows start as those of the main one do."""
+    (row,) = loops.reduced
+    starts = {}  # of each contiguous operand's rows, in elements: an offset, then the strides
+    for operand, (view, tensor, offset, _) in enumerate(regions):
+        if tensor is not None and row.strides[operand] == view.dtype.itemsize:
+            in_bytes = offset, *(loop.strides[operand] for loop in loops.kept)
+            starts[operand] = [each // view.dtype.itemsize for each in in_bytes]
+    if not starts:
+        return ()
+    main = max(starts.values(), key=lambda start: any(start[1:]))  # not a weight that rows share
+    # Triton sees for itself that whole rows are aligned, unless their sizes come from a table.
+    if not in_list and not any(size % ALIGNED_ELEMENTS for size in (row.extent, *main)):
+        return ()
+    return tuple(operand for operand, start in starts.items() if start == main)
+
+
+def _tile(
+    whole: GpuLaunch, work: StageWork, tensors: dict[int, View], in_list: bool
+) -> list[GpuLaunch]:
+    """The launches of a reduction: one, or with few long groups one for each pass over chunks."""
+    _, loops, regions = work
     groups, *strides = whole.sizes
     length = math.prod(loop.extent for loop in loops.reduced)
-    tile, width = _block(groups, length, loops.by_rows)
+    tile, width = _block(groups, length, loops.by_rows, in_list)
+    if loops.by_rows and len(loops.reduced) == 1 and width >= _MIN_CUT_WIDTH:
+        aligned = _aligned_operands(loops, regions, in_list)
+        whole = whole._replace(kernel=replace(whole.kernel, aligned=aligned))
     tiles = ceil_div(groups, tile)
     chunks = max(
         min(_ENOUGH_PROGRAMS // tiles, length // (_MIN_CHUNK_STEPS * width), _BLOCK // tile), 1
