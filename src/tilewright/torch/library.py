@@ -74,7 +74,7 @@ def _gradients(
 ) -> list[Tensor | None]:
     """One for each input; None, as in PyTorch, where no result that was used depends on it."""
     is_used = tuple([gradient is not None for gradient in incoming])
-    available = *incoming, *ctx.saved_tensors
+    available: list[Any] = [*incoming, *ctx.saved_tensors]
     gradients: list[Tensor | None] = [None] * len(needed)
     for program, operands, inputs in plan_backward(ctx.program, is_used, tuple(needed)):
         found = run(program, [available[place] for place in operands], ctx.numbers)
@@ -108,7 +108,7 @@ class _Eager(torch.autograd.Function):
 
 # `Function.apply` only adds checks for `torch.func`, whose calls never come here, and they take a
 # tenth of a small step's time. This is the native method that it ends in.
-_apply_eagerly: Callable[..., Sequence[Tensor]] = super(torch.autograd.Function, _Eager).apply  # type: ignore[misc]
+_apply_eagerly: Callable[..., Sequence[Tensor]] = super(torch.autograd.Function, _Eager).apply
 
 
 def _run_sharded(

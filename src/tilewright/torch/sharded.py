@@ -124,7 +124,7 @@ class _Member:
         if step.program is not None and all(shard[axis] for axis in stage.axes):
             partials = torch.stack(self._run_locally(step.program, local, self._numbers))
         else:
-            shape = step.count, *reduced_shape(tuple(shard), stage.axes, True)
+            shape = step.reductions, *reduced_shape(tuple(shard), stage.axes, True)
             partials = torch.full(shape, step.fill, dtype=step.dtype, device=local[0].device)
         if step.program is None:
             return partials

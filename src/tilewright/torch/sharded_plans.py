@@ -40,7 +40,7 @@ class AllReduce(NamedTuple):
 
     op: Op
     dtype: torch.dtype
-    count: int  # of reductions
+    reductions: int  # how many
     program: Program | None  # gives the shard's partial results; None for a COUNT, which is known
     fill: float  # the size of a group for a COUNT, and else the result for an empty shard
 
@@ -99,7 +99,7 @@ class _Planner:
         if mesh_dims:
             group_size = math.prod(stage.shape[axis] for axis in axes)
             roots, all_reduces = self._take_out_reductions(roots, len(reads), group_size)
-        program = self._program(roots, len(reads) + sum(each.count for each in all_reduces))
+        program = self._program(roots, len(reads) + sum(each.reductions for each in all_reduces))
         writes = [_plan_write(stage, write, splits) for write in stage.writes]
         self._tensors.update((write.tensor, write.sharding) for write in writes)
         return ShardedStage(placements, axes, mesh_dims, all_reduces, program, writes)
