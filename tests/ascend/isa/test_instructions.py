@@ -65,6 +65,15 @@ def test_estimates_have_the_documented_bits(name, x, expected):
     np.testing.assert_array_equal(found[:8], np.float16(expected))
 
 
+def test_a_sum_of_no_64_bit_integers_is_zero():
+    def step(b, a):
+        k.Adds(b, a, 0, N)
+        wide = a.ReinterpretCast(k.int64)
+        k.ReduceSum(b.ReinterpretCast(k.int64), wide, wide, 0)
+
+    assert computed(step, X.astype(np.int32), chip="950")[:3].tolist() == [0, 0, 3]
+
+
 def test_the_count_form_keeps_the_rest():
     assert computed(lambda b, a: k.Abs(b, a, 3)).tolist() == [1, 2, 3] + [0] * 61
 

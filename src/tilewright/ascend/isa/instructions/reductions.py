@@ -212,6 +212,8 @@ class _Reduce(_Reduction):
             where = within("the count", extent, 2**31 - 1)
         values, unwritten = memory.read(src, where)
         if not values.size:
+            if self.combine is np.add and size == 8:  # this one stores its total even if it is 0
+                memory.write(dst, 1, np.zeros(1, dst.dtype), None, size)
             return
         parts = [values]
         if values.ndim == 1:
