@@ -4,7 +4,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from tilewright.ascend.sim import scripts
+from tilewright.ascend.sim import scripting
+from tilewright.ascend.sim.scripts import Player
 
 CORES, ODD_ONE, TILE = 6, 3, 2048
 X = np.arange(1, CORES * TILE + 1, dtype=np.float32)
@@ -20,10 +21,9 @@ def everything_in(run):
 
 def run_both_ways(simulate):
     """The run with scripts, and the cores that played one."""
-    with patch.object(scripts, "_TRIES", 0):
+    with patch.object(scripting, "_TRIES", 0):
         checked = simulate()
-    play = scripts.Script.play
-    with patch.object(scripts.Script, "play", autospec=True, side_effect=play) as spy:
+    with patch.object(Player, "finish", autospec=True, side_effect=Player.finish) as spy:
         run = simulate()
     assert everything_in(run) == everything_in(checked)
-    return run, [call.args[1].index for call in spy.call_args_list]
+    return run, [call.args[0]._core.index for call in spy.call_args_list]

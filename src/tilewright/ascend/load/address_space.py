@@ -60,7 +60,7 @@ def _mapped(file: int, offset: int, size: int) -> Array:
 
 def _granules(tensor: GlobalTensor) -> int:
     """Of its surroundings."""
-    return 2 + 2 * -(-tensor.data.size // _GAP)
+    return 2 + 2 * -(-tensor.capacity // _GAP)
 
 
 class SharedUb(NamedTuple):
@@ -115,15 +115,15 @@ class AddressSpace:
             self.share(tensor)
 
     def share(self, tensor: GlobalTensor) -> None:
-        offset, size = self.offsets[tensor], tensor.data.size
+        offset, size = self.offsets[tensor], tensor.capacity
         self._numbers[offset // _GAP - 1 :][: _granules(tensor)] &= _NOT_SHARED - 1
         data, unwritten = (_mapped(self.file, start + offset, size) for start in (0, _SIZE))
-        data[:] = tensor.data
+        tensor.move_to(data)
         if tensor.is_pristine:  # the file's zeros say "written", and take no memory
             unwritten[tensor.size :] = POISON
         else:
             unwritten[:] = tensor.unwritten
-        tensor.data, tensor.unwritten = data, unwritten
+        tensor.unwritten = unwritten
         start = _FLAG_WRITERS + offset // CACHE_LINE * 2
         lead, length = start % mmap.PAGESIZE, size // CACHE_LINE * 2
         flag_writers = _mapped(self.file, start - lead, lead + length)[lead:].view(np.uint16)
@@ -137,9 +137,13 @@ class AddressSpace:
             start, size = ctypes.c_void_p(memory.ctypes.data), whole_pages(memory.size)
             _libc.madvise(start, ctypes.c_size_t(size), mmap.MADV_REMOVE)  # gives the pages back
 
-    def take_ub(self) -> SharedUb:
-        if self._idle_ubs:
-            return self._idle_ubs.pop()
+    def take_ub(self, size: int) -> SharedUb:
+        """Its first `size` bytes are fresh."""
+        ub = self._idle_ubs.pop() if self._idle_ubs else self._new_ub()
+        ub.data[:size] = ub.unwritten[:size] = POISON
+        return ub
+
+    def _new_ub(self) -> SharedUb:
         offset = _UB_START + self._ub_count * UB_STRIDE
         self._ub_count += 1
         return SharedUb(offset, *(_mapped(self.file, at + offset, UB_STRIDE) for at in (0, _SIZE)))

@@ -13,7 +13,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -133,7 +133,6 @@ class Child:
         self._unsent: list[bytes] = []
         self._sent_early = 0  # how many of the next answers it has already
         self._failure: Failure | Exit | None = None  # met while peeking, and due after the lines
-        self.peeked = 0
         self._rest = self.last_line = b""
         self._files: list[str] = []
         self._sites: dict[bytes, Site] = {}
@@ -181,22 +180,27 @@ class Child:
         self._sent_early += 1
 
     def peek(self) -> Iterator[bytes]:
-        """The next lines, which stay to be received. `peeked` counts those that were given."""
-        self.peeked = 0
+        """The next lines, which stay to be received."""
+        return chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[list[bytes]]:
+        given = 0
         while True:
-            for line in list(islice(self._lines, self.peeked, None)):
-                self.peeked += 1
-                yield line
+            yield list(islice(self._lines, given, None))
+            given = len(self._lines)
             try:
                 self._await_lines()
             except (Failure, Exit) as failure:
                 self._failure = failure
                 return
 
-    def drop_peeked(self) -> None:
-        for _ in range(self.peeked):
-            self._lines.popleft()
-        self._sent_early = 0
+    def insert(self, position: int, line: bytes) -> None:
+        """Among the lines that were peeked at."""
+        self._lines.insert(position, line)
+
+    def drop(self, count: int) -> None:
+        """Of the lines that were peeked at, with their answers."""
+        self._lines, self._sent_early = deque(islice(self._lines, count, None)), 0
 
     def _flush(self) -> None:
         data, self._unsent = b"".join(self._unsent), []

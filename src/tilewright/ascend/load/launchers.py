@@ -63,8 +63,8 @@ class Placed:
             tensor = machine.allocate(name, role, source.dtype, math.prod(source.shape)).owner
         else:
             tensor = machine.upload(name, source).owner
-        if role is not Role.INPUT and tensor.is_pristine:  # its reads can race with later writes
-            tensor.unwritten[: tensor.size], tensor.is_pristine = 0, False
+        if role is not Role.INPUT and tensor.is_pristine:
+            tensor.make_writable()
         tensor.role = role
         return Placed(tensor, source.dtype, source.shape)
 

@@ -1,48 +1,68 @@
 """A core's lines, as a script keeps them and as a later core's are compared with them.
 
 Native code runs ahead of the simulator, so a later core's lines can be looked at without acting on
-any. The only answers that it may need come before its first data call, and are the script's.
+any. Where it waits for an answer, as each vector function does, the script is played up to there
+and gives the answer. If a line differs after that, the core catches up: the earlier lines are
+acted on once more, for the sanitizer's sake, but no data moves.
 """
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.address_space import AddressSpace, SharedUb
 from tilewright.ascend.load.child import Child
-from tilewright.ascend.sim.scripts import Script
+from tilewright.ascend.sim.scripts import Copy, Player, Script
+from tilewright.ir.dtypes import Array
+
+CAUGHT_UP = "CaughtUp"  # our own message, put after the last line that a script has been played to
 
 
-class _Line(NamedTuple):
-    text: bytes  # of a copy, what comes before its address in GM
-    answer: bytes | None = None
-    tail: bytes = b""  # of a copy, what comes after that address
-    view: View | None = None  # and where it has reached
+class _Special(NamedTuple):
+    """A line for which it is not enough that its text is the same."""
+
+    text: bytes
+    answer: bytes | None
+    steps: int  # of the script, up to and with this line
+    copy: Copy | None
+    around_address: tuple[bytes, bytes]  # of a copy: the parts of its text that must be the same
+    shadow: Array | None  # of a vector function's store, which must leave all of it written
+
+
+class _Lines(NamedTuple):
+    ub: SharedUb  # the script works there, so a core that plays it must have been given the same
+    lines: list[bytes | _Special]
 
 
 class LineRecorder:
-    """For the core that writes a script."""
+    """Adds each line to the script, if the core writes one, once it has been acted on."""
 
-    def __init__(self, script: Script, ub: SharedUb) -> None:
-        self._script, self._copies = script, 0
-        self._lines: list[_Line] = []
-        script.calls = ScriptedLines(ub, self._lines)
+    def __init__(self, script: Script | None, ub: SharedUb) -> None:
+        self._script = script
+        self._lines: list[bytes | _Special] = []
+        self.answer: bytes | None = None  # to the line that is being acted on
+        if script:
+            script.calls = _Lines(ub, self._lines)
 
-    def add(self, line: bytes, answer: bytes | None = None) -> None:
-        """After the core has acted on it."""
+    def spoil(self) -> None:
+        if self._script:
+            self._script.is_spoilt = True
+
+    def add(self, line: bytes) -> None:
         script = self._script
-        if answer is not None and script.has_data_calls:  # it would say that those are done
-            script.is_spoilt = True
-        if script.is_spoilt:
+        if not script or script.is_spoilt:
             return
-        if len(script.copies) == self._copies:
-            self._lines.append(_Line(line, answer))
+        answer, copy, shadow = self.answer, script.new_copy, script.new_shadow
+        if answer is None and copy is None and shadow is None:
+            self._lines.append(line)
             return
-        self._copies += 1
-        copy = script.copies[-1]
-        head, _, _, tail = wire.around_address(line)
-        self._lines.append(_Line(head, None, tail, copy.args[copy.side]))
+        head, _, _, tail = wire.around_address(line) if copy else (b"", 0, 0, b"")
+        self._lines.append(_Special(line, answer, len(script.steps), copy, (head, tail), shadow))
+        self.answer = script.new_copy = script.new_shadow = None
 
     def adding(self, act: Callable[[bytes], bool]) -> Callable[[bytes], bool]:
         """`act`, which also adds each line that it has taken."""
@@ -52,36 +72,43 @@ class LineRecorder:
                 self.add(line)
             return is_known
 
-        return act_and_add
+        return act_and_add if self._script and not self._script.is_spoilt else act
 
 
-class ScriptedLines(NamedTuple):
-    ub: SharedUb  # the script computes there, so a core that plays it must have been given the same
-    lines: list[_Line]
+class LineMatcher:
+    """Compares the lines of a core that starts with those of a script."""
 
-    def match(self, child: Child, space: AddressSpace) -> list[View] | None:
-        """If the child's next lines are the same: where each of their copies reaches in GM."""
-        views = []
-        for (text, answer, tail, view), line in zip(self.lines, child.peek(), strict=False):
-            if view is None:
-                if line != text:
-                    return None
-                if answer is not None:
-                    child.send_early(answer)
-            elif moved := _place_of(line, text, tail, view, space):
-                views.append(moved)
-            else:
-                return None
-        return views if child.peeked == len(self.lines) else None
+    def __init__(self, child: Child, space: AddressSpace, ub: SharedUb) -> None:
+        self._child, self._space, self._ub = child, space, ub
+        self.played = 0  # the number of lines whose data has moved
 
+    def match(self, player: Player) -> bool:
+        ub, expected = player.script.calls
+        if ub is not self._ub:
+            return False
+        lines = chain(self._child.peek(), [b""])  # they end early if the child fails
+        for count, (own, line) in enumerate(zip(expected, lines, strict=False), 1):
+            if own == line:
+                continue
+            if type(own) is bytes or not self._matches(own, line, player):
+                if self.played:
+                    self._child.insert(self.played, f"{CAUGHT_UP} 0:0".encode())
+                return False
+            if own.answer is not None:
+                player.play(own.steps)
+                self.played = count if own.steps else 0
+                self._child.send_early(own.answer)
+        self._child.drop(len(expected))
+        return True
 
-def _place_of(
-    line: bytes, head: bytes, tail: bytes, like: View, space: AddressSpace
-) -> View | None:
-    """Where a copy reaches, if that is all in which its line differs."""
-    try:
-        own_head, origin, offset, own_tail = wire.around_address(line)
-    except ValueError:
-        return None
-    found = space.find(origin) if own_head == head and own_tail == tail else None
-    return View(Space.GM, found[0], found[1] + offset, like.dtype) if found else None
+    def _matches(self, own: _Special, line: bytes, player: Player) -> bool:
+        if own.copy is None:
+            return line == own.text and (own.shadow is None or not np.count_nonzero(own.shadow))
+        try:
+            head, origin, offset, tail = wire.around_address(line)
+        except ValueError:
+            return False
+        if (head, tail) != own.around_address or not (found := self._space.find(origin)):
+            return False
+        dtype = own.copy.args[own.copy.side].dtype
+        return player.accept(own.copy, View(Space.GM, found[0], found[1] + offset, dtype))

@@ -21,7 +21,7 @@ from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limit
 from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
 from tilewright.ascend.load.known_lines import CheckedCalls, KnownLines
 from tilewright.ascend.load.operands import Lacked
-from tilewright.ascend.load.scripted_lines import LineRecorder
+from tilewright.ascend.load.scripted_lines import CAUGHT_UP, LineMatcher, LineRecorder
 from tilewright.ascend.load.threads import ThreadMessages
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
@@ -30,7 +30,7 @@ from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.ascend.sim.launch import Launch, summarise
 from tilewright.ascend.sim.machine import Machine
 from tilewright.ascend.sim.regions import Region
-from tilewright.ascend.sim.scripts import Script, script_of
+from tilewright.ascend.sim.scripting import script_of
 from tilewright.ascend.sim.threads import ThreadUnit
 from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
@@ -38,8 +38,7 @@ from tilewright.ir.shapes import Shape
 
 _WORD = np.dtype(np.uint64)
 _DECLARATIONS = ("Field", "TilingClass")  # host code's macros send these, before main
-# With these, native code works on memory itself.
-_NOT_CALLS = {"Footprint", "Turn", "Probe", *ThreadMessages.NAMES, *vector_functions.MESSAGES}
+_NOT_SCRIPTED = {"Footprint", "Turn", "Probe", *ThreadMessages.NAMES}  # of scalars and threads
 
 
 class TensorList(NamedTuple):
@@ -214,49 +213,47 @@ class Session:
         return replace(launch, stored_bytes={t.name: n for t, (_, n) in self.traffic.items()})
 
     def _body(self, calls: CheckedCalls, core: Core) -> Iterator[None]:
-        bridge = self._bridge = Bridge(core, self.space, self._checked)
-        ub = self.space.take_ub()
-        bridge.datapath.local.move_to(ub.data, ub.unwritten)
+        ub = self.space.take_ub(core.chip.ub_bytes)
         self.child.send(wire.words(core.index, ub.offset))
-        if not self._play_script(core, ub):
-            yield from self._run(calls, bridge, ub)
+        matcher = LineMatcher(self.child, self.space, ub)
+        if not self.machine.scripts.play(core, matcher.match):
+            bridge = self._bridge = Bridge(core, self.space, self._checked)
+            lines = LineRecorder(None if matcher.played else script_of(core), ub)
+            if matcher.played:
+                bridge.datapath.catch_up()
+            else:
+                bridge.datapath.share_ub(ub.data, ub.unwritten)
+            yield from self._run(calls, bridge, ub, lines)
+            bridge.close()
         self.space.give_back(ub)
-        bridge.close()
 
-    def _play_script(self, core: Core, ub: SharedUb) -> bool:
-        """False, with nothing done, unless the core sends the lines of the latest script."""
-        scripts = self.machine.scripts
-        if not scripts.latest or scripts.latest.calls.ub is not ub:
-            return False
-        views = scripts.latest.calls.match(self.child, self.space)
-        if views is None or not scripts.play(core, views):
-            return False
-        self.child.drop_peeked()
-        return True
-
-    def _run(self, calls: CheckedCalls, bridge: Bridge, ub: SharedUb) -> Iterator[None]:
+    def _run(
+        self, calls: CheckedCalls, bridge: Bridge, ub: SharedUb, lines: LineRecorder
+    ) -> Iterator[None]:
         """Native code runs ahead of the simulator, and stops only at a Turn or a Probe."""
         core, polling = bridge.core, self.machine.memory.polling
-        script = script_of(core) or Script.unwanted()
-        lines = LineRecorder(script, ub)
         known = KnownLines(calls, bridge.bind)
         unit = ThreadUnit(bridge.datapath, self.machine.memory, self.machine.stated_ub)
         threads = ThreadMessages(unit, bridge.places, self.child.locate)
         registers = vector_functions.VectorFunctions(bridge.places, bridge.datapath)
         while True:
-            self.child.replay(known.act if script.is_spoilt else lines.adding(known.act))
+            self.child.replay(lines.adding(known.act))
             name, site, tokens = self._next()
             if name == "Return":
                 lines.add(self.child.last_line)
                 return
-            script.is_spoilt |= name in _NOT_CALLS
-            if name in threads.NAMES:
+            if name in _NOT_SCRIPTED:
+                lines.spoil()
+            if name == CAUGHT_UP:
+                bridge.datapath.share_ub(ub.data, ub.unwritten)
+            elif name in threads.NAMES:
                 polling.show_stores()
                 self.child.send(threads.perform(name, site, tokens) or b"")
             elif name in vector_functions.MESSAGES:
-                act = partial(self._answer, registers.action(name, site, tokens))
+                act = partial(self._answer, lines, registers.action(name, site, tokens))
                 known.remember(self.child.last_line, act)
                 act()
+                lines.add(self.child.last_line)
             elif name == "Footprint" and threads.made:
                 threads.add(footprints.read(bridge.places, self.child.locate, site, tokens))
             elif name == "Footprint":
@@ -280,14 +277,16 @@ class Session:
                     answer = bridge.perform(name, site, tokens)
                 except Lacked as lacked:
                     raise missing_api(str(lacked), str(site)) from None
-                lines.add(self.child.last_line, answer)
+                lines.answer = answer
+                lines.add(self.child.last_line)
                 if answer is not None:
                     self.child.send(answer)
                 elif bridge.repeatable:
                     known.share(self.child.last_line, bridge.repeatable)
 
-    def _answer(self, action: Callable[[], bytes | None]) -> None:
+    def _answer(self, lines: LineRecorder, action: Callable[[], bytes | None]) -> None:
         if answer := action():
+            lines.answer = answer
             self.child.send(answer)
 
     def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:

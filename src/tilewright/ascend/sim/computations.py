@@ -6,12 +6,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tilewright.ascend.sim.buffers import Buffer
 from tilewright.ascend.sim.regions import LocalRegion
 from tilewright.ir.dtypes import Array
 
 Computation: TypeAlias = Callable[[], object]
+Source: TypeAlias = tuple[Buffer, LocalRegion, Any]  # and the elements that were read there
 # The operands that are scattered over UB, by position. All other arrays are views of UB.
 Gathered: TypeAlias = Sequence[tuple[int, LocalRegion]]
+
+
+def gathered_operands(sources: Sequence[Source], operands: Sequence[Any]) -> Gathered:
+    return [
+        (position, region)
+        for _, region, values in sources
+        if region.elements is None
+        for position, operand in enumerate(operands)
+        if operand is values
+    ]
 
 
 def computation(

@@ -24,6 +24,8 @@ from tilewright.ascend.sim.pipes import Pipes
 from tilewright.ir.dtypes import DType
 
 _KEPT_CALLS = 512
+# A tile loop makes the same few events over and over; sharing them saves time and memory.
+_issue = lru_cache(maxsize=4096)(Issue)
 _V = Pipe.V  # an enum's members are slow to look up
 
 # Runs an instruction again, with a new scalar if it is given one. It gives the arithmetic that it
@@ -66,10 +68,7 @@ class Core(Pipes):
         self.datapath: Datapath
         self._queues: list[Queue] = []
         self._is_crowded = False  # whether its queues could run out of event ids
-        # A tile loop makes the same few tuples over and over; sharing them saves time and memory.
-        shared = lru_cache(maxsize=512)
-        self._issue: Callable[..., Issue] = shared(Issue)
-        self._view: Callable[[Buffer, DType], View] = shared(_view)
+        self._view: Callable[[Buffer, DType], View] = lru_cache(maxsize=_KEPT_CALLS)(_view)
         self._known: dict[Hashable, tuple[Issue, Shortcut | None, list[float]]] = {}
         self._repeating: set[Instruction] = set()  # whose calls are kept; others may not hash
         self.controls: dict[str, Callable[..., Any]] = {
@@ -122,7 +121,7 @@ class Core(Pipes):
                     return None
                 return self._perform(instruction, event, key, args)
             work = instruction.work_on(self.chip, *args)
-            event = self._issue(instruction.name, site, work, self.datapath.names_in(args))
+            event = _issue(instruction.name, site, work, self.datapath.names_in(args))
             self.log.append(event)
             return self._perform(instruction, event, key, args)
         except Refusal as refusal:
@@ -180,6 +179,10 @@ class Core(Pipes):
 
     def live_buffers(self) -> list[Buffer]:
         return [b for b in (*self.buffers, *self._unmanaged.values()) if b.state is not State.RESET]
+
+    def forget_calls(self) -> None:
+        """Something that their shortcuts count on has changed."""
+        self._known.clear()
 
     def forget_shortcuts(self, passing: Buffer) -> None:
         """After a use of memory through a buffer that the others do not know of."""

@@ -1,6 +1,7 @@
 """Runs a core's data instructions on memory, or, in an estimate, on nothing."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +21,13 @@ from tilewright.ascend.isa.instructions.scalar_access import GetValue
 from tilewright.ascend.isa.operands import Pipe, Space, View
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.buffers import State
+from tilewright.ascend.sim.computations import Source
 from tilewright.ascend.sim.core import Core, Shortcut
 from tilewright.ascend.sim.events import Issue, Load
 from tilewright.ascend.sim.findings import describe
 from tilewright.ascend.sim.global_memory import GlobalMemory
 from tilewright.ascend.sim.global_tensor import ATOMIC, Access, GlobalTensor
-from tilewright.ascend.sim.local_memory import LocalMemory, Source
+from tilewright.ascend.sim.local_memory import LocalMemory
 from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.overlaps import check_overlap
 from tilewright.ascend.sim.polling import Contents
@@ -58,7 +60,8 @@ class CheckedDatapath:
     def __init__(self, core: Core, memory: GlobalMemory, progress: Progress | None) -> None:
         self.core, self.chip, self.registers = core, core.chip, core.registers
         self._global, self._progress = memory, progress
-        self.local, self._cache = LocalMemory(core), ScalarCache(core, memory)
+        self._cache = ScalarCache(core, memory)
+        self._is_catching_up = False
         self._instruction: Instruction = GetValue  # the one being performed
         self._args: tuple[Any, ...] = ()
         self._name, self._pipe = "", Pipe.S
@@ -68,6 +71,24 @@ class CheckedDatapath:
         self._origin: Origin | None = None  # of the unwritten data that this instruction has read
         self._junk_count = 0  # how many such elements the source of that origin has
         self._scalar_origin: Origin | None = None  # of the last that the scalar pipe has read
+
+    @cached_property
+    def local(self) -> LocalMemory:
+        """A core that plays a script needs none."""
+        return LocalMemory(self.core)
+
+    def catch_up(self) -> None:
+        """The calls that follow have been played from a script, so their data has moved already.
+
+        They leave GM alone, and work in a UB of their own. All that they read was written.
+        """
+        self._is_catching_up, self.local.unwritten[:] = True, 0
+        self.core.log.clear()
+
+    def share_ub(self, data: Array, unwritten: Array) -> None:
+        """With native code, from the next call on. That ends any catching up."""
+        self._is_catching_up = False
+        self.local.move_to(data, unwritten)
 
     def begin(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> None:
         """The accesses that follow are this instruction's."""
@@ -180,7 +201,12 @@ class CheckedDatapath:
     def load(self, tensor: GlobalTensor, region: Region) -> tuple[Array, Unwritten]:
         """What a copy reads from GM."""
         core = self.core
-        found = self._global.read(core, tensor, region, self._access(False))
+        if self._is_catching_up:
+            return region.get(tensor.contents), None
+        if tensor.is_pristine and region.start >= 0 and region.end <= tensor.size:
+            found: tuple[Array, Unwritten] = self._global.read_input(core, tensor, region), None
+        else:
+            found = self._global.read(core, tensor, region, self._access(False))
         load = Load(tensor.name, region.start, region.end, region.size, tensor.last_write)
         core.loads[len(core.log) - 1] = load
         if self._progress:
@@ -236,6 +262,8 @@ class CheckedDatapath:
         self, tensor: GlobalTensor, region: Region, values: Any, unwritten: Unwritten, source: str
     ) -> None:
         """What a copy writes to GM, from the buffer named `source`."""
+        if self._is_catching_up:
+            return
         atomic = self.core.atomic.name if self.core.atomic else ""
         access = self._access(True, atomic, source)
         self._global.write(self.core, tensor, region, access, values, unwritten)
@@ -289,10 +317,11 @@ class CheckedDatapath:
 
     def _access(self, writes: bool, atomic: str = "", source: str = "") -> Access:
         core, pipe = self.core, self._pipe
-        when = core.index, pipe, len(core.log), self._name, core.site
+        time = len(core.log)
         if not writes:
-            return Access(*when)
-        return Access(*when, atomic, source, self._origin, core.release(pipe))
+            return Access(core.index, pipe, time, self._name, core.site)
+        details = atomic, source, self._origin, core.release(pipe)
+        return Access(core.index, pipe, time, self._name, core.site, *details)
 
 
 def _span(view: View, region: Region) -> range:

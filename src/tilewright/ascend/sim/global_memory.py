@@ -41,12 +41,18 @@ class GlobalMemory:
             self.phase_start = self.turn_start
             self.polling.forget_stores()
 
+    def read_input(self, core: Core, tensor: GlobalTensor, region: Region) -> Array:
+        """`read`, within a tensor that nothing has written. That cannot race, and is no poll."""
+        tensor.loaded_bytes += region.size
+        self.polling.note_place(core, tensor, region, core.site)
+        return region.get(tensor.contents)
+
     def read(
         self, core: Core, tensor: GlobalTensor, region: Region, access: Access
     ) -> tuple[Array, Unwritten]:
         self.order_read(core, tensor, region, access)
         if tensor.is_pristine and region.end <= tensor.size:
-            return region.get(tensor.data), None
+            return region.get(tensor.contents), None
         is_hidden = self.polling.hide_stores(core, tensor, region, access.site)
         values, unwritten = region.get(tensor.data), region.get_unwritten(tensor.unwritten)
         if is_hidden:
@@ -115,14 +121,14 @@ class GlobalMemory:
                 buffer=tensor.name,
                 bytes=region.span(),
             )
-        _ = tensor.unwritten  # made while the tensor still counts as pristine
-        tensor.is_pristine = False
+        if tensor.is_pristine:
+            tensor.make_writable()
         tensor.stored_bytes += region.size
         units = region.units(tensor.unit)
-        numbers = tensor.writers[units]
-        is_repeat = self._check_race(
-            core, tensor, region, access, "writes", numbers, "writes", values
+        is_repeat = region.start < tensor.stored_to and self._check_race(
+            core, tensor, region, access, "writes", tensor.writers[units], "writes", values
         )
+        tensor.stored_to = max(tensor.stored_to, -(-region.end // tensor.unit) * tensor.unit)
         if tensor.readers is not None:
             self._check_race(core, tensor, region, access, "writes", tensor.readers[units], "reads")
         if access.atomic:
@@ -300,7 +306,7 @@ def check_bounds(core: Core, tensor: GlobalTensor, region: Region, action: str) 
     if region.start >= 0 and region.end <= tensor.padded_size:
         problem += "; only the allocator's padding lies beyond"
         core.report("padding", problem, fix, **details)
-    elif region.start < 0 or region.end > tensor.data.size:
+    elif region.start < 0 or region.end > tensor.capacity:
         core.halt("overrun", problem, f"check the offset, and {fix}", **details)
     else:
         core.report("overrun", problem, f"check the offset, and {fix}", **details)

@@ -48,24 +48,52 @@ class GlobalTensor:
     ) -> None:
         self.name, self.role, self.size, self.unit = name, role, size, unit
         self.padded_size = -(-size // GRANULE) * GRANULE
-        self.data: Array = np.empty(self.padded_size + slack, np.uint8)
-        self.data[0 if data is None else size :] = POISON
-        if data is not None:
+        self.capacity = self.padded_size + slack
+        # An input that is only ever loaded within its bounds is read in place, and never copied.
+        self._borrowed: Array | None = None
+        if data is not None and data.flags.c_contiguous:
+            self._borrowed = data.reshape(-1).view(np.uint8)
+        elif data is not None:
             self.data[:size].view(data.dtype).reshape(data.shape)[...] = data
         self.is_pristine = data is not None  # then it needs no maps
         self.is_cached = False  # whether SetValue ever wrote to it
         self.readers: Array | None = None
         self.last_write = 0  # its number
+        self.stored_to = 0  # nothing has been stored from this address on
         self.loaded_bytes = self.stored_bytes = 0
 
     @cached_property
+    def data(self) -> Array:
+        return self.move_to(np.empty(self.capacity, np.uint8))
+
+    @property
+    def contents(self) -> Array:
+        """At least its first `size` bytes, only to be read."""
+        return self.data if self._borrowed is None else self._borrowed
+
+    def make_writable(self) -> None:
+        """For one that starts with data. Its reads are then recorded: they can race with writes."""
+        _ = self.data, self.unwritten  # made while it still counts as pristine
+        self.is_pristine = False
+
+    def move_to(self, memory: Array) -> Array:
+        """Keep the data there from now on."""
+        known = vars(self).get("data", self._borrowed)
+        length = 0 if known is None else known.size
+        if length:
+            memory[:length] = known
+        memory[length:] = POISON
+        self.data, self._borrowed = memory, None
+        return memory
+
+    @cached_property
     def unwritten(self) -> Array:
-        shadow = np.full(self.data.size, POISON, np.uint8)
+        shadow = np.full(self.capacity, POISON, np.uint8)
         shadow[: self.size if self.is_pristine else 0] = 0
         return shadow
 
     def _map(self, unit: int) -> Array:
-        return np.zeros(self.data.size // unit, np.int32)
+        return np.zeros(self.capacity // unit, np.int32)
 
     @cached_property
     def writers(self) -> Array:
@@ -84,7 +112,7 @@ class GlobalTensor:
     @cached_property
     def flag_writers(self) -> Array:
         """For each cache line, who has stored what may be a flag: see `polling`."""
-        return np.zeros(self.data.size // CACHE_LINE, np.uint16)
+        return np.zeros(self.capacity // CACHE_LINE, np.uint16)
 
     @cached_property
     def line_writers(self) -> Array:

@@ -25,8 +25,8 @@ from tilewright.ascend.sim.events import Sample, Skip
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import Role
 from tilewright.ascend.sim.machine import Machine
-from tilewright.ascend.sim.scripted_calls import Execute, Kernel, recording
-from tilewright.ascend.sim.scripts import script_of
+from tilewright.ascend.sim.scripted_calls import Execute, Kernel, match_calls, recording
+from tilewright.ascend.sim.scripting import script_of
 from tilewright.ascend.sim.tiling import HostPlatform, Tiling, rounds
 from tilewright.ascend.sim.timeline import Logs, Timeline, schedule
 from tilewright.ascend.sim.tracks import Span, Track, spans_of
@@ -240,9 +240,8 @@ class Launcher:
         return kernel
 
     def _body(self, arguments: list[Any], machine: Machine, core: Core) -> Iterator[None]:
-        kernel, latest = self._kernel(core, arguments), machine.scripts.latest
-        views = latest.calls.match(kernel) if latest else None
-        if views is None or not machine.scripts.play(core, views):
+        kernel = self._kernel(core, arguments)
+        if not machine.scripts.play(core, partial(match_calls, kernel)):
             yield from self._run(core, kernel)
 
     def _run(self, core: Core, kernel: Kernel) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """A core's UB: its bytes, which of them hold written data, and who touched them last."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tilewright.ascend.isa.instructions.base import Unwritten, Where, scalar_con
 from tilewright.ascend.isa.operands import PIPES, Pipe, View
 from tilewright.ascend.sim.buffers import Buffer, State
 from tilewright.ascend.sim.clocks import ordering_fix
-from tilewright.ascend.sim.computations import Computation, Gathered, computation
+from tilewright.ascend.sim.computations import Computation, Source, computation, gathered_operands
 from tilewright.ascend.sim.core import Core, Shortcut
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import Halt, describe
@@ -22,16 +22,20 @@ _VERBS = ("reads", "writes")
 _HELD, _V, _MTE2 = State.HELD, Pipe.V, Pipe.MTE2  # an enum's members are slow to look up
 _V_READS, _V_WRITES = 2 * _V, 2 * _V + 1
 _KEPT_REGIONS = 512
+_HOST_CACHE_LINE = 64
 
 
-Source: TypeAlias = tuple[Buffer, LocalRegion, Any]  # and the elements that were read there
+def _poisoned(size: int) -> Array:
+    """It starts on a cache line of this machine, where NumPy's vector loops are quickest."""
+    memory = np.full(size + _HOST_CACHE_LINE, POISON, np.uint8)
+    return memory[-memory.ctypes.data % _HOST_CACHE_LINE :][:size]
 
 
 class LocalMemory:
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.data: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
-        self.unwritten: Array = np.full(core.chip.ub_bytes, POISON, np.uint8)
+        self.data: Array = _poisoned(core.chip.ub_bytes)
+        self.unwritten: Array = _poisoned(core.chip.ub_bytes)
         self._room = self.data, self.unwritten
         # For each class of access (2 * pipe + is a write), when it last touched each block.
         self._touched = list(np.zeros((2 * len(PIPES), core.chip.ub_bytes // BLOCK), np.int32))
@@ -39,21 +43,24 @@ class LocalMemory:
         self._regions: dict[object, LocalRegion] = {}
 
     def move_to(self, data: Array, unwritten: Array) -> None:
-        """Before any access: use memory that native code shares. It has room for `extend`."""
+        """Use memory that native code shares, as that is now. It has room for `extend`."""
         self._room = data, unwritten
-        self._occupy(0, self.data.size)
+        self._occupy(self.data.size)
+        self.core.forget_calls()
+        for buffer in self.core.live_buffers():
+            buffer.written_to = buffer.start
 
-    def _occupy(self, start: int, end: int) -> None:
-        self.data, self.unwritten = (memory[:end] for memory in self._room)
-        self.data[start:] = self.unwritten[start:] = POISON
+    def _occupy(self, size: int) -> None:
+        self.data, self.unwritten = (memory[:size] for memory in self._room)
+        self._regions.clear()
 
     def extend(self, size: int) -> None:
         """Adds bytes that the chip lacks, so that a kernel which lays out too many can go on."""
         more = size - self.data.size
-        self._occupy(self.data.size, size)
+        self._occupy(size)
+        self.data[-more:] = self.unwritten[-more:] = POISON
         self._touched = [np.pad(times, (0, more // BLOCK)) for times in self._touched]
         self.origins = np.append(self.origins, np.full(more // BLOCK, None))
-        self._regions.clear()
 
     def region(self, view: View, where: Where) -> LocalRegion:
         """A tile loop meets the same few regions again and again, so they are kept."""
@@ -172,16 +179,6 @@ class LocalMemory:
         first = int(gaps.argmax())
         return buffer.written_to + first if gaps[first] else end
 
-    @staticmethod
-    def gathered(sources: list[Source], operands: list[Any]) -> Gathered:
-        return [
-            (position, region)
-            for _, region, values in sources
-            if region.elements is None
-            for position, operand in enumerate(operands)
-            if operand is values
-        ]
-
     def shortcut(
         self,
         sources: list[Source],
@@ -201,7 +198,7 @@ class LocalMemory:
             for buffer, region, _ in accesses
         ]
         log, data, (written, place, _) = self.core.log, self.data, target
-        gathered = self.gathered(sources, operands)
+        gathered = gathered_operands(sources, operands)
         compute: Computation | None = None  # most calls are never repeated
         last_scalar = None
 

@@ -15,7 +15,7 @@ from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import GlobalMemory, GlobalTensor, Role
 from tilewright.ascend.sim.pipes import AT_SYNC_ALL
 from tilewright.ascend.sim.polling import Polling
-from tilewright.ascend.sim.scripts import Scripts
+from tilewright.ascend.sim.scripting import Scripts
 from tilewright.ir.dtypes import Array, DType
 
 # Runs a kernel on a core through `Core.call`, and yields while the core is `waiting`.
@@ -57,10 +57,9 @@ class Machine:
         )
 
     def overwrite(self, view: View) -> View:
-        """Make an input an output too. Its reads are then recorded: they can race with writes."""
-        tensor: GlobalTensor = view.owner
-        tensor.unwritten[: tensor.size] = 0
-        tensor.role, tensor.is_pristine = Role.OUTPUT, False
+        """Make an input an output too."""
+        view.owner.role = Role.OUTPUT
+        view.owner.make_writable()
         return view
 
     def _add(self, tensor: GlobalTensor, dtype: DType) -> View:
@@ -78,7 +77,9 @@ class Machine:
         """A row for each run that one store wrote: first element, core (or -1), access number."""
         tensor: GlobalTensor = view.owner
         numbers = tensor.writers[: tensor.size // tensor.unit]
-        starts = np.flatnonzero(np.r_[numbers.size > 0, numbers[1:] != numbers[:-1]])
+        is_start = np.ones(numbers.size, bool)
+        np.not_equal(numbers[1:], numbers[:-1], out=is_start[1:])
+        starts = np.flatnonzero(is_start)
         cores = [self.memory.accesses[number].core for number in numbers[starts].tolist()]
         return np.stack([starts, cores, numbers[starts]], 1).astype(np.int64)
 

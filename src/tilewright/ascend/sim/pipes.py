@@ -25,6 +25,9 @@ class Waiting(NamedTuple):
 
 
 _MUTEXES = 28
+# A tile loop makes the same few events over and over; sharing them saves time and memory.
+_shared = lru_cache(maxsize=1024)
+_signal_event, _wait_event, _barrier_event = _shared(Signal), _shared(Wait), _shared(Barrier)
 AT_SYNC_ALL = Waiting(
     "SyncAll", "let every core call SyncAll equally often, even one that has no data", lambda: False
 )
@@ -45,8 +48,6 @@ class Pipes:
         self._surplus_sets: list[str] = []  # flags that were set while they were up
         self._locked: dict[int, Pipe] = {}  # by the id of a mutex
         self._awaited: list[Await] = []  # not yet in the log
-        self._up: Callable[..., Event] = lru_cache(maxsize=512)(Signal)
-        self._down: Callable[..., Event] = lru_cache(maxsize=512)(Wait)
 
     @property
     def finding_count(self) -> int:
@@ -89,11 +90,11 @@ class Pipes:
 
     def _signal(self, pipe: Pipe, flag: Hashable) -> None:
         self._raised[flag] = self.clocks.signal(pipe, len(self.log)), self.site
-        self.log.append(self._up(pipe, flag))
+        self.log.append(_signal_event(pipe, flag))
 
     def _wait(self, pipe: Pipe, flag: Hashable, site: Site | None = None) -> None:
         self.clocks.wait(pipe, self._raised.pop(flag)[0])
-        self.log.append(self._down(pipe, flag, site))
+        self.log.append(_wait_event(pipe, flag, site))
 
     def _flag_name(self, event: HardEvent, number: int) -> str:
         last = self.kind.event_ids - 1
@@ -141,7 +142,7 @@ class Pipes:
 
     def barrier(self, pipe: Pipe, site: Site | None = None) -> None:
         self.clocks.barrier(pipe, len(self.log))
-        self.log.append(Barrier(pipe, site))
+        self.log.append(_barrier_event(pipe, site))
 
     def _sync_all(self) -> None:
         self.barrier(Pipe.ALL)

@@ -87,21 +87,26 @@ class Polling:
     def note_progress(self) -> None:
         self._idle_rounds = 0
 
+    def note_place(self, core: Core, tensor: GlobalTensor, region: Region, site: Site) -> bool:
+        """Of a read. Whether the core has come back to it."""
+        places, place = self._places[core.index], (site, tensor, region.start)
+        if region.size > POLL_BYTES or len(places) == _PLACES_KEPT:
+            places.clear()
+        if place in places:
+            return True
+        places.add(place)
+        self._rounds[core.index] = self._idle_rounds = 0
+        return False
+
     def note_read(
         self, core: Core, tensor: GlobalTensor, region: Region, access: Access, times: int
     ) -> bool:
         """Whether it is a poll. If so, the core may now be `waiting`."""
-        places, place = self._places[core.index], (access.site, tensor, region.start)
-        if region.size > POLL_BYTES or len(places) == _PLACES_KEPT:
-            places.clear()
-        if place not in places:
-            places.add(place)
-            self._rounds[core.index] = self._idle_rounds = 0
-        elif not tensor.is_pristine:
+        if self.note_place(core, tensor, region, access.site) and not tensor.is_pristine:
             rounds = 1 + times // _READS_PER_ROUND
             self._rounds[core.index] += rounds
             self._idle_rounds += rounds
-            if self._rounds[core.index] >= max(_POLL_ROUNDS, 2 * len(places)):
+            if self._rounds[core.index] >= max(_POLL_ROUNDS, 2 * len(self._places[core.index])):
                 self._polls.add(access.site)
                 self._give_way(core, tensor, region, access)
         if access.site not in self._polls:

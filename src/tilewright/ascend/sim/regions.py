@@ -21,14 +21,14 @@ class Region:
 
     def __init__(self, view: View, where: Where) -> None:
         self.start, self.dtype, self.where = view.address, view.dtype, where
-        if isinstance(where, Rows):
+        if type(where) is Rows:
             count = where.runs * where.length
             reach = (where.runs - 1) * where.pitch + where.length
             self.is_dense = count == reach
-        elif isinstance(where, np.ndarray):
+        elif type(where) is np.ndarray:
             count, reach, self.is_dense = where.size, int(where.max(initial=-1)) + 1, False
         else:
-            count, reach, self.is_dense = where, where, True
+            count, reach, self.is_dense = where, where, True  # type: ignore[assignment]
         self.end: int = view.address + reach * view.dtype.itemsize
         self.size: int = count * view.dtype.itemsize  # in bytes
 

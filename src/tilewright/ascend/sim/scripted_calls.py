@@ -6,67 +6,66 @@ difference the kernel can simply start again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from tilewright.ascend.isa.operands import View
 from tilewright.ascend.sim.core import Core, signs_of_zeros
-from tilewright.ascend.sim.scripts import Script
+from tilewright.ascend.sim.scripts import Copy, Player, Script
 from tilewright.ascend.sim.translate import RunError
 
-Execute = Callable[..., Any]  # as `Core.execute`
-Kernel = Callable[[Execute, Sequence[Any]], Iterator[None]]  # is also given its queues and buffers
-_FIRST_ARGUMENT = 2  # of `Core.execute`, after the instruction and its site
-
-
-class _Call(NamedTuple):
-    made: tuple[Any, ...]
-    result: Any
-    in_gm: int  # of a copy, the position of the view that may differ; otherwise 0
-    zeros: list[float]
+Execute: TypeAlias = Callable[..., Any]  # as `Core.execute`
+Kernel: TypeAlias = Callable[[Execute, Sequence[Any]], Iterator[None]]  # with its resources
+# The arguments of `Core.execute`, its result, and what equal arguments do not settle: the place of
+# a copy, or the signs of zeros. A plain tuple unpacks faster than a named one.
+_Call: TypeAlias = tuple[tuple[Any, ...], Any, Copy | list[float] | None]
+_FIRST_OPERAND = 2  # after the instruction and its site
+_END: _Call = ((), None, None)
 
 
 class _Differs(Exception):
     """A call is not the script's."""
 
 
+class _Calls(NamedTuple):
+    resources: Sequence[Any]
+    calls: list[_Call]
+
+
 def recording(core: Core, script: Script, resources: Sequence[Any]) -> Execute:
     """`Core.execute`, for the core that writes the script."""
     calls: list[_Call] = []
-    script.calls = ScriptedCalls(resources, calls)
+    script.calls = _Calls(resources, calls)
 
     def execute(*made: Any) -> Any:
-        copies = len(script.copies)
         result = core.execute(*made)
         if not script.is_spoilt:
-            is_copy = len(script.copies) > copies
-            in_gm = _FIRST_ARGUMENT + script.copies[-1].side if is_copy else 0
-            calls.append(_Call(made, result, in_gm, signs_of_zeros(made[_FIRST_ARGUMENT:])))
+            copy, script.new_copy = script.new_copy, None
+            zeros = signs_of_zeros(made[_FIRST_OPERAND:]) if 0 in made else None
+            calls.append((made, result, copy or zeros))
         return result
 
     return execute
 
 
-class ScriptedCalls(NamedTuple):
-    resources: Sequence[Any]
-    calls: list[_Call]
+def match_calls(kernel: Kernel, player: Player) -> bool:
+    resources, calls = player.script.calls
+    next_call = iter([*calls, _END]).__next__
 
-    def match(self, kernel: Kernel) -> list[View] | None:
-        """If `kernel` makes the same calls: where each of its copies reaches in GM."""
-        calls, views = iter(self.calls), []
-        beyond_the_end = _Call((), None, 0, [])
-
-        def compare(*made: Any) -> Any:
-            expected, result, in_gm, zeros = next(calls, beyond_the_end)
-            if in_gm and len(made) == len(expected):
-                views.append(made[in_gm])
-                made = (*made[:in_gm], expected[in_gm], *made[in_gm + 1 :])
-            if made != expected or (zeros and zeros != signs_of_zeros(made[_FIRST_ARGUMENT:])):
-                raise _Differs
+    def compare(*made: Any) -> Any:
+        expected, result, more = next_call()
+        if not more and made == expected:
             return result
+        if type(more) is Copy and len(made) == len(expected):
+            at = _FIRST_OPERAND + more.side
+            is_alike = made[:at] == expected[:at] and made[at + 1 :] == expected[at + 1 :]
+            if is_alike and player.accept(more, made[at]):
+                return result
+        elif made == expected and more == signs_of_zeros(made[_FIRST_OPERAND:]):
+            return result
+        raise _Differs
 
-        try:
-            for _ in kernel(compare, self.resources):
-                return None  # it waits, which the script's core did not
-        except (_Differs, RunError, ArithmeticError, ValueError):
-            return None
-        return views if next(calls, None) is None else None
+    try:
+        for _ in kernel(compare, resources):
+            return False  # it waits, which the script's core did not
+    except (_Differs, RunError, ArithmeticError, ValueError):
+        return False
+    return next_call() is _END
