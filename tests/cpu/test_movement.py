@@ -113,3 +113,16 @@ def test_transposes_steps_and_flips_at_odd_sizes(dtype):
     swapped = tw.operator(lambda x: lang.flatten(lang.stack([x[::-1][:150], x[::2]], 1)))
     line = x.ravel()[:299]
     np.testing.assert_array_equal(swapped(line), np.stack([line[:148:-1], line[::2]], 1).ravel())
+
+
+@pytest.mark.parametrize("terms", [1, 4, 8, 9])
+def test_a_weighted_sum_of_gathered_rows(terms):
+    """Up to eight terms are written out one by one."""
+    op = tw.operator(lambda table, picks, w: lang.sum(table[picks] * w[..., None], 1) + 1)
+    random = np.random.default_rng(terms)
+    table, w = (random.integers(-9, 9, shape).astype("f") for shape in [(7, 131), (5, terms)])
+    picks = random.integers(-7, 7, (5, terms))
+    np.testing.assert_array_equal(op(table, picks, w), (table[picks] * w[..., None]).sum(1) + 1)
+    picks[4, -1] = 7
+    with pytest.raises(IndexError, match="7"):
+        op(table, picks, w)

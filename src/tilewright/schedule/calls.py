@@ -77,7 +77,7 @@ def _folded(
         assert root.dtype is not None
         tensors.setdefault(number, layout.dense(root.dtype, shapes[root]))
     whole = [Window(number, v.dtype, v.shape, v.strides) for number, v in tensors.items()]
-    folded = fold(roots, whole[: len(inputs)], whole[len(inputs) :], Sizing(), _bytes)
+    folded = fold(roots, whole[: len(inputs)], whole[len(inputs) :], Sizing(), _bytes, unrolls=True)
     for number, window in folded.temporaries.items():
         tensors[number] = View(window.dtype, window.shape, window.strides)
     regions = [_region(window, tensors) for window in folded.windows]

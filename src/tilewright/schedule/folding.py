@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from tilewright.ir import dtypes, sizes
 from tilewright.ir.dtypes import DType
 from tilewright.ir.movement_shapes import Shape, with_size
-from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Axes, Node, Op, constant, intern
+from tilewright.ir.nodes import MOVEMENTS, REDUCTIONS, Axes, Node, Op, constant, intern, walk
 from tilewright.ir.shapes import infer_shapes, reduced_shape, resolve_axes
 from tilewright.ir.simplify import ONE, convert, make, substitute
 from tilewright.ir.sizing import Sizing
@@ -24,6 +24,7 @@ from tilewright.schedule.windows import Indexed, Window
 
 _EXACT_FLOAT = 2**24  # up to here positions are float32, which every target reduces fastest
 _NORMAL = 2**23  # the bits of the smallest normal float32
+_MAX_UNROLLED_TERMS, _MAX_UNROLLED_NODES = 8, 200  # beyond, a kernel takes long to compile
 _MAX_GATHERED_LEAVES = 4  # with more, storing the expression costs less than gathering each
 
 
@@ -34,14 +35,16 @@ def fold(
     sizing: Sizing,
     unit: Callable[[DType], int] = lambda dtype: 1,
     narrow_indices: bool = False,
+    unrolls: bool = False,
 ) -> Folded:
     """`roots` are placed, and an INPUT's value is its position. No result may overlap an input.
 
     `unit` gives a temporary's stride for neighbouring elements: 1, or their size in bytes. With
-    `narrow_indices`, gathers and argmax work in 32 bits, and serve axes below about 2^31.
+    `narrow_indices`, gathers and argmax work in 32 bits, and serve axes below about 2^31. With
+    `unrolls`, a sum of a few gathered rows is written out term by term; sizes must be integers.
     """
     builder = StepBuilder([*inputs, *results], sizing, unit)
-    folder = _Folder(builder, roots, inputs, results, narrow_indices)
+    folder = _Folder(builder, roots, inputs, results, narrow_indices, unrolls)
     values = folder.values_of(roots)
     builder.store(list(zip(values, results, strict=True)))
     return Folded(tuple(builder.steps), tuple(builder.windows), builder.temporaries)
@@ -55,8 +58,10 @@ class _Folder:
         inputs: Sequence[Window],
         results: Sequence[Window],
         narrow_indices: bool,
+        unrolls: bool,
     ) -> None:
         self._builder, self._inputs, self._narrow_indices = builder, inputs, narrow_indices
+        self._unrolls = unrolls
         given = {number: window.shape for number, window in enumerate(inputs)}
         self._shapes = infer_shapes(roots, given, sizing=builder.sizing)
         self._uses = Counter([*roots, *(arg for node in self._shapes for arg in node.args)])
@@ -88,9 +93,28 @@ class _Folder:
     def _reduction(self, node: Node, operand: Plain, shape: Shape) -> Deferred:
         """It keeps its axes, so that putting them back later costs nothing."""
         axes = resolve_axes(node.args[1].value, len(operand.shape))
+        if node.op is Op.SUM and self._unrolls and (total := self._unrolled(operand, axes)):
+            return self._builder.reshape(total, shape)
         settings = intern(Op.AXES, value=Axes(axes)), ONE, *node.args[3:]
         kept = make(node.op, self._builder.whole(operand), *settings)
         return self._builder.reshape(Plain(kept, reduced_shape(operand.shape, axes, True)), shape)
+
+    def _unrolled(self, operand: Plain, axes: Sequence[int]) -> Plain | None:
+        """A short sum of gathered rows as additions, which need no running values in memory."""
+        builder, nodes = self._builder, walk([operand.expression])
+        if len(axes) != 1 or axes[0] == len(operand.shape) - 1:
+            return None
+        (axis,), summary = axes, builder.summary(operand.expression)
+        count = operand.shape[axis]
+        assert isinstance(count, int)
+        is_short = 0 < count <= _MAX_UNROLLED_TERMS and count * len(nodes) <= _MAX_UNROLLED_NODES
+        if not is_short or summary.has_barrier or all(node.op is not Op.TAKE for node in nodes):
+            return None
+        total = constant(0, dtype_of(operand))
+        for index in range(count):
+            term = builder.plain(builder.narrow(operand, axis, index, 1, 1))
+            total = make(Op.ADD, total, term.expression)
+        return Plain(total, with_size(operand.shape, axis, 1))
 
     def _movement(self, node: Node, operands: list[Deferred], shape: Shape) -> Deferred:
         builder, axis = self._builder, node.value.axis

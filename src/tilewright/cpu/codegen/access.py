@@ -148,9 +148,11 @@ def at_index(
         extent, stride = extent.splat(index.lanes), stride.splat(index.lanes)
     is_outside = index.above_unsigned(extent - 1)
     met = (is_outside & lanes.mask()).any() if index.lanes else is_outside
+    safe = code.variable(index)  # a load skips the lanes that do not exist
     with code.when(met, likely=False):
         fault.store(1)
-    displacement = is_outside.select(0, index) * stride
+        safe.set(is_outside.select(0, index))
+    displacement = safe.get() * stride
     if not index.lanes:
         return run._replace(address=run.address + displacement)
     return run._replace(access=Access.STRIDED, displacements=displacement)

@@ -45,6 +45,15 @@ class LineFrame:
             addresses = inner.advance(locate(self._addresses, outer, task // tiles), first)
             yield addresses, (inner.extent - first).at_most(self.tile)
 
+    @contextmanager
+    def steps(self, addresses: Addresses) -> Iterator[Addresses]:
+        """Each position along the axis. Strides are added up; LLVM would multiply each time."""
+        current = [self.code.variable(address) for address in addresses]
+        with self.code.range(0, self.along.extent):
+            yield [address.get() for address in current]
+            for address, stride in zip(current, self.along.strides, strict=True):
+                address.add(stride)
+
     def each_vector(self, lines: Value, body: Callable[[Lanes], None]) -> None:
         if not self.kernel.side_by_side:
             body(Lanes(self.code.word(0), 1))

@@ -147,11 +147,25 @@ class RowSweep:
             at.put(row, total.get())
 
 
+def _next_block(frame: Frame, groups: Value, lanes: Lanes, row: Value) -> list[Value]:
+    """How many bytes on to prefetch each input, while reading `lanes` of this `row` of a block.
+
+    A block is read down its rows. Where those lie end to end, the next one is fetched in the order
+    of its addresses all the same, which memory serves a quarter faster than eight streams.
+    """
+    ahead = []
+    for (dtype, _), stride in zip(frame.kernel.inputs, frame.reduced[0].strides, strict=False):
+        read_so_far = (lanes.start * _COLUMN_BLOCK_ROWS + row * lanes.width) * dtype.itemsize
+        here = row * stride + lanes.start * dtype.itemsize
+        is_dense = stride.equals(groups * dtype.itemsize)
+        ahead.append(stride * _COLUMN_BLOCK_ROWS + is_dense.select(read_so_far - here, 0))
+    return ahead
+
+
 def _by_columns(
     frame: Frame, work: Sweep, origin: Addresses, groups: Value, span: tuple[Value, Value]
 ) -> None:
     code, width = frame.code, frame.machine.lanes
-    next_block = [stride * _COLUMN_BLOCK_ROWS for stride in frame.reduced[0].strides]
     with code.range(0, groups, width) as start:  # rows of state are padded to whole vectors
         for monoid, row in zip(work.monoids, work.rows, strict=True):
             identities = code.constant(monoid.identity, vector(monoid.total, width))
@@ -165,7 +179,9 @@ def _by_columns(
             running = _fresh(frame, work, lanes.width)
             with code.range(first, (first + _COLUMN_BLOCK_ROWS).at_most(length)) as line:
                 cursor = Cursor(frame.reduced[0].advance(at, line), lanes, None)
-                frame.prefetch(cursor.addresses, lanes, next_block)
+                frame.prefetch(
+                    cursor.addresses, lanes, _next_block(frame, groups, lanes, line - first)
+                )
                 _absorb(work, running, work.terms(cursor))
             state = Cursor([], lanes, None)
             for monoid, row, variable in zip(work.monoids, work.rows, running, strict=True):
