@@ -60,6 +60,12 @@ def test_function(name, dtype):
     assert_within_ulps(result, getattr(torch, name)(torch.from_numpy(wide(x))).numpy(), ULPS[name])
 
 
+def test_erfc():
+    x = np.append(any_bits(np.float32, 40_000), np.linspace(-5, 11, 200_001, dtype=np.float32))
+    expected = torch.erfc(torch.from_numpy(wide(x))).numpy()
+    assert_within_ulps(tw.operator(lambda x: lang.erfc(x))(x), expected, 8)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_pow(dtype):
     special = [0, 0.5, 1, 2, 3, 2.5, 1e-40, 1e30, 2**24 - 1, np.inf, np.nan]

@@ -25,14 +25,14 @@ class Dispatcher:
         arrays: list[Array] = []
         key = cpu.describe(args, kwargs, arrays)
         plan = cpu.direct.get(key)
-        if plan is not None and (results := cpu.run(plan.table, arrays)) is not None:
+        if plan is not None and (results := cpu.run(plan.table, arrays, kwargs)) is not None:
             if plan.writes_outs:
                 return kwargs["out"]
             if formula.over_lists or plan.graph.returns_tuple:
                 return arrange(plan.graph, formula.over_lists, results)
             return results[0]
         in_place = formula.signature.writes_inputs
-        if in_place and (found := cpu.repeat_in_place(args, key, arrays)) is not None:
+        if in_place and (found := cpu.repeat_in_place(args, kwargs, key, arrays)) is not None:
             return found
         by_position = kwargs.keys().isdisjoint(formula.signature.input_names)
         is_plain = by_position and "out" not in kwargs
@@ -52,7 +52,8 @@ class Dispatcher:
 
             self._torch = self._torch or TorchCaller(formula)
             return self._torch.call(arguments)
-        return cpu.call(arguments, key if by_position else None, arrays)
+        attributes_by_name = len(args) <= len(formula.signature.inputs)
+        return cpu.call(arguments, key if by_position else None, arrays, attributes_by_name)
 
 
 def _for_tensors(found: Any, views: tuple[Any, ...], args: tuple[Any, ...]) -> Any:

@@ -1,4 +1,4 @@
-"""Waits that a warm, quiet benchmark hides: starting up, and sharing a core."""
+"""Waits that a warm, quiet benchmark hides: starting up, sharing a core, a new attribute."""
 
 import os
 import statistics
@@ -10,6 +10,8 @@ import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tilewright.bench import contenders, grid
 from tilewright.bench.subjects import find_subject
@@ -45,6 +47,19 @@ def measure(name: str) -> Latency:
     cases = (grid.cases(name, {}, [size], ["float32"])[0] for size in grid.SHAPES)
     slowdown = {case.size: _slowdown(*contenders.tilewright(case)) for case in cases}
     return Latency(name, statistics.median(uncached), statistics.median(cached), slowdown)
+
+
+def new_attribute() -> float:
+    """A small call's time with a new `beta` each time, over its time with the same one."""
+    op, x = find_subject("softplus_v2"), np.ones(8, np.float32)
+
+    def seconds(betas: list[float]) -> float:
+        return timeit.timeit(lambda: [op(x, beta=beta) for beta in betas], number=1)
+
+    new, same = np.random.default_rng(0).uniform(1, 2, (_ROUNDS, 10_000)).tolist(), [1.0] * 10_000
+    rounds = [(seconds(betas), seconds(same)) for betas in new]
+    changing, repeated = map(min, zip(*rounds, strict=True))
+    return float(changing / repeated)
 
 
 def _first_calls(name: str) -> list[float]:

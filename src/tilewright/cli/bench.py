@@ -85,8 +85,12 @@ def bench_latency(as_json: common.AsJson = False) -> None:
 
     with common.progress() as progress:
         rows = [latency.measure(name) for name in progress.track(CORE, description="")]
+    new_attribute = latency.new_attribute()
     if as_json:
-        common.print_json({"machine": describe_machine(), "cases": [r._asdict() for r in rows]})
+        cases = [row._asdict() for row in rows]
+        common.print_json(
+            {"machine": describe_machine(), "cases": cases, "new_attribute": new_attribute}
+        )
         return
     table = common.table("operator", "uncached s", "cached s", *grid.SHAPES, left=1)
     for name, *seconds, slowdown in rows:
@@ -95,6 +99,9 @@ def bench_latency(as_json: common.AsJson = False) -> None:
     console.print(table)
     console.print("\nSeconds for the import and a first call, once NumPy is imported.")
     console.print("By size: a call's mean time beside the busy process, over its time alone.")
+    console.print(
+        f"A call with a new float attribute takes {new_attribute:.2f} times a repeated one."
+    )
 
 
 def bench_layers(as_json: common.AsJson = False) -> None:

@@ -1,5 +1,6 @@
 """Calls on the CPU. One like an earlier call is recognised natively, and reuses its plan."""
 
+import sys
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from tilewright.call.formulas import Call, Formula, Result, arrange
 from tilewright.call.signature import Arguments
+from tilewright.cpu.free_attributes import free_attributes
 from tilewright.cpu.plan import Member, Plan
 from tilewright.cpu.runtime.native import runtime
 from tilewright.ir.dtypes import Array
@@ -31,7 +33,9 @@ class _InPlace(NamedTuple):
 class CpuCaller:
     def __init__(self, formula: Formula, in_openmp: bool = False) -> None:
         self.formula = formula
-        self.describe = runtime().describe
+        # Keys leave out the floats of these. A name goes once any graph needs its value.
+        self._free = set(formula.source.defaults)
+        self.describe = runtime().describe_without(self._free)
         self.run = runtime().run_in_openmp if in_openmp else runtime().run
         self.direct: dict[bytes | None, Plan] = {}  # by the description of a call as it was made
         self._plans: dict[bytes | None, _Planned] = {}  # by that of its arguments, once converted
@@ -44,9 +48,16 @@ class CpuCaller:
         key = self.describe(tensors, attributes, arrays)
         if (plan := self.direct.get(key)) is None:
             return self.call(Arguments(tensors, attributes, None), key, arrays)
-        return arrange(plan.graph, self.formula.over_lists, self.run(plan.table, arrays) or [])
+        results = self.run(plan.table, arrays, attributes) or []
+        return arrange(plan.graph, self.formula.over_lists, results)
 
-    def repeat_in_place(self, args: tuple[Any, ...], key: bytes | None, arrays: list[Array]) -> Any:
+    def repeat_in_place(
+        self,
+        args: tuple[Any, ...],
+        attributes: dict[str, Any],
+        key: bytes | None,
+        arrays: list[Array],
+    ) -> Any:
         """The short way for a call with results in place. None if it must go the long one."""
         if (known := self._in_place.get(key)) is None:
             return None
@@ -60,17 +71,23 @@ class CpuCaller:
                 new = _new_arrays(results, output)
                 found.append(new if over_lists else new[0])
             outs += found[-1] if over_lists else found[-1:]
-        if self.run(plan.table, arrays + outs) is None:
+        if self.run(plan.table, arrays + outs, attributes) is None:
             return None
         return tuple(found) if plan.graph.returns_tuple else found[0]
 
-    def call(self, arguments: Arguments, key: bytes | None, arrays: list[Array]) -> Any:
-        """`key` and `arrays` are what `describe` found. If they suffice, `direct` gets the plan."""
+    def call(
+        self, arguments: Arguments, key: bytes | None, arrays: list[Array], by_name: bool = True
+    ) -> Any:
+        """`key` and `arrays` are what `describe` found. If they suffice, `direct` gets the plan.
+
+        Unless the attributes came `by_name`, the runtime will not see them, so the plan must be
+        one that was made for their values.
+        """
         call = Call.of(self.formula, arguments)
         if call.outs and call.graph.reads_indices:  # a bad index must leave the caller's as it is
             call.check(call.graph.bind(arguments.attributes))
             return self._hand_back(call, arguments, self._through_new_memory(call, arguments))
-        planned, inputs, outs = self._plan(call, arguments)
+        planned, inputs, outs = self._plan(call, arguments, by_name)
         plan = planned.plan
         if key is not None and _same_objects(arrays, inputs + outs):
             self._remember(self.direct, key, plan)
@@ -78,14 +95,14 @@ class CpuCaller:
             names = [parameter.name for parameter in self.formula.signature.inputs]
             places = {i: names.index(out.parameter.name) for i, out in call.outs.items()}
             self._remember(self._in_place, key, _InPlace(planned, places))
-        results = self.run(plan.table, inputs + outs)
+        results = self.run(plan.table, inputs + outs, arguments.attributes)
         if results is None:  # a result meets a tensor in a way that no order of work makes safe
             results = self._through_new_memory(call, arguments)
         return self._hand_back(call, arguments, results or outs)
 
     def _through_new_memory(self, call: Call, arguments: Arguments) -> list[Array]:
         planned, inputs, _ = self._plan(replace(call, outs={}), arguments)
-        results = self.run(planned.plan.table, inputs) or []
+        results = self.run(planned.plan.table, inputs, arguments.attributes) or []
         call.fill_outs(results)
         return results
 
@@ -93,13 +110,17 @@ class CpuCaller:
         found = call.hand_back(results)
         return found if arguments.out is None else arguments.out
 
-    def _plan(self, call: Call, arguments: Arguments) -> tuple[_Planned, list[Array], list[Array]]:
+    def _plan(
+        self, call: Call, arguments: Arguments, by_name: bool = True
+    ) -> tuple[_Planned, list[Array], list[Array]]:
         """The plan for a call, and the flat inputs and outs that it runs on."""
         inputs = [array for members in call.inputs for array in members]
         given_outs = [out.arrays for out in call.outs.values()]
+        self._free.intersection_update(free_attributes(call.graph))
         seen: list[Array] = []
         tensors = call.graph.inputs, call.inputs, given_outs, call.numbers
-        key = self.describe(tensors, arguments.attributes, seen)
+        describe = self.describe if by_name else runtime().describe
+        key = describe(tensors, arguments.attributes, seen)
         if len(seen) != len(inputs) + sum(map(len, given_outs)):
             key = None  # an attribute is an array, whose value is not in the key
         if (planned := self._plans.get(key)) is not None:
@@ -122,6 +143,9 @@ class CpuCaller:
         return planned, inputs, [array for members in outs for array in members]
 
     def _remember(self, plans: dict[bytes | None, Any], key: bytes, plan: Any) -> None:
+        names_left_out = int.from_bytes(key[:8], sys.byteorder)  # the key's first word
+        if names_left_out > len(self._free):
+            return  # the key has left out a float that this plan may depend on
         if len(plans) >= _MAX_PLANS or self._key_bytes > _MAX_KEY_BYTES:
             self._plans.clear()
             self.direct.clear()

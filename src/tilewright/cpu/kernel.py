@@ -24,7 +24,6 @@ from tilewright.schedule.passes import worth_carrying
 # Rows of per-group state are padded to this many groups, so they are used without masks.
 STATE_PADDING = 16
 CACHE_LINE = 64
-NUMBER_WORDS = 2  # per attribute
 # Of a kernel that transposes. Each side spans several cache lines, and a tile stays in cache.
 TILE_ROWS, TILE_COLUMNS = 64, 128
 

@@ -10,19 +10,21 @@ import numpy as np
 
 from tilewright.call.formulas import Result
 from tilewright.cpu import machine
+from tilewright.cpu.free_attributes import free_attributes
 from tilewright.cpu.kernel import CpuLaunch
 from tilewright.cpu.launches import CpuWork, WorkRequest, plan_work
 from tilewright.cpu.runtime.native import runtime
 from tilewright.cpu.runtime.tables import ALIGNMENT, FIELD_WORDS, PlanField
 from tilewright.ir.attributes import Value
-from tilewright.ir.dtypes import NUMBER_RANK, Array, TensorType, native
+from tilewright.ir.dtypes import NUMBER_RANK, Array, TensorType, float32, native
 from tilewright.ir.evaluate import check_indices, refuse_indices
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import Node
+from tilewright.ir.nodes import Node, Op
 from tilewright.ir.shapes import MAX_RANK, Shape
 from tilewright.schedule.layout import View, ceil_div, round_up
-from tilewright.schedule.specialise import specialise
+from tilewright.schedule.specialise import numbers_of, specialise
 
+_OWN_COMPOSITES = frozenset({(Op.ERFC, float32)})  # half the instructions of its decomposition
 _LARGE_BYTES = 24 << 20  # past this, a call works from memory rather than from cache
 _POOLED_BYTES = 16 << 10  # below this, NumPy's own allocator is as quick
 _ELEMENTS_PER_THREAD = 32768
@@ -86,22 +88,34 @@ class Plan:
         result_bytes = sum(member.result_bytes for member in members)
         large = result_bytes + sum(v.nbytes for m in members for v in m.inputs) > _LARGE_BYTES
 
+        numbers: list[float] = []  # those of each specialisation in turn
+        free_numbers: list[tuple[int, int]] = []
+        names, free = list(numbers_of(graph, values)), free_attributes(graph)
+        self._kept.append(names)
+
         @cache
         def specialised(
             types: tuple[TensorType, ...], shapes: tuple[Shape, ...]
         ) -> tuple[tuple[Node, ...], int]:
-            roots, numbers = specialise(graph, values, types, shapes)
-            return roots, self._address(_number_words(numbers))
+            """The roots, and where their numbers start."""
+            roots, own_numbers = specialise(graph, values, types, shapes, _OWN_COMPOSITES)
+            first = len(numbers)
+            numbers.extend(own_numbers)
+            free_numbers.extend((id(n), row) for row, n in enumerate(names, first) if n in free)
+            return roots, first
 
         def work_for(member: Member) -> tuple[CpuWork, int]:
             # Members of rank 0 may have other dtypes than the rest.
             shapes = tuple(view.shape for view in member.inputs if graph.moves_data)
-            roots, numbers = specialised(member.result.tensors, shapes)
+            roots, first_number = specialised(member.result.tensors, shapes)
             request = WorkRequest(roots, member.inputs, member.outs, large, machine.host())
-            return plan_work(request), numbers
+            return plan_work(request), first_number
 
         distinct = {member: work_for(member) for member in set(members)}
         works = [distinct[member][0] for member in members]
+        self.table[PlanField.NUMBERS] = self._address(_number_words(numbers))
+        self.table[PlanField.NUMBERS + 1] = len(numbers)
+        self._put(PlanField.FREE_NUMBERS, free_numbers)
         on_fault = partial(_refuse_indices, graph, values, members)
         self._kept += distinct, on_fault
         self.table[PlanField.ON_FAULT] = id(on_fault)
@@ -142,7 +156,7 @@ class Plan:
                 yield *view.bounds, classes.setdefault(key, len(classes)), written
 
     def _put_jobs(self, works: Sequence[CpuWork], numbers: Sequence[int]) -> None:
-        """Job k is launch k of every member. `numbers` has the address of each member's."""
+        """Job k is launch k of every member. `numbers` has where each member's start."""
         arrays = self._inputs + self._outputs
         workspace = arrays * self._count  # its place among the addresses, after the arrays
         operands: list[tuple[int, int]] = []  # (which address, plus how many bytes)

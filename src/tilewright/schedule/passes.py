@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from tilewright.ir.nodes import NORMS, REDUCTIONS, Node, Op, intern, walk
 
-COSTLY = frozenset({Op.EXP, Op.EXPM1, Op.LOG, Op.LOG1P, Op.POW, Op.TANH, Op.ERF, Op.SIN, Op.COS})
+COSTLY = frozenset(
+    {Op.EXP, Op.EXPM1, Op.LOG, Op.LOG1P, Op.POW, Op.TANH, Op.ERF, Op.ERFC, Op.SIN, Op.COS}
+)
 
 
 def source_of(reduction: Node) -> Node:

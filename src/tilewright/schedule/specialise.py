@@ -50,8 +50,12 @@ def specialise(
     values: Mapping[str, Value],
     tensors: Sequence[TensorType],
     shapes: Sequence[Shape] = (),
+    own: frozenset[tuple[Op, dtypes.DType]] = frozenset(),
 ) -> Specialised:
-    """Only a graph that moves data needs `shapes`. Sizes that it computes with join `numbers`."""
+    """Only a graph that moves data needs `shapes`. Sizes that it computes with join `numbers`.
+
+    `own` has further composites that the target implements, each with the dtype.
+    """
     numbers = numbers_of(graph, values)
 
     def typed(least_arithmetic: dtypes.DType) -> tuple[Node, ...]:
@@ -73,7 +77,7 @@ def specialise(
         for node, p in exponents.items()
         if order_of(p) is not Order.OTHER
     )
-    lowered = _lower(roots, graph.inputs, tuple(numbers), special)
+    lowered = _lower(roots, graph.inputs, tuple(numbers), special, own)
     return Specialised(lowered, tuple(numbers.values()))
 
 
@@ -114,6 +118,7 @@ def _lower(
     inputs: tuple[str, ...],
     attributes: tuple[str, ...],
     special: tuple[tuple[Node, float, bool], ...],
+    own: frozenset[tuple[Op, dtypes.DType]],
 ) -> tuple[Node, ...]:
     """`special` has each `p` to compile in, its class's value, and whether it is exactly that."""
     names = {Op.INPUT: inputs, Op.ATTRIBUTE: attributes}
@@ -129,4 +134,7 @@ def _lower(
             return intern(node.op, value=names[node.op].index(node.value), dtype=node.dtype)
         return None
 
-    return decompose(split_norms(rewrite(roots, rule)), is_overridden)
+    def is_kept(node: Node) -> bool:
+        return is_overridden(node) or (node.op, node.dtype) in own
+
+    return decompose(split_norms(rewrite(roots, rule)), is_kept)

@@ -17,7 +17,7 @@ from tilewright.ir.nodes import Op, walk
 
 _F32_INFINITY, _F32_NAN = 0x7F800000, 0x7FC00000
 _UPPER_HALF = -(1 << 16)
-_SUBNORMAL_CLASSES = 0x90  # for llvm.is.fpclass
+_SUBNORMAL_CLASS = 0x20  # for vfpclassps
 _THIRD_CHOOSES = 0xE4  # the truth table of `a if c else b`
 _PLAIN_BFLOAT = Operand(dtypes.bfloat16, Access.CONTIGUOUS)
 _NOT_INTEGERS = {dtypes.bool_: BIT, dtypes.float32: F32, dtypes.float64: F64}
@@ -64,7 +64,7 @@ class Converter:
             return
         moving = {*(o for o in kernel.inputs if o.access is not Access.BROADCAST), *kernel.outputs}
         has_lane_state = kernel.pattern is Pattern.COLUMNS or kernel.carries
-        self._pairs = moving == {_PLAIN_BFLOAT} and not (has_lane_state or self._has_bfloat)
+        self._pairs = moving == {_PLAIN_BFLOAT} and not has_lane_state
         # Whether every NaN is the default one or came from bfloat16, so that its low bits are 0.
         self._short_nans = all(o.dtype == dtypes.bfloat16 for o in kernel.inputs) and not any(
             node.op is Op.REINTERPRET for node in walk(kernel.roots)
@@ -132,9 +132,16 @@ def _single_to_bfloat(value: Value, short_nans: bool) -> Value:
 
 
 def _has_subnormal(value: Value) -> Value:
-    classes = value.code.constant(_SUBNORMAL_CLASSES, I32)
-    kind = vector(BIT, value.lanes)
-    return value.code.overloaded("is.fpclass", [value.type], kind, value, classes).any()
+    """By vfpclassps, as LLVM's own test of a wide vector takes three instructions for each one."""
+
+    def lanes_of(part: Value) -> Value:
+        if part.lanes > 16:
+            lower, upper = map(lanes_of, part.halves())
+            return lower | upper
+        classes = part.code.constant(_SUBNORMAL_CLASS, I32)
+        return part.code.call("llvm.x86.avx512.fpclass.ps.512", vector(BIT, 16), part, classes)
+
+    return lanes_of(value).any()
 
 
 def _single_to_bfloat_avx512(value: Value) -> Value:

@@ -11,11 +11,19 @@ from tilewright.cpu.codegen.builder import LlvmFunction, Module, Value
 from tilewright.cpu.codegen.nodes import NodeEmitter
 from tilewright.cpu.kernel import CACHE_LINE, Access, CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine
+from tilewright.ir import dtypes
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
+from tilewright.schedule.passes import COSTLY
 
 REGISTERS = 4  # vectors in flight at once, which hides the latency of each one's chain
+_SHORT_BODY = 32  # nodes
 _READ_AHEAD_BYTES = 4096  # hardware prefetchers stop at the end of a page; ours do not
 _WRITE_AHEAD_BYTES = 1024
+_ROW_AHEAD_BYTES = 1024  # within a gathered row, which may soon end
+
+_INDEX_ARITHMETIC = frozenset(
+    {Op.INPUT, Op.ATTRIBUTE, Op.CONSTANT, Op.CAST, Op.ADD, Op.SUB, Op.LT, Op.LE, Op.EQ, Op.WHERE}
+)
 
 Addresses = list[Value]  # one per operand
 Known = Callable[[Node, Lanes], Value | None]
@@ -44,6 +52,19 @@ def locate(addresses: Addresses, loops: Sequence[RuntimeLoop], index: Value) -> 
     return loops[-1].advance(addresses, index) if loops else addresses
 
 
+def _registers_for(kernel: CpuKernel, machine: Machine) -> int:
+    """How many vectors the main loop writes in one step.
+
+    A polynomial is one long chain of dependent instructions. Twice as many in flight are up to 15 %
+    faster, where there are 32 registers, the body is short and the runs are long.
+    """
+    nodes = walk(kernel.roots)
+    is_one_run = kernel.pattern is Pattern.ELEMENTWISE and kernel.kept_loops == 1
+    is_one_chain = sum(node.op in COSTLY for node in nodes) == 1 and len(nodes) <= _SHORT_BODY
+    doubles = machine.has_avx512 and is_one_run and is_one_chain and not kernel.mixes
+    return 2 * REGISTERS if doubles else REGISTERS
+
+
 class Frame:
     def __init__(self, kernel: CpuKernel, machine: Machine, name: str) -> None:
         self.kernel, self.machine = kernel, machine
@@ -63,6 +84,7 @@ class Frame:
         self.kept, self.reduced = loops[: kernel.kept_loops], loops[kernel.kept_loops :]
         self.lane_loop = self.reduced[0] if kernel.pattern is Pattern.ROWS else self.kept[0]
         self.emitter = NodeEmitter(kernel, numbers, machine)
+        self.registers = _registers_for(kernel, machine)
         self.group_size = reduce(lambda n, loop: n * loop.extent, self.reduced, self.code.word(1))
 
     def finish(self) -> str:
@@ -117,6 +139,9 @@ class Frame:
     ) -> list[Value]:
         def leaf(node: Node) -> Value | None:
             given = known(node, lanes) if known and node.op is not Op.INPUT else None
+            if given is None and lanes.width > 1 and self._is_shared_index(node):
+                (one,) = self.compute([node], addresses, Lanes(lanes.start, 1), known)
+                return one.lane(0).splat(lanes.width)
             if given is not None or node.op not in (Op.INPUT, Op.TAKE):
                 return given
             operand = (node.args[0] if node.op is Op.TAKE else node).value
@@ -131,6 +156,8 @@ class Frame:
                 index = index.lane(0) if self._is_shared(node.args[1]) else index
                 extent, (stride,) = self._indexed_axes[operand]
                 run = at_index(run, index, extent, stride, lanes, self._fault)
+                if self.kernel.prefetches and not index.lanes:  # the rest of the chosen row
+                    self._ask_for_lines(run.address + _ROW_AHEAD_BYTES, dtype.itemsize, lanes)
             return convert.from_memory(run.load(lanes, self.machine.has_avx512), dtype)
 
         return self.emitter.compute(roots, lanes.width, leaf, is_whole=lanes.filled is None)
@@ -143,6 +170,16 @@ class Frame:
                 node.op is not Op.INPUT or self.kernel.inputs[node.value].access is Access.BROADCAST
             )
             for node in walk([index])
+        )
+
+    def _is_shared_index(self, node: Node) -> bool:
+        """Whether this is a shared index or a test of one, which a single lane can work out."""
+        return (
+            bool(node.args)
+            and all(each.op in _INDEX_ARITHMETIC for each in walk([node]))
+            and not any(each.dtype in dtypes.HALVES for each in walk([node]))
+            and not dtypes.is_float(node.dtype)
+            and self._is_shared(node)
         )
 
     @property
@@ -167,9 +204,13 @@ class Frame:
             # A gather within a row reads it in no order, so the next row is fetched meanwhile.
             extent, (stride,) = self._indexed_axes[operand]
             address, access = address + extent * stride, Access.CONTIGUOUS
-        if access in (Access.CONTIGUOUS, Access.ALTERNATE) and lanes.filled is None:
+        if access in (Access.CONTIGUOUS, Access.ALTERNATE):
+            self._ask_for_lines(address, size, lanes, operand >= len(self.kernel.inputs))
+
+    def _ask_for_lines(self, address: Value, size: int, lanes: Lanes, writes: bool = False) -> None:
+        if lanes.filled is None:
             for line in range(0, lanes.width * size, CACHE_LINE):
-                prefetch(address + (lanes.start * size + line), operand >= len(self.kernel.inputs))
+                prefetch(address + (lanes.start * size + line), writes)
 
     def store(
         self, output: int, value: Value, addresses: Addresses, lanes: Lanes, loop: RuntimeLoop

@@ -1,5 +1,6 @@
-"""Vector exp, log, pow, tanh, erf and fmod, for float32 and float64.
+"""Vector exp, log, pow, tanh, erf, erfc and fmod, for float32 and float64.
 
+Each reduces its argument to a short interval, and evaluates a polynomial there.
 The float32 coefficients are minimax fits; the float64 ones are the Taylor series.
 """
 
@@ -18,6 +19,7 @@ from tilewright.cpu.machine import Machine
 
 _LN2 = Fraction("0.6931471805599453094172321214581765680755")
 LN2 = float(_LN2)
+_CURRENT_ROUNDING, _ROUND_DOWN_QUIETLY = 4, 9  # as AVX-512 instructions spell them
 
 
 class _Format(NamedTuple):
@@ -53,6 +55,11 @@ _ERF_NEAR = (1.12837911, -0.37612626, 0.112835854, -0.0268538129, 0.00518832775,
              -0.000801019371, 7.85386146e-05)  # fmt: skip
 _ERF_FAR = (-0.000510306738, -1.62597513, -0.920764983, -0.14865151, 0.03145843,
             -0.00424095849, 0.000267726864)  # fmt: skip
+# exp(x**2) erfc(x) on [0, 10.2] is their quotient. No term is negative, so nothing cancels.
+_ERFC_ABOVE = (1.0, 1.23727894, 0.730314374, 0.228560984, 0.032640323)
+_ERFC_BELOW = (1.0, 2.36565852, 2.39966631, 1.32294166, 0.405140311, 0.0578527674)
+_ERFC_VANISHES = 10.2  # in float32
+_SHORT_EXP2 = (1.0, 0.693044841, 0.241280213, 0.0522424504, 0.0134266997)  # on [0, 1], within 3e-6
 
 
 def multiply_add(a: Value, b: Value | float, c: Value | float) -> Value:
@@ -99,9 +106,23 @@ def _scale_avx512(x: Value, n: Value) -> Value:
     if x.lanes * bits_of(x.element) > 512:
         return Value.join(*map(_scale_avx512, x.halves(), n.halves()))
     suffix, mask = ("ps", I16) if x.element == F32 else ("pd", I8)
-    every_lane, current_rounding = x.code.constant(-1, mask), x.code.constant(4, I32)
+    every_lane, rounding = x.code.constant(-1, mask), x.code.constant(_CURRENT_ROUNDING, I32)
     name = f"llvm.x86.avx512.mask.scalef.{suffix}.512"
-    return x.code.call(name, x.type, x, n, x, every_lane, current_rounding)
+    return x.code.call(name, x.type, x, n, x, every_lane, rounding)
+
+
+def short_exp_avx512(x: Value, factor: float) -> Value:
+    """exp(factor * x) in float32, within 1e-5 and in half the instructions; see `precision`.
+
+    Nothing needs clamping: vreduceps gives 0 for an infinity, and vscalefps takes the floor itself.
+    """
+    if x.lanes > 16:
+        return Value.join(*(short_exp_avx512(half, factor) for half in x.halves()))
+    code, power = x.code, x * (factor / LN2)
+    how = code.constant(_ROUND_DOWN_QUIETLY, I32)
+    rest = power, code.constant(-1, I16), code.constant(_CURRENT_ROUNDING, I32)
+    fraction = code.call("llvm.x86.avx512.mask.reduce.ps.512", x.type, power, how, *rest)
+    return _scale_avx512(_polynomial(fraction, _SHORT_EXP2), power)
 
 
 class Maths:
@@ -119,13 +140,13 @@ class Maths:
         second = (shifted.bits() << place) - first
         return x * first.view(x.element) * second.view(x.element)
 
-    def _exp_parts(self, x: Value, factor: float) -> tuple[Value, _Whole]:
+    def _exp_parts(self, x: Value, factor: float, signed: bool = True) -> tuple[Value, _Whole]:
         """(f, n) with exp(factor * x) = 2**(f + n) and n whole. factor * x is never rounded."""
         form = _FORMATS[x.element]
         slope = Fraction(factor) / _LN2
         high = form.rounded(float(slope))
         limit = form.exponent_limit / abs(high)
-        x = x.at_least(-limit).at_most(limit)
+        x = (x.at_least(-limit) if signed else x).at_most(limit)
         shifted = multiply_add(x, high, form.shifter)
         n = shifted - form.shifter
         f = multiply_add(x, float(slope - Fraction(high)), x.intrinsic("fma", high, -n))
@@ -134,9 +155,9 @@ class Maths:
     def _exp2(self, f: Value, power: _Whole) -> Value:
         return self._scale(_polynomial(f, (1.0, *_FORMATS[f.element].exp2)), power)
 
-    def exp(self, x: Value, factor: float = 1.0) -> Value:
-        """exp(factor * x), for a constant factor of moderate size."""
-        return self._exp2(*self._exp_parts(x, factor))
+    def exp(self, x: Value, factor: float = 1.0, signed: bool = True) -> Value:
+        """exp(factor * x), for a constant factor of moderate size. Unless `signed`, x >= 0."""
+        return self._exp2(*self._exp_parts(x, factor, signed))
 
     def expm1(self, x: Value) -> Value:
         f, power = self._exp_parts(x, 1.0)
@@ -147,7 +168,7 @@ class Maths:
         return (abs(x) < 2.0**-60).select(x, too_large.select(math.inf, result))
 
     def tanh(self, x: Value) -> Value:
-        f, power = self._exp_parts(abs(x), -2.0)
+        f, power = self._exp_parts(abs(x), -2.0, signed=False)
         scale = self._scale(x.like(1.0), power)
         m = multiply_add(scale, f * _polynomial(f, _FORMATS[x.element].exp2), scale - 1.0)
         return (abs(x) < 2.0**-60).select(x, (m / (m + 2.0)).intrinsic("copysign", x))
@@ -208,3 +229,14 @@ class Maths:
         size = abs(x).at_most(4.0)
         far = 1.0 - self.exp(_polynomial(size, _ERF_FAR), LN2)
         return (size < 1.0).select(x * _polynomial(x * x, _ERF_NEAR), far.intrinsic("copysign", x))
+
+    def erfc(self, x: Value) -> Value:
+        """In float32 only."""
+        size = abs(x).at_most(_ERFC_VANISHES)
+        square = size * size
+        f, power = self._exp_parts(square, -1.0, signed=False)
+        # The exponential would magnify the square's rounding error, so that is put back.
+        f = multiply_add(size.intrinsic("fma", size, -square), -1 / LN2, f)
+        ratio = _polynomial(size, _ERFC_ABOVE) / _polynomial(size, _ERFC_BELOW)
+        tail = ratio * self._exp2(f, power)
+        return (x < 0.0).select(2.0 - tail, tail)

@@ -9,12 +9,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
-from tilewright.cpu.codegen import convert, integers, maths
+from tilewright.cpu.codegen import convert, integers, maths, precision
 from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.scalar import libm
 from tilewright.cpu.codegen.types import F32, F64, I64, WORD, vector
-from tilewright.cpu.kernel import NUMBER_WORDS, CpuKernel
+from tilewright.cpu.kernel import CpuKernel, Pattern
 from tilewright.cpu.machine import Machine
+from tilewright.cpu.runtime.tables import NUMBER_WORDS
 from tilewright.ir import dtypes
 from tilewright.ir.decompose import decompose
 from tilewright.ir.dtypes import DType
@@ -27,7 +28,7 @@ _LARGEST_REDUCED = {F32: 1e4, F64: 2e8}
 # Each of these is dozens of instructions. LLVM's time grows faster than the length of a loop body,
 # so a kernel that has many of one calls it as a function.
 _LONG = frozenset(
-    {Op.POW, Op.LOG, Op.LOG1P, Op.EXPM1, Op.TANH, Op.ERF, Op.SIN, Op.COS, Op.FMOD, Op.GCD}
+    {Op.POW, Op.LOG, Op.LOG1P, Op.EXPM1, Op.TANH, Op.ERF, Op.ERFC, Op.SIN, Op.COS, Op.FMOD, Op.GCD}
 )
 _MAX_INLINED = 4
 
@@ -120,17 +121,22 @@ class NodeEmitter:
         self._fusable = _products_with_one_use(kernel.roots) if kernel.contracts else set()
         counts = Counter(node.op for node in walk(kernel.roots) if not node.uniform)
         self._outlined = {op for op in _LONG if counts[op] > _MAX_INLINED}
+        self._never_negative = precision.never_negative(kernel.roots)
+        # Where another stage recomputes a value, both must give the same bits.
+        is_alone = kernel.contracts and kernel.pattern is Pattern.ELEMENTWISE
+        may_shorten = is_alone and machine.has_avx512
+        self._short = precision.short_exponentials(kernel.roots) if may_shorten else set()
         self._converter = convert.Converter(machine, kernel)
         self.maths = library = maths.Maths(machine)
         self._on_floats: Instructions = {
             **_FLOAT,
-            Op.EXP: library.exp,
             Op.EXPM1: library.expm1,
             Op.LOG: library.log,
             Op.LOG1P: library.log1p,
             Op.POW: library.pow,
             Op.TANH: library.tanh,
             Op.ERF: library.erf,
+            Op.ERFC: library.erfc,
             Op.SIN: partial(self._periodic, Op.SIN),
             Op.COS: partial(self._periodic, Op.COS),
         }
@@ -179,6 +185,8 @@ class NodeEmitter:
                 (source,) = node.args
                 conversion = dtype_of(source), dtype_of(node)
                 values[node] = self._converter.cast(values[source], *conversion, is_whole)
+            elif node.op is Op.EXP:
+                values[node] = self._exponential(node, values, computed)
             else:
                 fused = self._fused(node, values, computed)
                 values[node] = self._apply(node, values) if fused is None else fused
@@ -194,7 +202,7 @@ class NodeEmitter:
     def _fused(
         self, node: Node, values: Mapping[Node, Value], computed: Collection[Node]
     ) -> Value | None:
-        """`node` together with one of its arguments, where that is cheaper or more exact.
+        """A sum together with a product among its arguments, as one instruction.
 
         Only a `computed` argument is looked into: not every sweep has a given one's parts.
         """
@@ -206,13 +214,22 @@ class NodeEmitter:
                     if node.op is Op.SUB:
                         a, rest = (-a, rest) if side else (a, -rest)
                     return maths.multiply_add(a, b, rest)
-        match node.op, node.args:
-            case Op.EXP, (Node(op=Op.MUL, args=(x, Node(op=Op.CONSTANT, value=factor))),):
-                if node.args[0] in computed and 2**-20 < abs(factor) < 2**20:
-                    return self.maths.exp(values[x], factor)
-            case Op.EXP, (Node(op=Op.NEG, args=(x,)),) if node.args[0] in computed:
-                return self.maths.exp(values[x], -1.0)
         return None
+
+    def _exponential(
+        self, node: Node, values: Mapping[Node, Value], computed: Collection[Node]
+    ) -> Value:
+        """A constant factor of the argument joins the exponential's own, and so is not rounded."""
+        x, factor = node.args[0], 1.0
+        match x:
+            case Node(op=Op.MUL, args=(other, Node(op=Op.CONSTANT, value=number))):
+                if x in computed and 2**-20 < abs(number) < 2**20:
+                    x, factor = other, number
+            case Node(op=Op.NEG, args=(other,)) if x in computed:
+                x, factor = other, -1.0
+        if node in self._short:
+            return maths.short_exp_avx512(values[x], factor)
+        return self.maths.exp(values[x], factor, signed=x not in self._never_negative)
 
     def _apply(self, node: Node, values: Mapping[Node, Value]) -> Value:
         args, dtype = [values[arg] for arg in node.args], dtype_of(node.args[-1])

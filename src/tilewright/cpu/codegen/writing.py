@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.builder import Value
-from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame, Known
+from tilewright.cpu.codegen.frame import Addresses, Frame, Known
 from tilewright.cpu.kernel import CACHE_LINE
 from tilewright.ir.nodes import Node
 
@@ -33,7 +33,7 @@ class RunWriter:
             size, output = min((kernel.outputs[output].dtype.itemsize, output) for output in roots)
             first = len(kernel.inputs) + output
             self._head = ((-addresses[first] & (CACHE_LINE - 1)) // size).at_most(length)
-        self._wide = REGISTERS * frame.machine.lanes
+        self._wide = frame.registers * frame.machine.lanes
         self._step = self._wide * (2 if kernel.mixes else 1)
         self._stepped = (length - self._head) & -self._step
         # Mixed stores take the steps' elements as a cached half and a streamed half, in turn.

@@ -33,7 +33,10 @@ def _write_reserve(code: Native) -> None:
 
 
 def _write_encode(code: Native) -> None:
-    """encode(object, arrays, depth): 1 if the object is now in the key, and else 0."""
+    """encode(object, arrays, depth): 1 if the object is now in the key, and else 0.
+
+    A null object stands for a float that is left out.
+    """
     thing, arrays, depth = code.args
 
     def append(kind: Setting, first: Value, more: Value | int = 0) -> Value:
@@ -42,6 +45,9 @@ def _write_encode(code: Native) -> None:
         start[0], start[1] = kind, first
         return start + 2 * WORD
 
+    with code.when(thing.equals(0)):
+        append(Setting.NONE, thing)
+        code.finish(1)
     with code.when(code.has_type(thing, Setting.ARRAY_TYPE)):
         array = ArrayFields(thing)
         rank = array.rank()
@@ -86,10 +92,18 @@ def _write_describe(code: Native) -> None:
     """describe(args, kwargs, arrays): bytes that settle all about a call but its addresses.
 
     Appends the call's arrays to the list `arrays`. Gives None for other kinds of argument.
+
+    It may be bound to a set of names, whose floats are then left out. That set may only shrink, so
+    its size, which is the key's first word, says which were.
     """
     args, kwargs, arrays = (code.args[1][index] for index in range(3))
     key, item = _key(code), code.stack(3)  # the position in the dict, a name, a value
     key[1], item[0] = 0, 0
+    free = code.args[0]
+    first = code.get("reserve", 1)
+    with code.when(first.equals(0)):
+        code.finish(code.get("PyErr_NoMemory"))
+    first[0] = code.either(free.differs(0), lambda: code.get("PySet_Size", free), lambda: free)
     encoded = code.variable(code.get("encode", args, arrays, 0))
 
     def has_next() -> Value:
@@ -99,7 +113,11 @@ def _write_describe(code: Native) -> None:
     with code.loop(has_next):
         encoded.set(code.get("encode", item[1], arrays, 1))
         with code.when(encoded.get().differs(0)):
-            encoded.set(code.get("encode", item[2], arrays, 1))
+            value = code.variable(item[2])
+            with code.when(free.differs(0) & code.is_float(item[2])):
+                is_free = code.call("PySet_Contains", I32, free, item[1]) > 0
+                value.set(is_free.select(0, item[2]))
+            encoded.set(code.get("encode", value.get(), arrays, 1))
     with code.when(encoded.get().equals(0)):
         code.do("PyErr_Clear")
         code.finish(code.own(code.setting(Setting.NONE)))

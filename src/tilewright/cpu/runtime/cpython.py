@@ -38,6 +38,11 @@ class Native(LlvmFunction):
     def has_type(self, thing: Value, kind: Setting) -> Value:
         return thing.load(I64, _HEADER - WORD).equals(self.setting(kind))
 
+    def is_float(self, thing: Value) -> Value:
+        """A Python float, or one of a subclass such as NumPy's float64."""
+        kind = thing.load(I64, _HEADER - WORD)
+        return self.call("PyType_IsSubtype", I32, kind, self.setting(Setting.FLOAT_TYPE)).differs(0)
+
     def new_array(
         self, dtype: Value, rank: Value, shape: Value, strides: Value, data: Value | int, flags: int
     ) -> Value:

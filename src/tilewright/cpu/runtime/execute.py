@@ -1,7 +1,9 @@
 """Running a plan: allocate the results, check for overlap, and do each job."""
 
+import math
+
 from tilewright.cpu.codegen.builder import Module, Value
-from tilewright.cpu.codegen.types import WORD
+from tilewright.cpu.codegen.types import F64, WORD
 from tilewright.cpu.runtime import tables, threads
 from tilewright.cpu.runtime.cpython import ArrayFields, Native
 from tilewright.cpu.runtime.tables import ALIGNMENT, PlanField, Setting
@@ -12,6 +14,7 @@ def write(module: Module) -> None:
     _write_results(Native(module, "new_results", 1))
     _write_order(Native(module, "span_order", 2))
     _write_overlaps(Native(module, "overlaps", 3))
+    _write_numbers(Native(module, "fill_numbers", 3))
     _write_run(Native(module, "run", 3))
 
 
@@ -80,8 +83,22 @@ def _write_overlaps(code: Native) -> None:
     code.finish(0)
 
 
+def _write_numbers(code: Native) -> None:
+    """fill_numbers(table, attributes, room): the plan's numbers, with this call's floats."""
+    table, attributes, room = code.args
+    size = tables.NUMBER_WORDS * WORD
+    code.get("memcpy", room, table[PlanField.NUMBERS], table[PlanField.NUMBERS + 1] * size)
+    with code.range(0, table[PlanField.FREE_NUMBERS + 1]) as index:
+        row = _row(table, PlanField.FREE_NUMBERS, tables.FREE_NUMBER_WORDS, index)
+        given = code.get("PyDict_GetItem", attributes, row[0])
+        with code.when(given.differs(0)), code.when(code.is_float(given)):
+            number = code.call("PyFloat_AsDouble", F64, given)
+            room.store(number.is_nan().select(math.nan, number), row[1] * size)  # with no payload
+    code.finish()
+
+
 def _write_run(code: Native) -> None:
-    """run(table, arrays): the list of new results, or None if `out` overlaps.
+    """run(table, arrays, attributes): the list of new results, or None if `out` overlaps.
 
     METH_FASTCALL. Bound to any object, it uses OpenMP's threads.
     """
@@ -93,13 +110,10 @@ def _write_run(code: Native) -> None:
     call = code.stack(threads.CALL_WORDS)
     call[threads.IN_OPENMP] = code.args[0]
     call[threads.THREADS] = table[PlanField.THREADS].at_most(code.setting(Setting.THREADS))
-    words = (
-        given
-        + fresh
-        + 2
-        + table[PlanField.OPERANDS + 1]
-        + table[PlanField.SPANS + 1] * tables.SPAN_WORDS
-    )
+    # One block holds the addresses, operands, spans and numbers, the workspace and the scratch.
+    before_spans = given + fresh + 2 + table[PlanField.OPERANDS + 1]
+    before_numbers = before_spans + table[PlanField.SPANS + 1] * tables.SPAN_WORDS
+    words = before_numbers + table[PlanField.NUMBERS + 1] * tables.NUMBER_WORDS
     memory = (
         table[PlanField.WORKSPACE_BYTES] + call[threads.THREADS] * table[PlanField.SCRATCH_BYTES]
     )
@@ -118,15 +132,15 @@ def _write_run(code: Native) -> None:
         row = _row(table, PlanField.OPERANDS, tables.OPERAND_WORDS, index)
         operands[index] = addresses[row[0]] + row[1]
 
-    with code.when(table[PlanField.SPANS + 1] > 0):  # noqa: SIM117
-        with code.when(
-            code.get("overlaps", table, addresses, operands + table[PlanField.OPERANDS + 1] * WORD)
-            > 0
-        ):
+    with code.when(table[PlanField.SPANS + 1] > 0):
+        overlaps = code.get("overlaps", table, addresses, addresses + before_spans * WORD)
+        with code.when(overlaps > 0):
             code.get("pool_free", 0, addresses, 0)
             code.drop(results)
             code.finish(code.own(code.setting(Setting.NONE)))
 
+    call[threads.NUMBERS] = addresses + before_numbers * WORD
+    code.get("fill_numbers", table, code.args[1][2], call[threads.NUMBERS])
     call[threads.OPERANDS] = operands
     call[threads.SCRATCH] = workspace + table[PlanField.WORKSPACE_BYTES]
     call[threads.SCRATCH_BYTES] = table[PlanField.SCRATCH_BYTES]

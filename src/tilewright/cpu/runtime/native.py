@@ -38,7 +38,8 @@ _OPENMP = {
     Setting.OPENMP_THREAD_NUMBER: "omp_get_thread_num",
     Setting.OPENMP_PARALLEL: "GOMP_parallel",  # last, as it is the switch; LLVM's OpenMP has it too
 }
-Run = Callable[[Array, list[Array]], list[Array] | None]
+Describe = Callable[[tuple[Any, ...], dict[str, Any], list[Array]], bytes | None]
+Run = Callable[[Array, list[Array], dict[str, Any]], list[Array] | None]
 _Word, _Object = ctypes.c_int64, ctypes.py_object
 
 
@@ -98,14 +99,19 @@ class Runtime:
         jit.keep_forever(pool)
         settings[Setting.POOL_HANDLER] = id(pool)
 
-        def builtin(export: Export, bound_to: int = 0) -> Any:
+        @cache
+        def defined(export: Export) -> int:
             definition = _MethodDef(export.name.lower().encode(), exports[export], _METH_FASTCALL)
+            return _permanent(definition)
+
+        def builtin(export: Export, bound_to: int = 0) -> Any:
             new = _python_api("PyCFunction_NewEx", _Object, _Word, _Word, _Word)
-            return new(_permanent(definition), bound_to, 0)
+            return new(defined(export), bound_to, 0)
 
         # These trust their arguments; see runtime.arguments and runtime.execute.
-        self.describe: Callable[[tuple[Any, ...], dict[str, Any], list[Array]], bytes | None]
-        self.describe = builtin(Export.DESCRIBE)
+        self.describe: Describe = builtin(Export.DESCRIBE)
+        self.describe_without: Callable[[set[str]], Describe]
+        self.describe_without = lambda names: builtin(Export.DESCRIBE, bound_to=id(names))
         self.run: Run = builtin(Export.RUN)
         self.run_in_openmp: Run = builtin(Export.RUN, bound_to=id(True))
         self.as_arrays: Callable[[tuple[Any, ...], bool], tuple[Any, ...] | None]

@@ -8,19 +8,21 @@ ALIGNMENT = 128  # two cache lines, which processors fetch in pairs
 
 
 class PlanField(IntEnum):
-    """A plan's table. The first four are each an address, followed by a count of rows."""
+    """A plan's table. The first six are each an address, followed by a count of rows."""
 
     RESULTS = 0  # rows: dtype object, rank, MAX_RANK extents, MAX_RANK strides
     SPANS = 2  # rows, one per array: first byte, end, alias class, whether it is written
     OPERANDS = 4  # rows: index of an array (or after them, the workspace or 0), byte offset
     JOBS = 6  # rows: useful threads, tasks, address of each task's first piece, address of pieces
-    ON_FAULT = 8  # the function that raises the error for a bad index, given the arrays
-    WORKSPACE_BYTES = 9
-    SCRATCH_BYTES = 10
-    THREADS = 11
-    POOLED = 12
-    RELEASES_GIL = 13
-    IS_LONG = 14  # implies RELEASES_GIL
+    NUMBERS = 8  # rows: each number that the kernels read, as float64 and as int64
+    FREE_NUMBERS = 10  # rows: an attribute's name, and the row of NUMBERS that its float replaces
+    ON_FAULT = 12  # the function that raises the error for a bad index, given the arrays
+    WORKSPACE_BYTES = 13
+    SCRATCH_BYTES = 14
+    THREADS = 15
+    POOLED = 16
+    RELEASES_GIL = 17
+    IS_LONG = 18  # implies RELEASES_GIL
 
 
 FIELD_WORDS = max(PlanField) + 1
@@ -28,7 +30,10 @@ RESULT_WORDS = 2 + 2 * MAX_RANK
 SPAN_WORDS = 4
 OPERAND_WORDS = 2
 JOB_WORDS = 4
-# A kernel, its parameters, the index of its first operand, begin, end, units per slice, numbers.
+NUMBER_WORDS = 2
+FREE_NUMBER_WORDS = 2
+# A kernel, its parameters, the index of its first operand, begin, end, units per slice, and the
+# row of its first number.
 PIECE_WORDS = 7
 DLPACK_DTYPES = 128  # a dtype stands at 16 times its DLPack code, plus its size
 

@@ -15,14 +15,15 @@ from tilewright.cpu.codegen.builder import Module, Value
 from tilewright.cpu.codegen.types import I32, I64, VOID, WORD
 from tilewright.cpu.machine import MAX_THREADS, Machine
 from tilewright.cpu.runtime.cpython import Native
-from tilewright.cpu.runtime.tables import ALIGNMENT, PIECE_WORDS, Setting
+from tilewright.cpu.runtime.tables import ALIGNMENT, NUMBER_WORDS, PIECE_WORDS, Setting
 
 # What the tasks of a call share.
 JOB, OPERANDS, SCRATCH, SCRATCH_BYTES, THREADS, IN_OPENMP = range(6)
 THREAD_STATE = 6  # the caller's, if it looks for signals, or else 0
 LAST_LOOK = 7  # when it last did, in microseconds
 STOPPED = 8  # whether a handler has raised
-CALL_WORDS = 9
+NUMBERS = 9
+CALL_WORDS = 10
 
 _LINE_WORDS = ALIGNMENT // WORD
 _TAKEN, _STARTED, _CALL, _PARTICIPANTS = range(4)  # the team's first line
@@ -109,12 +110,13 @@ def _write_task(code: Native) -> None:
     with code.range(starts[task], starts[task + 1]) as index:
         piece = pieces + index * (PIECE_WORDS * WORD)
         operands = call[OPERANDS] + piece[2] * WORD
+        numbers = call[NUMBERS] + piece[6] * (NUMBER_WORDS * WORD)
         with code.range(piece[3], piece[4], piece[5]) as begin:
             with code.when((call + STOPPED * WORD).atomic_load().differs(0)):
                 code.emit(VOID, "fence seq_cst")
                 code.finish()
             end = (begin + piece[5]).at_most(piece[4])
-            code.get(piece[0], piece[1], operands, begin, end, piece[6], scratch)
+            code.get(piece[0], piece[1], operands, begin, end, numbers, scratch)
             with code.when(call[THREAD_STATE].differs(0) & participant.equals(0)):
                 code.get("look_for_signals", call)
     code.emit(VOID, "fence seq_cst")  # streamed stores are not ordered with others
