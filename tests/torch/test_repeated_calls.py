@@ -9,19 +9,36 @@ from torch.autograd import forward_ad
 import tilewright as tw
 from tests.torch.test_autograd import Recorder
 from tilewright import lang
-from tilewright.call.formulas import Call, Formula
+from tilewright.call.formulas import Call
+from tilewright.torch.calling import TorchCaller
 
 
 def leaf(*values):
     return torch.tensor(values, requires_grad=True)
 
 
-def test_a_repeated_step_looks_for_no_graph():
+def test_a_repeated_step_takes_the_short_way():
     op, x = tw.operator(lambda x, *, gain: gain * x * x), leaf(1.0, 3.0)
     op(x, gain=2.0).sum().backward()
-    with mock.patch.object(Formula, "graph_for", side_effect=AssertionError):
+    with mock.patch.object(TorchCaller, "call", side_effect=AssertionError):
         op(x, gain=2.0).sum().backward()
-    assert x.grad.tolist() == [8, 24]
+        op(x, gain=0.5).sum().backward()
+    assert x.grad.tolist() == [9, 27]
+
+
+def test_a_new_float_is_still_checked_and_may_choose_the_graph():
+    @tw.operator
+    def scaled(x, *, gain):
+        lang.require(gain > 0, "pass a positive gain")
+        return gain * x
+
+    x = leaf(1.0, 3.0)
+    scaled(x, gain=2.0)
+    with pytest.raises(tw.Error, match="pass a positive gain"):
+        scaled(x, gain=-2.0)
+    branching = tw.from_torch(lambda x, gain=2.0: x * gain if gain > 1 else x + gain, x.detach())
+    found = [branching(x, gain=gain).tolist() for gain in (2.0, 0.5, 3.0)]
+    assert found == [[2, 6], [1.5, 3.5], [3, 9]]
 
 
 def test_attributes_that_are_equal_in_python_stay_apart():

@@ -66,27 +66,33 @@ class TorchFormula:
             pairs = self._run(_with_second_members(facts), (), _NEXT).results
             _check_positions_apart(pairs, self._lists)
         run = self._run(facts, ())
+        # Make all numbers symbolic if the function allows, or else at least the floats.
         numbers = {type(facts.peek(each.name)) for each in self._attributes if each.is_number}
         for kinds in dict.fromkeys(frozenset(numbers & each) for each in ({float, int}, {float})):
             with suppress(Exception):  # whatever the function makes of a symbolic number
                 if kinds and (symbolic := self._run(facts, tuple(kinds))).calls == run.calls:
                     run = symbolic
                     break
-        vars(record).update(vars(run.record))
+        vars(record).update(vars(run.record))  # what the chosen run has asked and required
         return _only_members(run.results) if self._lists else run.results
 
     def _run(self, facts: Facts, symbolic: tuple[type, ...], *members: str) -> _Run:
-        """With a recorder of its own, so that a run which is dropped narrows nothing."""
+        """Run the function, with a recorder of its own so that a dropped run narrows nothing.
+
+        Attributes of the `symbolic` types stay symbolic. Each list gets a further member for each
+        of the prefixes in `members`.
+        """
         record, interpreter = Recorder(facts), Interpreter()
         record.libraries += _LIBRARIES
         with _tracing(record):
             arguments = {a.name: _attribute(a, symbolic, interpreter) for a in self._attributes}
-            for name, _, _, is_list, *_ in self._tensors:
+            for parameter in self._tensors:
+                name = parameter.name
                 if name in facts.absent:
                     arguments[name] = None
                     continue
                 found = [_tensor(prefix + name, interpreter) for prefix in ("", *members)]
-                arguments[name] = found if is_list else found[0]
+                arguments[name] = found if parameter.is_list else found[0]
             with interpreter:
                 returned = self._function(arguments)
             interpreter.loans.settle()
@@ -95,6 +101,7 @@ class TorchFormula:
 
 @contextmanager
 def _tracing(record: Recorder) -> Iterator[None]:
+    """Hide the trace from the caller's own modes and transforms, and them from it."""
     token = recorder.active.set(record)
     try:
         with (
@@ -152,6 +159,8 @@ def _results(returned: Any) -> Any:
 
 
 def _with_second_members(facts: Facts) -> Facts:
+    """The facts of a call whose lists have a second member, just like the first."""
+
     def types() -> ArgumentTypes:
         tensors, floats = facts.types()
         return ArgumentTypes({p + n: t for n, t in tensors.items() for p in ("", _NEXT)}, floats)

@@ -94,6 +94,7 @@ class Interpreter(TorchDispatchMode):
         return self._decomposed(op, arguments) if found is NotImplemented else found
 
     def _apply(self, rule: Rule, op: Any, arguments: Arguments) -> Any:
+        """The results as stand-ins, or NotImplemented if the rule declines."""
         returned = _call(op, {**tree_map(_meta, arguments), **_on_meta(arguments)})
         is_single = isinstance(returned, torch.Tensor)
         metas = [returned] if is_single else list(returned)
@@ -101,7 +102,8 @@ class Interpreter(TorchDispatchMode):
         if isinstance(first, StandIn) and returned is first.meta and rule.operands is Operands.SAME:
             return first
         positional, keywords = rule.split(op, _operands(rule, arguments, metas))
-        keywords |= {"result": dtype_of(metas[0])} if rule.takes("result") else {}
+        if rule.takes("result"):
+            keywords["result"] = dtype_of(metas[0])
 
         def values(x: Any) -> Any:
             """With `x` as the first operand, since a view is read again when its base changes."""
@@ -124,7 +126,7 @@ class Interpreter(TorchDispatchMode):
     def _decomposed(self, op: Any, arguments: Arguments) -> Any:
         is_composite = _COMPOSITE in op.py_kernels or op.has_kernel_for_dispatch_key(_COMPOSITE)
         decomposition = op.decompose if is_composite else decomposition_table.get(op)
-        if decomposition is None or self._open.count(op) > 1:
+        if decomposition is None or self._open.count(op) > 1:  # or it decomposes in a circle
             raise self._lacking(op)
         self._open.append(op)
         try:
@@ -137,7 +139,9 @@ class Interpreter(TorchDispatchMode):
         return found
 
     def _lacking(self, op: Any) -> FormulaError:
-        outer, inner = (each.overloadpacket for each in ([*self._open, op][0], op))
+        """Names the operation that the function called, which `op` may be only a part of."""
+        outer = (self._open[0] if self._open else op).overloadpacket
+        inner = op.overloadpacket
         return FormulaError(
             f"Tilewright has no {outer}" + f" (it needs {inner})" * (inner is not outer),
             "compute that outside the function, and pass its result as an argument",
@@ -168,6 +172,7 @@ class Interpreter(TorchDispatchMode):
         return targets[0] if len(targets) == 1 else tuple(targets)
 
     def _literal(self, tensor: torch.Tensor) -> StandIn:
+        """What `torch.tensor` has made. If it read one symbolic number, it stands for that."""
         if isinstance(tensor, StandIn):
             return tensor
         if len(self.loans) == 1 and tensor.dim() == 0:
@@ -176,7 +181,8 @@ class Interpreter(TorchDispatchMode):
         else:
             self.loans.settle()
             made = self._constant(tensor)
-        self.calls += [] if self._open else [f"tensor({tensor.tolist()}, {tensor.dtype})"]
+        if not self._open:
+            self.calls.append(f"tensor({tensor.tolist()}, {tensor.dtype})")
         return made
 
     def _adopted(self, value: Any) -> Any:
@@ -207,6 +213,7 @@ def _records_gradients() -> bool:
 
 
 def _view(base: StandIn, rule: Rule, rest: list[Any], read: Callable[..., Expr]) -> View:
+    """A write goes through the rule's inverse, or else through a scatter, which any view allows."""
     if (inverse := rule.inverse) is None:
         return View(base, read, partial(rules.write_through, read))
     return View(base, read, lambda old, new: inverse(old, new, *rest))
@@ -241,6 +248,7 @@ def _operands(rule: Rule, arguments: Arguments, results: list[torch.Tensor]) -> 
 
 
 def _by_name(op: Any, args: Any, kwargs: Arguments) -> Arguments:
+    """All the operation's arguments, with the defaults filled in."""
     parameters = op._schema.arguments
     given = dict(zip((each.name for each in parameters), args, strict=False)) | kwargs
     # The schema's default for a dtype or a memory format is a bare number, so those stay out.
@@ -252,6 +260,7 @@ def _by_name(op: Any, args: Any, kwargs: Arguments) -> Arguments:
 
 
 def _call(op: Any, arguments: Arguments, function: Any = None) -> Any:
+    """Call `op`, or `function` in its place, passing each argument as the schema says."""
     by_name = {each.name for each in op._schema.arguments if each.kwarg_only}
     positional = [value for name, value in arguments.items() if name not in by_name]
     return (function or op)(*positional, **{n: arguments[n] for n in by_name & arguments.keys()})

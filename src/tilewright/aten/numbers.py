@@ -24,6 +24,8 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
 def _method(on_hints: Any, on_values: Callable[..., Any] | None = None) -> Any:
+    """A method of `Number`. `on_values` is for where expressions need another function."""
+
     def method(*operands: Number) -> Number:
         hint = on_hints(*(each.hint for each in operands))
         if all(each.is_constant() for each in operands):
@@ -126,7 +128,7 @@ class Number:
         values = {n.value: record.facts.peek(n.value) for n in nodes if n.op is Op.ATTRIBUTE}
         if any(n.op is Op.SIZE for n in nodes) or float in map(type, values.values()):
             record.guard(self.value.node, self.hint)
-        else:
+        else:  # it depends on integer attributes alone, and each value of those gets a trace
             record.fixed |= values
         return self.hint
 
@@ -136,6 +138,7 @@ class Number:
         return bool((self if self.is_bool() else self.ne(self.wrap_int(0))).decide())
 
     def guard_int(self, file: Any, line: int) -> Any:
+        """PyTorch's C++ asks for the value, and says from where. See `Loans`."""
         if any(name in file for name in _BORROWERS):
             self.loans.append(self)
             return self.hint
@@ -165,6 +168,7 @@ class Loans(list[Number]):
         for number in list(self):
             hint = repr(number.hint)
             places = [name for name, value in arguments.items() if hint in _spellings(value)]
+            # An axis must be known while tracing, and so must the members of a list.
             if len(places) != 1 or lent.count(hint) != 1 or "dim" in places[0]:
                 continue
             if not isinstance(arguments[places[0]], list):

@@ -86,6 +86,7 @@ def _is_attribute(parameter: inspect.Parameter) -> bool:
 
 
 def is_tensors(value: Any) -> bool:
+    """Whether it is a tensor or an array, or a list of those."""
     members = value if isinstance(value, list | tuple) else [value]
     return bool(members) and all(
         getattr(each, "shape", None) is not None and not np.isscalar(each) for each in members
@@ -93,6 +94,7 @@ def is_tensors(value: Any) -> bool:
 
 
 def _parameter(declared: inspect.Parameter, example: Any, is_late: bool) -> Parameter:
+    """`is_late` says that it is keyword-only, or that an attribute stands before it."""
     written = _annotation(declared)
     if example is REQUIRED or example is None:
         is_option = is_late and not written and declared.default is None
@@ -106,14 +108,13 @@ def _parameter(declared: inspect.Parameter, example: Any, is_late: bool) -> Para
         default = None if default is None or example is None else REQUIRED
     takes_tuples = "tuple" in written or tuple in (type(default), type(example))
     is_other = re.search(r"list|tuple|sequence|str|bool|size", written) or isinstance(default, bool)
-    is_positional = declared.kind is declared.POSITIONAL_ONLY
     return Parameter(
         declared.name,
         default,
         is_tensor,
         is_list,
         example,
-        not is_other,
-        takes_tuples,
-        is_positional,
+        is_number=not is_other,
+        takes_tuples=takes_tuples,
+        is_positional=declared.kind is declared.POSITIONAL_ONLY,
     )

@@ -40,6 +40,7 @@ def held_as(value: Any, dtype: DType) -> Expr:
 
 
 def rounded_to(value: Any, dtype: DType) -> Expr:
+    """Converted to `dtype`, with its rounding, and then held as usual."""
     return held_as(lang.cast(value, dtype), dtype)
 
 
@@ -77,6 +78,7 @@ class StandIn(torch.Tensor):
 
     @property
     def value(self) -> Expr:
+        """A view is read again if its base has been written since."""
         if self.view_of and (base := self.view_of.base.value) is not self._base_value:
             self._value = held_as(self.view_of.read(as_tensor(base)), dtype_of(self.meta))
             self._base_value = base

@@ -1,4 +1,8 @@
-"""A stage's roots with their norms expanded (see `ir/norms.py`), and the passes of each form."""
+"""A stage's roots with their norms expanded (see `ir/norms.py`), and the passes of each form.
+
+The fast form sums the powers as they are. Its guard tells for which groups that sum has left the
+safe range, and the safe form, which first finds a scale, is run for those.
+"""
 
 from __future__ import annotations
 

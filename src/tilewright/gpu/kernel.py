@@ -14,6 +14,8 @@ ALIGNED_ELEMENTS = 16
 
 
 class SortPhase(IntEnum):
+    """What a launch of a sort does: make the keys, double the sorted runs, or write the results."""
+
     KEYS = 0
     MERGE = 1
     RESULTS = 2
@@ -64,7 +66,11 @@ class TritonKernel:
 
     @cached_property
     def sizes(self) -> tuple[str, ...]:
-        """Each loop, innermost first, has an extent and a stride in elements per operand."""
+        """The integer arguments. Each loop, innermost first, has an extent and operands' strides.
+
+        All count elements. `groups` and `length` are the totals of the kept and the reduced loops.
+        A group is cut into `chunks` of `chunk` elements, and `tasks` programs share it.
+        """
         loops = [f"kept{i}" for i in range(self.kept_loops)]
         loops += [f"reduced{i}" for i in range(self.reduced_loops)]
         ends = ["", *(f"_stride{i}" for i in range(len(self.dtypes)))]

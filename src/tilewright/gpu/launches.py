@@ -1,4 +1,8 @@
-"""Planning a call's work on one set of tensors: kernels, sizes and grids. Needs no GPU."""
+"""Planning a call's work on one set of tensors: kernels, sizes and grids. Needs no GPU.
+
+Each stage or step of the schedule becomes one launch or several. `plan.py` then joins those of a
+list's members. No constant here has been tuned on a GPU.
+"""
 
 import math
 from collections.abc import Sequence
@@ -68,9 +72,11 @@ def _launch(
     kept: Sequence[Loop],
     reduced: Sequence[Loop],
 ) -> GpuLaunch:
-    """As an elementwise kernel takes it."""
+    """A launch as an elementwise kernel takes it. The other kinds start from that."""
     units = [1 if region.tensor is None else region.view.dtype.itemsize for region in regions]
-    starts, indexed, reach = [], [], math.prod(loop.extent for loop in (*kept, *reduced))
+    starts: list[int] = []
+    indexed: list[int] = []
+    reach = math.prod(loop.extent for loop in (*kept, *reduced))  # the largest index or offset
     for (view, _, offset, axis), unit in zip(regions, units, strict=True):
         extent, stride = axis or (0, 0)
         starts.append(offset // unit)
@@ -117,7 +123,8 @@ def _plan_lines(work: LineWork, tensors: dict[int, View], in_list: bool) -> list
 
     if not isinstance(step, Sort):
         return [launch(None, [FAULT] * kernel.may_fault, count)]
-    keys, merges = _new_partials(tensors, 4 * groups * length), (length - 1).bit_length()
+    keys = _new_partials(tensors, 4 * groups * length)  # keys and positions, on two sides
+    merges = (length - 1).bit_length()
     return [
         launch(SortPhase.KEYS, [keys], count),
         *(launch(SortPhase.MERGE, [keys], 2**turn, turn % 2) for turn in range(merges)),
@@ -126,6 +133,7 @@ def _plan_lines(work: LineWork, tensors: dict[int, View], in_list: bool) -> list
 
 
 def _new_partials(tensors: dict[int, View], words: int) -> int:
+    """Add a temporary of that many int64, and give its number."""
     number = FAULT - 1 - len(tensors)
     tensors[number] = layout.dense(dtypes.int64, (words,))
     return number
@@ -176,9 +184,10 @@ def _tile(
         aligned = _aligned_operands(loops, regions, in_list)
         whole = whole._replace(kernel=replace(whole.kernel, aligned=aligned))
     tiles = ceil_div(groups, tile)
-    chunks = max(
-        min(_ENOUGH_PROGRAMS // tiles, length // (_MIN_CHUNK_STEPS * width), _BLOCK // tile), 1
-    )
+    to_fill_the_gpu = _ENOUGH_PROGRAMS // tiles
+    long_enough = length // (_MIN_CHUNK_STEPS * width)
+    merged_in_one_step = _BLOCK // tile
+    chunks = max(min(to_fill_the_gpu, long_enough, merged_in_one_step), 1)
     chunk = round_up(ceil_div(length, chunks), width)
     if chunks == 1:
         return [

@@ -1,4 +1,8 @@
-"""Writing Triton source: lines, graph nodes, loads and stores. No user's text ever enters it."""
+"""Writing Triton source: lines, graph nodes, loads and stores. No user's text ever enters it.
+
+A `Writer` starts a kernel with its parameters, which `TritonKernel` names, and with the values that
+are the same for all elements. The caller then writes the loops, and asks for each node's value.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -110,9 +114,10 @@ class Writer:
         self.known.update(zip(uniform, self.compute(uniform), strict=True))
 
     def _read_row(self, names: Sequence[str], aligned: bool) -> None:
+        """Take these arguments from the member's row of the table; see `Batch`."""
         self.line(f"row = table + tl.load(owners + program) * {1 + len(names)}")
         self.line(f"program -= tl.load(row).to({self.index_type})")
-        kinds = [*map(triton_type, self.kernel.dtypes), "tl.int64", "tl.int64"]
+        kinds = [*map(triton_type, self.kernel.dtypes), "tl.int64", "tl.int64"]  # fault, partials
         for index, name in enumerate(names):
             kind = (
                 f"tl.pointer_type({kinds[index]})"
@@ -137,6 +142,7 @@ class Writer:
         self._depth -= 1
 
     def name(self, expression: str) -> str:
+        """Assign the expression to a new variable."""
         name = f"v{next(self._names)}"
         self.line(f"{name} = {expression}")
         return name
@@ -147,18 +153,19 @@ class Writer:
         for loop in range(loops - 1):
             places.append(self.name(f"{index} % {kind}{loop}"))
             index = self.name(f"{index} // {kind}{loop}")
-        has_start = self.kernel.has_starts and kind == "kept"
-        return [
-            f"start{operand} + " * has_start
-            + " + ".join(
-                f"{at} * {kind}{loop}_stride{operand}" for loop, at in enumerate([*places, index])
-            )
-            for operand in range(len(self.kernel.dtypes))
-        ]
+        places.append(index)
+        offsets = []
+        for operand in range(len(self.kernel.dtypes)):
+            terms = [f"{at} * {kind}{loop}_stride{operand}" for loop, at in enumerate(places)]
+            if self.kernel.has_starts and kind == "kept":
+                terms.insert(0, f"start{operand}")
+            offsets.append(" + ".join(terms))
+        return offsets
 
     def compute(
         self, roots: Sequence[Node], offsets: Sequence[str] = (), mask: str = "None"
     ) -> list[str]:
+        """The variables that hold the roots. Operands are loaded at `offsets`, under `mask`."""
         names = dict(self.known)
         for node in walk(roots, self.known.__contains__):
             if node not in names:
@@ -199,7 +206,7 @@ class Writer:
         return _SPELLINGS[node.op].format(*args)
 
     def store(self, roots: Mapping[int, Node], offsets: Sequence[str], mask: str) -> None:
-        """`roots` go by output."""
+        """Compute and store `roots`, whose keys are the numbers of their outputs."""
         first = len(self.kernel.dtypes) - len(self.kernel.roots)
         values = self.compute(list(roots.values()), offsets, mask)
         for (output, root), value in zip(roots.items(), values, strict=True):

@@ -1,9 +1,10 @@
 """From an operator's arguments to a program, its tensors and its numbers, and back.
 
 The usual call has one tensor for each input and wants new results. It is checked where it runs,
-and a later one with the same dtypes, shapes and attributes goes straight to its program. Any other
-call is checked here, once for each set of dtypes and shapes, so that a list costs little for each
-member. Results for `out`, or in place, are computed into new tensors and then copied.
+and a later one with the same dtypes, shapes and attributes, floats aside, goes straight to its
+program. Any other call is checked here, once for each set of dtypes and shapes, so that a list
+costs little for each member. Results for `out`, or in place, are computed into new tensors and
+then copied.
 """
 
 from collections.abc import Hashable, Sequence
@@ -39,6 +40,15 @@ class _Bound(NamedTuple):
     numbers: list[float]
 
 
+class _Usual(NamedTuple):
+    """An earlier usual call."""
+
+    graph: Graph
+    attributes: str  # their repr, in which 0.0 and -0.0 differ
+    bound: _Bound
+    serves_any_floats: bool  # whether the graph holds for other values of its float attributes
+
+
 class _Checked(NamedTuple):
     """What checking a call's dtypes, shapes and devices has found."""
 
@@ -51,7 +61,7 @@ class TorchCaller:
 
     def __init__(self, formula: Formula) -> None:
         self._formula = formula
-        self._usual = Memo[tuple[Graph, _Bound]]()
+        self._usual = Memo[_Usual]()
         self._checked = Memo[_Checked]()
 
     def repeat(self, arguments: Arguments) -> Any:
@@ -60,8 +70,12 @@ class TorchCaller:
         known = self._usual.get(_usual_key(arguments, inputs))
         if known is None or tensors.in_forward_mode(torch):
             return None
-        graph, (program, numbers) = known
-        return arrange(graph, False, library.run_unwatched(program, inputs, numbers))
+        graph, attributes, bound, serves_any_floats = known
+        if repr(arguments.attributes) != attributes:  # a new float, such as a learning rate
+            if not serves_any_floats:
+                return None
+            bound = _bind(graph, graph.bind(arguments.attributes))
+        return arrange(graph, False, library.run_unwatched(bound.program, inputs, bound.numbers))
 
     def call(self, arguments: Arguments) -> Any:
         formula = self._formula
@@ -79,7 +93,8 @@ class TorchCaller:
             Call.of(formula, arguments, tensors.outline).check(graph.bind(attributes))
             raise
         if not any(tensor.is_meta for tensor in inputs):
-            self._usual.put(_usual_key(arguments, inputs), (graph, bound))
+            known = _Usual(graph, repr(attributes), bound, _serves_any_floats(graph))
+            self._usual.put(_usual_key(arguments, inputs), known)
         return arrange(graph, False, results)
 
     def _call_checked(self, arguments: Arguments) -> Any:
@@ -123,13 +138,19 @@ class TorchCaller:
 
 
 def _usual_key(arguments: Arguments, inputs: list[Any]) -> Hashable:
-    """All that decides a usual call's program. None for a call that is not remembered."""
+    """All about a usual call but its floats and its memory. None if it is not remembered."""
     given, attributes, out = arguments
     if out is not None or not tensors.is_ordinary(inputs):
         return None
     if not all(map(_is_literal, attributes.values())):
         return None
-    return repr(attributes), *[None if each is None else _outline(each) for each in given]
+    settings = {name: float if type(each) is float else each for name, each in attributes.items()}
+    return repr(settings), *[None if each is None else _outline(each) for each in given]
+
+
+def _serves_any_floats(graph: Graph) -> bool:
+    """False if the trace has read a float, or has branched on what may be one."""
+    return not graph.guards and not any(isinstance(a.traced, float) for a in graph.attributes)
 
 
 def _are_eager_tensors(values: list[Any]) -> bool:
@@ -152,6 +173,7 @@ def _run(bound: _Bound, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def _as_tensor(value: Any, device: torch.device) -> Any:
+    """An input that may be a number or a NumPy array."""
     if tensors.is_number(value):
         dtype = getattr(torch, dtypes.type_of(value).dtype.name)
         return torch.full((), value, dtype=dtype, device=device)

@@ -1,4 +1,8 @@
-"""How a call enters torch.compile, which runs this module's import even while it traces."""
+"""How a call enters torch.compile.
+
+`Operator.__call__` imports this module while Dynamo traces it. Dynamo runs an import for real, so
+the function below is registered just in time, and nothing imports PyTorch's compiler before that.
+"""
 
 from typing import Any
 

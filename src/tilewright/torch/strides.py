@@ -37,6 +37,7 @@ def as_scheduled(
 
 
 def _stand_ins(inputs: Sequence[Tensor]) -> list[View]:
+    """Each distinct size becomes a small number, and each stride its rank among the tensor's."""
     # PyTorch prints sizes that it knows to be equal alike. Asking it would add a guard.
     numbered = {"0": 0, "1": 1}
 

@@ -30,6 +30,7 @@ def scatter(x: Expr, dim: int, index: Expr, src: Operand, *, reduce: str | None 
 
 
 def _spread(index: Expr, dim: int, like: Expr) -> Expr:
+    """A vector of indices along `dim`, repeated to the shape that `scatter` needs."""
     if not like.ndim:
         return index
     return lang.expand(laid_along(lang.flatten(index), dim, like.ndim), like.shape)

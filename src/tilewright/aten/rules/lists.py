@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 _RENAMED = {"norm": "linalg_vector_norm"}
+# Parameters that the plain operation takes by keyword, each with its name there.
 _KEYWORDS = {"scalars": "value", "value": "value", "alpha": "alpha", "dtype": "dtype"}
 
 
@@ -15,6 +16,7 @@ def each_member(name: str, arguments: dict[str, Any]) -> Any:
     results = []
     for at in range(count):
         own = {key: v[at] if isinstance(v, list) else v for key, v in arguments.items()}
+        # Only `addcmul` and `addcdiv` have factors in `scalars`. For others it is an operand.
         named = [key for key in own if key in _KEYWORDS and (key != "scalars" or "addc" in plain)]
         keywords = {_KEYWORDS[key]: own.pop(key) for key in named}
         results.append(op(*own.values(), **keywords))

@@ -57,6 +57,7 @@ def copy(x: Expr, source: Operand, non_blocking: bool = False, *, result: DType)
 
 
 def _factories(name: str, value: float) -> None:
+    """Enter the rules for `name`, `new_name` and `name_like`."""
     rule(name)(lambda shape, *, result: filled(shape, value, result))
     rule(f"new_{name}")(lambda x, shape, *, result: filled(shape, value, result))
     rule(f"{name}_like")(lambda x, *, result: filled(x.shape, value, result))

@@ -50,7 +50,7 @@ def layer_norm(
 
 @rule("rms_norm")
 def rms_norm(x: Expr, shape: list[Any], weight: Any, eps: Any, *, result: DType) -> Expr:
-    if eps is None:
+    if eps is None:  # the machine epsilon of the dtype that it computes in
         eps = 2.0**-52 if result == dtypes.float64 else 2.0**-23
     return _affine(x * lang.rsqrt(lang.mean(x * x, _last_axes(x, shape), True) + eps), weight, None)
 
@@ -78,6 +78,8 @@ def native_group_norm(x: Expr, weight: Any, bias: Any, *rest: Any) -> tuple[Expr
 
 
 def _channel_norm(axes: Any) -> Any:
+    """The rule for a batch or instance norm. `axes(rank)` gives those that it averages over."""
+
     def function(x: Expr, *rest: Any) -> Any:
         *vectors, uses_input, _momentum, eps, _cudnn = rest
         column = [-1] + [1] * (x.ndim - 2)
@@ -116,6 +118,7 @@ def nll_loss(x: Expr, target: Expr, weight: Any, reduction: Any, ignored: Any) -
 
 
 def _loss(x: Expr, loss_of: Any, target: Expr, weight: Any, reduction: Any, ignored: Any) -> Expr:
+    """`loss_of` makes each row's loss from the element of `x` that its target names."""
     for size, own in zip(target.shape, (x.shape[0], *x.shape[2:]), strict=True):
         lang.require(size == own, "pass one target for each row of logits")
     kept = target != ignored

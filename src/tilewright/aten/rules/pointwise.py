@@ -18,6 +18,7 @@ mixed = functools.partial(rule, operands=Operands.MIXED, pointwise=True)
 
 
 def scaled(x: Any, factor: Operand) -> Any:
+    """`x * factor`, without the product for the usual factor of 1."""
     return x if not isinstance(factor, Expr) and factor == 1 else x * factor
 
 
@@ -168,7 +169,7 @@ def acosh(x: Expr) -> Expr:
 
 @arithmetic("gelu")
 def gelu(x: Expr, *, approximate: str) -> Expr:
-    if approximate == "tanh":
+    if approximate == "tanh":  # (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not cancel
         return x * lang.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
     return x * (0.5 * lang.erfc(x * -math.sqrt(0.5)))
 

@@ -49,6 +49,7 @@ class Rule:
         return parameter is not None and parameter.kind is parameter.KEYWORD_ONLY
 
     def split(self, op: Any, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The positional arguments, and those keyword arguments that the function names."""
         by_name = {each.name for each in op._schema.arguments if each.kwarg_only}
         positional = [value for name, value in arguments.items() if name not in by_name]
         return positional, {n: arguments[n] for n in by_name & arguments.keys() if self.takes(n)}
@@ -77,6 +78,8 @@ def rule(
     pointwise: bool = False,
     inverse: Callable[..., Any] | None = None,
 ) -> Callable[[Function], Function]:
+    """Enter a function as the rule for these ATen operations, whose names are split at spaces."""
+
     def register(function: Function) -> Function:
         assert callable(function)
         RULES.update(dict.fromkeys(names.split(), Rule(function, operands, pointwise, inverse)))

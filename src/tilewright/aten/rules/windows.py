@@ -20,6 +20,7 @@ _MAX_TAPS = 49  # a larger window is reduced in a loop, and not written out
 
 
 def _each_axis(values: Any, count: int) -> list[Any]:
+    """A setting for each of `count` axes. ATen lets one value stand for all."""
     listed = list(values) if isinstance(values, list | tuple) else [values]
     return listed * count if len(listed) == 1 else listed
 
@@ -99,13 +100,19 @@ def _overhang(size: Expr, span: Any, step: Any, margin: Any) -> Any:
 
 
 def _pools(count: int) -> None:
+    """Enter the rules for pooling over the last `count` axes."""
+
     def geometry(x: Expr, kernel: Any, stride: Any, padding: Any, gaps: Any, ceil: Any) -> Any:
-        lists = [_each_axis(each, count) for each in (kernel, stride or kernel, padding, gaps)]
-        extra = [
-            _overhang(size, (taps - 1) * gap + 1, step, margin) if ceil else 0
-            for size, taps, step, margin, gap in zip(x.shape[-count:], *lists, strict=True)
-        ]
-        return lists[0], lists[1], [(n, n + more) for n, more in zip(lists[2], extra, strict=True)]
+        """For each axis: the window's length, its step, and the padding at both ends."""
+        kernel, stride, padding, gaps = (
+            _each_axis(each, count) for each in (kernel, stride or kernel, padding, gaps)
+        )
+        margins = []
+        axes = zip(x.shape[-count:], kernel, stride, padding, gaps, strict=True)
+        for size, taps, step, margin, gap in axes:
+            more = _overhang(size, (taps - 1) * gap + 1, step, margin) if ceil else 0
+            margins.append((margin, margin + more))
+        return kernel, stride, margins
 
     @rule(f"max_pool{count}d")
     def max_pool(x: Expr, kernel: Any, stride: Any, padding: Any, gaps: Any, ceil: bool) -> Expr:
@@ -121,14 +128,13 @@ def _pools(count: int) -> None:
         y = _combined("sum", _windows(_padded(x, margins), kernel, stride, 1), kernel)
         if divisor is not None or (counts_padding and not ceil):
             return y / (math.prod(kernel) if divisor is None else divisor)
-        for axis, taps, step, (margin, _) in zip(
-            range(-count, 0), kernel, stride, margins, strict=True
-        ):
-            start, counted = lang.arange(y.shape[axis]) * step - margin, margin * counts_padding
-            length = lang.minimum(start + taps, x.shape[axis] + counted) - lang.maximum(
-                start, -counted
-            )
-            y = y / laid_along(length, axis, y.ndim)
+        # A window at the border has fewer elements that count, so each has its own divisor.
+        axes = zip(range(-count, 0), kernel, stride, margins, strict=True)
+        for axis, taps, step, (margin, _) in axes:
+            counted = margin * counts_padding
+            start = lang.arange(y.shape[axis]) * step - margin
+            end = lang.minimum(start + taps, x.shape[axis] + counted)
+            y = y / laid_along(end - lang.maximum(start, -counted), axis, y.ndim)
         return y
 
     @rule(f"adaptive_avg_pool{count}d _adaptive_avg_pool{count}d")
@@ -139,6 +145,7 @@ def _pools(count: int) -> None:
 
 
 def _adaptive_means(x: Expr, axis: int, count: Any) -> Expr:
+    """Window i runs from floor(i * size / count) to ceil((i + 1) * size / count)."""
     size = x.shape[axis]
     if size % count == 0:
         return lang.mean(lang.unflatten(x, axis, (count, size // count)), axis + 1)
