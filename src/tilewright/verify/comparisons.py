@@ -58,7 +58,7 @@ class Comparisons(dict[str, Comparison]):
 @lru_cache(maxsize=4)  # a worker is sent them with every batch
 def _unpickle(pickled: bytes) -> Comparisons:
     ops, (against, on, chip, rule) = pickle.loads(pickled)
-    # Their temporary folders go when they are collected.
+    # A kernel class's exported folder goes when they are collected.
     comparisons = Comparisons(against, on, chip, rule, ExitStack())
     for op in ops:
         comparisons.add(op)

@@ -1,4 +1,8 @@
-"""One check from start to end: its cases, their outcomes, and what is kept of failures."""
+"""One check from start to end: its cases, their outcomes, and what is kept of failures.
+
+Cases are generated, read from a file or given. They hold no data until a `Comparison` runs them,
+perhaps in a worker. The first failure of each kind is then shrunk and saved, in this process.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +42,7 @@ from tilewright.verify.workers import check_workers, run_all
 
 _MAX_SHRUNK = 4
 _NAMES_SHOWN = 5
-_MAX_SHOWN_ELEMENTS = 1 << 22
+_MAX_SHOWN_ELEMENTS = 1 << 22  # of a passed case that the report runs again
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ class Request:
 
 
 def _calls_of(op: Operator, request: Request) -> Iterator[Arguments]:
+    """Calls by which to describe a formula that no guessed call suits."""
     if request.cases is not None:
         yield from calls_in(CaseFile(request.cases), op)
     elif request.inputs:

@@ -22,9 +22,8 @@ from tilewright.ir.graph import Graph
 from tilewright.kernel import Kernel
 from tilewright.verify.columns import Columns
 
-Tensors: TypeAlias = Sequence[
-    Any
-]  # for each input an array, a list of them, or None if it is left out
+# For each input an array, a list of them, or None if it is left out.
+Tensors: TypeAlias = Sequence[Any]
 Results: TypeAlias = list[list[Array]]  # by output, then by member; a plain tensor is one member
 
 

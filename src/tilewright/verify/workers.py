@@ -15,7 +15,7 @@ from tilewright.verify.judge.outcome import Outcome
 
 Work = Callable[[Case], list[Outcome]]
 MAX_JOBS = 256
-_BATCH = 4
+_BATCH = 4  # cases in one message to a worker
 _BATCHES_IN_EXECUTOR = 256  # it does not say how many workers it has
 _inherited: list[Work] = []  # in a worker, which is forked because operators need not pickle
 

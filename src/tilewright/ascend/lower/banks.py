@@ -14,7 +14,10 @@ BANK_GAP = constant("BANK_GAP", REPEAT, "bytes; two sources that lie either side
 
 
 def second_set(pairs: Iterable[tuple[Hashable, Hashable]]) -> set[Hashable]:
-    """The places to put behind the gap, so that it parts most of the `pairs`."""
+    """The places to put behind the gap, so that it separates most of the `pairs`.
+
+    That is a maximum cut, found greedily: the place that gains most changes sides, until none does.
+    """
     partners: dict[Hashable, Counter[Hashable]] = {}
     for a, b in pairs:
         if a != b:
@@ -23,7 +26,7 @@ def second_set(pairs: Iterable[tuple[Hashable, Hashable]]) -> set[Hashable]:
     second: set[Hashable] = set()
 
     def gain(place: Hashable) -> int:
-        """How many more pairs are parted if `place` changes sides."""
+        """How many more pairs are separated if `place` changes sides."""
         return sum(
             count if (other in second) == (place in second) else -count
             for other, count in partners[place].items()

@@ -1,4 +1,4 @@
-"""Parts a map's routine from the casts at its two ends.
+"""Separates a map's routine from the casts at its two ends.
 
 What lies between them works on float32 whichever float dtype the tensors have, so the exported
 kernel has that code once, as a function, and not once for each dtype.
@@ -31,6 +31,7 @@ def split_at_casts(routine: Routine, operands: Sequence[Operand]) -> Parts:
     steps = routine.steps
 
     def is_lone_cast(step: Step, outer: Value | None, inner: Value | None) -> bool:
+        """Whether it is the only step on the 16-bit operand `outer`, with `inner` in scratch."""
         if step.action is not k.Cast or outer is None or inner is None:
             return False
         uses = sum(value.place == outer.place for each in steps for value in each.values)
@@ -47,6 +48,7 @@ def split_at_casts(routine: Routine, operands: Sequence[Operand]) -> Parts:
     middle = rest[: len(rest) - len(last)]
     _name_scratch(steps, first)
 
+    # Where a cast is left to the caller, its float32 scratch stands in for the operand.
     known = {operand: (operand, operand) for operand in operands}
     places: dict[Hashable, tuple[Hashable, Hashable]] = dict(known.items())
     for step in first:

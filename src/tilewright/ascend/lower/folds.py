@@ -28,7 +28,7 @@ from tilewright.ascend.program.definition import kernel_function
 from tilewright.ascend.program.shared import Floats, Int, Operation, SharedFunction
 from tilewright.ir.nodes import Node
 
-# All of ReduceRows' partial results fit in a quarter of a tile of floats.
+# All of ReduceRows' partial results fit in a quarter of a tile of floats: 8 bits an element.
 PARTIALS = Buffer("partials", 8, may_be_pooled=False)
 _WIDEST_PITCH = WIDEST_STRIDE * FLOATS_PER_BLOCK
 _BANK_TURN = 2 * LANES  # elements after which the banks repeat
@@ -181,7 +181,7 @@ class Folds:
             offsets = buffer(core, "rowOffsets", k.int32)
             k.CreateVecIndex(offsets, 0, count)
             k.ShiftRight(offsets, offsets, k.var("log2BlockLength", unit.bit_length() - 1), count)
-            k.ShiftLeft(offsets, offsets, 2, count)
+            k.ShiftLeft(offsets, offsets, 2, count)  # from elements to bytes
 
     @kernel_function
     def SpreadColumns(self, tile: k.Tensor, blocks: k.Tensor, rows: k.Number) -> None:
@@ -196,6 +196,7 @@ class Folds:
             self._copy_blocks(tile, blocks, rows)
 
     def _copy_blocks(self, tile: k.Tensor, blocks: k.Tensor, rows: k.Number) -> None:
+        """A source's block stride of 0 repeats one block along a row."""
         size = rows, self.core.members.columns, self.core.stage.pitch
         for at, block_at, lanes, times, *strides in stripes(*size, self.core.block_length, 0):
             copy(tile[at], blocks[block_at], k.Repeat(lanes, times, (1, 0), tuple(strides)))

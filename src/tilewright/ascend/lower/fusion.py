@@ -50,10 +50,15 @@ def fuse(steps: Sequence[Step], chip: Chip) -> list[Step]:
 
 
 def _chains(steps: Sequence[Step]) -> list[tuple[bool, list[Step]]]:
-    """The steps in groups, each with whether it is a chain."""
+    """The steps in groups, each with whether it is a chain.
+
+    A mask register cannot be shared with another group, so the steps on such a mask go back to
+    tensors. That splits chains and may part further masks, so it is repeated until none is.
+    """
     seen: set[Value] = set()
     fits = []
     for step in steps:
+        # A result that has been seen before is a loop's variable.
         fits.append(_fits_registers(step) and step.result not in seen)
         seen.update(step.values)
     while True:
@@ -86,6 +91,7 @@ def _dtype(step: Step, value: Value) -> DType:
 
 
 def _fits_registers(step: Step) -> bool:
+    """Whether it has a form on registers, and each of its elements fits one lane of 32 bits."""
     if step.action not in (*_ON_LANES, *BITWISE) or step.dtype is None:
         return False
     return all(

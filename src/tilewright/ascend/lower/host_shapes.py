@@ -1,4 +1,8 @@
-"""Host code that works out symbolic shapes for one call, and checks that a stage suits them."""
+"""Host code that works out symbolic shapes for one call, and checks that a stage suits them.
+
+Ranks are known only at run time, so each shape is an array of MAX_RANK sizes with ones in front.
+Axes then line up from the last, as broadcasting wants, and every loop has the same length.
+"""
 
 from __future__ import annotations
 
@@ -224,6 +228,7 @@ class HostShapes:
         return Dims(operand.rank, sizes)
 
     def _mark(self, mask: k.Array, node: Node, rank: k.Scalar) -> None:
+        """Set `mask` at the axes that `node` names. An attribute that lists none means all."""
         if node.op is Op.SWITCH:
             for arm, holds in self._values.arms(node):
                 with k.when(holds):

@@ -1,4 +1,8 @@
-"""An elementwise stage. Tensors of one shape are cut as a flat run, others in rectangles."""
+"""An elementwise stage. Tensors of one shape are cut as a flat run, others in rectangles.
+
+A tile goes through CopyIn, Compute and CopyOut, which double buffers let overlap.
+If the formula may broadcast, the kernel has both walks, and the tiling data says which one runs.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ from tilewright.ascend.lower.work import Work
 from tilewright.ascend.program.definition import kernel_function
 from tilewright.ir.nodes import Node, Op
 
-_TILE_CYCLES = 100  # what a tile costs besides its vector instructions
+_TILE_CYCLES = 100  # roughly, for a tile's copies and queue calls; it only sizes tiles
 
 
 class MapStage:

@@ -84,6 +84,7 @@ class Rectangles:
     def Locate(self, group: k.Number, step: k.Number) -> None:
         """Find a tile's size, and where it starts in each tensor."""
         tiling, members, slots = self.core.stage, self.core.members, self.core.slots
+        # A group's number, and a step's, are mixed-radix numbers with a digit for each extent.
         groups, steps = k.var("groups", group), k.var("steps", step)
         offsets = {slot: k.var(f"{slot.name}Start", 0) for slot in slots}
         # Along an extent that a result lacks, only the first tile writes it. Likewise, along a
@@ -259,7 +260,10 @@ class Rectangles:
 
 
 def _repeat_first_block(words: k.Tensor, rows: k.Scalar, blocks: k.Scalar, pitch: k.Scalar) -> None:
-    """Along each row, or down each repeat's columns, whichever takes fewer instructions."""
+    """Copy each row's first block over its others.
+
+    Along each row, or down each repeat's columns, whichever takes fewer instructions.
+    """
     whole = k.let("whole", (blocks - 1) // BLOCKS_PER_REPEAT)
     rest = k.let("rest", (blocks - 1) % BLOCKS_PER_REPEAT * _WORDS_PER_BLOCK)
     stride, lanes = pitch // _WORDS_PER_BLOCK, _WORDS_PER_BLOCK * BLOCKS_PER_REPEAT

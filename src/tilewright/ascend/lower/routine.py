@@ -80,6 +80,7 @@ class Routine:
         free: dict[int, list[Hashable]] = defaultdict(list)
         counts: Counter[int] = Counter()
         for at, step in enumerate(self.steps):
+            # A given tile that is narrower than scratch is too small to be reused as that.
             dead = [
                 value
                 for value in dict.fromkeys(reversed(step.sources))
@@ -179,6 +180,7 @@ class Routine:
 
 
 def _view(step: Step, value: Value) -> View:
+    """Compare and Select take a mask as bytes, while bitwise steps take it as 16-bit words."""
     if value.is_mask and step.action not in BITWISE:
         return value.place, k.uint8
     if isinstance(step.action, VectorFunction):

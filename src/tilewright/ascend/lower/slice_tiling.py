@@ -1,5 +1,8 @@
-"""Host tiling for slices: see the tensors as a batch of matrices, of which each reduction takes
-the rows, the columns or both."""
+"""Host tiling for slices.
+
+It sees the tensors as a batch of matrices, of which each reduction takes the rows, the columns or
+both. Axes are merged from the innermost, as in `extents.py`, but into at most three extents.
+"""
 
 from __future__ import annotations
 
@@ -54,13 +57,14 @@ def find(
     extents, extent = k.array("sliceExtents", EXTENTS, 1), k.var("extent", -1)
     strides = [k.array("sliceStrides", EXTENTS, 0) for _ in slots]
     reduces = [k.array("reduces", EXTENTS, False) for _ in masks]
-    passed = [k.var("stride", 1) for _ in slots]
+    passed = [k.var("stride", 1) for _ in slots]  # each tensor's elements within the axes so far
     for inner in k.range(MAX_RANK, name="inner"):
         axis = k.let("axis", MAX_RANK - 1 - inner)
         for each in (each for each in slots if each is not sizes):
             holds.set(holds & ((each[axis] == 1) | (each[axis] == sizes[axis])))
         with k.when(sizes[axis] != 1):
             is_reduced = k.let("isReduced", any_of(mask[axis] for mask in masks))
+            # It joins the last extent if each reduction and each tensor treats the two alike.
             merges = extent >= 0
             for mask, has in zip(masks, reduces, strict=True):
                 merges = merges & (has[extent] == mask[axis])

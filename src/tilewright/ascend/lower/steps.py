@@ -131,7 +131,10 @@ def skip_spreads(steps: Sequence[Step], divides: bool) -> list[Step]:
 
 
 def fuse_products(steps: Sequence[Step]) -> list[Step]:
-    """Make one instruction of a float product and the sum that alone uses it."""
+    """Make one instruction of a float product and the sum that alone uses it.
+
+    Axpy overwrites its addend, and FusedMulAdd its first factor, so that value must die there.
+    """
     fused, last_use = dict(enumerate(steps)), last_uses(steps)
     uses = Counter(value for step in steps for value in step.values)
 
@@ -142,7 +145,7 @@ def fuse_products(steps: Sequence[Step]) -> list[Step]:
         step.result: at
         for at, step in enumerate(steps)
         if step.action in (k.Mul, k.Muls) and step.result and is_scratch_float(step)
-        if uses[step.result] == 2
+        if uses[step.result] == 2  # its definition, and one use
     }
 
     def candidates(add: Step) -> Iterator[tuple[int, Step]]:

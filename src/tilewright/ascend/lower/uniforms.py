@@ -33,7 +33,8 @@ _INTEGER_NAMES = {
     Op.SHR: "shift_right",
 }
 _IN_THE_LIBRARY = frozenset({Op.EXPM1, Op.LOG1P, Op.TANH, Op.ERF, Op.POW})
-_DEEPEST_INLINE = 3
+_FLOAT_EXPONENT_BITS = 0xFF << 23
+_DEEPEST_INLINE = 3  # a deeper expression gets a variable, so that the C++ stays readable
 
 
 def is_library_call(node: Node) -> bool:
@@ -111,6 +112,7 @@ def compute(node: Node, args: list[k.Scalar]) -> k.Scalar:
 
 
 def _whole(node: Node, value: k.Scalar) -> k.Scalar:
+    """A constant such as 3.0 as an integer, lest it turn the other side into a float."""
     if node.op is Op.CONSTANT and float(node.value).is_integer() and abs(node.value) < 2**63:
         return as_scalar(int(node.value))
     return value
@@ -164,7 +166,7 @@ def _cast(value: k.Scalar, dtype: DType) -> k.Scalar:
 def _round(x: k.Scalar, dtype: DType) -> k.Scalar:
     """To a multiple of the 16-bit float's last place. Scaling by a power of two is exact."""
     layout = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
-    exponent_bits = apply("bit_and", apply("bits_of", x), 0x7F800000)
+    exponent_bits = apply("bit_and", apply("bits_of", x), _FLOAT_EXPONENT_BITS)
     binade = k.max(apply("float_from_bits", exponent_bits), float(layout.smallest_normal))
     unit = k.let("lastPlace", k.min(binade, 2.0**127) * float(layout.eps))
     rounded = k.let("rounded", apply("rint", x / unit) * unit)

@@ -18,7 +18,7 @@ from tilewright.ir.norms import Forms, Order, expand_norms, order_conditions
 from tilewright.ir.simplify import make, rewrite
 from tilewright.lang import Expr
 
-MAX_VARIANTS = 64
+MAX_VARIANTS = 64  # each has its own code, and their number multiplies with every switch
 _LONGEST_LABEL = 40
 ALWAYS = constant(True)
 
@@ -73,6 +73,7 @@ def _both(first: Node, second: Node) -> Node:
 
 
 def _arms(graph: Graph, label: str, condition: Node, roots: tuple[Node, ...]) -> Iterator[_Arm]:
+    """Each way to settle the switches between tensors, one attribute at a time."""
     switches = [node for node in walk(roots) if node.op is Op.SWITCH and not node.uniform]
     if not switches:
         yield label, condition, roots
@@ -93,7 +94,7 @@ def _arms(graph: Graph, label: str, condition: Node, roots: tuple[Node, ...]) ->
             chosen = _choose(roots, selector, code)
             yield from _arms(graph, label + camel(name), _both(condition, matches), chosen)
     if all(cases.has_default for cases in own):
-        chosen = _choose(roots, selector, math.inf)
+        chosen = _choose(roots, selector, math.inf)  # a code that no switch lists
         yield from _arms(graph, f"{label}Default", _both(condition, others), chosen)
 
 
@@ -109,6 +110,7 @@ def _choose(roots: tuple[Node, ...], selector: Node, code: float) -> tuple[Node,
 def by_order(
     graph: Graph, label: str, condition: Node, roots: tuple[Node, ...]
 ) -> Iterator[Variant]:
+    """A variant for each combination of the classes that the norms' orders may fall into."""
     ps = list(dict.fromkeys(node.args[3] for node in walk(roots) if node.op is Op.NORM))
     options = [
         [

@@ -8,7 +8,7 @@ from typing import TypeAlias
 Measure: TypeAlias = Callable[[int], int | None]
 
 _SHORTEST = 64  # some kernels take whole blocks only, and shorter lengths are tried anyway
-_ALIGNED = 64
+_ALIGNED = 64  # elements; tilings change just after a multiple of this, or of its half
 
 
 def find_boundaries(
@@ -41,6 +41,8 @@ def find_boundaries(
 
 
 def _first_above(measure: Measure, level: int | None, start: int, longest: int) -> int | None:
+    """The first length whose measure is above `level`, or is refused: by doubling, then halving."""
+
     def is_past(length: int) -> bool:
         found = measure(length)
         return found is None or level is None or found > level

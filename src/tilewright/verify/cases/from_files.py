@@ -1,4 +1,9 @@
-"""Matching the cases of a file to an operator's inputs and attributes."""
+"""Matching the cases of a file to an operator's inputs and attributes.
+
+`files.cases` reads what a row states. Here that becomes calls of one operator. A row that is no
+call of it is a `Misfit`, and stops the check before anything runs; one that is merely `Unusable`
+is skipped with its reason.
+"""
 
 from __future__ import annotations
 
@@ -131,6 +136,7 @@ def _with_prototype(case: Case, file: CaseFile, entry: Entry) -> Case:
 def _bind(
     stated: StatedCase, blank: Case, comparison: Comparison, options: CaseOptions
 ) -> list[Case]:
+    """`blank` with the inputs and attributes of `stated`, under the operator's own names."""
     subject, inputs = comparison.subject, list(stated.inputs)
     for position in stated.left_out:
         if subject.optional.intersection(subject.inputs[position : position + 1]):

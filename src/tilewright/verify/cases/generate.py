@@ -1,4 +1,9 @@
-"""The cases that break kernels, for any operator: awkward lengths, values and attributes."""
+"""The cases that break kernels, for any operator: awkward lengths, values and attributes.
+
+Each public method of `_Generator` varies one thing and keeps the rest ordinary, so the number of
+cases is a sum and not a product. It asks for plain shapes, and `CaseMaker` bends them to ones that
+the formula takes.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +37,7 @@ from tilewright.verify.judge.comparison import REFUSALS, Comparison
 from tilewright.verify.subject import Tensors, pick
 from tilewright.verify.targets import CoreTarget
 
-Family = Callable[[int], Shape]
+Family = Callable[[int], Shape]  # places a length in a shape, as in (3, n)
 
 _MAX_REPEATS = 255  # of one vector instruction
 _LONG = 70_001  # past 16-bit counts, and enough for several CPU threads
@@ -40,6 +45,12 @@ _LONGEST = 1 << 21  # elements, in the search for boundaries
 _VERY_LARGE = 1 << 24, 1 << 22, 1 << 22  # elements, in the first layouts
 _FIRST_PROBE = 1 << 15  # elements
 _FEW = 3  # rows or columns beside a long axis
+# Prime lengths, which leave a tail in every tiling. 1,031 groups are enough to show a bias.
+_BULK, _BULK_GROUPS, _SHORT_GROUP = 4099, 1031, 5
+_SECOND_MEMBER = (7,)  # of a list
+_MODERATE = 8  # the first so many of the numbers for an attribute are not extreme
+_USUAL = 3  # the place among them of the one that a required attribute gets
+# The recipes for each mixture of dtypes, and for attributes other than the first ones.
 _FOR_EACH_COLUMN = ("both signs", "every magnitude", "special values")
 _TELLING = ("both signs", "ties", "huge values", "tiny values", "special values", "small values")
 
@@ -77,23 +88,8 @@ class _Generator:
         free = [a for a in comparison.shared_attributes if not pick([a], options.attributes)]
         self._numbers: dict[str, Sequence[float]] = {}
         self.numbers = [each for each in free if each.kind is Kind.NUMBER]
-        required = {
-            each.name: self._numbers_for(each)[3]
-            if each.kind is Kind.NUMBER
-            else candidates(each)[0]
-            for each in free
-            if each.default is REQUIRED and candidates(each)
-        }
-        self.base, *others = [
-            required | pick(free, example.attributes) | dict(options.attributes)
-            for example in self.maker.examples
-        ] or [dict(options.attributes) | required]
-        self.variants = [self.base, *others] + [
-            self.base | {each.name: value}
-            for each in free
-            for value in (() if each.kind is Kind.NUMBER else candidates(each))
-            if value != self.base.get(each.name, each.default)
-        ]
+        self.variants = self._variants(free)
+        self.base = self.variants[0]
         nodes = [node for graph in comparison.graphs for node in walk(graph.outputs)]
         self.may_reduce = not nodes or any(node.op in REDUCTIONS | MOVEMENTS for node in nodes)
 
@@ -114,7 +110,8 @@ class _Generator:
         turns = itertools.cycle(self.floats)
         for attribute, value in ((a, v) for a in self.numbers for v in self._numbers_for(a)):
             others = {
-                each.name: self._numbers_for(each)[int(rng.integers(8))] for each in self.numbers
+                each.name: self._numbers_for(each)[int(rng.integers(_MODERATE))]
+                for each in self.numbers
             }
             variant = self.variants[rng.integers(len(self.variants))]
             for name, settings in (
@@ -204,6 +201,25 @@ class _Generator:
 
     # Their parts.
 
+    def _variants(self, free: Sequence[Attribute]) -> list[Settings]:
+        """The usual attributes, those of further examples, and each other choice, flag or axis."""
+        required = {
+            each.name: self._numbers_for(each)[_USUAL]
+            if each.kind is Kind.NUMBER
+            else candidates(each)[0]
+            for each in free
+            if each.default is REQUIRED and candidates(each)
+        }
+        examples = [pick(free, each.attributes) for each in self.maker.examples] or [{}]
+        base, *others = (required | each | dict(self.options.attributes) for each in examples)
+        changed = [
+            base | {each.name: value}
+            for each in free
+            for value in (() if each.kind is Kind.NUMBER else candidates(each))
+            if value != base.get(each.name, each.default)
+        ]
+        return [base, *others, *changed]
+
     def _numbers_for(self, attribute: Attribute) -> Sequence[float]:
         """Integers if the formula takes no float there, or has none for a tensor."""
         if any(attribute.name in size_attributes(graph) for graph in self.comparison.graphs):
@@ -263,6 +279,7 @@ class _Generator:
             yield *ways[turn % len(ways)], self.common_dtypes[turn % len(self.common_dtypes)]
 
     def _ways(self) -> list[tuple[Settings, Family]]:
+        """The attributes and shapes that make a kernel walk its tensors in different ways."""
         families: list[Family] = [lambda n: (n,)]
         if self.may_reduce:
             families = [lambda n: (_FEW, n), lambda n: (n, _FEW)]
@@ -288,11 +305,12 @@ class _Generator:
         column: Changes | None = None,
     ) -> Case | None:
         """Enough results for a mean to show a bias: short groups, where there are reductions."""
-        shape: Shape = (4099,)
+        shape: Shape = (_BULK,)
         if self.may_reduce:
-            options = (1031, 5), (5, 1031)
+            options = (_BULK_GROUPS, _SHORT_GROUP), (_SHORT_GROUP, _BULK_GROUPS)
             shape = max(options, key=lambda s: sum(map(math.prod, self.maker.groups(settings, s))))
-        layout = [[tuple(each)] for each in self.options.shapes] or [[shape, (7,)]]
+        layout = [[tuple(each)] for each in self.options.shapes] or [[shape, _SECOND_MEMBER]]
+        # A result may jump where a value equals an attribute, such as a threshold.
         numbers = {each.name: each.default for each in self.numbers} | settings
         marks = Ties(
             tuple(v for v in numbers.values() if isinstance(v, float) and 0 < abs(v) < 1e4)

@@ -14,6 +14,8 @@ from tilewright.ir.nodes import INDEX_RESULTS, Op, walk
 from tilewright.ir.shapes import Shape, infer_shapes
 from tilewright.ir.sizing import Sizing
 
+_SHARE_OF_ENDS = 0.02
+
 
 @dataclass(frozen=True)
 class Indices:
@@ -24,7 +26,7 @@ class Indices:
     def draw(self, rng: Generator, count: int, dtype: DType) -> Array:
         last = max(min(self.limit - 1, dtypes.limits(dtype)[1]), 0)
         found = rng.integers(0, last, count, endpoint=True)
-        return np.where(rng.random(count) < 0.02, rng.choice([0, last], count), found)
+        return np.where(rng.random(count) < _SHARE_OF_ENDS, rng.choice([0, last], count), found)
 
 
 def index_limits(

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from tilewright.ir.shapes import Shape
 
-# Once a layout is known, attributes that it does not suit are mostly just bad ones.
-_TRIES, _FURTHER_TRIES = 400, 20  # for each rank
+_TRIES = 400  # layouts of each rank; every one costs a trace
+_FURTHER_TRIES = 20  # once a layout is known, attributes that it does not suit are mostly bad ones
 _RANKS = 2, 3, 4, 5, 1  # a vector beside a vector is too easily read as an outer product
-_MAX_FAILED_SEARCHES = 2
+_MAX_FAILED_SEARCHES = 2  # after which only the layouts that are known are tried
 # Each divides by the small numbers that attributes are given, and no two are easily confused.
 _PROBE = (48, 72, 60, 36, 84)
 _SMALL = 6  # of the axes that a case does not ask for
@@ -75,6 +75,8 @@ def _relatives(rank: int) -> list[tuple[Size, ...]]:
 
 
 class LayoutFinder:
+    """Remembers the layouts that it has found, since a search takes many traces."""
+
     def __init__(self, inputs: int) -> None:
         self._others = inputs - 1
         self._found: list[Layout] = []

@@ -1,4 +1,8 @@
-"""Making one generated case, with its shapes bent until the formulas allow them."""
+"""Making one generated case, with its shapes bent until the formulas allow them.
+
+A formula declares no shapes, so each candidate is tried by tracing it: the operator's examples,
+the shapes that were asked for, and then others with about as many elements.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +39,8 @@ from tilewright.verify.subject import pick
 Settings = dict[str, Any]
 Changes = Mapping[str, DType | None]  # other dtypes for some inputs; None leaves one out
 
-_MAX_GROWTH, _ALWAYS_SMALL = 32, 1 << 16  # a factor, and a number of elements
+_MAX_GROWTH = 32  # of a value's elements over those of the largest input
+_ALWAYS_SMALL = 1 << 16  # elements; so small a value may have grown by any factor
 _TRIAL_SHAPE = 6, 64  # whole blocks, which hardly any kernel refuses
 
 
@@ -86,6 +91,7 @@ class CaseMaker:
                 return None
             inputs.append(specs if parameter in subject.lists else specs[0])
         seed = self.options.seed, zlib.crc32(repr((name, dtype.name, allowed, settings)).encode())
+        # The AI Core has no float64. It is asked, and refuses, only if no other dtype is wanted.
         is_wide = (
             dtype == dtypes.float64 and subject.graph is not None and len(self.options.dtypes) != 1
         )
@@ -113,7 +119,7 @@ class CaseMaker:
     def _index_limits(
         self, settings: Settings, shapes: tuple[Shape, ...], column: Changes
     ) -> dict[int, int]:
-        """By the input's position."""
+        """For each input that holds indices, by its position, the length that they index."""
         kinds, found = list(column.values()), dict[int, int]()
         for op in self.comparison.formulas if self._moves_data else ():
             limits = index_limits(*_traced(op, settings, shapes, column))

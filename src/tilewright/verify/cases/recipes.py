@@ -1,4 +1,7 @@
-"""The kinds of values that break kernels."""
+"""The kinds of values that break kernels.
+
+A recipe draws a tensor's values for any dtype, and the caller rounds them to it.
+"""
 
 from __future__ import annotations
 

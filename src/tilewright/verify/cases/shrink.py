@@ -1,4 +1,9 @@
-"""Shrinking a failure to a small input that fails in the same way."""
+"""Shrinking a failure to a small input that fails in the same way.
+
+It is greedy. Lists lose half of their members, then each axis is cut to a window around the wrong
+element or else halved, and at last values are made rounder. A step is kept if the kind of failure
+stays the same.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +21,9 @@ from tilewright.verify.subject import Tensors, for_each, members
 
 # Counted, not timed, so that a seed always gives the same result.
 _MAX_TRIALS, _MAX_ELEMENTS = 120, 1 << 25
+# Of windows. From 9 on each is one past a power of two, so that it still has a tail.
 _SIZES = (1, 2, 3, 9, 17, 33, 65, 129, 257, 513, 1025, 2049, 4097, 16385, 65537)
+_FEWEST_ERRORS = 3  # that always fail; the rule forgives two among small values
 
 
 def shrink(comparison: Comparison, case: Case, target: str) -> Trial:
@@ -35,7 +42,7 @@ class _Shrinker:
         while self._accept_first(self._fewer_members()):
             pass
         for axis in sorted(range(-len(self._space), 0), key=lambda axis: -self._space[axis]):
-            if not self._accept_first(self._windows(axis)) or self._space[axis] > _SIZES[2]:
+            if not self._accept_first(self._windows(axis)) or self._space[axis] > _FEWEST_ERRORS:
                 while self._accept_first(self._halves(axis)):
                     pass
         for position in range(len(self.best.tensors)):
@@ -84,7 +91,7 @@ class _Shrinker:
         for size in (size for size in _SIZES if size < extent):
             start = min(max(0, last + 1 - size), extent - size)
             yield self._take(axis, np.arange(start, start + size))
-            if size == _SIZES[2] and mismatch:  # the rule forgives two errors among small values
+            if size == _FEWEST_ERRORS and mismatch:  # the wrong element alone, repeated
                 yield self._take(axis, np.full(size, min(last, extent - 1)))
 
     def _halves(self, axis: int) -> Iterator[Tensors]:

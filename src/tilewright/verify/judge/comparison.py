@@ -1,4 +1,8 @@
-"""An operator beside its reference, on some targets: runs one case and judges it."""
+"""An operator beside its reference, on some targets: runs one case and judges it.
+
+A case fails for the shapes or dtypes of its results, for their values by `verdict.py`, or for what
+the sanitizer finds; the last of these that holds gives the reason. A refusal skips it.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,7 @@ from tilewright.verify.targets import CoreTarget, Run, Target, default_targets, 
 
 REFUSALS = (Unusable, ArgumentTypeError, ArgumentValueError)
 STOPPED_EARLY = "the run stopped early"
-_EXTREME = 2.0**32
+_EXTREME = 2.0**32  # the fourth power of a larger number leaves float32's range
 _OUT_OF_RANGE = (
     "the reference itself leaves float32's range for some numbers beyond 4e9 or below 2e-10, "
     "and those results are not judged"
@@ -111,11 +115,11 @@ class Comparison:
         sides = [(self.subject.name, self.reference.attributes)]
         if self.reference.follows_inputs:
             sides.append((self.reference.name, self.subject.attributes))
-        for deaf, known in sides:
+        for other_side, known in sides:
             for each in known:
                 value = pick([each], attributes).get(each.name, each.default)
                 if attribute_key(each.name) not in shared and value != each.default:
-                    raise Unusable(f"{deaf} has no attribute {each.name}")
+                    raise Unusable(f"{other_side} has no attribute {each.name}")
 
     def check_values(self, attributes: Mapping[str, Any], complete: bool = False) -> None:
         """Refuses a value of the wrong kind and, in a `complete` call, one that is missing."""

@@ -64,7 +64,7 @@ class Outcome:
     dtype: str = ""
     shapes: Sequence[Any] = ()
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    kind: str = ""  # of failure: one of a verdict's, "shape", or that of a finding
+    kind: str = ""  # of failure: a verdict's, "shape", "dtype", "stopped", or a finding's
     reason: str = ""
     mere: float | None = None
     mare: float | None = None

@@ -38,6 +38,7 @@ class Stores(NamedTuple):
         if not sizes or len(tables) != len(sizes):
             return None
         offsets = np.cumsum([0, *sizes])
+        # A table's rows are (first element, core, access). Later launches get later accesses.
         start, core, access = np.concatenate(
             [
                 table + np.array([offset, 0, launch << 32])
@@ -60,7 +61,7 @@ class Stores(NamedTuple):
         if cores[0] < 0:
             return "never stored by any core" if len(cores) == 1 else "some never stored"
         everyone = len(np.unique(self.core[self.core >= 0]))
-        who = f"on {_numbered('core', cores)}" + f" of {everyone}" * (1 < everyone > len(cores))
+        who = f"on {_numbered('core', cores)}" + f" of {everyone}" * (len(cores) < everyone)
         several_tiles = bool(self.tile[np.isin(self.core, cores)].any())
         if several_tiles and self.is_last[runs].all():
             return f"{who}, only in the last tile (the tail)"
@@ -107,6 +108,7 @@ def place(
     inputs: Mapping[str, Array | list[Array] | None],
     stores: Stores | None,
 ) -> Mismatch:
+    """`arrays` are one output's members. `expected` and `wrong` have them in a row."""
     elements = np.flatnonzero(wrong)
     actual = in_a_row(arrays)
     errors = Errors(actual[elements], expected[elements])

@@ -46,7 +46,8 @@ _SUMS = frozenset({Op.SUM, Op.MEAN, Op.CUMSUM})
 _IN_STEPS = frozenset({Op.SIGMOID, Op.VAR, Op.LOGSUMEXP})
 _PERIODIC = {Op.SIN: 1.0, Op.COS: 1.0, Op.TAN: math.inf}  # with the largest magnitude
 _LARGEST_EXACT_ANGLE = 1e4  # beyond it, an argument counts as rounded
-_FUNCTION_ULPS, _SUM_ULPS = 4, 16
+_FUNCTION_ULPS = 4  # allowed to exp, log and their kin
+_SUM_ULPS = 16  # of the sum of the terms' magnitudes, for any order of adding them
 _STATED_ULPS = 84  # the 1e-5 that float32 results are held to
 
 

@@ -27,6 +27,8 @@ ENOUGH = 1000  # values, for a mean to show a bias
 MAX_BIAS = 0.25  # ulp
 # A value has cancelled if rounding may move it by so many ulp of the working precision.
 _CANCELLED_ULPS = 1024
+# A passed result that is no further off than this needs no look at what has cancelled.
+_ORDINARY_ULPS, _ORDINARY_ULPS_IN_16_BITS = 16, 1
 _MAX_TRACED = 1 << 19  # elements, for which a tolerance is worked out just to report a figure
 
 
@@ -131,8 +133,8 @@ def judge(actual: Array, expected: Expected, rule: Rule) -> Verdict:
         verdict = _second_look(verdict, errors, expected.tolerance, rule)
     elif rule.name == "mere" and verdict.mare > 0:
         verdict = replace(verdict, excused=verdict.mare >= 10 * rule.limits(actual.dtype).threshold)
-    is_ordinary = verdict.ulp <= (1 if actual.dtype.itemsize == 2 else 16)
-    if verdict.kind or is_ordinary:
+    ordinary = _ORDINARY_ULPS_IN_16_BITS if actual.dtype.itemsize == 2 else _ORDINARY_ULPS
+    if verdict.kind or verdict.ulp <= ordinary:
         return verdict
     return replace(verdict, ulp=_ulp_without_cancellation(errors, expected))
 
@@ -214,6 +216,7 @@ def _by_distance(
 
 
 def _fault(errors: Errors, peer: Errors | None, rule: Rule) -> _Fault | None:
+    """`peer` has the errors of the reference itself, evaluated in the working precision."""
     if errors.clash.any():
         return _Fault("nan", "NaN on one side only, or opposite infinities", errors.clash)
     if rule.name == "msopst":
@@ -276,6 +279,7 @@ def _by_rounding_bias(errors: Errors) -> _Fault | None:
 
 
 def _by_msopst(errors: Errors, tolerance: float, share: float) -> _Fault | None:
+    """An error is absolute while it is below `tolerance`, and relative from there on."""
     floor = 2**-14 / tolerance if tolerance else 0
     size = np.maximum(np.maximum(np.abs(errors.found), np.abs(errors.golden)), floor) + 1e-9
     error = np.where(errors.absolute < tolerance, errors.absolute, errors.absolute / size)

@@ -140,9 +140,8 @@ def _result_plots(trial: Trial, inputs: Sequence[str]) -> Iterator[Plot]:
         expected = trial.answers[index].expected.values
         errors = Errors(actual, expected)
         beside = lined_up(dict(zip(inputs, trial.tensors, strict=True)), arrays)
-        for name, values in list(beside.items())[:_INPUTS_PLOTTED] or [
-            ("expected value", expected)
-        ]:
+        plotted = list(beside.items())[:_INPUTS_PLOTTED] or [("expected value", expected)]
+        for name, values in plotted:
             yield Plot(f"Error against {name}", plots.error_against(name, values, errors, wrong))
     if stores := Stores.of(trial.run.simulation, index, arrays):
         yield Plot("Cores and tiles", plots.tile_map(stores, wrong))

@@ -100,6 +100,7 @@ def error_against(axes: Axes, name: str, values: Array, errors: Errors, wrong: A
     if top > 20:
         axes.set_yscale("symlog", linthresh=1)
         axes.yaxis.get_major_locator().set_params(numticks=6)  # type: ignore[call-arg]
+    # If the inputs span many magnitudes, only the smallest quarter of them gets a linear scale.
     sizes = np.abs(x[np.abs(x) > 0])
     if sizes.size and sizes.max() > 1000 * (typical := np.percentile(sizes, 25)):
         linear = 10 ** np.ceil(np.log10(max(typical, sizes.max() / 1e80)))
@@ -123,6 +124,7 @@ def tile_map(axes: Axes, stores: Stores, wrong: Array) -> None:
     )
     before = np.cumsum(sizes) - sizes
     starts = before - before[np.searchsorted(cores, cores)]
+    # Each run's colour: tiles alternate between two, and the tail and the unstored have their own.
     kinds = np.select([cores < 0, stores.is_last[order] & (tiles > 0), tiles % 2 == 1], [3, 2, 1])
     colours, width = (BLUE, PALE, AMBER, GREY), (starts + sizes).max()
     # The runs of one strided store become one bar.
