@@ -52,6 +52,12 @@ def test_a_malformed_example_is_refused(examples, message):
         tw.operator(lambda x, *, dim: lang.flip(x, dim), examples=examples)
 
 
+@pytest.mark.parametrize("op", [tw.fast_gelu, scaled_lookup, permuted], ids=repr)
+def test_cases_of_values_are_cut_to_the_elements_asked_for(op):
+    result = tw.check(op, on="cpu", dtypes=["float32"], only="zeros", max_elements=300)
+    assert result.counts["passed"] == 1
+
+
 def test_a_wrong_view_fails():
     shifted = tw.operator(lambda x: lang.flip(x, -1)[..., 1:])
     result = tw.check(shifted, np.float32([[1, 2, 4]]), against=lambda x: x[:, 1:], strict=False)

@@ -63,7 +63,7 @@ def check(
         ),
     ] = None,
     max_elements: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Skip the cases that are larger.")
+        int | None, typer.Option(metavar="N", min=1, help="Run no case that is larger.")
     ] = None,
     rule: common.AccuracyRule = "mere",
     chip: Annotated[

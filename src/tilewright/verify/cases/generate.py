@@ -48,6 +48,7 @@ _FEW = 3  # rows or columns beside a long axis
 # Prime lengths, which leave a tail in every tiling. 1,031 groups are enough to show a bias.
 _BULK, _BULK_GROUPS, _SHORT_GROUP = 4099, 1031, 5
 _SECOND_MEMBER = (7,)  # of a list
+_ROOM_TO_ROUND = 0.9  # of the elements allowed, as a formula may need sizes rounded up
 _MODERATE = 8  # the first so many of the numbers for an attribute are not extreme
 _USUAL = 3  # the place among them of the one that a required attribute gets
 # The recipes for each mixture of dtypes, and for attributes other than the first ones.
@@ -309,11 +310,21 @@ class _Generator:
         if self.may_reduce:
             options = (_BULK_GROUPS, _SHORT_GROUP), (_SHORT_GROUP, _BULK_GROUPS)
             shape = max(options, key=lambda s: sum(map(math.prod, self.maker.groups(settings, s))))
-        layout = [[tuple(each)] for each in self.options.shapes] or [[shape, _SECOND_MEMBER]]
         # A result may jump where a value equals an attribute, such as a threshold.
         numbers = {each.name: each.default for each in self.numbers} | settings
         marks = Ties(
             tuple(v for v in numbers.values() if isinstance(v, float) and 0 < abs(v) < 1e4)
         )
         chosen = [marks if isinstance(recipe, Ties) else recipe for recipe in recipes]
-        return self.maker.case(name, dtype, settings, layout, chosen, column)
+
+        def of_shape(shape: Shape) -> Case | None:
+            layout = [[tuple(each)] for each in self.options.shapes] or [[shape, _SECOND_MEMBER]]
+            return self.maker.case(name, dtype, settings, layout, chosen, column)
+
+        case, most = of_shape(shape), self.options.max_elements
+        if case is None or most is None or case.elements <= most:
+            return case
+        # Most values, attributes and dtypes are tried in no other case, so it is cut to fit.
+        length = int(max(shape) * _ROOM_TO_ROUND * most / case.elements) | 1
+        shorter = of_shape(tuple(length if size == max(shape) else size for size in shape))
+        return shorter if shorter and shorter.elements <= most else case

@@ -22,14 +22,16 @@ _SMALL = 6  # of the axes that a case does not ask for
 _SMALL_CASE = 1 << 12  # elements: up to here a resized example gets exactly the length asked for
 
 
-def resized(example: tuple[Shape, ...], wanted: Shape) -> Iterator[tuple[Shape, ...]]:
+def resized(
+    example: tuple[Shape, ...], wanted: Shape, max_elements: int | None
+) -> Iterator[tuple[Shape, ...]]:
     """With one size made as long as the longest of `wanted`, wherever it stands; then unchanged.
 
     Sizes are tried from the end at which `wanted` is long. An example has further axes, so a
     length is cut down to give about as many elements as `wanted` has.
     """
     first, longest = example[0], 0 if 0 in wanted else max(wanted, default=1)
-    elements = max(math.prod(wanted), _SMALL_CASE)
+    elements = max(math.prod(wanted), min(_SMALL_CASE, max_elements or _SMALL_CASE))
     for size in dict.fromkeys(first[::-1] if wanted[-1:] == (longest,) else first):
         others = math.prod(first) // size
         length = min(longest, max(elements // others, 1))

@@ -161,7 +161,7 @@ class CaseMaker:
         def options() -> Iterator[tuple[Shape, ...]]:
             if not self.options.shapes:
                 for example in self._examples_for(settings):
-                    yield from resized(example.shapes, shapes[0])
+                    yield from resized(example.shapes, shapes[0], self.options.max_elements)
             yield _with_rows(shapes, self._row_inputs)
             if self.options.shapes:
                 return
