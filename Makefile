@@ -19,6 +19,7 @@ bench: .venv/installed-dev
 	$(BIN)/tilewright bench
 
 bench-gallery: .venv/installed-dev
+	$(BIN)/pip install -q -e '.[jax]'
 	$(BIN)/python examples/gallery/bench.py
 
 contributions: .venv/installed

@@ -1,6 +1,6 @@
-"""Time the gallery's tasks beside PyTorch: python examples/gallery/bench.py [TASK ...]
+"""Time the gallery's tasks beside PyTorch and JAX: python examples/gallery/bench.py [TASK ...]
 
-All contenders share this process and get the same float32 tensors. Each result is first compared
+All contenders share this process and get the same float32 values. Each result is first compared
 with eager PyTorch's.
 """
 
@@ -32,6 +32,23 @@ def check(found, expected):
         assert agree.float().mean() > 0.9999, "the results differ"
 
 
+def in_jax(name, tensors):
+    """The task as a call that waits for its results."""
+    import jax
+    import jax_peers
+
+    jax.config.update("jax_platforms", "cpu")
+    arrays = jax.tree.map(lambda tensor: jax.numpy.array(tensor.numpy()), tensors)
+    function = jax.jit(jax_peers.TASKS[name])
+
+    def call():
+        results = function(*arrays)
+        flat(results)[0].block_until_ready()  # all results of one computation are ready together
+        return results
+
+    return call
+
+
 def measure(name, elements, compiles):
     """Each contender's best round, in microseconds."""
     make, attributes, peer = TASKS[name]
@@ -39,11 +56,14 @@ def measure(name, elements, compiles):
     tensors = make(elements, math.isqrt(elements))
     op = find_operator(f"{Path(__file__).parent / 'tasks' / name}.py:{name}")
     calls = {"Tilewright": partial(op, *tensors, **attributes), "eager": partial(peer, *tensors)}
-    check(calls["Tilewright"](), calls["eager"]())
+    expected = calls["eager"]()
+    check(calls["Tilewright"](), expected)
     if compiles:
         torch.compiler.reset()
         calls["compile"] = partial(torch.compile(lambda *x: peer(*x), dynamic=False), *tensors)
         calls["compile"]()
+        calls["jax"] = in_jax(name, tensors)
+        check([torch.from_dlpack(result) for result in flat(calls["jax"]())], expected)
     rounds = [{who: microseconds(call) for who, call in calls.items()} for _ in range(ROUNDS)]
     return {who: min(each[who] for each in rounds) for who in calls}
 
@@ -52,7 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", metavar="TASK", default=sorted(TASKS))
     parser.add_argument("--size", action="append", choices=SIZES)
-    parser.add_argument("--eager-only", action="store_true", help="leave torch.compile out")
+    parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile and JAX")
     options = parser.parse_args()
     for size in options.size or SIZES:
         leads = {}
