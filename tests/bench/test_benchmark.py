@@ -59,6 +59,17 @@ def test_the_core_operators_count_equally_however_many_cases_they_have():
     assert (row["cases"], row["mean_lead"]) == (48, pytest.approx((1 * 2 * 4 * 32) ** 0.25))
 
 
+def test_the_distance_from_the_limit_is_given_for_each_kind_of_work():
+    outcomes = [
+        Outcome(case, {"tilewright": 8 if case.dtype == "float16" else 1, "limit": 1}, {}, None)
+        for case in grid.cases(None, {}, ["1K", "16M"])
+    ]
+    rows = {row["work"]: (row["mean"], row["worst"]) for row in summary.over_limit(outcomes)}
+    assert rows["lp_norm_v3, columns"] == pytest.approx((2, 8))
+    assert rows["foreach_round_off_number, 1,000 tensors"] == pytest.approx((2, 8))
+    assert rows["fast_gelu_grad, 16 bits"] == pytest.approx((8**0.5, 8))
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_cuda_without_a_gpu_is_refused(capsys):
     with pytest.raises(SystemExit, match="2"):

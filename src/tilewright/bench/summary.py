@@ -1,15 +1,17 @@
-"""From times to ratios."""
+"""From times to ratios: the lead over the fastest peer, and the distance from the memory limit."""
 
 from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 from typing import Any
 
+from tilewright.bench.grid import Case
 from tilewright.bench.runner import LIMIT, OURS, PEERS, Outcome
 from tilewright.bench.subjects import CORE
 from tilewright.ir.dtypes import parse_dtype
 
 Row = dict[str, Any]
 CORE_ROW = "the four core operators"
+_NORMALISED = {0: "rows", 1: "columns", -1: "whole"}  # by the axis of lp_norm_v3
 
 
 def lead(outcome: Outcome) -> float | None:
@@ -61,6 +63,27 @@ def by_size(outcomes: Sequence[Outcome]) -> list[Row]:
             groups[CORE_ROW] = [o for o in sized if o.case.operator in CORE]
         rows += [_row(size, name, group) for name, group in groups.items()]
     return rows
+
+
+def _kind_of_work(case: Case) -> str:
+    """Cases of one kind move their bytes in the same way."""
+    if case.list_length:
+        return f"{case.operator}, {case.list_length:,} tensors"
+    if case.operator == "lp_norm_v3":
+        return f"{case.operator}, {_NORMALISED[case.attributes.get('axis', -1)]}"
+    return f"{case.operator}, {8 * parse_dtype(case.dtype).itemsize} bits"
+
+
+def over_limit(outcomes: Sequence[Outcome]) -> list[Row]:
+    """At the size that overflows the caches: our time over the limit's, for each kind of work."""
+    ratios: dict[str, list[float]] = {}
+    for outcome in outcomes:
+        if outcome.case.size == "16M" and (share := share_of_limit(outcome)):
+            ratios.setdefault(_kind_of_work(outcome.case), []).append(1 / share)
+    return [
+        {"work": work, "mean": geometric_mean(ratios[work]), "worst": max(ratios[work])}
+        for work in sorted(ratios)
+    ]
 
 
 def _mean(figure: Callable[[Outcome], float | None], outcomes: Sequence[Outcome]) -> float | None:

@@ -59,14 +59,21 @@ def bench(
         from tilewright.bench.plot import save_plot  # matplotlib is slow to import
 
         save_plot(outcomes, machine, plot)
+    over_limit = summary.over_limit(outcomes)
     if as_json:
         results = [summary.as_record(outcome) for outcome in outcomes]
-        common.print_json({"machine": machine, "cases": results, "summary": sizes_summary})
+        report = {"machine": machine, "cases": results, "summary": sizes_summary}
+        common.print_json(report | {"over_limit": over_limit})
         return
     console = common.console()
     console.print(", ".join(f"{key} {value}" for key, value in machine.items()), end="\n\n")
     _print_cases(outcomes, runner.peers)
     _print_summary(sizes_summary)
+    if over_limit:
+        table = common.table("time over the limit, at 16M", "mean", "worst", left=1)
+        for row in over_limit:
+            table.add_row(row["work"], f"{row['mean']:.2f}", f"{row['worst']:.2f}")
+        console.print("", table)
     if not runner.peers and not peers:
         console.print('No peer is installed. In a clone, pip install ".[torch,jax]" adds them.')
 

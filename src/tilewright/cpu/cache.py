@@ -1,4 +1,8 @@
-"""Compiled code on disk. Whatever goes wrong here costs a compilation and nothing else."""
+"""Compiled code on disk. Whatever goes wrong here costs a compilation and nothing else.
+
+An entry is named by a hash of the kernel, the processor and the generator's own source. It starts
+with a digest of its content, so a damaged one is noticed and written again.
+"""
 
 import hashlib
 import os

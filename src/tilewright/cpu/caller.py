@@ -1,4 +1,9 @@
-"""Calls on the CPU. One like an earlier call is recognised natively, and reuses its plan."""
+"""Calls on the CPU. One like an earlier call is recognised natively, and reuses its plan.
+
+Native code describes a call's arguments as a key, which is looked up twice. `direct` is keyed by
+the call as it was made, so a hit runs no more Python. After a miss the arguments are converted to
+arrays and checked, and described again: many ways of calling then share one plan.
+"""
 
 import sys
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""From LLVM IR to code in this process, by way of the disk cache."""
+"""From LLVM IR to code in this process, by way of the disk cache.
+
+LLVM makes an object file of each module, and one engine loads them all. Code is never unloaded,
+since worker threads and NumPy's arrays may hold its addresses.
+"""
 
 import ctypes
 import os

@@ -81,15 +81,14 @@ class CpuKernel:
     pattern: Pattern
     kept_loops: int
     reduced_loops: int
-    prefetches: bool
+    prefetches: bool  # whether inputs are asked for ahead, as they come from memory
     streams: bool  # whether results are stored past the cache (non-temporal stores)
     mixes: bool  # whether only half of each run is; see `Machine.mixes_stores`
     overlaps: bool  # whether a tile's last sweep shares its loop with the next tile's first
     contracts: bool  # whether a * b + c may be one instruction
     carries: bool  # whether costly values wait in scratch memory for a later sweep
-    transposed: tuple[
-        int, ...
-    ] = ()  # inputs that are contiguous along the second loop; see `tiled`
+    # The inputs that are contiguous along the second loop; see `codegen/tiled.py`.
+    transposed: tuple[int, ...] = ()
 
     @property
     def operands(self) -> tuple[Operand, ...]:

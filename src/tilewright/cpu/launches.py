@@ -1,4 +1,10 @@
-"""Planning one call's work on one set of tensors: which kernels run, over which loops."""
+"""Planning one call's work on one set of tensors: which kernels run, over which loops.
+
+`schedule_call` gives the stages and their loops. For each, this chooses how the kernel reads and
+writes (`CpuKernel`), compiles it, and cuts its work into units that threads can share. An
+elementwise unit is an element. A reduction's is a *tile* of groups, or one *chunk* of each of a
+tile's groups if there are too few tiles to keep the threads busy.
+"""
 
 import math
 from array import array
@@ -32,14 +38,14 @@ from tilewright.schedule.passes import schedule, worth_carrying
 # No size here depends on the thread count, so neither do the bits of a sum.
 _ROW_TILE_ELEMENTS = 8192  # stays in the first-level cache between passes
 _LONG_ROW = 2048  # a longer one is a tile by itself, which leaves room to prefetch the next
-_MAX_ROW_TILE = 256
-_MAX_COLUMN_TILE = 4096
+_MAX_ROW_TILE = 256  # groups; their state stays in the first-level cache beside them
+_MAX_COLUMN_TILE = 4096  # likewise, and long enough for memory to be read at full speed
 _ENOUGH_TILES = 32  # with fewer, long groups are split into chunks
-_MIN_CHUNK_ELEMENTS = 16384
+_MIN_CHUNK_ELEMENTS = 16384  # enough work to pay for starting a task
 _CACHED_ROW = 2 * _MIN_CHUNK_ELEMENTS  # a shorter one is never split, and stays in cache
 _CHUNK_ROWS = 128, 256  # at least; keeps all chunks' running values a few % of a 16-bit input
-_MIN_STREAMED_RUN = 256
-_MAX_CARRIED = 4
+_MIN_STREAMED_RUN = 256  # a shorter run is mostly head and tail, which are not streamed
+_MAX_CARRIED = 4  # rows of carried values; more would push the row itself out of cache
 _MIN_TRANSPOSED = 8  # with a shorter side, most lanes of a square would be empty
 # Ctrl-C is noticed between calls of a kernel, so one call does a bounded amount of work.
 _SLICE_OPERATIONS = 1 << 26  # mostly 10 ms, and a tenth of a second for the dearest operations
@@ -83,24 +89,32 @@ def plan_work(request: WorkRequest) -> CpuWork:
 
 def _plan_stage(request: WorkRequest, work: StageWork, contracts: bool) -> list[CpuLaunch]:
     stage, (roots, used, kept, reduced, by_rows), regions = work
-    pattern = Pattern.ROWS if by_rows else Pattern.COLUMNS if reduced else Pattern.ELEMENTWISE
-    transposed, kept = ((), kept) if reduced else _across(regions[: -len(roots)], kept)
-    lanes, reads = reduced[0] if by_rows else kept[0], used[: -len(roots)]
+    reads = used[: -len(roots)]
+    transposed: tuple[int, ...] = ()
+    if reduced:
+        pattern = Pattern.ROWS if by_rows else Pattern.COLUMNS
+    else:
+        pattern = Pattern.ELEMENTWISE
+        transposed, kept = _across(regions[: len(reads)], kept)
+    lanes = reduced[0] if by_rows else kept[0]  # the loop that a vector's lanes run along
+
+    def operand(index: int, loop: Loop) -> Operand:
+        dtype = regions[index].view.dtype
+        if regions[index].tensor is None:
+            return Operand(dtype, Access.POSITIONS)
+        if index in transposed:  # the kernel reads its transposed copy
+            return Operand(dtype, Access.CONTIGUOUS)
+        return operand_for(dtype, loop.extent, loop.strides[index])
+
     along = [lanes] * len(reads) + [kept[0] if w.per_group else lanes for w in stage.writes]
-    operands = tuple(
-        Operand(region.view.dtype, Access.POSITIONS)
-        if region.tensor is None
-        else Operand(region.view.dtype, Access.CONTIGUOUS)
-        if index in transposed
-        else operand_for(region.view.dtype, loop.extent, loop.strides[index])
-        for index, (region, loop) in enumerate(zip(regions, along, strict=True))
-    )
+    operands = tuple(operand(index, loop) for index, loop in enumerate(along))
     streams = lanes.extent >= _MIN_STREAMED_RUN and _may_stream(request, work)
     if transposed:  # a tile's rows are short, so each must fill whole cache lines
         starts = [region.offset for region in regions[len(reads) :]]
         starts += [step for loop in kept[1:] for step in loop.strides[len(reads) :]]
         streams &= not request.outs and not any(start % CACHE_LINE for start in starts)
     stays_cached = by_rows and math.prod(loop.extent for loop in reduced) < _CACHED_ROW
+    may_carry = stays_cached and len(reduced) == 1
     kernel = CpuKernel(
         roots,
         operands[: len(reads)],
@@ -113,9 +127,7 @@ def _plan_stage(request: WorkRequest, work: StageWork, contracts: bool) -> list[
         mixes=streams and len(reads) == 1 and not transposed and request.machine.mixes_stores,
         overlaps=streams and stays_cached,
         contracts=contracts,
-        carries=stays_cached
-        and len(reduced) == 1
-        and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
+        carries=may_carry and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
         transposed=transposed,
     )
     loops = [word for loop in kept + reduced for word in (loop.extent, *loop.strides)]

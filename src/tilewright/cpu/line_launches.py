@@ -14,10 +14,10 @@ from tilewright.schedule.steps import Sort, renumbered
 _MIN_SIDE_BY_SIDE = 4  # fewer lines than this are faster one at a time than in a vector
 _MAX_TILE = 1024  # lines; their running values stay in the first-level cache
 _MIN_TILE = 64  # so that two threads seldom write to one cache line
-_ENOUGH_TASKS = 4
+_ENOUGH_TASKS = 4  # with fewer, tiles are narrowed
 _SORT_COST = 8  # of an element, in those of an elementwise kernel
-_LINE_COST = 2
-_SLICE_WORK = 1 << 22
+_LINE_COST = 2  # likewise, of a scan or a scatter
+_SLICE_WORK = 1 << 22  # between two looks for Ctrl-C
 _SORT_SPARE = 64  # elements past a line, which its last vector may touch
 
 

@@ -1,4 +1,9 @@
-"""A whole call as flat tables that native code runs. A list of tensors is still one plan."""
+"""A whole call as flat tables that native code runs. A list of tensors is still one plan.
+
+The launches of all members are gathered into *jobs*, which run one after another. A job is cut into
+*tasks* of about equal work, which threads take in turn. A task is a few *pieces*, each a range of
+one launch's units. `runtime/tables.py` has the layout.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,10 +32,10 @@ from tilewright.schedule.specialise import numbers_of, specialise
 _OWN_COMPOSITES = frozenset({(Op.ERFC, float32)})  # half the instructions of its decomposition
 _LARGE_BYTES = 24 << 20  # past this, a call works from memory rather than from cache
 _POOLED_BYTES = 16 << 10  # below this, NumPy's own allocator is as quick
-_ELEMENTS_PER_THREAD = 32768
-_MIN_TASK_ELEMENTS = 16384
+_ELEMENTS_PER_THREAD = 32768  # with fewer, calling another thread costs more than it saves
+_MIN_TASK_ELEMENTS = 16384  # a few microseconds, against the atomic and the fence of a task
 _TASKS_PER_THREAD = 64  # each start costs a little; so does the wait for the last one
-_MAX_TASKS = 512
+_MAX_TASKS = 512  # bounds the time to make a plan on many cores
 _LONG_SLICES = 2  # a call with more looks for signals as it goes; see `CpuLaunch.slice_work`
 
 

@@ -1,4 +1,8 @@
-"""Vector loads and stores. A partial vector touches only the lanes that exist."""
+"""Vector loads and stores. A partial vector touches only the lanes that exist.
+
+A `Run` says where an operand's elements lie, and `Lanes` which of them one vector holds.
+Contiguous, reversed and alternate elements move as whole vectors; others are gathered or scattered.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,8 @@
-"""From a pass's running values to the values per group that later sweeps and results need."""
+"""From a pass's running values to the values per group that later sweeps and results need.
+
+Finishing merges the chunks' running values, applies each reduction's last step (a mean's division,
+a norm's root), and then computes whatever depends on those alone. Lanes run across groups here.
+"""
 
 import math
 from collections.abc import Sequence

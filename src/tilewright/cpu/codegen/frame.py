@@ -1,4 +1,8 @@
-"""What every kernel shares: its arguments, its loops, and reading and writing operands."""
+"""What every kernel shares: its arguments, its loops, and reading and writing operands.
+
+A `Frame` opens the function that `cpu/kernel.py` describes, and loads its parameters. The writer of
+each kind of kernel then asks it for loops, for the vectors of graph nodes, and for stores.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -103,10 +107,8 @@ class Frame:
         code = self.code
         position = code.variable(begin)
         with code.loop(lambda: position.get() < end):
-            line, column = (
-                position.get() // inner.extent,
-                code.variable(position.get() % inner.extent),
-            )
+            line = position.get() // inner.extent
+            column = code.variable(position.get() % inner.extent)
             first = locate(addresses, outer, line)
             # Stepping the second loop needs no division, which short lines would feel.
             lines = outer[0].extent - line % outer[0].extent
@@ -145,10 +147,8 @@ class Frame:
             if given is not None or node.op not in (Op.INPUT, Op.TAKE):
                 return given
             operand = (node.args[0] if node.op is Op.TAKE else node).value
-            run, dtype = (
-                self._run(operand, addresses, self.lane_loop),
-                self.kernel.inputs[operand].dtype,
-            )
+            run = self._run(operand, addresses, self.lane_loop)
+            dtype = self.kernel.inputs[operand].dtype
             if run.access is Access.POSITIONS:
                 return run.positions(lanes, convert.register_type(dtype))
             if node.op is Op.TAKE:

@@ -46,11 +46,11 @@ class LineFrame:
             yield addresses, (inner.extent - first).at_most(self.tile)
 
     @contextmanager
-    def steps(self, addresses: Addresses) -> Iterator[Addresses]:
+    def steps(self, addresses: Addresses) -> Iterator[tuple[Value, Addresses]]:
         """Each position along the axis. Strides are added up; LLVM would multiply each time."""
         current = [self.code.variable(address) for address in addresses]
-        with self.code.range(0, self.along.extent):
-            yield [address.get() for address in current]
+        with self.code.range(0, self.along.extent) as position:
+            yield position, [address.get() for address in current]
             for address, stride in zip(current, self.along.strides, strict=True):
                 address.add(stride)
 

@@ -95,7 +95,9 @@ _FLOAT: Instructions = {
 
 def arithmetic(dtype: DType) -> Instructions:
     """The operations that need no maths library."""
-    return _FLOAT if dtypes.is_float(dtype) else _SIGNED if dtype.kind == "i" else _UNSIGNED
+    if dtypes.is_float(dtype):
+        return _FLOAT
+    return _SIGNED if dtype.kind == "i" else _UNSIGNED
 
 
 def dtype_of(node: Node) -> DType:

@@ -64,8 +64,7 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
 
     with frame.tasks() as (addresses, lines):
         frame.each_vector(lines, lambda lanes: total.set(lanes, identity))
-        with frame.code.range(0, frame.along.extent) as position:
-            at = frame.along.advance(addresses, position)
+        with frame.steps(addresses) as (position, at):
             frame.each_vector(lines, lambda lanes: advance(at, position, lanes))
     return frame.finish()
 

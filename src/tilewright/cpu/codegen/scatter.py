@@ -35,6 +35,6 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
             value = combine(frame.load(step.target, run, lanes, dtype), value)
         frame.store(step.target, run, lanes, value, dtype)
 
-    with frame.tasks() as (addresses, lines), frame.steps(addresses) as at:
+    with frame.tasks() as (addresses, lines), frame.steps(addresses) as (_, at):
         frame.each_vector(lines, lambda lanes: update(addresses[step.target], at, lanes))
     return frame.finish()

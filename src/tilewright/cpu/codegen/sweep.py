@@ -13,8 +13,9 @@ from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame
 from tilewright.cpu.codegen.types import BIT, F64, FLOAT_BITS, I8, Type, bits_of, vector
 from tilewright.cpu.kernel import Pattern
 
+# How many terms each lane adds in its own type, before the block joins the float64 total.
 _ROW_BLOCK_STEPS = 32
-_COLUMN_BLOCK_ROWS = 8
+_COLUMN_BLOCK_ROWS = 8  # each of these rows is a stream from memory
 
 
 class Accumulator(NamedTuple):

@@ -1,4 +1,8 @@
-"""One task of a reduction: where its tile of groups lies, and the values that it keeps."""
+"""One task of a reduction: where its tile of groups lies, and the values that it keeps.
+
+A tile's state is rows with a word for each group: the stored values, the scales of a norm's retry,
+and each chunk's running values. Values that are carried between sweeps follow those.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -36,4 +36,6 @@ def mangle(kind: Type) -> str:
     lanes, element = lanes_and_element(kind)
     if lanes:
         return f"v{lanes}{mangle(element)}"
-    return "p0" if kind == POINTER else f"f{FLOAT_BITS[kind]}" if kind in FLOAT_BITS else kind
+    if kind in FLOAT_BITS:
+        return f"f{FLOAT_BITS[kind]}"
+    return "p0" if kind == POINTER else kind

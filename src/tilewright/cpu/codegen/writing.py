@@ -1,4 +1,7 @@
-"""Writing a run of results: up to a cache line's start, in wide steps, and then the tail."""
+"""Writing a run of results: up to a cache line's start, in wide steps, and then the tail.
+
+Only a kernel that streams has the first part, since streamed stores must fill whole cache lines.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,8 @@
-"""Reading a call's arguments without the interpreter. `describe` is METH_FASTCALL."""
+"""Reading a call's arguments without the interpreter. `describe` is METH_FASTCALL.
+
+The key is a string of words. Each argument adds its kind and its value, or for an array its dtype,
+flags, shape and strides. So two calls with one key differ only in their arrays' memory.
+"""
 
 from tilewright.cpu.codegen.builder import Module, Value
 from tilewright.cpu.codegen.types import F64, I32, WORD

@@ -114,7 +114,8 @@ def _as_tensor(code: Native, thing: Value, _: Value) -> None:
     managed[_VERSION], managed[_CONTEXT], managed[_FLAGS] = 1, code.own(thing), 0
     managed[_DELETER] = code.address_of("drop_array")
     view[_DATA], view[_DEVICE], view[_BYTE_OFFSET] = array.data(), _CPU, 0
-    view[_RANK_AND_DTYPE] = rank | (slot.get() >> 4) << 32 | size << 43 | 1 << 48
+    kind, bits, lanes = slot.get() >> 4, size * 8, 1
+    view[_RANK_AND_DTYPE] = rank | kind << 32 | bits << 40 | lanes << 48
     view[_SHAPE], view[_STRIDES] = array.shape(), strides
     tensor = code.stack(1)
     code.leave_if(code.fails(code.setting(Setting.MAKE_TENSOR), managed, tensor))

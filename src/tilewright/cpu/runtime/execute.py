@@ -1,4 +1,8 @@
-"""Running a plan: allocate the results, check for overlap, and do each job."""
+"""Running a plan: allocate the results, check for overlap, and do each job.
+
+Results that the caller gave are checked first: the arrays' byte ranges are sorted, and swept for a
+written one that meets another. If one does nothing is run, and Python goes through new memory.
+"""
 
 import math
 

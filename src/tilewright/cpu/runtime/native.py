@@ -1,4 +1,8 @@
-"""Loads the runtime, once, and offers it as Python functions."""
+"""Loads the runtime, once, and offers it as Python functions.
+
+The runtime finds Python's types and NumPy's functions in a table of settings, which is filled here.
+Its entry points become built-in functions, as ctypes would take longer than a small call does.
+"""
 
 import ctypes
 import os
