@@ -1,4 +1,8 @@
 // Tilewright's stand-in for the host API. The toolkit's many header names all lead here.
+//
+// Host code runs natively. A definition reports what it declares to Python (definition.h). For a
+// call, the runtime fills in one HostCall, and runs the registered functions on contexts that are
+// views of it (context.h).
 #pragma once
 
 #include "host/definition.h"

@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <type_traits>
 
-// g++ gives no hook to a struct that is loaded as a call's argument, or stored as its result, as in
-// y[i] = f(x[i]). These templates win both copies and have hooks, and the type stays trivial.
+// The sanitizer sees raw accesses through hooks that g++ inserts. It inserts none where a struct is
+// loaded as a call's argument, or stored as its result, as in y[i] = f(x[i]). Overload resolution
+// prefers these templates for both copies, and they do get hooks. The type stays trivial.
 #define TILEWRIGHT_HOOKED_COPIES(Type)                                                  \
     explicit Type(const Type&) = default;                                               \
     Type& operator=(const Type&) = default;                                             \
@@ -115,13 +116,25 @@ struct Int4 {
 };
 template <class T> constexpr bool kIsInt4 = std::is_same_v<std::remove_cv_t<T>, Int4>;
 
-// So many elements of a tensor take so many bytes.
+// The bytes that `count` elements of a tensor take.
 template <class T> constexpr int64_t BytesOf(int64_t count) {
     return kIsInt4<T> ? count / 2 : count * int64_t(sizeof(T));
 }
 
 constexpr int kUndefinedDType = 28;
 
+// Of an integer of 1, 2, 4 or 8 bytes.
+constexpr int IntegerCode(size_t bytes, bool isSigned) {
+    switch (bytes) {
+        case 1: return isSigned ? 2 : 4;
+        case 2: return isSigned ? 6 : 7;
+        case 4: return isSigned ? 3 : 8;
+        default: return isSigned ? 9 : 10;
+    }
+}
+template <class T> constexpr int kIntegerCode = IntegerCode(sizeof(T), std::is_signed_v<T>);
+
+// The number that ge::DataType has for a C++ type; codes.h lists them.
 template <class Type> constexpr int DTypeCode() {
     using T = std::remove_cv_t<Type>;
     if constexpr (std::is_same_v<T, float>) return 0;
@@ -132,15 +145,13 @@ template <class Type> constexpr int DTypeCode() {
     else if constexpr (kPackedCode<T> >= 35 && kPackedCode<T> <= 37) return kPackedCode<T>;
     else if constexpr (kIsInt4<T> || kPackedCode<T>) return DTypeCode<uint8_t>();  // as bytes
     else if constexpr (std::is_enum_v<T>) return DTypeCode<std::underlying_type_t<T>>();
-    else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
-        return sizeof(T) == 1 ? 2 : sizeof(T) == 2 ? 6 : sizeof(T) == 4 ? 3 : 9;
-    else if constexpr (std::is_integral_v<T>)
-        return sizeof(T) == 1 ? 4 : sizeof(T) == 2 ? 7 : sizeof(T) == 4 ? 8 : 10;
+    else if constexpr (std::is_integral_v<T>) return kIntegerCode<T>;
     else return kUndefinedDType;
 }
 
 template <class T> constexpr bool kIsNumber = DTypeCode<T>() != kUndefinedDType;
 
+// The way back, from a code to its type.
 template <int kCode, class... Candidates> struct FindType {
     using type = std::conditional_t<(kCode >= 34 && kCode <= 41), Packed<kCode>, Unsimulated<kCode>>;
 };
@@ -156,11 +167,11 @@ using TypeOfCode = typename FindType<kCode, float, Half, BFloat16, double, bool,
                                      int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t>::type;
 
 // A parameter of this type takes no part in deducing T, so that it converts what it is given.
-template <class T> using Given = typename std::enable_if<true, T>::type;
+template <class T> using NonDeduced = typename std::enable_if<true, T>::type;
 
-// A helper with a parameter of this type loses against any function of its name that a project
-// brings along, even one whose parameters need converting. The toolkit may not have the helper
-// where we do, so the project's is the one that is meant.
+// A parameter that takes a user-defined conversion, which overload resolution ranks last. So a
+// project's own function of the same name wins over our helper, even if its parameters need
+// converting. The toolkit may not have the helper where we do, so the project's is the one meant.
 template <class T> struct Fallback {
     T value;
     template <class U, class = decltype(static_cast<T>(std::declval<const U&>()))>

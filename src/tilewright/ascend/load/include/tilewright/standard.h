@@ -1,4 +1,5 @@
-// What projects count on arriving indirectly.
+// Macros and standard headers that projects use without including them, because the toolkit's
+// headers happen to bring them in.
 #pragma once
 
 #define TILEWRIGHT_JOIN(a, b) a##b
@@ -8,8 +9,8 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #endif
 
-// These take most of a build's time, and their names can clash with a kernel's own, so they come
-// only after the compiler has missed one of them.
+// These take most of a build's time, and their names can clash with a kernel's own. So the macro is
+// defined only for a second try, after a build has failed for want of one of them.
 #ifdef TILEWRIGHT_STANDARD_HEADERS
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-// The standard headers that host code counts on arriving indirectly.
+// The standard headers that host code uses without including them; see standard.h.
 #include <algorithm>
 #include <array>
 #include <bitset>

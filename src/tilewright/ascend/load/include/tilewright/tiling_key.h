@@ -22,10 +22,15 @@ struct KeyParameter {
     bool storesIndex = false;  // a UINT stores its index; the other kinds store their value
     std::initializer_list<int64_t> list = {};  // a UINT's starts with its Form
 
-    // A UINT's ranges come as their number and then pairs of ends. Single values follow them.
+    // The value at `index` among those declared, or -1. After its Form, a UINT that is no plain
+    // list has the number of its ranges, and then the two ends of each. Single values follow them.
     constexpr int64_t At(int64_t index) const {
         const int64_t* next = list.begin();
-        const int64_t ranges = storesIndex && *next++ != kList ? *next++ : 0;
+        int64_t ranges = 0;
+        if (storesIndex) {
+            const int64_t form = *next++;
+            if (form != kList) ranges = *next++;
+        }
         for (int range = 0; range < ranges; ++range, next += 2) {
             if (index <= next[1] - next[0]) return next[0] + index;
             index -= next[1] - next[0] + 1;

@@ -1,4 +1,4 @@
-// The line to Python. Native code sends lines of text, such as
+// The channel to Python. Native code sends lines of text, such as
 //     Add 0:57 Local:2,0,0 Local:0,512,0 Local:1,1024,0 Number:3,128
 // which hold a name, a file and line, and tagged lists of integers. Python answers in 64-bit words.
 #pragma once
@@ -9,17 +9,19 @@
 
 namespace tilewright {
 
-// As a default argument, Site() is the place of the call.
+// A place in the source. As a default argument, Site() is the file and line of the call.
 struct Site {
     const char* file;
     int line;
     explicit constexpr Site(const char* f = __builtin_FILE(), int l = __builtin_LINE())
         : file(f), line(l) {}
 
-    // Python looks this return address up. Programs are linked low, so it fits in `line`.
+    // Python looks this return address up. Code is linked at low addresses, so it fits in `line`.
     static Site OfCode(const void* address) { return Site("<code>", int(intptr_t(address))); }
 };
 
+// Writes one line: Begin, a Token or Bytes for each operand, and End. Each kind of operand has an
+// overload of Put that does that for it.
 struct Wire {
     void Begin(const char* name, Site site) const;
     void Token(const char* tag, std::initializer_list<int64_t> values) const;

@@ -81,8 +81,8 @@ enum aclFormat {
     ACL_FORMAT_NCL = 47
 };
 
-// A function that a finding can name takes the place of its call. The others keep their exact
-// types, because programs name them as the deleters of smart pointers.
+// A function that a finding can name gets a hidden parameter: the file and line of its call. The
+// others keep their exact types, because programs name them as the deleters of smart pointers.
 #define TILEWRIGHT_HOST_SITE ::tilewright::Site = ::tilewright::Site()
 
 extern "C" {
@@ -165,7 +165,7 @@ template <class Function> Task* NewTask(const Function& function) {
     return new Holder(function);
 }
 
-// Both take over the task. The second runs it on each of so many cores.
+// Both take ownership of the task. The second runs it once on each core.
 void Enqueue(aclrtStream stream, Task* task);
 void EnqueueLaunch(aclrtStream stream, int64_t cores, Site site, Task* body);
 

@@ -207,7 +207,8 @@ public:
     }
     size_t* GetWorkspaceSizes(size_t count) const {
         if (count > std::size(Call().workspaces)) return nullptr;
-        return Call().workspaceCount = count, Call().workspaces;
+        Call().workspaceCount = count;
+        return Call().workspaces;
     }
 
     size_t GetWorkspaceNum() const { return 1; }
@@ -220,19 +221,28 @@ public:
 
     uint64_t GetTilingKey() const { return Call().key; }
     uint32_t GetBlockDim() const { return Call().cores; }
-    ge::graphStatus SetTilingKey(uint64_t key) { return Call().key = key, ge::GRAPH_SUCCESS; }
-    ge::graphStatus SetBlockDim(uint32_t cores) { return Call().cores = cores, ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetTilingKey(uint64_t key) {
+        Call().key = key;
+        return ge::GRAPH_SUCCESS;
+    }
+    ge::graphStatus SetBlockDim(uint32_t cores) {
+        Call().cores = cores;
+        return ge::GRAPH_SUCCESS;
+    }
     ge::graphStatus SetSimdNumBlocks(uint32_t cores) { return SetBlockDim(cores); }
     ge::graphStatus SetNeedAtomic(bool clears) {
-        return Call().clearsOutputs = clears, ge::GRAPH_SUCCESS;
+        Call().clearsOutputs = clears;
+        return ge::GRAPH_SUCCESS;
     }
     // Simulated cores always start together, and have all of UB.
     ge::graphStatus SetScheduleMode(uint32_t mode) {
-        return Call().scheduleMode = mode, ge::GRAPH_SUCCESS;
+        Call().scheduleMode = mode;
+        return ge::GRAPH_SUCCESS;
     }
     uint32_t GetScheduleMode() const { return Call().scheduleMode; }
     ge::graphStatus SetLocalMemorySize(uint32_t bytes) {
-        return Call().localMemoryBytes = bytes, ge::GRAPH_SUCCESS;
+        Call().localMemoryBytes = bytes;
+        return ge::GRAPH_SUCCESS;
     }
     ge::graphStatus SetDynUBufSize(uint32_t bytes) { return SetLocalMemorySize(bytes); }
 };

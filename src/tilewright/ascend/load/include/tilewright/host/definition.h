@@ -1,77 +1,12 @@
-// OpDef and the registration macros. They tell Python what a project declares, as it declares it.
+// OpDef: an operator's inputs, outputs, attributes and chips. Nothing is stored here. Each method
+// sends Python what it declares, and load/definition.py puts the definition together.
 #pragma once
 
 #include <array>
 
-#include "context.h"
+#include "registration.h"
 
 namespace tilewright {
-
-// The functions that a project registers for one operator type.
-struct HostFunctions {
-    ge::graphStatus (*inferShape)(gert::InferShapeContext*);
-    ge::graphStatus (*inferDataType)(gert::InferDataTypeContext*);
-    ge::graphStatus (*parse)(gert::TilingParseContext*);
-    ge::graphStatus (*tiling)(gert::TilingContext*);
-    void* (*newCompileInfo)();
-    std::vector<void*> privateAttributes;  // they follow the definition's, with these values
-};
-
-// These lists are filled by static initialisers, so they must need none themselves.
-inline struct Registered {
-    const char* type;
-    HostFunctions functions;
-    Registered* next;
-}* registered;
-
-inline HostFunctions& FunctionsOf(const char* type) {
-    for (Registered* entry = registered; entry; entry = entry->next) {
-        if (!std::strcmp(entry->type, type)) return entry->functions;
-    }
-    registered = new Registered{strdup(type), {}, registered};
-    return registered->functions;
-}
-
-class Registration {
-public:
-    explicit Registration(const char* type) : functions_(FunctionsOf(type)) {}
-
-    Registration& InferShape(decltype(HostFunctions::inferShape) f) {
-        return functions_.inferShape = f, *this;
-    }
-    Registration& InferDataType(decltype(HostFunctions::inferDataType) f) {
-        return functions_.inferDataType = f, *this;
-    }
-    Registration& Tiling(decltype(HostFunctions::tiling) f, size_t = 0) {
-        return functions_.tiling = f, *this;
-    }
-    template <class Info> Registration& TilingParse(decltype(HostFunctions::parse) f) {
-        functions_.newCompileInfo = []() -> void* { return new Info(); };
-        return functions_.parse = f, *this;
-    }
-    Registration& InferOutDataTypeSameWithFirstInput() {
-        return InferDataType([](gert::InferDataTypeContext* context) {
-            for (size_t output = 0; output < context->GetComputeNodeOutputNum(); ++output)
-                context->SetOutputDataType(output, context->GetInputDataType(0));
-            return ge::GRAPH_SUCCESS;
-        });
-    }
-    template <class T> Registration& PrivateAttr(const char*, T value) {
-        using Stored = std::conditional_t<std::is_floating_point_v<T>, float, int64_t>;
-        if constexpr (std::is_pointer_v<T>) functions_.privateAttributes.push_back(strdup(value));
-        else functions_.privateAttributes.push_back(new Stored(value));
-        return *this;
-    }
-    // Every shape is known here, and small inputs always come with their values.
-    template <class Function> Registration& InferShapeRange(Function) { return *this; }
-    template <class Function> Registration& GenSimplifiedKey(Function) { return *this; }
-    Registration& OutputShapeDependOnCompute(std::initializer_list<int32_t>) { return *this; }
-    Registration& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
-    Registration& TilingInputsDataDependency(std::initializer_list<int32_t>) { return *this; }
-
-private:
-    HostFunctions& functions_;
-};
 
 // One input, output or attribute of a definition.
 struct Declared {
@@ -125,24 +60,34 @@ class OpParamDef : tilewright::Declared {
 public:
     OpParamDef(const std::string& role, const char* name) : Declared{role, name} { Say("name"); }
 
-    OpParamDef& ParamType(Option option) { return Say("option", option), *this; }
+    OpParamDef& ParamType(Option option) {
+        Say("option", option);
+        return *this;
+    }
     OpParamDef& DataType(const std::vector<ge::DataType>& types) {
-        return tilewright::SayList<int>(*this, "dtypes", types), *this;
+        tilewright::SayList<int>(*this, "dtypes", types);
+        return *this;
     }
     OpParamDef& DataTypeList(const std::vector<ge::DataType>& types) {
-        return tilewright::SayList<int>(*this, "any dtype of", types), *this;
+        tilewright::SayList<int>(*this, "any dtype of", types);
+        return *this;
     }
     OpParamDef& Follow(const char* input, FollowType what = FollowType::ALL) {
         if (what == FollowType::ALL || what == FollowType::DTYPE) Say("follows", input);
         return *this;
     }
     OpParamDef& ValueDepend(Option, DependScope = DependScope::ALL) {
-        return Say("host reads"), *this;
+        Say("host reads");
+        return *this;
     }
-    template <class T> OpParamDef& InitValue(T value) { return Say("starts as", value), *this; }
+    template <class T> OpParamDef& InitValue(T value) {
+        Say("starts as", value);
+        return *this;
+    }
     OpParamDef& InitValue(const InitialValue& given) { return InitValue(given.value); }
     OpParamDef& Format(const std::vector<ge::Format>& formats) {
-        return tilewright::SayList<int>(*this, "formats", formats), *this;
+        tilewright::SayList<int>(*this, "formats", formats);
+        return *this;
     }
     OpParamDef& FormatList(const std::vector<ge::Format>& formats) { return Format(formats); }
 
@@ -150,32 +95,55 @@ public:
     OpParamDef& DataTypeForBinQuery(const std::vector<ge::DataType>&) { return *this; }
     OpParamDef& FormatForBinQuery(const std::vector<ge::Format>&) { return *this; }
     OpParamDef& OutputShapeDependOnCompute() {
-        return Say("shape is computed"), *this;
+        Say("shape is computed");
+        return *this;
     }
     TILEWRIGHT_BUILD_SETTING(AutoContiguous)
     TILEWRIGHT_BUILD_SETTING(IgnoreContiguous)
-    // These shape the generated aclnn function. A scalar gets the dtype of its column.
-    OpParamDef& Scalar() { return Say("passed as", "Scalar"), *this; }
-    OpParamDef& ScalarList() { return Say("passed as", "ScalarList"), *this; }
+    // These shape the generated aclnn function. A scalar is converted to the dtype listed for it.
+    OpParamDef& Scalar() {
+        Say("passed as", "Scalar");
+        return *this;
+    }
+    OpParamDef& ScalarList() {
+        Say("passed as", "ScalarList");
+        return *this;
+    }
     TILEWRIGHT_BUILD_SETTING(To)
-    OpParamDef& Version(uint32_t version) { return Say("version", version), *this; }
+    OpParamDef& Version(uint32_t version) {
+        Say("version", version);
+        return *this;
+    }
     TILEWRIGHT_BUILD_SETTING(Comment)
 };
 
 #define TILEWRIGHT_ATTRIBUTE(Kind, Type)                    \
-    OpAttrDef& Kind() { return Say("kind", #Kind), *this; } \
-    OpAttrDef& Kind(Type value) { return Say("default", value), Kind(); }
-#define TILEWRIGHT_LIST_ATTRIBUTE(Kind, Type)                               \
-    OpAttrDef& Kind() { return Say("kind", #Kind), *this; }                 \
-    OpAttrDef& Kind(const std::vector<Type>& values) {                      \
-        return tilewright::SayList<Type>(*this, "default", values), Kind(); \
+    OpAttrDef& Kind() { \
+        Say("kind", #Kind); \
+        return *this; \
+    } \
+    OpAttrDef& Kind(Type value) { \
+        Say("default", value); \
+        return Kind(); \
+    }
+#define TILEWRIGHT_LIST_ATTRIBUTE(Kind, Type) \
+    OpAttrDef& Kind() { \
+        Say("kind", #Kind); \
+        return *this; \
+    } \
+    OpAttrDef& Kind(const std::vector<Type>& values) { \
+        tilewright::SayList<Type>(*this, "default", values); \
+        return Kind(); \
     }
 
 class OpAttrDef : tilewright::Declared {
 public:
     explicit OpAttrDef(const char* name) : Declared{"attribute", name} { Say("name"); }
 
-    OpAttrDef& AttrType(Option option) { return Say("option", option), *this; }
+    OpAttrDef& AttrType(Option option) {
+        Say("option", option);
+        return *this;
+    }
     TILEWRIGHT_ATTRIBUTE(Bool, bool)
     TILEWRIGHT_ATTRIBUTE(Float, float)
     TILEWRIGHT_ATTRIBUTE(Int, int64_t)
@@ -183,7 +151,10 @@ public:
     TILEWRIGHT_LIST_ATTRIBUTE(ListBool, bool)
     TILEWRIGHT_LIST_ATTRIBUTE(ListFloat, float)
     TILEWRIGHT_LIST_ATTRIBUTE(ListInt, int64_t)
-    OpAttrDef& Version(uint32_t version) { return Say("version", version), *this; }
+    OpAttrDef& Version(uint32_t version) {
+        Say("version", version);
+        return *this;
+    }
     TILEWRIGHT_BUILD_SETTING(Comment)
 };
 
@@ -213,17 +184,20 @@ public:
     using Registration::Registration;
 
     OpAICoreDef& SetTiling(decltype(tilewright::HostFunctions::tiling) f) {
-        return Tiling(f), *this;
+        Tiling(f);
+        return *this;
     }
     OpAICoreDef& AddConfig(const char* chip, const OpAICoreConfig& config = OpAICoreConfig()) {
         Send("Chip", tilewright::Site(), chip, config.kernelFile.c_str(), config.label.c_str());
         return *this;
     }
     OpAICoreDef& LaunchWithZeroEleOutputTensors(bool launches) {
-        return Send("LaunchesEmpty", tilewright::Site(), launches), *this;
+        Send("LaunchesEmpty", tilewright::Site(), launches);
+        return *this;
     }
     OpAICoreDef& SetTilingParse(decltype(tilewright::HostFunctions::parse) f) {
-        return TilingParse<std::array<int64_t, 512>>(f), *this;  // room for any compile info
+        TilingParse<std::array<int64_t, 512>>(f);  // room for any compile info
+        return *this;
     }
     TILEWRIGHT_BUILD_SETTING(SetCheckSupport)
     TILEWRIGHT_BUILD_SETTING(GetCheckSupport)
@@ -261,10 +235,12 @@ public:
     OpAICPUDef& AICPU() { return cpu_; }
     OpHostCPUDef& HostCPU() { return cpu_; }
     OpDef& SetInferShape(decltype(tilewright::HostFunctions::inferShape) f) {
-        return registration_.InferShape(f), *this;
+        registration_.InferShape(f);
+        return *this;
     }
     OpDef& SetInferDataType(decltype(tilewright::HostFunctions::inferDataType) f) {
-        return registration_.InferDataType(f), *this;
+        registration_.InferDataType(f);
+        return *this;
     }
     TILEWRIGHT_BUILD_SETTING(SetInferShapeRange)
     TILEWRIGHT_BUILD_SETTING(Comment)
@@ -297,9 +273,3 @@ inline bool Defer(void (*define)()) {
 #define OP_ADD(Type, ...)                         \
     static const bool tilewright_defines_##Type = \
         ::tilewright::Defer([] { Type definition(#Type); })
-
-#define TILEWRIGHT_REGISTER(prefix, Type) \
-    static const ::tilewright::Registration prefix##Type = ::tilewright::Registration(#Type)
-#define IMPL_OP(Type) TILEWRIGHT_REGISTER(tilewright_implements_, Type)
-#define IMPL_OP_INFERSHAPE(Type) TILEWRIGHT_REGISTER(tilewright_infers_, Type)
-#define IMPL_OP_OPTILING(Type) TILEWRIGHT_REGISTER(tilewright_tiles_, Type)

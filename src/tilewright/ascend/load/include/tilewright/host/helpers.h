@@ -1,4 +1,5 @@
-// The helpers that operator repositories share.
+// The helpers that operator repositories share: chip queries, shape inference and constant inputs.
+// A checkout may bring its own copies, so ours are written to give way to those.
 #pragma once
 
 #include "../rounding.h"
@@ -38,7 +39,7 @@ template <class = void> std::string ToString(const gert::Shape& shape) {
     return text + "]";
 }
 
-template <class T> bool IsFloatEqual(T a, tilewright::Fallback<tilewright::Given<T>> b) {
+template <class T> bool IsFloatEqual(T a, tilewright::Fallback<tilewright::NonDeduced<T>> b) {
     return (a < b.value ? b.value - a : a - b.value) <= std::numeric_limits<T>::epsilon();
 }
 
@@ -109,7 +110,8 @@ ge::graphStatus ReduceDims(const gert::Shape& shape, const T* axes, int32_t coun
         if (count > 0 && !reduced.count(axis)) rest.AppendDim(shape[axis]);
         else if (keeps) rest.AppendDim(1);
     }
-    return result = rest, ge::GRAPH_SUCCESS;
+    result = rest;
+    return ge::GRAPH_SUCCESS;
 }
 template <class T>
 ge::graphStatus ReduceDimsWithKeepDims(const gert::Shape* shape, const T* axes, int32_t count,
@@ -140,10 +142,11 @@ template <class Context> bool GetConstIntToShape(Context* context, size_t input,
 template <class Context, class T> bool GetConstInt(Context* context, size_t input, T& value) {
     gert::Shape values;
     if (!Base::GetConstIntToShape(context, input, values) || values.IsScalar()) return false;
-    return value = values[0], true;
+    value = values[0];
+    return true;
 }
 
-// What tiling that serves the 950 as well notes about the chip, before it looks at which it is.
+// Tiling code that also serves the 950 fills these in before it checks which chip it is on.
 struct BroadcastCompileInfo {
     bool isAscendC = false;
     uint64_t coreNum = 0, ubSize = 0;

@@ -7,7 +7,7 @@
 
 namespace tilewright {
 
-// Counted from the last axis, which is 1. An axis that the shape lacks has the size 1.
+// The size of an axis that is counted from the end: the last is 1. A missing axis has the size 1.
 inline uint32_t FromEnd(const ge::Shape& shape, size_t axis) {
     return axis <= shape.GetDimNum() ? shape.GetDim(shape.GetDimNum() - axis) : 1;
 }

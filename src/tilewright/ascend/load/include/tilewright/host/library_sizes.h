@@ -7,7 +7,8 @@
 
 namespace AscendC {
 
-// A routine wants so many bytes for each byte of input. One repeat's worth is the least it takes.
+// `forFloat` and `forHalf` are the bytes of scratch that a routine wants for each byte of input. The
+// least that it accepts is enough for one repeat of 256 bytes.
 #define TILEWRIGHT_SCRATCH(Name, forFloat, forHalf)                                       \
     inline void Get##Name##MaxMinTmpSize(const ge::Shape& shape, uint32_t typeSize, bool, \
                                          uint32_t& most, uint32_t& least) {               \
@@ -57,7 +58,8 @@ TILEWRIGHT_SCRATCH(Xor, 1, 2)
 
 inline void GetPowerTmpBufferFactorSize(bool, bool, bool, uint32_t typeSize, uint32_t& factor,
                                         uint32_t& extra) {
-    factor = typeSize == 4 ? 5 : 14, extra = 0;
+    factor = typeSize == 4 ? 5 : 14;
+    extra = 0;
 }
 
 inline void GetPowerMaxMinTmpSize(const ge::Shape& base, const ge::Shape& exponent, bool,

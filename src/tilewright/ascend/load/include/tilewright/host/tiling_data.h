@@ -7,6 +7,7 @@
 
 namespace tilewright {
 
+// Where SetDataPtr has sent an object's data. It is kept apart, so that the class gains no field.
 struct Redirection {
     void* buffer;
     size_t size;

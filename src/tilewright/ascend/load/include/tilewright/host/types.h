@@ -122,7 +122,10 @@ public:
         dims_[axis] = size;
         if (rank_ <= axis) rank_ = axis + 1;
     }
-    Shape& AppendDim(int64_t size) { return SetDim(rank_, size), *this; }
+    Shape& AppendDim(int64_t size) {
+        SetDim(rank_, size);
+        return *this;
+    }
     int64_t& operator[](size_t axis) { return dims_[axis]; }
     const int64_t& operator[](size_t axis) const { return dims_[axis]; }
 

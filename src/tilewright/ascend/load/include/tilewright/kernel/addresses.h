@@ -16,7 +16,7 @@ template <class T> using IfTensorReference = std::enable_if_t<
 
 }  // namespace tilewright
 
-// A call through a pointer has no default arguments, so its place is its return address.
+// A call through a pointer has no default arguments, so its line is found from its return address.
 #define TILEWRIGHT_CALLER ::tilewright::Site::OfCode(__builtin_return_address(0))
 
 // The template arguments are types, or else a type and then values.

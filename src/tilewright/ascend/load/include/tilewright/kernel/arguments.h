@@ -94,9 +94,9 @@ template <class T> T Narrowed(int64_t given, const char* name, Site site, bool m
     return Field<T>(given, site).Use(name, matters);
 }
 
-// The parameters of constructors that fill Fields. long double holds every integer, so the value
-// arrives whole. And any variable that braces convert to it draws the compiler's narrowing
-// warning, in which the alias tells diagnostics.py the type that the toolkit has here.
+// The parameter types of constructors that fill Fields. They are long double for two reasons. It
+// holds every integer, so the value arrives whole. And an integer variable in braces draws g++'s
+// narrowing warning, which spells the alias, and so tells diagnostics.py the toolkit's type.
 using for_uint8_t = long double;
 using for_uint16_t = long double;
 using for_uint32_t = long double;
@@ -115,6 +115,7 @@ template <class T> struct Plain<T, std::void_t<typename T::Stored>> {
     using type = typename T::Stored;
 };
 
+// Removes an overload if the call names a type, and that is not T.
 template <class Named, class T>
 using IfNamed = std::enable_if_t<std::is_void_v<Named> || std::is_same_v<Named, T>, Named>;
 

@@ -1,4 +1,5 @@
-// DataCopy and DataCopyPad.
+// DataCopy and DataCopyPad. The fields of their parameter structs are as narrow as the hardware's,
+// and report a value that does not fit when a copy uses it; see Field in arguments.h.
 #pragma once
 
 #include "tensors.h"
@@ -103,11 +104,14 @@ inline void Put(Wire wire, const Padding& p) {
     wire.Token("Padding", {p.pads, p.left, p.right, p.dtype, p.bits});
 }
 
+// The same tensor, starting `bytes` later.
 template <class T> AscendC::LocalTensor<T> Further(AscendC::LocalTensor<T> tensor, int64_t bytes) {
-    return tensor.place.address += bytes, tensor;
+    tensor.place.address += bytes;
+    return tensor;
 }
 template <class T> AscendC::GlobalTensor<T> Further(AscendC::GlobalTensor<T> tensor, int64_t bytes) {
-    return tensor.offset += bytes / int64_t(sizeof(T)), tensor;
+    tensor.offset += bytes / int64_t(sizeof(T));
+    return tensor;
 }
 
 // In the 950's loop mode, one call to or from GM makes many copies.

@@ -6,7 +6,7 @@
 
 namespace tilewright {
 
-// Runs `body` on each of so many cores, in the order that the simulator asks for.
+// Runs `body` once on each core, in the order that the simulator asks for.
 void Launch(int64_t cores, void (*body)(const void*), const void* closure, Site site);
 
 template <class Body> void Launch(int64_t cores, const Body& body, Site site) {

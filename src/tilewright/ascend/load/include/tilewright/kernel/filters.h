@@ -33,10 +33,10 @@ struct SelectWithBytesMaskShapeInfo {
         tilewright::Scratch{&tmp}.Run("SelectWithBytesMask", site, dst, ifClear, ifSet, mask,    \
                                       p.firstAxis, p.srcLastAxis, p.maskLastAxis);               \
     }
-TILEWRIGHT_SELECT_BY_NUMBERS(Select, LocalTensor<T>, tilewright::Given<T>)
-TILEWRIGHT_SELECT_BY_NUMBERS(Select, tilewright::Given<T>, LocalTensor<T>)
-TILEWRIGHT_SELECT_BY_NUMBERS(SelectWithBytesMask, LocalTensor<T>, tilewright::Given<T>)
-TILEWRIGHT_SELECT_BY_NUMBERS(SelectWithBytesMask, tilewright::Given<T>, LocalTensor<T>)
+TILEWRIGHT_SELECT_BY_NUMBERS(Select, LocalTensor<T>, tilewright::NonDeduced<T>)
+TILEWRIGHT_SELECT_BY_NUMBERS(Select, tilewright::NonDeduced<T>, LocalTensor<T>)
+TILEWRIGHT_SELECT_BY_NUMBERS(SelectWithBytesMask, LocalTensor<T>, tilewright::NonDeduced<T>)
+TILEWRIGHT_SELECT_BY_NUMBERS(SelectWithBytesMask, tilewright::NonDeduced<T>, LocalTensor<T>)
 
 struct DropOutShapeInfo {
     uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0;

@@ -44,12 +44,14 @@ void TransDataTo5HDImpl(T* const* dst, T* const* src, const TransDataTo5HDParams
                         TILEWRIGHT_SITE) {
     LocalTensor<T> to[NCHW_CONV_ADDR_LIST_SIZE], from[NCHW_CONV_ADDR_LIST_SIZE];
     for (int n = 0; n < NCHW_CONV_ADDR_LIST_SIZE; ++n) {
-        to[n] = tilewright::LocalAt(dst[n]), from[n] = tilewright::LocalAt(src[n]);
+        to[n] = tilewright::LocalAt(dst[n]);
+        from[n] = tilewright::LocalAt(src[n]);
     }
     TransDataTo5HD(to, from, params, site);
 }
 
-// The toolkit lets these out by accident. Like the standard headers, they come only when missed.
+// The toolkit's headers leak these names. Like the standard headers, they are declared only after a
+// build has failed without them; see standard.h.
 #ifdef TILEWRIGHT_STANDARD_HEADERS
 constexpr uint32_t EIGHT = 8, SIXTEEN = 16;
 #if __NPU_ARCH__ == 3510

@@ -49,7 +49,7 @@ using int4b_t = tilewright::Int4;
 #define ASCEND_IS_NOT_AIV constexpr(false)
 #define ASCEND_IS_NOT_AIC constexpr(true)
 
-// A block is one vector core here. These three types launch none for each block, or two.
+// A block is one vector core here. These three task types give a block none, or two.
 namespace tilewright {
 inline bool CheckTaskType(const char* type) {
     for (const char* other : {"AIC_ONLY", "MIX_AIC_1_0", "MIX_AIC_1_2"}) {
@@ -82,7 +82,7 @@ enum event_t : int {
     EVENT_ID7
 };
 
-// The unused pack makes these lose against any function of the same name that a kernel brings along.
+// The unused pack ranks these below any function of the same name that a kernel defines itself.
 template <class A, class B, class... None> constexpr auto min(A a, B b, None...) {
     if constexpr (std::is_same_v<A, B>) return b < a ? b : a;
     else return b < a ? decltype(a + b)(b) : decltype(a + b)(a);
@@ -108,18 +108,19 @@ struct CopyLoops {
     int64_t sizes[2] = {1, 1}, srcStrides[2] = {}, dstStrides[2] = {};  // the inner loop first
 };
 
-// What a core keeps on this side of the wire.
-struct Layout;
+struct Layout;  // of its queues in UB; see runtime/queues.h
+
+// The state of a core that native code keeps itself, so that it need not ask the simulator.
 struct Core {
     char* ub;
     Layout* layout;
-    bool hasReadJunk;
+    bool hasReadJunk;  // whether a scalar read has met unwritten memory
     int64_t index, count;
     int64_t names;  // how many pipes, queues and buffers have been given a number
     void* pipe;
-    uint8_t takenEvents[5 * 5];
+    uint8_t takenEvents[5 * 5];  // for each pair of pipes, a bit for each allocated event id
     uint64_t mask[2];
-    bool maskCounts;
+    bool maskCounts;  // whether the mask register is in counter mode
     Site maskCountsSince{"", 0};
     float deqScale;
     bool saturatesHalves, wrapsCasts;

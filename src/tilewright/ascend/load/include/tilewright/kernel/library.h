@@ -19,7 +19,7 @@ struct Scratch {
             else Send("BorrowScratch", site, name);
         }
         Send(name, site, args...);
-        Count(0);
+        Count(0);  // for its effect on the mask register, which a routine has too
     }
 };
 
@@ -39,7 +39,7 @@ template <bool kIsLeftOut, class T> auto TensorOr(const AscendC::LocalTensor<T>&
 
 namespace AscendC {
 
-// Defines Name(dst, operands[, tmp][, count]). Without a count, it covers `whole`.
+// Defines Name(dst, operands[, tmp][, count]). The count is by default the size of `whole`.
 #define TILEWRIGHT_ROUTINE(Name, whole, parameters, arguments)                                   \
     template <class Named = void, auto..., class T, class = tilewright::IfNamed<Named, T>>       \
     void Name(const LocalTensor<T>& dst, TILEWRIGHT_LIST parameters,                             \
@@ -89,7 +89,7 @@ void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, T
 }
 
 template <class T, class U, bool = false>
-void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tilewright::Given<U> scalar,
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tilewright::NonDeduced<U> scalar,
           const LocalTensor<uint8_t>& tmp, uint32_t count, TILEWRIGHT_SITE) {
     tilewright::Scratch{&tmp}.Run("Axpy", site, dst, src, scalar, count);
 }
@@ -143,7 +143,8 @@ void Arange(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR first, TILEWRIGHT_SCALA
     ArithProgression(dst, first.Use("Arange", site), step.Use("Arange", site), count, site);
 }
 
-// Defines Name(before..., after...) and Name(before..., tmp, after...). Their body has `scratch`.
+// Defines Name(before..., after...) and Name(before..., tmp, after...), with the template parameters
+// in `head`. The rest is their body, which may use the variable `scratch`.
 #define TILEWRIGHT_WITH_SCRATCH(Name, head, before, after, ...)                                 \
     template <TILEWRIGHT_LIST head> void Name(TILEWRIGHT_LIST before, TILEWRIGHT_LIST after) {  \
         const tilewright::Scratch scratch;                                                      \
@@ -154,7 +155,7 @@ void Arange(const LocalTensor<T>& dst, TILEWRIGHT_SCALAR first, TILEWRIGHT_SCALA
         const tilewright::Scratch scratch{&tmp};                                                \
         __VA_ARGS__                                                                             \
     }
-// The same, for a body that runs one row.
+// The same, for a body that is one call of scratch.Run. The rest are its arguments.
 #define TILEWRIGHT_MAYBE_TMP(Name, head, before, after, ...) \
     TILEWRIGHT_WITH_SCRATCH(Name, head, before, after, scratch.Run(__VA_ARGS__);)
 
@@ -236,7 +237,7 @@ template <class Named = void, class T>
 void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, TILEWRIGHT_SCALAR scalar,
                       TILEWRIGHT_SITE) {
     Send("InitGlobalMemory", site, dst, count, scalar.Use("InitGlobalMemory", site));
-    tilewright::Count(0);
+    tilewright::Count(0);  // for its effect on the mask register
 }
 template <class Named = void, class T>
 void Fill(const GlobalTensor<T>& dst, uint64_t count, TILEWRIGHT_SCALAR value, TILEWRIGHT_SITE) {

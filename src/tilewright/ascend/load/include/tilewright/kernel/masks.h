@@ -1,4 +1,7 @@
 // The mask register, and the two ways to tell a vector instruction how far it reaches.
+//
+// The *count form* takes a number of elements. The *repeat form* takes a mask, a number of repeats
+// and strides. The register is kept here, so each call sends the mask that is in force.
 #pragma once
 
 #include "sync.h"
@@ -10,10 +13,14 @@ constexpr uint64_t MASK_PLACEHOLDER = 0;
 constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
 
 template <class T, MaskMode = MaskMode::NORMAL> void SetVectorMask(uint64_t high, uint64_t low) {
-    tilewright::core->mask[0] = low, tilewright::core->mask[1] = high;
+    tilewright::core->mask[0] = low;
+    tilewright::core->mask[1] = high;
 }
 template <class T, MaskMode kMode = MaskMode::NORMAL> void SetVectorMask(int32_t lanes) {
-    const auto ones = [](int32_t n) { return n >= 64 ? ~0ull : n > 0 ? (1ull << n) - 1 : 0; };
+    const auto ones = [](int32_t n) {  // a word with its lowest n bits set
+        if (n <= 0) return 0ull;
+        return n >= 64 ? ~0ull : (1ull << n) - 1;
+    };
     if (kMode == MaskMode::COUNTER) SetVectorMask<T>(0, lanes);
     else SetVectorMask<T>(ones(lanes - 64), ones(lanes));
 }

@@ -4,6 +4,7 @@
 
 #include "language.h"
 
+// One overload for each way in which a call may mix types and values as template arguments.
 #define TILEWRIGHT_MISSING(Name)                                                  \
     template <class..., class... Args> int64_t Name(const Args&...) {             \
         tilewright::Missing(#Name);                                               \

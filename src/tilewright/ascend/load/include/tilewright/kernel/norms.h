@@ -16,14 +16,16 @@ namespace AscendC {
 TILEWRIGHT_MAYBE_TMP(RmsNorm, (class T, bool = false),
                      (const LocalTensor<T>& dst, const LocalTensor<T>& src,
                       const LocalTensor<T>& gamma),
-                     (tilewright::Given<T> epsilon, const RmsNormTiling& tiling, TILEWRIGHT_SITE),
+                     (tilewright::NonDeduced<T> epsilon, const RmsNormTiling& tiling,
+                      TILEWRIGHT_SITE),
                      "RmsNorm", site, dst, src, gamma, epsilon, tilewright::NormShape(tiling))
 
 TILEWRIGHT_MAYBE_TMP(LayerNorm, (class T, bool = false),
                      (const LocalTensor<T>& dst, const LocalTensor<T>& means,
                       const LocalTensor<T>& variances, const LocalTensor<T>& src,
                       const LocalTensor<T>& gamma, const LocalTensor<T>& beta),
-                     (tilewright::Given<T> epsilon, const LayerNormTiling& tiling, TILEWRIGHT_SITE),
+                     (tilewright::NonDeduced<T> epsilon, const LayerNormTiling& tiling,
+                      TILEWRIGHT_SITE),
                      "LayerNorm", site, dst, means, variances, src, gamma, beta, epsilon,
                      tilewright::NormShape(tiling), false)
 
@@ -72,7 +74,7 @@ TILEWRIGHT_MAYBE_TMP(DeepNorm, (class T, bool = false, bool = false),
                       const LocalTensor<T>& variances, const LocalTensor<T>& src,
                       const LocalTensor<T>& sublayer, const LocalTensor<T>& beta,
                       const LocalTensor<T>& gamma),
-                     (tilewright::Given<T> alpha, tilewright::Given<T> epsilon,
+                     (tilewright::NonDeduced<T> alpha, tilewright::NonDeduced<T> epsilon,
                       const DeepNormTiling& tiling, TILEWRIGHT_SITE),
                      "DeepNorm", site, dst, means, variances, src, sublayer, gamma, beta, alpha,
                      epsilon, tilewright::NormShape(tiling))
@@ -85,7 +87,7 @@ TILEWRIGHT_MAYBE_TMP(LayerNormGrad, (class T, bool = false),
                       const LocalTensor<T>& grad, const LocalTensor<T>& src,
                       const LocalTensor<T>& variances, const LocalTensor<T>& means,
                       const LocalTensor<T>& gamma),
-                     (tilewright::Given<T> epsilon, const LayerNormGradTiling& tiling,
+                     (tilewright::NonDeduced<T> epsilon, const LayerNormGradTiling& tiling,
                       const LayerNormGradShapeInfo& = {}, TILEWRIGHT_SITE),
                      "LayerNormGrad", site, dst, standardised, grad, src, variances, means, gamma,
                      epsilon, tilewright::NormShape(tiling))

@@ -17,11 +17,11 @@ template <class T> struct Located {
 
 namespace AscendC {
 
-#define TILEWRIGHT_OPERATOR(op, Name, ...)                                                   \
-    template <class T>                                                                       \
-    auto operator op(const LocalTensor<T>& a, tilewright::Given<tilewright::Located<T>> b) { \
-        const auto into = [=](auto& dst) { Name(dst, a, b.tensor, __VA_ARGS__, b.site); };   \
-        return tilewright::Pending<decltype(into)>{into};                                    \
+#define TILEWRIGHT_OPERATOR(op, Name, ...)                                                        \
+    template <class T>                                                                            \
+    auto operator op(const LocalTensor<T>& a, tilewright::NonDeduced<tilewright::Located<T>> b) { \
+        const auto into = [=](auto& dst) { Name(dst, a, b.tensor, __VA_ARGS__, b.site); };        \
+        return tilewright::Pending<decltype(into)>{into};                                         \
     }
 TILEWRIGHT_OPERATOR(+, Add, dst.GetSize())
 TILEWRIGHT_OPERATOR(-, Sub, dst.GetSize())

@@ -8,6 +8,7 @@ namespace tilewright {
 struct Resource {
     int64_t number = 0;  // 0 until it is set up
 
+    // Gives it its number, the first time.
     void Name() {
         if (number == 0) number = ++core->names;
     }
@@ -225,6 +226,7 @@ public:
     void Destroy(TILEWRIGHT_SITE) { PipeBarrier<PIPE_ALL>(site); }
     void DestroyWithoutPipeAll() {}
 
+    // The lowest id that is not allocated.
     TEventID FetchEventID(HardEvent event) { return __builtin_ctz(~Taken(event)); }
     template <HardEvent kEvent> TEventID FetchEventID() { return FetchEventID(kEvent); }
     template <HardEvent kEvent> TEventID AllocEventID() {

@@ -18,13 +18,13 @@ constexpr AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG;
         count, channels)
 TILEWRIGHT_QUANT((float scale, float offset, uint32_t count), count, 0)
 TILEWRIGHT_QUANT((float scale, float offset), src.GetSize(), 0)
-TILEWRIGHT_QUANT((const LocalTensor<T>& scale, tilewright::Given<T> offset, uint32_t channels,
+TILEWRIGHT_QUANT((const LocalTensor<T>& scale, tilewright::NonDeduced<T> offset, uint32_t channels,
                   uint32_t count),
                  count, channels)
 TILEWRIGHT_QUANT((const LocalTensor<T>& scale, const LocalTensor<T>& offset, uint32_t channels,
                   uint32_t, uint32_t count),
                  count, channels)
-TILEWRIGHT_QUANT((const LocalTensor<T>& scale, tilewright::Given<T> offset), src.GetSize(),
+TILEWRIGHT_QUANT((const LocalTensor<T>& scale, tilewright::NonDeduced<T> offset), src.GetSize(),
                  scale.GetSize())
 TILEWRIGHT_QUANT((const LocalTensor<T>& scale, const LocalTensor<T>& offset), src.GetSize(),
                  scale.GetSize())
@@ -59,9 +59,16 @@ void AntiQuant(Scratch scratch, const AscendC::LocalTensor<T>& dst,
     if constexpr (!kIsNumber<Scale>) {
         const uint32_t groups = n ? scale.GetSize() / n : 0;
         const AscendC::ShapeInfo own = scale.GetShapeInfo();
-        if (given.scaleHeight && given.scaleWidth) height = given.scaleHeight, width = given.scaleWidth;
-        else if (own.shapeDim == 2) height = own.shape[0], width = own.shape[1];
-        else height = kTransposed ? n : groups, width = kTransposed ? groups : n;
+        if (given.scaleHeight && given.scaleWidth) {
+            height = given.scaleHeight;
+            width = given.scaleWidth;
+        } else if (own.shapeDim == 2) {
+            height = own.shape[0];
+            width = own.shape[1];
+        } else {
+            height = kTransposed ? n : groups;
+            width = kTransposed ? groups : n;
+        }
     }
     scratch.Run("AscendAntiQuant", site, dst, src, offset, scale, kTransposed ? n : k,
                 kTransposed ? k : n, height, width, kIsInt4<U>);
@@ -89,8 +96,8 @@ TILEWRIGHT_DEQUANT(LocalTensor<U>, (TILEWRIGHT_SITE), {1, src.GetSize(), scale.G
         (uint32_t k, const AntiQuantShapeInfo& shape = {}, TILEWRIGHT_SITE),                     \
         { tilewright::AntiQuant<kTransposed>(scratch, dst, src, offset, scale, k, shape, site); })
 TILEWRIGHT_ANTIQUANT((const LocalTensor<T>& offset, const LocalTensor<T>& scale), offset)
-TILEWRIGHT_ANTIQUANT((tilewright::Given<T> offset, tilewright::Given<T> scale), offset)
+TILEWRIGHT_ANTIQUANT((tilewright::NonDeduced<T> offset, tilewright::NonDeduced<T> scale), offset)
 TILEWRIGHT_ANTIQUANT((const LocalTensor<T>& scale), 0)
-TILEWRIGHT_ANTIQUANT((tilewright::Given<T> scale), 0)
+TILEWRIGHT_ANTIQUANT((tilewright::NonDeduced<T> scale), 0)
 
 }  // namespace AscendC

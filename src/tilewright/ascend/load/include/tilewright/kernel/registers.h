@@ -53,7 +53,8 @@ template <class T> T GetReduceRepeatSumSpr(TILEWRIGHT_SITE) { return GetAccVal<T
 template <class T> void GetReduceMaxMinCount(T& value, T& index, TILEWRIGHT_SITE) {
     Send("GetReduceMaxMinCount", site);
     const int64_t word = tilewright::ReceiveWord();
-    value = tilewright::FromBits<T>(word), index = tilewright::FromBits<T>(word >> 32);
+    value = tilewright::FromBits<T>(word);
+    index = tilewright::FromBits<T>(word >> 32);
 }
 template <class T> void GetReduceRepeatMaxMinSpr(T& value, T& index, TILEWRIGHT_SITE) {
     GetReduceMaxMinCount(value, index, site);
@@ -74,10 +75,12 @@ inline void AscendCUtils::SetOverflow(uint64_t givesInfinity, tilewright::Site s
     SetSaturationFlag<SaturationMode::FLOAT>(givesInfinity != 1, site);
 }
 
-// A bit of the control register is a flag of the core, or its opposite. A 910B has only bit 48.
+// The flag of Core behind one bit of the control register. Flags start false, so a bit that starts
+// set (StartsSet) is its flag's opposite. A 910B has only bit 48.
 template <int kFirst, int kLast> bool& ControlFlag() {
     tilewright::Core& core = *tilewright::core;
-    switch (kFirst == kLast && (kFirst == 48 || __NPU_ARCH__ == 3510) ? kFirst : 0) {
+    constexpr bool kExists = kFirst == kLast && (kFirst == 48 || __NPU_ARCH__ == 3510);
+    switch (kExists ? kFirst : 0) {
         case 48: return core.saturatesHalves;
         case 50: return core.keepsNanInFloat8;
         case 53: return core.saturatesIntegers;

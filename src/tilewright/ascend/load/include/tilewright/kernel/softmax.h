@@ -81,7 +81,7 @@ TILEWRIGHT_SOFTMAX_GRAD(SoftmaxGradFront, (TILEWRIGHT_SOFTMAX_TAIL), true)
 
 template <class T, class U, bool kIsNz = false, uint8_t kStepMode = 0>
 bool AdjustSoftMaxRes(const LocalTensor<T>& src, const LocalTensor<U>& maxima, uint32_t from,
-                      tilewright::Given<T> to, const SoftMaxShapeInfo& shape, TILEWRIGHT_SITE) {
+                      tilewright::NonDeduced<T> to, const SoftMaxShapeInfo& shape, TILEWRIGHT_SITE) {
     Send("AdjustSoftMaxRes", site, src, maxima, tilewright::SoftmaxShape<kIsNz>(shape, src, {}),
          kStepMode == 0, from, to);
     return tilewright::ReceiveWord();

@@ -93,7 +93,10 @@ void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const uint
 
 inline void GetMrgSortResult(uint16_t& a, uint16_t& b, uint16_t& c, uint16_t& d) {
     const int64_t* merged = tilewright::core->merged;
-    a = merged[0], b = merged[1], c = merged[2], d = merged[3];
+    a = merged[0];
+    b = merged[1];
+    c = merged[2];
+    d = merged[3];
 }
 
 }  // namespace AscendC

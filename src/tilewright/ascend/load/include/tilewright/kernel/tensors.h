@@ -8,6 +8,7 @@ namespace tilewright {
 
 // Where a LocalTensor lies. A buffer has the number that the simulator gave it.
 struct Place {
+    // In place of a number: not set up; laid out without a TPipe; known only by a pointer.
     static constexpr int64_t kNoBuffer = -1, kAllOfUb = -2, kByAddress = -3;
     int64_t buffer = kNoBuffer, address = 0, bytes = 0;
 
@@ -145,6 +146,7 @@ public:
     }
     template <class U> LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>(place); }
 
+    // By pairs, because an int4b_t is half a byte.
     uint32_t GetSize() const { return 2 * place.bytes / tilewright::BytesOf<T>(2); }
     uint32_t GetLength() const { return place.bytes; }
     void SetSize(uint32_t count) { place.bytes = tilewright::BytesOf<T>(count); }
@@ -163,17 +165,20 @@ public:
 
 template <class T> class GlobalTensor : public tilewright::ScalarAccess<GlobalTensor<T>, T> {
 public:
-    // Apart, so that an offset far out of range is still blamed on the right tensor.
+    // Kept apart, so that an offset far out of range is still blamed on the right tensor.
     T* origin = nullptr;
     int64_t offset = 0;
 
     void SetGlobalBuffer(T* buffer, uint64_t count = 0) {
-        origin = buffer, offset = 0, size_ = count;
+        origin = buffer;
+        offset = 0;
+        size_ = count;
     }
 
     GlobalTensor operator[](uint64_t elements) const {
         GlobalTensor rest = *this;
-        rest.offset += tilewright::kIsInt4<T> ? elements / 2 : elements, rest.size_ -= elements;
+        rest.offset += tilewright::kIsInt4<T> ? elements / 2 : elements;
+        rest.size_ -= elements;
         return rest;
     }
     template <class U> GlobalTensor<U> ReinterpretCast() const {
@@ -201,7 +206,8 @@ template <class T> void Put(tilewright::Wire wire, const LocalTensor<T>& tensor)
 }
 
 template <class T> void Put(tilewright::Wire wire, const GlobalTensor<T>& tensor) {
-    tilewright::MarkGmPending(tensor.origin), tilewright::MarkGmPending(tensor.GetPhyAddr());
+    tilewright::MarkGmPending(tensor.origin);
+    tilewright::MarkGmPending(tensor.GetPhyAddr());
     wire.Token("Global", {int64_t(tensor.origin), int64_t(tensor.offset * sizeof(T)),
                           tilewright::DTypeCode<T>()});
 }
@@ -211,7 +217,8 @@ template <class T> T ReadGmByPassDCache(T* address, TILEWRIGHT_SITE) {
     const auto move = tilewright::ScalarMove::Read<Value>();
     return tilewright::FromBits<Value>(AccessGlobal((const void*)address, 0, move, false, site));
 }
-template <class T> void WriteGmByPassDCache(T* address, tilewright::Given<T> value, TILEWRIGHT_SITE) {
+template <class T>
+void WriteGmByPassDCache(T* address, tilewright::NonDeduced<T> value, TILEWRIGHT_SITE) {
     AccessGlobal((const void*)address, 0, tilewright::ScalarMove::Write(value), false, site);
 }
 
@@ -255,7 +262,9 @@ private:
     T* data_ = nullptr;
 };
 
-// Word 0 is the byte offset of the addresses. Before them, each tensor has its rank and dims.
+// A list of tensors in GM, as 64-bit words. Word 0 is the byte offset of the tensors' addresses.
+// Before those, each tensor has a word with its rank in the low half, and then its dims. The high
+// half of word 1 is the number of tensors.
 class ListTensorDesc {
 public:
     ListTensorDesc() {}
@@ -269,7 +278,9 @@ public:
     template <class T> void GetDesc(TensorDesc<T>& desc, uint32_t index) const {
         uint64_t header = 1;
         for (uint32_t before = 0; before < index; ++before) header += 1 + uint32_t(Word(header));
-        desc.rank_ = uint32_t(Word(header)), desc.index_ = index, desc.data_ = GetDataPtr<T>(index);
+        desc.rank_ = uint32_t(Word(header));
+        desc.index_ = index;
+        desc.data_ = GetDataPtr<T>(index);
         for (uint64_t n = 0; desc.dims_ && n < desc.rank_; ++n) desc.dims_[n] = Word(header + 1 + n);
     }
 

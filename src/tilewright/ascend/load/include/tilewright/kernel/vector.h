@@ -28,8 +28,9 @@ inline void Put(tilewright::Wire wire, SELMODE mode) { wire.Token("SELMODE", {in
 
 #define TILEWRIGHT_LIST(...) __VA_ARGS__
 
-// Defines both forms of `Name`. The lists come in parentheses. A call may spell out the template
-// parameters in `named`; those in `deduced` always come from its tensors.
+// Defines the count form and the repeat form of `Name`, which send `arguments` to the instruction
+// table's `row`. A call may spell out the template parameters in `named`; those in `deduced` always
+// come from its tensors.
 #define TILEWRIGHT_FORMS_WITH(Name, row, Params, named, deduced, parameters, arguments) \
     template <TILEWRIGHT_LIST named, bool kSetMask = true, TILEWRIGHT_LIST deduced>     \
     void Name(TILEWRIGHT_LIST parameters, int32_t count, TILEWRIGHT_SITE) {             \
@@ -43,7 +44,8 @@ inline void Put(tilewright::Wire wire, SELMODE mode) { wire.Token("SELMODE", {in
     TILEWRIGHT_FORMS_WITH(Name, row, Params, types, (class = void), parameters, arguments)
 
 // A scalar parameter beside tensors of T, in a template that starts with `class Named = void`.
-#define TILEWRIGHT_SCALAR tilewright::Scalar<tilewright::Given<T>, tilewright::IfNamed<Named, T>>
+#define TILEWRIGHT_SCALAR \
+    tilewright::Scalar<tilewright::NonDeduced<T>, tilewright::IfNamed<Named, T>>
 
 #define TILEWRIGHT_UNARY(Name)                                  \
     TILEWRIGHT_FORMS(Name, #Name, UnaryRepeatParams, (class T), \

@@ -9,7 +9,10 @@
 inline bool ReadFile(const std::string& path, size_t& size, void* buffer, size_t capacity) {
     std::ifstream file(path, std::ios::binary);
     const size_t count = file.read(static_cast<char*>(buffer), capacity).gcount();
-    if (count && file.peek() == EOF) return size = count, true;
+    if (count && file.peek() == EOF) {
+        size = count;
+        return true;
+    }
     std::cerr << "ReadFile failed: " << path << " is missing, empty or too long\n";
     return false;
 }

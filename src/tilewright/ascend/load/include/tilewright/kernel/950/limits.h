@@ -8,7 +8,7 @@ namespace tilewright {
 template <class T> struct Limits : std::numeric_limits<T> {};
 
 template <class T, int kFractionBits, int kHighestExponent> struct ShortLimits {
-    static constexpr double Power(int exponent) {
+    static constexpr double Power(int exponent) {  // of two
         return __builtin_bit_cast(double, uint64_t(exponent + 1023) << 52);
     }
     static constexpr T max() { return Power(kHighestExponent) * (2 - Power(-kFractionBits)); }

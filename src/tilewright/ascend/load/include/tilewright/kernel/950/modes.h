@@ -8,7 +8,7 @@ namespace AscendC {
 enum class RoundMode;
 enum class ReduceType;
 
-// How a function treats subnormal numbers. It flushes them to zero, but for FTZ_FALSE.
+// How a function treats subnormal numbers. All but the FTZ_FALSE methods flush them to zero.
 #define TILEWRIGHT_ALGORITHMS(Name)                             \
     enum class Name##Algo {                                     \
         INTRINSIC,                                              \

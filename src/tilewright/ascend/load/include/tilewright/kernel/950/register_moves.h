@@ -116,7 +116,7 @@ TILEWRIGHT_ALIGNED(DataCopy, DataCopy)
     }                                                                                              \
     template <class T> void Out(T*& p, const MaskReg& mask, UnalignReg& partial, TILEWRIGHT_AT) {  \
         unit::StoreMaskAnywhere(mask, sizeof(T), partial, {p}, at);                                \
-        p += 32 / sizeof(T) / sizeof(T);                                                           \
+        p += 32 / sizeof(T) / sizeof(T); /* a bit for each lane is 32 / sizeof(T) bytes */         \
     }                                                                                              \
     TILEWRIGHT_ADVANCES void Out##Post(T*& p, UnalignReg& partial, int32_t step, TILEWRIGHT_AT) {  \
         unit::FinishStores(partial, at);                                                           \

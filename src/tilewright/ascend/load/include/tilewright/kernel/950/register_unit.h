@@ -1,4 +1,4 @@
-// The line between the register API and the code that carries it out, in runtime/registers/.
+// The interface between the register API and the code that carries it out, in runtime/registers/.
 //
 // The API's templates only sort their arguments, and call the plain functions below. Those are
 // compiled once, with optimisation, so a kernel builds quickly and runs at native speed.
@@ -58,7 +58,10 @@ struct Number {
     Number(const Given& given) {
         if constexpr (std::is_class_v<T> && sizeof(T) == 1) integer = ToBits(T(given));
         else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) integer = int64_t(T(given));
-        else isReal = true, real = double(T(given));
+        else {
+            isReal = true;
+            real = double(T(given));
+        }
     }
 };
 
@@ -84,7 +87,8 @@ struct Operand : TensorKind {
         : TensorKind(kTensorKind<T, Tensor::REG_NUM>), registers(const_cast<Register*>(tensor.reg)) {}
 };
 
-// The place of a load or store. `call` tells apart the calls on one line, and a helper's callers.
+// The source line of a load or store. `call` tells apart the calls on one line, and the callers of
+// a helper.
 struct At : Site {
     uintptr_t call;
     [[gnu::noinline]] explicit At(const char* file = __builtin_FILE(), int line = __builtin_LINE(),
@@ -134,7 +138,7 @@ void Convert(Operand dst, Operand src, const CastTrait& trait, const Predicate& 
 void Spread(Operand dst, Operand src, bool fromTop, Number scalar, const Predicate* mask,
             bool merges, Site site);
 void Count(Operand dst, Number start, bool descends, Site site);
-// Each group of so many bytes gives one result. 0 stands for the whole register, and -1 for a pair.
+// Each `groupBytes` of lanes give one result. 0 stands for the whole register, and -1 for a pair.
 void Fold(const char* name, int type, int groupBytes, Operand dst, Operand src,
           const Predicate& mask, Site site);
 void Repack(Operand dst, Operand src, bool isHigh, Site site);

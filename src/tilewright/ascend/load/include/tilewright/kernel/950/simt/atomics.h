@@ -34,9 +34,9 @@ template <class T> Vector<T, 2> Smaller(Vector<T, 2> a, Vector<T, 2> b) {
 
 }  // namespace tilewright::simt
 
-#define TILEWRIGHT_THREAD_ATOMIC(name, fresh)                                               \
-    template <class T> T asc_atomic_##name(volatile T* address, tilewright::Given<T> value) { \
-        return tilewright::simt::Atomic(address, [&](T old) -> T { return fresh; });        \
+#define TILEWRIGHT_THREAD_ATOMIC(name, fresh)                                                      \
+    template <class T> T asc_atomic_##name(volatile T* address, tilewright::NonDeduced<T> value) { \
+        return tilewright::simt::Atomic(address, [&](T old) -> T { return fresh; });               \
     }
 TILEWRIGHT_THREAD_ATOMIC(add, old + value)
 TILEWRIGHT_THREAD_ATOMIC(sub, old - value)
@@ -48,12 +48,13 @@ TILEWRIGHT_THREAD_ATOMIC(xor, old ^ value)
 TILEWRIGHT_THREAD_ATOMIC(inc, old >= value ? 0 : old + 1)
 TILEWRIGHT_THREAD_ATOMIC(dec, old == 0 || old > value ? value : old - 1)
 
-template <class T> T asc_atomic_exch(volatile T* address, tilewright::Given<T> value) {
+template <class T> T asc_atomic_exch(volatile T* address, tilewright::NonDeduced<T> value) {
     using namespace tilewright::simt;
     return Atomic(address, [&](T) { return value; }, Access::kStore);
 }
 template <class T>
-T asc_atomic_cas(volatile T* address, tilewright::Given<T> expected, tilewright::Given<T> value) {
+T asc_atomic_cas(volatile T* address, tilewright::NonDeduced<T> expected,
+                 tilewright::NonDeduced<T> value) {
     return tilewright::simt::Atomic(address, [&](T old) {
         return tilewright::ToBits(old) == tilewright::ToBits(expected) ? value : old;
     });
@@ -61,5 +62,5 @@ T asc_atomic_cas(volatile T* address, tilewright::Given<T> expected, tilewright:
 
 template <class T> T asc_ldcg(const T* address) { return tilewright::simt::LoadPastCache(address); }
 template <class T> T asc_ldca(const T* address) { return *address; }
-template <class T> void asc_stcg(T* address, tilewright::Given<T> value) { *address = value; }
-template <class T> void asc_stwt(T* address, tilewright::Given<T> value) { *address = value; }
+template <class T> void asc_stcg(T* address, tilewright::NonDeduced<T> value) { *address = value; }
+template <class T> void asc_stwt(T* address, tilewright::NonDeduced<T> value) { *address = value; }

@@ -21,7 +21,8 @@ inline long double Whole(long double x, RoundMode mode) {
     }
 }
 
-// To the nearest values of a float with so many digits, whose normal exponents go up to `highest`.
+// To a float format with `digits` bits of significand, and normal exponents up to `highest`. The
+// value is scaled so that the format's last bit is 1, rounded to a whole number, and scaled back.
 inline float ToDigits(long double x, RoundMode mode, int digits, int highest, bool saturates) {
     const long double largest = __builtin_ldexpl((1 << digits) - 1, highest + 1 - digits);
     const float limit = __builtin_copysignl(largest, x);
@@ -57,7 +58,7 @@ template <class To, class T> To Convert(Vector<T, 2> pair, RoundMode mode, bool 
 
 }  // namespace tilewright::simt
 
-// There are hundreds, so each is one call that is looked into only where it is used.
+// There are hundreds. Each is a template, so that g++ compiles only those that a kernel uses.
 #define TILEWRIGHT_CONVERSION(name, From, To, mode, saturates)                                  \
     template <class Result = To> Result name(From x) {                                         \
         return tilewright::simt::Convert<Result>(x, AscendC::RoundMode::CAST_##mode, saturates); \
@@ -96,28 +97,28 @@ TILEWRIGHT_CONVERSION(__float2half_ro_sat, float, half, ODD, true)
 TILEWRIGHT_CONVERSION(__float22half2_ro, float2, half2, ODD, false)
 TILEWRIGHT_CONVERSION(__float22half2_ro_sat, float2, half2, ODD, true)
 
-#define TILEWRIGHT_PARTS(name, T, Pair)                                                   \
-    TILEWRIGHT_YIELDING T __float2##name(float x) { return x; }                           \
-    TILEWRIGHT_YIELDING float __##name##2float(T x) { return x; }                         \
-    TILEWRIGHT_YIELDING T __ushort_as_##name(uint16_t x) { return tilewright::FromBits<T>(x); } \
-    TILEWRIGHT_YIELDING float2 __##name##22float2(Pair a) { return {a.x, a.y}; }          \
-    TILEWRIGHT_YIELDING Pair __floats2##name##2_rn(float x, float y) { return {x, y}; }   \
-    TILEWRIGHT_YIELDING Pair __float2##name##2_rn(float x) { return {x, x}; }             \
-    TILEWRIGHT_YIELDING Pair __##name##2##name##2(T x) { return {x, x}; }                 \
-    TILEWRIGHT_YIELDING Pair __halves2##name##2(T x, T y) { return {x, y}; }              \
-    TILEWRIGHT_YIELDING T __low2##name(Pair a) { return a.x; }                            \
-    TILEWRIGHT_YIELDING T __high2##name(Pair a) { return a.y; }                           \
-    TILEWRIGHT_YIELDING float __low2float(Pair a) { return a.x; }                         \
-    TILEWRIGHT_YIELDING float __high2float(Pair a) { return a.y; }                        \
-    TILEWRIGHT_YIELDING Pair __low2##name##2(Pair a) { return {a.x, a.x}; }               \
-    TILEWRIGHT_YIELDING Pair __high2##name##2(Pair a) { return {a.y, a.y}; }              \
-    TILEWRIGHT_YIELDING Pair __lows2##name##2(Pair a, Pair b) { return {a.x, b.x}; }      \
-    TILEWRIGHT_YIELDING Pair __highs2##name##2(Pair a, Pair b) { return {a.y, b.y}; }     \
-    TILEWRIGHT_YIELDING Pair __lowhigh2highlow(Pair a) { return {a.y, a.x}; }
-TILEWRIGHT_PARTS(half, half, half2)
-TILEWRIGHT_PARTS(bfloat16, bfloat16_t, bfloat16x2_t)
+#define TILEWRIGHT_PAIR_PARTS(name, T, Pair)                                                       \
+    TILEWRIGHT_OVERRIDABLE T __float2##name(float x) { return x; }                                 \
+    TILEWRIGHT_OVERRIDABLE float __##name##2float(T x) { return x; }                               \
+    TILEWRIGHT_OVERRIDABLE T __ushort_as_##name(uint16_t x) { return tilewright::FromBits<T>(x); } \
+    TILEWRIGHT_OVERRIDABLE float2 __##name##22float2(Pair a) { return {a.x, a.y}; }                \
+    TILEWRIGHT_OVERRIDABLE Pair __floats2##name##2_rn(float x, float y) { return {x, y}; }         \
+    TILEWRIGHT_OVERRIDABLE Pair __float2##name##2_rn(float x) { return {x, x}; }                   \
+    TILEWRIGHT_OVERRIDABLE Pair __##name##2##name##2(T x) { return {x, x}; }                       \
+    TILEWRIGHT_OVERRIDABLE Pair __halves2##name##2(T x, T y) { return {x, y}; }                    \
+    TILEWRIGHT_OVERRIDABLE T __low2##name(Pair a) { return a.x; }                                  \
+    TILEWRIGHT_OVERRIDABLE T __high2##name(Pair a) { return a.y; }                                 \
+    TILEWRIGHT_OVERRIDABLE float __low2float(Pair a) { return a.x; }                               \
+    TILEWRIGHT_OVERRIDABLE float __high2float(Pair a) { return a.y; }                              \
+    TILEWRIGHT_OVERRIDABLE Pair __low2##name##2(Pair a) { return {a.x, a.x}; }                     \
+    TILEWRIGHT_OVERRIDABLE Pair __high2##name##2(Pair a) { return {a.y, a.y}; }                    \
+    TILEWRIGHT_OVERRIDABLE Pair __lows2##name##2(Pair a, Pair b) { return {a.x, b.x}; }            \
+    TILEWRIGHT_OVERRIDABLE Pair __highs2##name##2(Pair a, Pair b) { return {a.y, b.y}; }           \
+    TILEWRIGHT_OVERRIDABLE Pair __lowhigh2highlow(Pair a) { return {a.y, a.x}; }
+TILEWRIGHT_PAIR_PARTS(half, half, half2)
+TILEWRIGHT_PAIR_PARTS(bfloat16, bfloat16_t, bfloat16x2_t)
 
-TILEWRIGHT_YIELDING int __float_as_int(float x) { return tilewright::ToBits(x); }
-TILEWRIGHT_YIELDING unsigned __float_as_uint(float x) { return tilewright::ToBits(x); }
-TILEWRIGHT_YIELDING float __int_as_float(int x) { return tilewright::FromBits<float>(x); }
-TILEWRIGHT_YIELDING float __uint_as_float(unsigned x) { return tilewright::FromBits<float>(x); }
+TILEWRIGHT_OVERRIDABLE int __float_as_int(float x) { return tilewright::ToBits(x); }
+TILEWRIGHT_OVERRIDABLE unsigned __float_as_uint(float x) { return tilewright::ToBits(x); }
+TILEWRIGHT_OVERRIDABLE float __int_as_float(int x) { return tilewright::FromBits<float>(x); }
+TILEWRIGHT_OVERRIDABLE float __uint_as_float(unsigned x) { return tilewright::FromBits<float>(x); }

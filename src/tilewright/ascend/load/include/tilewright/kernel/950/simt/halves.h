@@ -31,7 +31,7 @@ TILEWRIGHT_SHORT_UNARY(__habs, __habsx2, fabsf(x))
 TILEWRIGHT_SHORT_UNARY(__hneg, __hnegx2, -x)
 
 #define TILEWRIGHT_SHORT_BINARY(name, suffix, result)                                         \
-    TILEWRIGHT_SHORT T name##suffix(T a, tilewright::Given<T> b) {                            \
+    TILEWRIGHT_SHORT T name##suffix(T a, tilewright::NonDeduced<T> b) {                       \
         const float x = a, y = b;                                                             \
         return result;                                                                        \
     }                                                                                         \
@@ -47,10 +47,10 @@ TILEWRIGHT_SHORT_BINARY(__hmin, , tilewright::simt::Minimum(x, y))
 TILEWRIGHT_SHORT_BINARY(__hmax, _nan, x != x || y != y ? x + y : tilewright::simt::Maximum(x, y))
 TILEWRIGHT_SHORT_BINARY(__hmin, _nan, x != x || y != y ? x + y : tilewright::simt::Minimum(x, y))
 
-TILEWRIGHT_SHORT T __hfma(T x, tilewright::Given<T> y, tilewright::Given<T> z) {
+TILEWRIGHT_SHORT T __hfma(T x, tilewright::NonDeduced<T> y, tilewright::NonDeduced<T> z) {
     return double(x) * double(y) + double(z);
 }
-TILEWRIGHT_SHORT T __hfma_relu(T x, tilewright::Given<T> y, tilewright::Given<T> z) {
+TILEWRIGHT_SHORT T __hfma_relu(T x, tilewright::NonDeduced<T> y, tilewright::NonDeduced<T> z) {
     return __hmax_nan(__hfma(x, y, z), 0);
 }
 TILEWRIGHT_SHORT TILEWRIGHT_PAIR __hfmax2(TILEWRIGHT_PAIR a, TILEWRIGHT_PAIR b, TILEWRIGHT_PAIR c) {
@@ -65,18 +65,18 @@ TILEWRIGHT_SHORT TILEWRIGHT_PAIR __hcmadd(TILEWRIGHT_PAIR a, TILEWRIGHT_PAIR b, 
 }
 
 // A comparison of pairs gives whether both hold, or 1 and 0 for each, or 16 bits for each.
-#define TILEWRIGHT_SHORT_COMPARISON(name, result, of_pairs)                               \
-    TILEWRIGHT_SHORT bool __h##name(T x, tilewright::Given<T> y) { return result; }       \
-    TILEWRIGHT_SHORT unsigned __h##name##x2_mask(TILEWRIGHT_PAIR a, TILEWRIGHT_PAIR b) {  \
-        const auto holds = [](float x, float y) { return of_pairs; };                     \
-        return holds(a.x, b.x) * 0xFFFFu | holds(a.y, b.y) * 0xFFFF0000u;                 \
-    }                                                                                     \
-    TILEWRIGHT_SHORT bool __hb##name##x2(TILEWRIGHT_PAIR a, TILEWRIGHT_PAIR b) {          \
-        return __h##name##x2_mask(a, b) == ~0u;                                           \
-    }                                                                                     \
+#define TILEWRIGHT_SHORT_COMPARISON(name, result, of_pairs)                                \
+    TILEWRIGHT_SHORT bool __h##name(T x, tilewright::NonDeduced<T> y) { return result; }   \
+    TILEWRIGHT_SHORT unsigned __h##name##x2_mask(TILEWRIGHT_PAIR a, TILEWRIGHT_PAIR b) {   \
+        const auto holds = [](float x, float y) { return of_pairs; };                      \
+        return holds(a.x, b.x) * 0xFFFFu | holds(a.y, b.y) * 0xFFFF0000u;                  \
+    }                                                                                      \
+    TILEWRIGHT_SHORT bool __hb##name##x2(TILEWRIGHT_PAIR a, TILEWRIGHT_PAIR b) {           \
+        return __h##name##x2_mask(a, b) == ~0u;                                            \
+    }                                                                                      \
     TILEWRIGHT_SHORT TILEWRIGHT_PAIR __h##name##x2(TILEWRIGHT_PAIR a, TILEWRIGHT_PAIR b) { \
-        const unsigned mask = __h##name##x2_mask(a, b);                                   \
-        return {T(mask & 1), T(mask >> 31)};                                              \
+        const unsigned mask = __h##name##x2_mask(a, b);                                    \
+        return {T(mask & 1), T(mask >> 31)};                                               \
     }
 // The forms that end in "u" are true for NaN.
 #define TILEWRIGHT_SHORT_ORDER(name, op)               \

@@ -26,7 +26,7 @@ template <class T> T __brev(T x) {
     return reversed;
 }
 
-#define TILEWRIGHT_OF_TWO(name, T, result) TILEWRIGHT_YIELDING T name(T x, T y) { return result; }
+#define TILEWRIGHT_OF_TWO(name, T, result) TILEWRIGHT_OVERRIDABLE T name(T x, T y) { return result; }
 TILEWRIGHT_OF_TWO(__mulhi, int, tilewright::simt::HighProduct(x, y))
 TILEWRIGHT_OF_TWO(__umulhi, unsigned, tilewright::simt::HighProduct(x, y))
 TILEWRIGHT_OF_TWO(__mul64hi, long long, tilewright::simt::HighProduct(x, y))
@@ -44,18 +44,23 @@ TILEWRIGHT_OF_TWO(llmin, long long, min(x, y))
 TILEWRIGHT_OF_TWO(ullmax, unsigned long long, max(x, y))
 TILEWRIGHT_OF_TWO(ullmin, unsigned long long, min(x, y))
 
-TILEWRIGHT_YIELDING long labs(long x) { return abs(x); }
-TILEWRIGHT_YIELDING long long llabs(long long x) { return abs(x); }
-TILEWRIGHT_YIELDING unsigned __sad(int x, int y, unsigned z) { return abs(int64_t(x) - y) + z; }
-TILEWRIGHT_YIELDING unsigned __usad(unsigned x, unsigned y, unsigned z) { return abs(int64_t(x) - y) + z; }
+TILEWRIGHT_OVERRIDABLE long labs(long x) { return abs(x); }
+TILEWRIGHT_OVERRIDABLE long long llabs(long long x) { return abs(x); }
+TILEWRIGHT_OVERRIDABLE unsigned __sad(int x, int y, unsigned z) { return abs(int64_t(x) - y) + z; }
+TILEWRIGHT_OVERRIDABLE unsigned __usad(unsigned x, unsigned y, unsigned z) {
+    return abs(int64_t(x) - y) + z;
+}
 inline long long __mul_i32toi64(int x, int y) { return int64_t(x) * y; }
 inline unsigned long long __mul_i32toi64(unsigned x, unsigned y) { return uint64_t(x) * y; }
 
 // Each 4 bits of `selector` pick one of the 8 bytes of x and y.
-TILEWRIGHT_YIELDING unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
+TILEWRIGHT_OVERRIDABLE unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
     const uint64_t bytes = uint64_t(y) << 32 | x;
     unsigned result = 0;
-    for (int n = 0; n < 4; ++n) result |= (bytes >> 8 * (selector >> 4 * n & 7) & 255) << 8 * n;
+    for (int n = 0; n < 4; ++n) {
+        const unsigned picked = (selector >> 4 * n) & 7;
+        result |= ((bytes >> 8 * picked) & 255) << 8 * n;
+    }
     return result;
 }
 
@@ -63,10 +68,12 @@ namespace AscendC {
 
 // For Simt::UintDiv: n / divisor is (the high half of n * magic, plus n) >> shift.
 template <class T>
-void GetUintDivMagicAndShift(T& magic, T& shift, tilewright::Given<T> divisor) {
+void GetUintDivMagicAndShift(T& magic, T& shift, tilewright::NonDeduced<T> divisor) {
     using Wide = unsigned __int128;
-    for (shift = 0; Wide(1) << shift < divisor;) ++shift;
-    magic = divisor ? (((Wide(1) << shift) - divisor) << tilewright::simt::kBits<T>) / divisor + 1 : 0;
+    shift = 0;
+    while ((Wide(1) << shift) < divisor) ++shift;
+    const Wide excess = (Wide(1) << shift) - divisor;
+    magic = divisor ? (excess << tilewright::simt::kBits<T>) / divisor + 1 : 0;
 }
 
 }  // namespace AscendC

@@ -14,8 +14,9 @@
 #endif
 #define LAUNCH_BOUND(...) __launch_bounds__(__VA_ARGS__)
 
-// Kernels define many of the SIMT names themselves, so ours must give way. A template does that.
-#define TILEWRIGHT_YIELDING template <class...>
+// Kernels define many of the SIMT names themselves. Overload resolution prefers a plain function to
+// a template, so this makes ours give way to theirs.
+#define TILEWRIGHT_OVERRIDABLE template <class...>
 
 constexpr int32_t warpSize = tilewright::simt::kWarpSize;
 
@@ -66,7 +67,7 @@ auto Chevrons(Kernel kernel, Site site, dim3 grid, dim3 size, size_t, aclrtStrea
 
 }  // namespace tilewright
 
-// No default argument can follow a pack, so the place of the call is its return address.
+// No default argument can follow a pack, so the call's line is found from its return address.
 template <auto kFunction, class... Args> void asc_vf_call(dim3 size, Args... args) {
     tilewright::simt::Call<kFunction>(TILEWRIGHT_CALLER, size, args...);
 }

@@ -15,13 +15,16 @@ inline double SinPi(double x) {
 }
 inline double CosPi(double x) { return SinPi(0.5 - __builtin_fabs(__builtin_remainder(x, 2))); }
 
-// The x from 0 to 16 at which a monotonic function reaches `y`, by bisection.
+// The x at which a monotonic function reaches `y`, by bisection from 0 to 16. Beyond that, erfc is
+// below the smallest float.
 template <class Function> double Solve(Function function, double y) {
     const bool rises = function(1) > function(0);
     uint64_t low = 0, high = ToBits(16.0);  // positive doubles are ordered like their bits
-    while (high - low > 1 << 20) {
+    while (high - low > 1 << 20) {          // far finer than a float, whose last bit is 1 << 29
         const uint64_t middle = low + (high - low) / 2;
-        ((function(FromBits<double>(middle)) < y) == rises ? low : high) = middle;
+        const bool isBelow = function(FromBits<double>(middle)) < y;
+        if (isBelow == rises) low = middle;
+        else high = middle;
     }
     return FromBits<double>(low);
 }
@@ -45,7 +48,10 @@ inline double ScaledErfc(double x) {
 inline double BesselI(int order, double x) {
     if (__builtin_fabs(x) > 100) return __builtin_inf() * (order ? x : 1);
     double term = order ? x / 2 : 1, sum = term;
-    for (int k = 1; k < 200; ++k) sum += term *= x * x / (4.0 * k * (k + order));
+    for (int k = 1; k < 200; ++k) {
+        term *= x * x / (4.0 * k * (k + order));
+        sum += term;
+    }
     return sum;
 }
 
@@ -79,7 +85,7 @@ TILEWRIGHT_LIBM4(j0f, j1f, jnf, fmaf)
 TILEWRIGHT_LIBM(y0f) TILEWRIGHT_LIBM(y1f) TILEWRIGHT_LIBM(ynf)
 
 #define TILEWRIGHT_OF_FLOAT(name, result) \
-    TILEWRIGHT_YIELDING float name(float x) { using namespace tilewright::simt; return result; }
+    TILEWRIGHT_OVERRIDABLE float name(float x) { using namespace tilewright::simt; return result; }
 TILEWRIGHT_OF_FLOAT(rsqrtf, 1 / __builtin_sqrt(x))
 TILEWRIGHT_OF_FLOAT(rcbrtf, 1 / __builtin_cbrt(x))
 TILEWRIGHT_OF_FLOAT(sinpif, SinPi(x))
@@ -94,25 +100,32 @@ TILEWRIGHT_OF_FLOAT(cyl_bessel_i0f, BesselI(0, x))
 TILEWRIGHT_OF_FLOAT(cyl_bessel_i1f, BesselI(1, x))
 TILEWRIGHT_OF_FLOAT(__saturatef, x > 1 ? 1 : x > 0 ? x : 0)
 
-TILEWRIGHT_YIELDING void sincospif(float x, float* sine, float* cosine) {
-    *sine = sinpif(x), *cosine = cospif(x);
+TILEWRIGHT_OVERRIDABLE void sincospif(float x, float* sine, float* cosine) {
+    *sine = sinpif(x);
+    *cosine = cospif(x);
 }
-TILEWRIGHT_YIELDING float fdividef(float x, float y) { return x / y; }
-TILEWRIGHT_YIELDING float rhypotf(float x, float y) { return 1 / __builtin_hypot(x, y); }
-TILEWRIGHT_YIELDING float normf(int count, const float* x) { return tilewright::simt::Norm(count, x); }
-TILEWRIGHT_YIELDING float rnormf(int count, const float* x) { return 1 / tilewright::simt::Norm(count, x); }
-TILEWRIGHT_YIELDING float norm4df(float a, float b, float c, float d) {
+TILEWRIGHT_OVERRIDABLE float fdividef(float x, float y) { return x / y; }
+TILEWRIGHT_OVERRIDABLE float rhypotf(float x, float y) { return 1 / __builtin_hypot(x, y); }
+TILEWRIGHT_OVERRIDABLE float normf(int count, const float* x) {
+    return tilewright::simt::Norm(count, x);
+}
+TILEWRIGHT_OVERRIDABLE float rnormf(int count, const float* x) {
+    return 1 / tilewright::simt::Norm(count, x);
+}
+TILEWRIGHT_OVERRIDABLE float norm4df(float a, float b, float c, float d) {
     const float values[] = {a, b, c, d};
     return normf(4, values);
 }
-TILEWRIGHT_YIELDING float norm3df(float a, float b, float c) { return norm4df(a, b, c, 0); }
-TILEWRIGHT_YIELDING float rnorm3df(float a, float b, float c) { return 1 / norm3df(a, b, c); }
-TILEWRIGHT_YIELDING float rnorm4df(float a, float b, float c, float d) { return 1 / norm4df(a, b, c, d); }
+TILEWRIGHT_OVERRIDABLE float norm3df(float a, float b, float c) { return norm4df(a, b, c, 0); }
+TILEWRIGHT_OVERRIDABLE float rnorm3df(float a, float b, float c) { return 1 / norm3df(a, b, c); }
+TILEWRIGHT_OVERRIDABLE float rnorm4df(float a, float b, float c, float d) {
+    return 1 / norm4df(a, b, c, d);
+}
 
-TILEWRIGHT_YIELDING bool isnan(float x) { return __builtin_isnan(x); }
-TILEWRIGHT_YIELDING bool isinf(float x) { return __builtin_isinf(x); }
-TILEWRIGHT_YIELDING bool isfinite(float x) { return __builtin_isfinite(x); }
-TILEWRIGHT_YIELDING int signbit(float x) { return __builtin_signbit(x) != 0; }
+TILEWRIGHT_OVERRIDABLE bool isnan(float x) { return __builtin_isnan(x); }
+TILEWRIGHT_OVERRIDABLE bool isinf(float x) { return __builtin_isinf(x); }
+TILEWRIGHT_OVERRIDABLE bool isfinite(float x) { return __builtin_isfinite(x); }
+TILEWRIGHT_OVERRIDABLE int signbit(float x) { return __builtin_signbit(x) != 0; }
 
 // The compiler's own names.
 TILEWRIGHT_ALIAS(__expf, expf)

@@ -18,11 +18,12 @@ template <int kAxis = 0> uint32_t GetThreadIdx() {
 template <int kAxis = 0> uint32_t GetThreadNum() {
     return kAxis == 0 ? blockDim.x : kAxis == 1 ? blockDim.y : blockDim.z;
 }
-TILEWRIGHT_YIELDING uint32_t GetBlockIdx() { return AscendC::GetBlockIdx(); }
-TILEWRIGHT_YIELDING uint32_t GetBlockNum() { return AscendC::GetBlockNum(); }
+TILEWRIGHT_OVERRIDABLE uint32_t GetBlockIdx() { return AscendC::GetBlockIdx(); }
+TILEWRIGHT_OVERRIDABLE uint32_t GetBlockNum() { return AscendC::GetBlockNum(); }
 constexpr int32_t GetWarpSize() { return warpSize; }
 
-template <class T> T UintDiv(T dividend, tilewright::Given<T> magic, tilewright::Given<T> shift) {
+template <class T>
+T UintDiv(T dividend, tilewright::NonDeduced<T> magic, tilewright::NonDeduced<T> shift) {
     return (tilewright::simt::HighProduct(dividend, magic) + dividend) >> shift;
 }
 template <class T> T MulHi(T a, T b) { return tilewright::simt::HighProduct(a, b); }
@@ -42,23 +43,23 @@ To Cast(From x) {
 
 #define TILEWRIGHT_KEEPS_TYPE(Name, name) \
     template <class T, class... Rest> T Name(T x, Rest... rest) { return ::name##f(x, rest...); }
-#define TILEWRIGHT_KEEP_TYPE(A, a, B, b, C, c, D, d)        \
+#define TILEWRIGHT_KEEPS_TYPE4(A, a, B, b, C, c, D, d)      \
     TILEWRIGHT_KEEPS_TYPE(A, a) TILEWRIGHT_KEEPS_TYPE(B, b) \
     TILEWRIGHT_KEEPS_TYPE(C, c) TILEWRIGHT_KEEPS_TYPE(D, d)
-TILEWRIGHT_KEEP_TYPE(Sin, sin, Cos, cos, Tan, tan, Atan2, atan2)
-TILEWRIGHT_KEEP_TYPE(Asin, asin, Acos, acos, Atan, atan, Hypot, hypot)
-TILEWRIGHT_KEEP_TYPE(Sinh, sinh, Cosh, cosh, Tanh, tanh, Rhypot, rhypot)
-TILEWRIGHT_KEEP_TYPE(Asinh, asinh, Acosh, acosh, Atanh, atanh, Pow, pow)
-TILEWRIGHT_KEEP_TYPE(Sinpi, sinpi, Cospi, cospi, Tanpi, tanpi, Normcdf, normcdf)
-TILEWRIGHT_KEEP_TYPE(Exp, exp, Exp2, exp2, Exp10, exp10, Expm1, expm1)
-TILEWRIGHT_KEEP_TYPE(Log, log, Log2, log2, Log10, log10, Log1p, log1p)
-TILEWRIGHT_KEEP_TYPE(Sqrt, sqrt, Rsqrt, rsqrt, Cbrt, cbrt, Rcbrt, rcbrt)
-TILEWRIGHT_KEEP_TYPE(Floor, floor, Ceil, ceil, Trunc, trunc, Round, round)
-TILEWRIGHT_KEEP_TYPE(Rint, rint, NearbyInt, nearbyint, CopySign, copysign, NextAfter, nextafter)
-TILEWRIGHT_KEEP_TYPE(Mod, fmod, Remainder, remainder, Fdim, fdim, Ldexp, ldexp)
-TILEWRIGHT_KEEP_TYPE(Erf, erf, Erfc, erfc, Erfinv, erfinv, Erfcinv, erfcinv)
-TILEWRIGHT_KEEP_TYPE(Erfcx, erfcx, Lgamma, lgamma, Tgamma, tgamma, Logb, logb)
-TILEWRIGHT_KEEP_TYPE(J0, j0, J1, j1, Y0, y0, Y1, y1)
+TILEWRIGHT_KEEPS_TYPE4(Sin, sin, Cos, cos, Tan, tan, Atan2, atan2)
+TILEWRIGHT_KEEPS_TYPE4(Asin, asin, Acos, acos, Atan, atan, Hypot, hypot)
+TILEWRIGHT_KEEPS_TYPE4(Sinh, sinh, Cosh, cosh, Tanh, tanh, Rhypot, rhypot)
+TILEWRIGHT_KEEPS_TYPE4(Asinh, asinh, Acosh, acosh, Atanh, atanh, Pow, pow)
+TILEWRIGHT_KEEPS_TYPE4(Sinpi, sinpi, Cospi, cospi, Tanpi, tanpi, Normcdf, normcdf)
+TILEWRIGHT_KEEPS_TYPE4(Exp, exp, Exp2, exp2, Exp10, exp10, Expm1, expm1)
+TILEWRIGHT_KEEPS_TYPE4(Log, log, Log2, log2, Log10, log10, Log1p, log1p)
+TILEWRIGHT_KEEPS_TYPE4(Sqrt, sqrt, Rsqrt, rsqrt, Cbrt, cbrt, Rcbrt, rcbrt)
+TILEWRIGHT_KEEPS_TYPE4(Floor, floor, Ceil, ceil, Trunc, trunc, Round, round)
+TILEWRIGHT_KEEPS_TYPE4(Rint, rint, NearbyInt, nearbyint, CopySign, copysign, NextAfter, nextafter)
+TILEWRIGHT_KEEPS_TYPE4(Mod, fmod, Remainder, remainder, Fdim, fdim, Ldexp, ldexp)
+TILEWRIGHT_KEEPS_TYPE4(Erf, erf, Erfc, erfc, Erfinv, erfinv, Erfcinv, erfcinv)
+TILEWRIGHT_KEEPS_TYPE4(Erfcx, erfcx, Lgamma, lgamma, Tgamma, tgamma, Logb, logb)
+TILEWRIGHT_KEEPS_TYPE4(J0, j0, J1, j1, Y0, y0, Y1, y1)
 
 #define TILEWRIGHT_ALIASES(A, a, B, b, C, c) \
     TILEWRIGHT_ALIAS(A, a) TILEWRIGHT_ALIAS(B, b) TILEWRIGHT_ALIAS(C, c)

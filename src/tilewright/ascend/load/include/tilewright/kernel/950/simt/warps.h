@@ -34,12 +34,12 @@ inline uint32_t Ballot(bool vote) {
 
 }  // namespace tilewright::simt
 
-TILEWRIGHT_YIELDING int32_t laneid() { return tilewright::simt::Lane(); }
-TILEWRIGHT_YIELDING int32_t lanemask_eq() { return 1u << laneid(); }
-TILEWRIGHT_YIELDING int32_t lanemask_lt() { return (1u << laneid()) - 1; }
-TILEWRIGHT_YIELDING int32_t lanemask_le() { return (2u << laneid()) - 1; }
-TILEWRIGHT_YIELDING int32_t lanemask_gt() { return ~lanemask_le(); }
-TILEWRIGHT_YIELDING int32_t lanemask_ge() { return ~lanemask_lt(); }
+TILEWRIGHT_OVERRIDABLE int32_t laneid() { return tilewright::simt::Lane(); }
+TILEWRIGHT_OVERRIDABLE int32_t lanemask_eq() { return 1u << laneid(); }
+TILEWRIGHT_OVERRIDABLE int32_t lanemask_lt() { return (1u << laneid()) - 1; }
+TILEWRIGHT_OVERRIDABLE int32_t lanemask_le() { return (2u << laneid()) - 1; }
+TILEWRIGHT_OVERRIDABLE int32_t lanemask_gt() { return ~lanemask_le(); }
+TILEWRIGHT_OVERRIDABLE int32_t lanemask_ge() { return ~lanemask_lt(); }
 
 inline uint32_t asc_ballot(int32_t vote) { return tilewright::simt::Ballot(vote); }
 inline uint32_t asc_activemask() { return tilewright::simt::Ballot(true); }
