@@ -1,5 +1,7 @@
 """What formulas with views trace, refuse and give as dtypes, and how they are saved."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -171,7 +173,7 @@ def test_a_gradient_takes_as_many_gradients_as_the_call_has_results():
     assert backward(*columns, X, n=1).tolist() == (2 * X).tolist()
     assert backward(-X, X, 4).tolist() == (-X).tolist()
     assert tw.simulate(backward, *halves, X).output.tolist() == (-X).tolist()
-    with pytest.raises(tw.Error, match="is missing"):
+    with pytest.raises(tw.Error, match="has 2 results in this call, but its gradient is given 1"):
         backward(halves[0], X)
 
 
@@ -194,3 +196,10 @@ def test_bit_operators_on_sizes_are_those_of_python(size, dtype):
 
 def test_a_size_that_is_cast_to_bool_is_1():
     assert len(tw.operator(lambda x: x[: lang.cast(x.shape[0], "bool") + 1])(X)) == 2
+
+
+def test_an_export_of_a_gradient_takes_its_number_of_gradients_from_the_example(tmp_path):
+    backward = tw.grad(tw.operator(lambda x: lang.split(x, 2, -1)))
+    folder = tw.export(backward, tmp_path / "op", name="Parts", like=[[X[:, :2], X[:, 2:], X]])
+    definition = next(folder.glob("op_host/*.cpp")).read_text()
+    assert re.findall(r'Input\("(\w+)"\)', definition) == ["dy0", "dy1", "x"]

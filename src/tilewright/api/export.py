@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeGuard
 
-from tilewright.api.export_examples import read_examples
+from tilewright.api.export_examples import first_example, read_examples
 from tilewright.api.export_matching import Match
 from tilewright.api.export_prescribed import match_formula, prescribed_formula, prescribed_kernel
 from tilewright.api.export_versions import formula_versions
@@ -67,6 +67,8 @@ def export_changes(
         raise ArgumentTypeError(
             f"op is {op!r}; pass an operator, such as tilewright.normalize, or a Kernel class"
         )
+    if isinstance(op, Operator):
+        op = op._for_call(*first_example(like))
     each = [_declare(op, one, name, prototype, like, broadcast) for one in find_chips(chip, layout)]
     (declared, match), others = each[0], [other for other, _ in each[1:]]
     if prototype and prototype.function and layout == "direct" and name is None:

@@ -60,10 +60,21 @@ def about(label: str) -> Iterator[None]:
         raise
 
 
+def first_example(like: object) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    """Its arguments by position and by name. Empty if there is none, or `like` is not valid."""
+    if isinstance(like, list | tuple) and like and isinstance(like[0], list | tuple):
+        return _args_and_kwargs(like[0])
+    return (), {}
+
+
+def _args_and_kwargs(call: Sequence[Any]) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    has_names = bool(call) and isinstance(call[-1], Mapping)
+    return (call[:-1], call[-1]) if has_names else (call, {})
+
+
 def read_example(signature: Signature, call: Sequence[Any]) -> Example:
     """An attribute that stays a run-time value need not be given, even if it has no default."""
-    has_names = bool(call) and isinstance(call[-1], Mapping)
-    arguments = signature.sort(call[:-1], call[-1]) if has_names else signature.sort(call, {})
+    arguments = signature.sort(*_args_and_kwargs(call))
     if arguments.out is not None:
         raise ArgumentTypeError("an example has no out; leave it away")
     required = {each.name: None for each in signature.attributes if each.default is REQUIRED}

@@ -268,14 +268,22 @@ class _Gradient(Operator):
     def _for_call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Operator:
         """The gradients end where the remaining arguments give exactly that many results."""
         formula = self._op._formula
+        graphs: dict[int, Graph] = {}  # by the number of arguments that are taken for gradients
         for count in dict.fromkeys([*self._by_count, *range(1, len(args) + 1)]):
             with suppress(Error):
-                graph = formula.graph_for(formula.signature.sort(args[count:], kwargs))
-                if len(graph.outputs) == count:
-                    if count not in self._by_count:
-                        self._by_count[count] = _Gradient(self._op, count, graph.returns_tuple)
-                    return self._by_count[count]
-        return self
+                graphs[count] = formula.graph_for(formula.signature.sort(args[count:], kwargs))
+                if len(graphs[count].outputs) == count:
+                    return self._sibling(count, graphs[count])
+        # None fits. The sibling that the caller seems to mean will say how many are needed.
+        meant = len(args) - len(formula.source.tensors)
+        return self._sibling(meant, graphs[meant]) if meant in graphs else self
+
+    def _sibling(self, count: int, graph: Graph) -> _Gradient:
+        if count not in self._by_count:
+            sibling = _Gradient(self._op, count, numbered=count > 1 or graph.returns_tuple)
+            sibling._by_count = self._by_count
+            self._by_count[count] = sibling
+        return self._by_count[count]
 
     @functools.cached_property
     def _call(self) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:

@@ -17,7 +17,7 @@ def fast_gelu_grad_grad(ddy: Expr, dy: Expr, x: Expr) -> tuple[Expr, Expr]:
 def fast_gelu_grad(dy: Expr, x: Expr) -> Expr:
     """The gradient of fast_gelu: dy * s * (1 + 1.702 * x * (1 - s)), s = sigmoid(1.702 * x)."""
     require_float()
-    e = lang.exp(-K * abs(x))  # the exponent is never positive, so this cannot overflow
+    e = lang.exp(-K * abs(x))
     # x * e comes before K, and dy comes last: in any other order a finite result can overflow.
     numerator = K * (x * e) + e + lang.where(x < 0, e * e, 1.0)
     return dy * (numerator / (1 + e) ** 2)
