@@ -153,8 +153,8 @@ class View(NamedTuple):
     dtype: DType
 
     def at(self, elements: int) -> "View":
-        address = self.address + elements * self.dtype.itemsize
-        return View(self.space, self.owner, address, self.dtype)
+        space, owner, address, dtype = self  # kernels do this for each copy, so it is kept quick
+        return tuple.__new__(View, (space, owner, address + elements * dtype.itemsize, dtype))
 
     def cast(self, dtype: DType) -> "View":
         return View(self.space, self.owner, self.address, dtype)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.ascend.isa.instructions.base import Where
+from tilewright.ascend.isa.instructions.base import BITS, Where
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.places import BY_ADDRESS, Places
@@ -17,7 +17,6 @@ from tilewright.ir.dtypes import Array
 
 WRITES, _JUNK, GLOBAL, _RAW, _UNCACHED, _NUMBERED = (1 << bit for bit in range(6))
 _THREAD, ATOMIC, UNCHANGED = 64, 128, 256
-_UNITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _NAMES = {
     0: "GetValue",
     WRITES: "SetValue",
@@ -61,7 +60,7 @@ def read(places: Places, locate: Locate, site: Site, tokens: list[bytes]) -> Ite
         yield Footprint(
             name_of(kind),
             site,
-            View(Space.GM if kind & GLOBAL else Space.UB, owner, start, _UNITS[align]),
+            View(Space.GM if kind & GLOBAL else Space.UB, owner, start, BITS[align]),
             where,
             -(-times // len(parts)),
             writes=bool(kind & WRITES),

@@ -16,9 +16,11 @@ from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.load import wire
 from tilewright.ascend.load.address_space import AddressSpace, SharedUb
 from tilewright.ascend.load.child import Child
+from tilewright.ascend.sim.global_tensor import GlobalTensor
 from tilewright.ascend.sim.scripts import Copy, Player, Script
 from tilewright.ir.dtypes import Array
 
+_GM = Space.GM  # an enum's members are slow to look up
 CAUGHT_UP = "CaughtUp"  # our own message, put after the last line that a script has been played to
 
 
@@ -27,7 +29,8 @@ class _Special(NamedTuple):
 
     text: bytes
     answer: bytes | None
-    steps: int  # of the script, up to and with this line
+    lines: int  # of the script, up to and with this one
+    steps: int  # likewise
     copy: Copy | None
     around_address: tuple[bytes, bytes]  # of a copy: the parts of its text that must be the same
     shadow: Array | None  # of a vector function's store, which must leave all of it written
@@ -61,7 +64,8 @@ class LineRecorder:
             self._lines.append(line)
             return
         head, _, _, tail = wire.around_address(line) if copy else (b"", 0, 0, b"")
-        self._lines.append(_Special(line, answer, len(script.steps), copy, (head, tail), shadow))
+        lines, steps = len(self._lines) + 1, len(script.steps)
+        self._lines.append(_Special(line, answer, lines, steps, copy, (head, tail), shadow))
         self.answer = script.new_copy = script.new_shadow = None
 
     def adding(self, act: Callable[[bytes], bool]) -> Callable[[bytes], bool]:
@@ -80,6 +84,7 @@ class LineMatcher:
 
     def __init__(self, child: Child, space: AddressSpace, ub: SharedUb) -> None:
         self._child, self._space, self._ub = child, space, ub
+        self._origins: dict[int, tuple[GlobalTensor, int]] = {}
         self.played = 0  # the number of lines whose data has moved
 
     def match(self, player: Player) -> bool:
@@ -87,19 +92,24 @@ class LineMatcher:
         if ub is not self._ub:
             return False
         lines = chain(self._child.peek(), [b""])  # they end early if the child fails
-        for count, (own, line) in enumerate(zip(expected, lines, strict=False), 1):
-            if own == line:
-                continue
-            if type(own) is bytes or not self._matches(own, line, player):
-                if self.played:
-                    self._child.insert(self.played, f"{CAUGHT_UP} 0:0".encode())
-                return False
-            if own.answer is not None:
-                player.play(own.steps)
-                self.played = count if own.steps else 0
+        for own, line in zip(expected, lines, strict=False):
+            if type(own) is bytes:
+                if own != line:
+                    return self._give_up()
+            elif not self._matches(own, line, player):
+                return self._give_up()
+            elif own.answer is not None:
+                if own.steps:
+                    player.play(own.steps)
+                    self.played = own.lines
                 self._child.send_early(own.answer)
         self._child.drop(len(expected))
         return True
+
+    def _give_up(self) -> bool:
+        if self.played:
+            self._child.insert(self.played, f"{CAUGHT_UP} 0:0".encode())
+        return False
 
     def _matches(self, own: _Special, line: bytes, player: Player) -> bool:
         if own.copy is None:
@@ -108,7 +118,10 @@ class LineMatcher:
             head, origin, offset, tail = wire.around_address(line)
         except ValueError:
             return False
-        if (head, tail) != own.around_address or not (found := self._space.find(origin)):
+        if (head, tail) != own.around_address:
             return False
+        if not (found := self._origins.get(origin) or self._space.find(origin)):
+            return False
+        tensor, start = self._origins[origin] = found
         dtype = own.copy.args[own.copy.side].dtype
-        return player.accept(own.copy, View(Space.GM, found[0], found[1] + offset, dtype))
+        return player.accept(own.copy, View(_GM, tensor, start + offset, dtype))

@@ -30,6 +30,13 @@ class State(Enum):
     RESET = "was given up by Reset"
 
 
+_HELD, _QUEUED, _FREE = (
+    State.HELD,
+    State.QUEUED,
+    State.FREE,
+)  # an enum's members are slow to look up
+
+
 @dataclass(eq=False)
 class Buffer:
     name: str
@@ -96,8 +103,8 @@ class Queue(Scratch):
         for _ in buffers:
             buffer = buffers[self.cursor % len(buffers)]
             self.cursor += 1
-            if buffer.state is State.FREE:
-                buffer.state = State.HELD
+            if buffer.state is _FREE:
+                buffer.state = _HELD
                 return buffer
         raise Fault(
             "deadlock",
@@ -115,7 +122,7 @@ class Queue(Scratch):
                 "DeQue first, or declare a deeper queue",
                 self.name,
             )
-        buffer.state = State.QUEUED
+        buffer.state = _QUEUED
         self.waiting.append(buffer)
 
     def dequeue(self) -> Buffer:
@@ -128,18 +135,18 @@ class Queue(Scratch):
                 self.name,
             )
         buffer = self.waiting.popleft()
-        buffer.state = State.HELD
+        buffer.state = _HELD
         return buffer
 
     def free(self, buffer: Buffer) -> None:
         self._check_held("FreeTensor", buffer)
-        buffer.state, buffer.was_freed = State.FREE, True
+        buffer.state, buffer.was_freed = _FREE, True
 
     def _check_held(self, call: str, buffer: Buffer) -> None:
         if buffer not in self.initialised():
             problem = f"{call} of {self.name} is given a tensor of {buffer.name}"
             fix = "return each tensor to the queue that it came from"
-        elif buffer.state is not State.HELD:
+        elif buffer.state is not _HELD:
             problem = f"{call} is given {buffer.name}, which {buffer.state.value}"
             fix = "use each tensor once, in the order AllocTensor, EnQue, DeQue, FreeTensor"
         else:

@@ -13,7 +13,7 @@ from tilewright.ascend.isa.operands import PIPES, Pipe
 from tilewright.ir.dtypes import Array
 
 Stamp: TypeAlias = list[int]  # for each pipe, the time up to which its work is complete
-_S, _NUMBERS = Pipe.S, tuple(map(int, PIPES))  # an enum's members are slow to use
+_S, _ALL, _NUMBERS = Pipe.S, Pipe.ALL, tuple(map(int, PIPES))  # an enum's members are slow to use
 
 
 class Clocks:
@@ -38,7 +38,7 @@ class Clocks:
                     known[other] = stamp[other]
 
     def barrier(self, pipe: Pipe, now: int) -> None:
-        if pipe is Pipe.ALL:
+        if pipe is _ALL:
             self.complete = [[now] * len(PIPES) for _ in PIPES]
         else:
             self.complete[pipe][pipe] = now

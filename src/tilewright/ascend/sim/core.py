@@ -83,7 +83,7 @@ class Core(Pipes):
             "FreeTensor": self._free,
             "SetFlag": self._set_flag,
             "WaitFlag": self._wait_flag,
-            "PipeBarrier": lambda pipe: self.barrier(pipe, self.site),
+            "PipeBarrier": self._pipe_barrier,
             "Lock": self._lock,
             "Unlock": self._unlock,
             "SyncAll": self._sync_all,
@@ -117,7 +117,7 @@ class Core(Pipes):
             if instruction in self._repeating and (known := self._known.get(key)):
                 event, shortcut, zeros = known
                 self.log.append(event)
-                if shortcut and (not zeros or zeros == signs_of_zeros(fixed)) and shortcut(scalar):
+                if shortcut and (not zeros or zeros == _signs_of_zeros(fixed)) and shortcut(scalar):
                     return None
                 return self._perform(instruction, event, key, args)
             work = instruction.work_on(self.chip, *args)
@@ -151,7 +151,7 @@ class Core(Pipes):
             is_plain = findings == self._report.count and all(arg == arg for arg in args)
             shortcut = self.datapath.shortcut if is_plain else None
             self._repeating.add(instruction)
-            self._known[key] = event, shortcut, signs_of_zeros(key[2])
+            self._known[key] = event, shortcut, _signs_of_zeros(key[2])
         return result
 
     def _perform_with(
@@ -330,7 +330,7 @@ def _link_aliases(buffer: Buffer, others: Iterable[Buffer]) -> None:
             other.aliases.append(buffer)
 
 
-def signs_of_zeros(args: tuple[Any, ...]) -> list[float]:
+def _signs_of_zeros(args: tuple[Any, ...]) -> list[float]:
     """-0 equals 0, so the key of a call does not tell them apart."""
     return [math.copysign(1, arg) for arg in args if not arg and not isinstance(arg, Enum)]
 

@@ -77,9 +77,8 @@ class Machine:
         """A row for each run that one store wrote: first element, core (or -1), access number."""
         tensor: GlobalTensor = view.owner
         numbers = tensor.writers[: tensor.size // tensor.unit]
-        is_start = np.ones(numbers.size, bool)
-        np.not_equal(numbers[1:], numbers[:-1], out=is_start[1:])
-        starts = np.flatnonzero(is_start)
+        changes = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1
+        starts = np.append(0, changes) if numbers.size else changes
         cores = [self.memory.accesses[number].core for number in numbers[starts].tolist()]
         return np.stack([starts, cores, numbers[starts]], 1).astype(np.int64)
 

@@ -140,9 +140,14 @@ class Pipes:
             self.report("flag-misuse", problem, "pair it with a Lock of the same pipe and id")
         self._signal(Pipe(pipe), mutex)
 
-    def barrier(self, pipe: Pipe, site: Site | None = None) -> None:
+    def barrier(self, pipe: Pipe) -> None:
+        """One that is part of another call."""
         self.clocks.barrier(pipe, len(self.log))
-        self.log.append(_barrier_event(pipe, site))
+        self.log.append(_barrier_event(pipe))
+
+    def _pipe_barrier(self, pipe: Pipe) -> None:
+        self.clocks.barrier(pipe, len(self.log))
+        self.log.append(_barrier_event(pipe, self.site))
 
     def _sync_all(self) -> None:
         self.barrier(Pipe.ALL)

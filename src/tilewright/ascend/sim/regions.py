@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from tilewright.ascend.isa.chips import BLOCK
-from tilewright.ascend.isa.instructions.base import Rows, Unwritten, Where
+from tilewright.ascend.isa.instructions.base import BITS, Rows, Unwritten, Where
 from tilewright.ascend.isa.instructions.lanes import indices_of
 from tilewright.ascend.isa.operands import View
 from tilewright.ir.dtypes import Array, DType
 
 POISON = 0xFF  # fresh memory: NaN in every float dtype, and "unwritten" in every shadow bit
-_BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Region:
@@ -41,6 +40,8 @@ class Region:
         return memory[self.start : self.end].view(dtype), index
 
     def get(self, memory: Array) -> Array:
+        if type(self.where) is int:  # the usual case, in short
+            return memory[self.start : self.end].view(self.dtype)
         elements, index = self._locate(memory, self.dtype)
         return elements if index is ... else elements.take(index)
 
@@ -49,12 +50,15 @@ class Region:
         elements[index] = values
 
     def get_unwritten(self, shadow: Array) -> Unwritten:
-        elements, index = self._locate(shadow, _BITS[self.dtype.itemsize])
+        elements, index = self._locate(shadow, BITS[self.dtype.itemsize])
         bits: Array = elements[index]
         return bits if np.count_nonzero(bits) else None
 
     def set_unwritten(self, shadow: Array, unwritten: Unwritten) -> None:
-        kind = _BITS[self.dtype.itemsize]
+        if unwritten is None and self.is_dense:
+            shadow[self.start : self.end] = 0
+            return
+        kind = BITS[self.dtype.itemsize]
         bits: Any = 0 if unwritten is None else unwritten
         if unwritten is not None and unwritten.dtype == bool:
             bits = unwritten * ~kind.type(0)

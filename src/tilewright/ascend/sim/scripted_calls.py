@@ -6,17 +6,20 @@ difference the kernel can simply start again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
+from math import copysign
 from typing import Any, NamedTuple, TypeAlias
 
-from tilewright.ascend.sim.core import Core, signs_of_zeros
+from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.scripts import Copy, Player, Script
 from tilewright.ascend.sim.translate import RunError
 
 Execute: TypeAlias = Callable[..., Any]  # as `Core.execute`
 Kernel: TypeAlias = Callable[[Execute, Sequence[Any]], Iterator[None]]  # with its resources
 # The arguments of `Core.execute`, its result, and what equal arguments do not settle: the place of
-# a copy, or the signs of zeros. A plain tuple unpacks faster than a named one.
-_Call: TypeAlias = tuple[tuple[Any, ...], Any, Copy | list[float] | None]
+# a copy, or the signs of the zeros at some positions.
+# A plain tuple unpacks faster than a named one.
+_Call: TypeAlias = tuple[tuple[Any, ...], Any, Copy | list[int] | None]
 _FIRST_OPERAND = 2  # after the instruction and its site
 _END: _Call = ((), None, None)
 
@@ -39,11 +42,15 @@ def recording(core: Core, script: Script, resources: Sequence[Any]) -> Execute:
         result = core.execute(*made)
         if not script.is_spoilt:
             copy, script.new_copy = script.new_copy, None
-            zeros = signs_of_zeros(made[_FIRST_OPERAND:]) if 0 in made else None
-            calls.append((made, result, copy or zeros))
+            calls.append((made, result, copy or _zeros_in(made)))
         return result
 
     return execute
+
+
+def _zeros_in(made: tuple[Any, ...]) -> list[int]:
+    """-0 equals 0, so comparing two calls does not tell them apart."""
+    return [at for at, arg in enumerate(made) if not arg and not isinstance(arg, Enum)]
 
 
 def match_calls(kernel: Kernel, player: Player) -> bool:
@@ -59,7 +66,10 @@ def match_calls(kernel: Kernel, player: Player) -> bool:
             is_alike = made[:at] == expected[:at] and made[at + 1 :] == expected[at + 1 :]
             if is_alike and player.accept(more, made[at]):
                 return result
-        elif made == expected and more == signs_of_zeros(made[_FIRST_OPERAND:]):
+        elif type(more) is list and made == expected:
+            for at in more:
+                if copysign(1, made[at]) != copysign(1, expected[at]):
+                    raise _Differs
             return result
         raise _Differs
 

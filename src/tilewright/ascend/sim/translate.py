@@ -130,7 +130,11 @@ class _Source:
     def __init__(self, in_kernel: bool = False) -> None:
         self._in_kernel = in_kernel
         self._names: dict[int, str] = {}
-        self._constants: dict[str, Any] = {"Table": Table, "Members": Members}
+        self._constants: dict[str, Any] = {
+            "Table": Table,
+            "Members": Members,
+            "new_tuple": tuple.__new__,
+        }
 
     def compile(self, lines: list[str]) -> Callable[..., Any]:
         exec(compile("\n".join(lines), "<tile program>", "exec"), self._constants)
@@ -156,8 +160,10 @@ class _Source:
         if isinstance(item, Resource):
             return self.name(item)
         if isinstance(item, tuple):
-            maker = self.constant(type(item)) if hasattr(item, "_fields") else ""
-            return f"{maker}({self.values(item)})"
+            if not hasattr(item, "_fields"):
+                return f"({self.values(item)})"
+            # This takes a third of the time of a named tuple's own constructor.
+            return f"new_tuple({self.constant(type(item))}, ({self.values(item)}))"
         if not isinstance(item, Scalar | Tensor):
             return self.constant(item)
         first, *rest = item.args

@@ -34,6 +34,7 @@ e4m3, e5m2, e8m0 = FLOAT8S = tuple(
     np.dtype(getattr(ml_dtypes, f"float8_{name}")) for name in ("e4m3fn", "e5m2", "e8m0fnu")
 )
 STORABLE: tuple[DType, ...] = (*WORDS, *BYTES, *LONGS, *FLOAT8S)
+BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}  # by their number of bytes
 _LARGEST = {float16: 65504.0, bfloat16: 255 * 2.0**120}
 
 
@@ -188,7 +189,7 @@ class Instruction:
         """From which its C++ declaration and its value test follow. None if they are by hand."""
         return None
 
-    @property
+    @cached_property
     def ends_in_scalar(self) -> bool:
         """Whether the argument before its count only becomes the last operand of `compute`."""
         return False

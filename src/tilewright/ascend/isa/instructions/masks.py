@@ -8,6 +8,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import REPEAT, Chip
 from tilewright.ascend.isa.instructions.base import (
+    BITS,
     NUMBERS,
     REALS,
     SIGNED,
@@ -184,9 +185,11 @@ class _Select(Instruction):
 
 def blend(chosen: Array, a: Array, b: Any) -> Array:
     """`np.where`, without its branch per element, which random masks defeat."""
-    bits = np.dtype(f"u{a.itemsize}")
+    bits = BITS[a.itemsize]
     other = np.asarray(b).view(bits)
-    result: Array = (a.view(bits) ^ other) * chosen ^ other
+    result: Array = a.view(bits) ^ other
+    result *= chosen.astype(bits)  # a ufunc's own cast is slower
+    result ^= other
     return result.view(a.dtype)
 
 

@@ -37,23 +37,29 @@ void PutUnhashed(char character) {
     buffer[used++] = character;
 }
 
-void PutCharacter(char character) {
-    PutUnhashed(character);
-    if (history) *history = (*history ^ uint8_t(character)) * 0x100000001b3;  // FNV-1a
+void PutText(const char* text, size_t length) {
+    if (used + length > sizeof buffer) Flush();
+    uint64_t hash = history ? *history : 0;
+    char* const out = buffer + used;
+    for (size_t n = 0; n < length; ++n) {
+        out[n] = text[n];
+        hash = (hash ^ uint8_t(text[n])) * 0x100000001b3;  // FNV-1a
+    }
+    used += length;
+    if (history) *history = hash;
 }
 
-void PutText(const char* text) {
-    while (*text) PutCharacter(*text++);
-}
+void PutText(const char* text) { PutText(text, strlen(text)); }
+void PutCharacter(char character) { PutText(&character, 1); }
 
 void PutInteger(int64_t value) {
-    if (value < 0) PutCharacter('-');
     char digits[20];
-    int count = 0;
-    for (uint64_t rest = value < 0 ? -uint64_t(value) : value; rest || !count; rest /= 10) {
-        digits[count++] = '0' + rest % 10;
+    char *const end = digits + sizeof digits, *first = end;
+    for (uint64_t rest = value < 0 ? -uint64_t(value) : value; rest || first == end; rest /= 10) {
+        *--first = '0' + rest % 10;
     }
-    while (count) PutCharacter(digits[--count]);
+    if (value < 0) *--first = '-';
+    PutText(first, end - first);
 }
 
 void Read(void* data, size_t size) {
