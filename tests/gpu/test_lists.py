@@ -57,6 +57,12 @@ def test_each_member_computes_with_its_own_sizes(on_device):
     assert [each.tolist() for each in found] == [[5, 5], [6, 6, 6], [5, 5]]
 
 
+def test_an_attribute_that_is_a_size_gets_another_plan(on_device):
+    op = tw.operator(lambda x, *, n, gain: gain * x[:n] + lang.arange(n))
+    for n, gain, expected in (2, 1.0, [1, 2]), (3, 1.0, [1, 2, 3]), (3, 2.0, [2, 3, 4]):
+        assert on_device(op, np.ones(4, np.float32), n=n, gain=gain).tolist() == expected
+
+
 @pytest.mark.parametrize("culprit", [0, 1])
 def test_a_bad_index_is_found_in_any_member(on_device, culprit):
     indices = [np.array([0, 7 if member == culprit else 1]) for member in range(2)]

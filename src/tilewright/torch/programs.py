@@ -11,7 +11,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -21,12 +21,13 @@ from tilewright.call.formulas import Call, Formula, Result
 from tilewright.call.signature import Arguments
 from tilewright.cpu import dlpack
 from tilewright.cpu.caller import CpuCaller
+from tilewright.cpu.free_attributes import free_attributes
 from tilewright.cpu.runtime.native import runtime
 from tilewright.ir import serial
 from tilewright.ir.attributes import Value
 from tilewright.ir.gradient import gradient
 from tilewright.ir.graph import Graph
-from tilewright.ir.nodes import NORMS, Node, walk
+from tilewright.ir.nodes import Node, walk
 from tilewright.ir.ops import Rule
 from tilewright.schedule.specialise import specialise
 from tilewright.torch import strides
@@ -63,15 +64,8 @@ class Program:
 
         Mostly there are none, so a new learning rate finds the plan of the last one.
         """
-        if self.graph.moves_data or self.graph.size_requirements:  # any may be used in a size
-            return tuple(map(repr, numbers))
-        return tuple(repr(numbers[place]) for place in self._norm_exponents)
-
-    @cached_property
-    def _norm_exponents(self) -> list[int]:
-        """The places of the numbers behind a norm's `p`, whose class chooses the code."""
-        behind = set(walk(node.args[3] for node in walk(self.graph.outputs) if node.op in NORMS))
-        return [place for place, each in enumerate(self.graph.attributes) if each.node in behind]
+        free = free_attributes(self.graph)
+        return tuple(repr(each) for name, each in self.values(numbers).items() if name not in free)
 
     def by_parameter(self, flat: Sequence[torch.Tensor]) -> tuple[list[torch.Tensor], ...]:
         count = len(self.graph.inputs)
