@@ -2,13 +2,16 @@ import inspect
 import json
 import shutil
 import subprocess
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import tilewright as tw
 from tilewright import errors
+from tilewright.ascend.load.bridge import Bridge
 from tilewright.cli import main
 from tilewright.kernel import Chip
 
@@ -40,6 +43,15 @@ def test_the_example_runs_clean(axpy):
     assert dict(run.tiling) == {"length": 300300, "perCore": 8192, "tile": 2048, "alpha": 2}
     assert [buffer.name for buffer in run.buffers][::2] == ["xQueue[0]", "yQueue[0]", "zBuf"]
     assert tw.estimate(axpy, X, Y).microseconds == run.microseconds
+
+
+def test_the_time_limit_starts_anew_with_each_core(axpy, monkeypatch):
+    ended, close = [], Bridge.close
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 10 * len(ended))
+    monkeypatch.setattr("tilewright.ascend.load.child.time", clock)
+    monkeypatch.setattr(Bridge, "close", lambda bridge: ended.append(close(bridge)))
+    assert tw.simulate(axpy, X, Y).findings == []
+    assert 10 * len(ended) > 60
 
 
 def test_the_twin_lacks_one_line_and_has_one_finding():

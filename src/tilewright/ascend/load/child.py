@@ -158,6 +158,9 @@ class Child:
         self._printed.truncate(0)
         return text
 
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + self.limits.seconds
+
     @contextmanager
     def clock_stopped(self) -> Iterator[None]:
         """For work that is done on the child's behalf, under limits of its own."""

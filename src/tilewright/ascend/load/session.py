@@ -226,6 +226,9 @@ class Session:
             yield from self._run(calls, bridge, ub, lines)
             bridge.close()
         self.space.give_back(ub)
+        # The limit is against endless loops, and a large call is none. Launches might be, though.
+        if not self.launches and not self.child.is_whole_program:
+            self.child.restart_clock()
 
     def _run(
         self, calls: CheckedCalls, bridge: Bridge, ub: SharedUb, lines: LineRecorder
