@@ -1,11 +1,13 @@
 """Scans, sorts and scatters on the simulated AI Core, held to NumPy and PyTorch."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 import tilewright as tw
-from tests.ascend.lower.test_views import SMALL, numbers, simulated
+from tests.ascend.lower.test_views import SMALL, _slow, numbers, simulated
 from tilewright import lang
 from tilewright.api.core_calls import CoreCall
 from tilewright.ascend.sim.findings import Report
@@ -87,6 +89,15 @@ def test_scans(dtype, chip, dim):
         np.testing.assert_array_equal(total, x.astype(wide).cumsum(dim).astype(total.dtype))
 
 
+def test_a_few_long_lines_are_scanned_without_transposes():
+    x = numbers((2, 9001), "float32")
+    run = simulated(cumsum, x, dim=1, chip=replace(SMALL, vector_cores=8))
+    np.testing.assert_array_equal(run.output, x.cumsum(1), strict=True)
+    assert run.tiling.workspace_bytes < x.nbytes
+    found = simulated(cumsum, x[0], dim=0, chip=replace(SMALL, vector_cores=1)).output
+    np.testing.assert_array_equal(found, x[0].cumsum(), strict=True)
+
+
 @tw.operator
 def topk(x, *, k, dim, largest):
     return lang.topk(x, k, dim, largest)
@@ -151,6 +162,18 @@ def test_scatters(dtype, chip, dim, how):
             expected = scattered(x, index, source, dim, how)
         assert found.dtype == x.dtype
         np.testing.assert_array_equal(*ranks(np.stack([found, expected])))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "chip"),
+    [("float32", "310B"), *_slow(("float16", "950"), ("int32", "950"), ("int64", "310B"))],
+)
+def test_a_short_scatter_with_long_rows(dtype, chip):
+    x, source = numbers((3, 40_000), dtype), numbers((4, 40_000), dtype, seed=3)
+    index = np.random.default_rng(1).integers(0, 3, source.shape)
+    found = simulated(scatter, x, index, source, dim=0, how="amin", chip=chip).output
+    np.minimum.at(x, (index, np.arange(40_000)), source)
+    np.testing.assert_array_equal(found, x, strict=True)
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ _NOTES = {
     "lineExtent": "the extent whose lines a tile has side by side",
     "lineNum": "its length",
     "resultLength": "elements in a line of a sort's results, or of a scatter's target",
+    "updateRows": "rows of a short scatter's updates that are loaded together",
     "partNum": "parts into which each line is cut",
     "partLength": "elements of such a part",
     "slotStart": "bytes of the workspace that the temporaries take",

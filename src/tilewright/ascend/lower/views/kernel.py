@@ -18,8 +18,10 @@ from tilewright.ascend.lower.views import stages, table
 from tilewright.ascend.lower.views.cases import Case
 from tilewright.ascend.lower.views.code import TaskCode
 from tilewright.ascend.lower.views.design import Design, Turn
+from tilewright.ascend.lower.views.lines.long_scan import LongScanCode
 from tilewright.ascend.lower.views.lines.row_sums import RowSumCode
-from tilewright.ascend.lower.views.lines.scan import ScanCode, ScanWork
+from tilewright.ascend.lower.views.lines.scan import ScanCode
+from tilewright.ascend.lower.views.lines.scan_tasks import LongScanWork, ScanWork
 from tilewright.ascend.lower.views.lines.scatter import ScatterCode
 from tilewright.ascend.lower.views.lines.scatter_tasks import (
     RowSumWork,
@@ -39,6 +41,7 @@ from tilewright.ir.results import dtypes_of
 _CLASSES: dict[type, Callable[[Core, Any, str], TaskCode]] = {
     Work: stages.code_for,
     ScanWork: ScanCode,
+    LongScanWork: LongScanCode,
     SortWork: SortCode,
     ScatterWork: ScatterCode,
     ShortScatterWork: ShortScatterCode,

@@ -11,7 +11,7 @@ from tilewright.ascend.lower.primitives import primitives
 from tilewright.ascend.lower.variants import ALWAYS, Variant, by_order
 from tilewright.ascend.lower.views import fused
 from tilewright.ascend.lower.views.fused import Setting
-from tilewright.ascend.lower.views.lines import scan, scatter_tasks, sort_keys
+from tilewright.ascend.lower.views.lines import scan_tasks, scatter_tasks, sort_keys
 from tilewright.ascend.lower.views.work import Operands, Task
 from tilewright.ir import sizes
 from tilewright.ir.dtypes import DType
@@ -32,7 +32,7 @@ from tilewright.schedule.windows import Window
 # For each kind of step, what makes its tasks.
 _TASKS: dict[type, Callable[[Any, Setting], Iterable[Task]]] = {
     Fused: fused.tasks_of,
-    Scan: scan.tasks_of,
+    Scan: scan_tasks.tasks_of,
     Sort: sort_keys.tasks_of,
     scatter_tasks.FilledScatter: scatter_tasks.tasks_of,
 }

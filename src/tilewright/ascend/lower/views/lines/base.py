@@ -49,7 +49,7 @@ class LineCode:
         self.routines: list[Routine] = []
 
     def formula(self, results: Mapping[str, Term]) -> Formula:
-        """No result may lie where a leaf does."""
+        """No result may lie where a leaf does, unless it is the only one and ends in a Select."""
         routine = body.new_routine(
             self.label,
             lambda node: node.op is Op.INPUT,

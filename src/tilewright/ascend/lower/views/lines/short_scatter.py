@@ -17,7 +17,11 @@ from tilewright.ascend.lower.views.lines.scatter_tasks import ScatterWork
 from tilewright.ascend.lower.views.lines.tiles import copy_words
 from tilewright.ascend.lower.views.lines.updating import TARGET, Updating
 from tilewright.ascend.program import flow
+from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
+
+# Updates whose rows are this long come one row at a time, so each is applied while the next loads.
+_LONG_ROW = constant("LONG_UPDATE_ROW", 512, "elements that outweigh the start of an instruction")
 
 
 class ShortScatterCode(Updating):
@@ -40,6 +44,7 @@ class ShortScatterCode(Updating):
         widest = k.max(k.align_down(room // longer, LANES), LANES)
         record.pitch = base.lines_per_tile(task, outer, cores, widest, LANES)
         record.tileRows = room // record.pitch
+        record.updateRows = k.choose(record.pitch >= _LONG_ROW, 1, record.tileRows)
         record.groupNum = outer * k.ceil_div(record.lineNum, record.pitch)
         return k.choose(pairs > 0, k.min(cores, record.groupNum), 0)
 
@@ -56,8 +61,8 @@ class ShortScatterCode(Updating):
         rows = k.let("rows", k.min(stage.tileRows, stage.resultLength - first))
         stride = self.entry(target)[table.INDEXED_STRIDE]
         self.take(target, places[target][first * stride], (rows, columns, stride, stage.pitch))
-        for start in flow.steps(0, stage.axisLength, stage.tileRows, "update"):
-            updates = k.let("updates", k.min(stage.tileRows, stage.axisLength - start))
+        for start in flow.steps(0, stage.axisLength, stage.updateRows, "update"):
+            updates = k.let("updates", k.min(stage.updateRows, stage.axisLength - start))
             for each in source, positions:
                 apart = self.along_axis(each)
                 self.take(each, places[each][start * apart], (updates, columns, apart, stage.pitch))
@@ -74,6 +79,8 @@ class ShortScatterCode(Updating):
             for update in k.range(updates, name="update"):
                 tiles = self.named("held", "held", row * pitch)
                 tiles |= self.named("others", "others", update * pitch)
-                self.compute(self.merge, pitch, found=indices[update * pitch], **tiles)
-                for held, merged in self.pairs("held", "merged"):
+                # The merge ends in one Select for each word, so a single word is merged in place.
+                in_place = {"merged": tiles["held"]} if "held" in tiles else {}
+                self.compute(self.merge, pitch, found=indices[update * pitch], **tiles, **in_place)
+                for held, merged in () if in_place else self.pairs("held", "merged"):
                     copy_words(held[row * pitch], merged, pitch)
