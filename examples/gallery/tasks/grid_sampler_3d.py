@@ -41,12 +41,13 @@ def grid_sampler_3d(
         neighbours(position(points[..., c], size, padding_mode, align_corners), interpolation_mode)
         for c, size in zip((2, 1, 0), sizes, strict=True)
     ]
+    volume = lang.pad(lang.flatten(x, 2), (0, 1))  # a corner that lies outside reads this zero
     y = 0
     for corner in itertools.product(*axes):
         index, weight, inside = 0, 1, True
         for (at, share), size in zip(corner, sizes, strict=True):
             index, weight = index * size + lang.cast(at, "int32"), weight * share
             inside &= (at >= 0) & (at < size)
-        index = lang.expand(lang.where(inside, index, 0), batch, channels, -1)
-        y += lang.where(inside, lang.gather(lang.flatten(x, 2), 2, index) * weight, 0)
+        index = lang.expand(lang.where(inside, index, volume.shape[2] - 1), batch, channels, -1)
+        y += lang.gather(volume, 2, index) * lang.where(inside, weight, 0)
     return lang.cast(lang.unflatten(y, 2, grid.shape[1:4]), x.dtype)
