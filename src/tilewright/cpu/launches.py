@@ -67,6 +67,7 @@ class WorkRequest(NamedTuple):
     outs: tuple[View, ...]  # empty if the results are new
     large: bool  # whether the whole call overflows the last-level cache
     machine: Machine
+    prefetches: bool = False  # whether it is worth prefetching even if it is not large
 
 
 @lru_cache(maxsize=4096)
@@ -122,7 +123,7 @@ def _plan_stage(request: WorkRequest, work: StageWork, contracts: bool) -> list[
         pattern,
         len(kept),
         len(reduced),
-        prefetches=request.large and not transposed,
+        prefetches=(request.large or request.prefetches) and not transposed,
         streams=streams,
         mixes=streams and len(reads) == 1 and not transposed and request.machine.mixes_stores,
         overlaps=streams and stays_cached,

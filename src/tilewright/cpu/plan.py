@@ -31,6 +31,7 @@ from tilewright.schedule.specialise import numbers_of, specialise
 
 _OWN_COMPOSITES = frozenset({(Op.ERFC, float32)})  # half the instructions of its decomposition
 _LARGE_BYTES = 24 << 20  # past this, a call works from memory rather than from cache
+_PREFETCHED_BYTES = 6 << 20  # past this, it overflows the cores' own caches
 _POOLED_BYTES = 16 << 10  # below this, NumPy's own allocator is as quick
 _ELEMENTS_PER_THREAD = 32768  # with fewer, calling another thread costs more than it saves
 _MIN_TASK_ELEMENTS = 16384  # a few microseconds, against the atomic and the fence of a task
@@ -91,7 +92,8 @@ class Plan:
         self._count = len(members)
 
         result_bytes = sum(member.result_bytes for member in members)
-        large = result_bytes + sum(v.nbytes for m in members for v in m.inputs) > _LARGE_BYTES
+        all_bytes = result_bytes + sum(view.nbytes for m in members for view in m.inputs)
+        large, prefetches = all_bytes > _LARGE_BYTES, all_bytes > _PREFETCHED_BYTES
 
         numbers: list[float] = []  # those of each specialisation in turn
         free_numbers: list[tuple[int, int]] = []
@@ -113,7 +115,9 @@ class Plan:
             # Members of rank 0 may have other dtypes than the rest.
             shapes = tuple(view.shape for view in member.inputs if graph.moves_data)
             roots, first_number = specialised(member.result.tensors, shapes)
-            request = WorkRequest(roots, member.inputs, member.outs, large, machine.host())
+            request = WorkRequest(
+                roots, member.inputs, member.outs, large, machine.host(), prefetches
+            )
             return plan_work(request), first_number
 
         distinct = {member: work_for(member) for member in set(members)}
