@@ -18,6 +18,7 @@ from tilewright.api.export_prescribed import match_formula, prescribed_formula, 
 from tilewright.api.export_versions import formula_versions
 from tilewright.api.operator import Operator, foreach, grad
 from tilewright.ascend.export.cann_functions import warn_of_namesake
+from tilewright.ascend.export.contribution.descriptions import Descriptions, from_docstring
 from tilewright.ascend.export.contribution.facts import SUPPORTING_PATHS, Contribution
 from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.folder import Changes, write_project
@@ -130,7 +131,7 @@ def write_declared(
         formula = op._formula if isinstance(op, Operator) else None
         if formula and match:
             formula = match.renamed(formula)
-        contribution = Contribution(declared, formula, op.__doc__ or "")
+        contribution = Contribution(declared, formula, _descriptions(op, declared, match))
         header = checkout_header(folder) if header is None else header
     files = project_files(declared, layout, heading, contribution)
     if others:
@@ -142,6 +143,19 @@ def write_declared(
         if source and os.path.realpath(path) == os.path.realpath(source):
             raise ExportError(f"{path} is the operator's own source; name another folder")
     return write_project(folder, files, force, SUPPORTING_PATHS if contribution else ())
+
+
+def _descriptions(
+    op: Operator | type[Kernel], declared: Declaration, match: Match | None
+) -> Descriptions:
+    results = [each.name for each in declared.outputs]
+    if match is None:
+        names = {each.name: each.name for each in declared.tensors}
+        names |= {each.name: each.name for each in declared.attributes}
+        return from_docstring(op.__doc__ or "", names, results)
+    names = dict(zip((each.name for each in match.own.outputs), results, strict=True))
+    own = from_docstring(op.__doc__ or "", {**names, **match.names}, results)
+    return Descriptions(match.prototype.summary, match.prototype.descriptions).before(own)
 
 
 def kernel_versions(

@@ -118,6 +118,8 @@ def _from_msopgen(path: Path, record: Fields) -> Prototype:
         tuple(map(in_columns, inputs)),
         tuple(map(in_columns, outputs)),
         record.get("attr", _entries(_msopgen_attribute), ()),
+        summary=record.text("description"),
+        descriptions=_descriptions(record, "input_desc", "attr", "output_desc"),
     )
 
 
@@ -183,6 +185,8 @@ def _from_task(path: Path, task: Fields) -> Prototype:
         task.get("attrs", _entries(attribute), ()),
         has_columns=False,
         function=function[1] if function else "",
+        summary=task.text("description"),
+        descriptions=_descriptions(task, "inputs", "attrs", "outputs"),
     )
 
 
@@ -199,6 +203,16 @@ def _tensors(
     if not (tensors := record.need(field, _entries(read_one))):
         raise Malformed(f"{field} is empty; list at least one tensor")
     return tensors
+
+
+def _descriptions(record: Fields, *fields: str) -> dict[str, str]:
+    """An output in place has its input's name, and so its description."""
+    found: dict[str, str] = {}
+    for field in fields:
+        for entry in record.get(field, _entries(lambda each: each), ()):
+            if words := entry.text("description"):
+                found.setdefault(entry.text("name"), words)
+    return found
 
 
 def _name(value: Any) -> str:

@@ -16,6 +16,7 @@ from examples import contributions
 from tests.ascend.export.prototypes import attribute, export, tensor
 from tilewright import lang, reference
 from tilewright.ascend.export import markdown
+from tilewright.ascend.export.contribution.descriptions import from_docstring
 from tilewright.ascend.export.folder import RECORD
 from tilewright.errors import ArgumentTypeError, ExportWarning
 
@@ -85,7 +86,61 @@ def test_the_design_note_derives_the_tilings_bits_per_element(fresh):
     half, single = 6 * 16 + 4 * 32 + 1, 6 * 32 + 2 * 32 + 1
     note = (fresh / "docs/design.md").read_text()
     assert re.findall(r"每个元素 (\d+) 位", note) == [str(half), str(single)]
-    assert f"? {single} : {half};" in (fresh / "op_host/fast_gelu_grad_tiling.cpp").read_text()
+    tiling = (fresh / "op_host/fast_gelu_grad_tiling.cpp").read_text()
+    assert re.findall(r"(?:queueBytes|bufferBytes|maskBits|tileBits) = (.*?);", tiling) == [
+        "6 * elementBytes",
+        "dtype == ge::DT_FLOAT ? 8 : 16",
+        "1",
+        "BITS_PER_BYTE * (queueBytes + bufferBytes) + maskBits",
+    ]
+
+
+@pytest.mark.parametrize(
+    "doc",
+    [
+        "Scales\nx.\n\nMore.\n\nArgs:\n  x (Tensor): what is\n    scaled: all\n  by: a factor\n\n"
+        "Returns:\n  Tensor: the product\n\nRaises:\n  x: never",
+        "Scales x.\n参数：\n  x：what is scaled: all\n  by：a factor\n返回：\n  the product",  # noqa: RUF001
+        "Scales x.\n\n:param Tensor x: what is\n  scaled: all\n:type x: Tensor\n"
+        ":param by: a factor\n:returns: the product",
+    ],
+)
+def test_a_docstring_describes_the_parameters(doc):
+    found = from_docstring(f"{doc}\nEnd.", {"x": "self", "by": "alpha"}, ["out"])
+    wanted = {"self": "what is scaled: all", "alpha": "a factor", "out": "the product"}
+    assert found == ("Scales x.", wanted)
+
+
+def test_a_prototypes_descriptions_come_before_the_docstrings(tmp_path):
+    @tw.operator
+    def scale(x, *, by=2.0):
+        """Scales x.
+
+        Args:
+            x: not this
+            by: a | factor
+        """
+        return x * by
+
+    tensors = [tensor("a", ["float"]) | {"description": "待缩放的数据"}], [tensor("b", ["float"])]
+    folder = export(scale, tmp_path, *tensors, [attribute("alpha", "float", 2)], layout="ops-nn")
+    readme = (folder / "README.md").read_text()
+    assert "Scales x. " in readme
+    assert "| a | 输入 | 待缩放的数据。 |" in readme
+    assert "| alpha | 可选属性 | a \\| factor. " in readme
+    assert "| b | 输出 | 计算公式中的 `b`。shape 与 `a` 相同。 |" in readme
+
+
+def test_the_readme_says_each_thing_once_and_for_every_dtype(tmp_path):
+    @tw.operator
+    def scaled(x, w):
+        return lang.cast(lang.cast(x, "float32") * w * x.shape[0], x.dtype)
+
+    like = [[np.ones((2, 2), np.float32)] * 2]
+    readme = contents(tw.export(scaled, tmp_path, like=like, layout="ops-nn"))["README.md"]
+    assert r"y = x \cdot w \cdot" in readme
+    assert "(x, w) 的维数须为 (2, 2)。" in readme
+    assert readme.count("broadcast") == 1
 
 
 def test_a_reduction_is_tested_where_cores_merge_their_totals(tmp_path):

@@ -28,7 +28,7 @@ def test_without_broadcasting_another_shape_is_refused_by_name(tmp_path):
     run = tw.simulate(loaded, dy, x)
     np.testing.assert_allclose(run.output, dy * s * (1 + 1.702 * x * (1 - s)), atol=1e-5)
     assert run.findings == []
-    with pytest.raises(Error, match="pass x in the shape of dy"):
+    with pytest.raises(Error, match=r"pass x in the shape of dy; got dy \[5, 70\], x \[1, 70\]"):
         tw.simulate(loaded, dy, x[:1])
 
 
@@ -80,6 +80,24 @@ def test_exports_are_short_enough_to_review(exports):
     assert count_lines(exports["map"][0]) <= 330
     assert count_lines(exports["softmax"][0]) <= 600
     assert count_lines(exports["softmax"][1]) <= 600
+
+
+@pytest.mark.parametrize("name", ["map", "softmax"])
+def test_no_function_has_more_than_50_lines_of_code(exports, name):
+    for text in exports[name][0].values():
+        for _, body in re.findall(r"^( *)\{\n(.*?)^\1\}$", text, re.MULTILINE | re.DOTALL):
+            assert len(re.findall(r"^ *[^ /\n]", body, re.MULTILINE)) <= 50, body
+
+
+def test_a_reduction_of_the_last_axis_has_no_tables_of_axes(exports):
+    assert "[" not in exports["softmax"][0]["reviewed_tiling_data.h"]
+
+
+def test_two_versions_headers_can_be_in_one_library(exports):
+    version = tw.__version__.replace(".", "_")
+    for text in exports["softmax"][1].values():
+        assert re.search(rf"^#define TW_\w+_{version}_H$", text, re.MULTILINE)
+        assert re.findall(r"^namespace Tw[A-Za-z]+(\w*) \{", text, re.MULTILINE) == [f"_{version}"]
 
 
 def test_shared_headers_are_identical_and_only_where_they_are_used(exports):

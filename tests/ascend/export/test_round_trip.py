@@ -8,7 +8,7 @@ import pytest
 import tilewright as tw
 from tests.ascend.export.trips import DirectLaunch, assert_round_trip
 from tests.support import bfloat16, normal
-from tilewright import reference
+from tilewright import lang, reference
 from tilewright.ascend import lower as lowering
 from tilewright.errors import TilingError
 from tilewright.ops import BUILT_IN
@@ -127,8 +127,26 @@ def test_empty_tensors_and_refusals(layout, tmp_path):
     loaded = tw.load(tw.export(tw.lp_norm, tmp_path, layout=layout))
     for shape, dim in [((0, 5), 1), ((0, 5), 0), ((0,), None)]:
         assert_round_trip(tw.lp_norm, loaded, [values(shape, np.float32)], {"dim": dim})
-    with pytest.raises(TilingError, match="pass axes that the tensor has"):
+    with pytest.raises(TilingError, match=r"pass axes that the tensor has; got .*dim 2"):
         loaded(values((3, 4), np.float32), dim=2)
+
+
+@tw.operator
+def centre(x):
+    mean = lang.mean(x, -1, keepdim=True)
+    return x - mean, mean
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("layout", ["ops-nn", "direct"])
+def test_a_reduction_of_the_last_axis(layout, tmp_path):
+    like = [[values(3, np.float16)]]
+    if layout == "direct":
+        DirectLaunch(centre, tmp_path, like).assert_round_trip([values((9, 70), np.float16)], {})
+        return
+    loaded = tw.load(tw.export(centre, tmp_path, like=like, layout=layout))
+    for shape in (), (5, 0), (3, 4, 70), (5000, 1), (2, 150001):
+        assert_round_trip(centre, loaded, [values(shape, np.float16)], {})
 
 
 @pytest.mark.ci

@@ -131,8 +131,8 @@ bool CallOperator(aclrtStream stream)
     xBuffer.Upload();
     const auto xArgument = TensorOf(xBuffer);
 
-    const auto zExpected = Array{ACL_FLOAT, {2, 4},
-                                 {0.135559, -0.272198, -0.0266821, 0.392529, -2.91066, 0.0334255, 0.375, 2.58356}};
+    const auto zExpected = Array{
+        ACL_FLOAT, {2, 4}, {0.135559, -0.272198, -0.0266821, 0.392529, -2.91066, 0.0334255, 0.375, 2.58356}};
     const Buffer zBuffer(zExpected);
     const auto zArgument = TensorOf(zBuffer);
 

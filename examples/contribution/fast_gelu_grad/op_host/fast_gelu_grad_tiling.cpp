@@ -6,12 +6,14 @@
 #include "tw_core_split.h"
 
 // Refuses the call unless the condition holds.
-#define REQUIRE(condition, message) OP_CHECK_IF(!(condition), OP_LOGE(context, "%s", message), return ge::GRAPH_FAILED)
+#define REQUIRE(condition, message) \
+    OP_CHECK_IF(!(condition), OP_LOGE(context, "%s", std::string(message).c_str()), return ge::GRAPH_FAILED)
 
 namespace optiling {
 
+using Ops::Base::ToString;
 using TwHost::CeilDiv, TwHost::Costs, TwHost::FastestCoreCount, TwHost::Hardware, TwHost::RunCapacity,
-    TwHost::RunTileLength, TwHost::LANES, TwHost::REQUEST_BYTES;
+    TwHost::RunTileLength, TwHost::BITS_PER_BYTE, TwHost::LANES, TwHost::REQUEST_BYTES;
 
 static ge::graphStatus Tiling(gert::TilingContext* context)
 {
@@ -21,13 +23,13 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
     const gert::Shape& xShape = context->GetInputShape(1)->GetStorageShape();
     REQUIRE(context->GetOutputShape(0) != nullptr, "z is missing");
     const gert::Shape& zShape = context->GetOutputShape(0)->GetStorageShape();
-    REQUIRE(zShape.GetShapeSize() == dyShape.GetShapeSize(), "z has the wrong shape");
-    REQUIRE(zShape.GetShapeSize() > 0, "there is no element to write");
+    REQUIRE(zShape.GetShapeSize() == dyShape.GetShapeSize(),
+            "z has the wrong shape: " + ToString(zShape) + " for " + ToString(dyShape));
 
     REQUIRE(context->GetInputDesc(0) != nullptr, "dy is missing");
     const ge::DataType dtype = context->GetInputDesc(0)->GetDataType();
     const int64_t elementBytes = dtype == ge::DT_FLOAT ? 4 : 2;
-    REQUIRE(dyShape == xShape, "pass x in the shape of dy");
+    REQUIRE(dyShape == xShape, "pass x in the shape of dy; got dy " + ToString(dyShape) + ", x " + ToString(xShape));
 
     REQUIRE(context->GetPlatformInfo() != nullptr, "the platform is not known");
     platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
@@ -40,20 +42,23 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
     size_t* workspaceSizes = context->GetWorkspaceSizes(1);
     FastGeluGradTilingData* tiling = context->GetTilingData<FastGeluGradTilingData>();
     REQUIRE(workspaceSizes != nullptr && tiling != nullptr, "there is no room for the tiling data");
-    *tiling = FastGeluGradTilingData{};
 
     Hardware hardware{aivNum, ubBytes};
 
     // Counted from the kernel's buffers and instructions. Change them with those.
     Costs costs;
-    costs.tileBits = dtype == ge::DT_FLOAT ? 257 : 225;      // per element of a tile, summed over the buffers in Init
+    const int64_t queueBytes = 6 * elementBytes;                // per element of a tile, over all buffers of all TQues
+    const int64_t bufferBytes = dtype == ge::DT_FLOAT ? 8 : 16; // likewise over the TBufs
+    const int64_t maskBits = 1;                                 // and one bit for each TBuf that holds a mask
+    costs.tileBits = BITS_PER_BYTE * (queueBytes + bufferBytes) + maskBits;
     costs.spareBytes = 8480;                                 // UB kept free: Select's scratch, padding, BANK_GAP
     costs.cyclesPerRepeat = dtype == ge::DT_FLOAT ? 16 : 19; // vector cycles for LANES elements
     costs.loadBytes = 2 * elementBytes;                      // read from GM, per element
     costs.cyclesPerTile = dtype == ge::DT_FLOAT ? 408 : 474; // to start a tile's instructions
     costs.moveBytes = 3 * elementBytes;                      // read and written, per element
     const int64_t capacity = RunCapacity(hardware, costs);
-    REQUIRE(capacity >= LANES, "the chip's UB cannot hold one tile of this formula; use a larger UB");
+    REQUIRE(capacity >= LANES,
+            "the chip's UB cannot hold one tile of this formula; use a larger UB; got UB " + std::to_string(ubBytes));
     tiling->totalDataNum = zShape.GetShapeSize();
     const int64_t cores = FastestCoreCount(hardware, costs, zShape.GetShapeSize(), 0, 0);
 

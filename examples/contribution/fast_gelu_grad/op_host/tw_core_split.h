@@ -1,10 +1,10 @@
 // How many cores a call takes, and the tiles of a flat run. The same in every operator that Tilewright exports.
-#ifndef TW_CORE_SPLIT_H
-#define TW_CORE_SPLIT_H
+#ifndef TW_CORE_SPLIT_0_1_0_H
+#define TW_CORE_SPLIT_0_1_0_H
 
 #include "tw_host_math.h"
 
-namespace TwHost {
+namespace TwHost_0_1_0 {
 constexpr int64_t BITS_PER_BYTE = 8;            // a mask has one bit for each element
 constexpr int64_t LANES = 64;                   // floats in a repeat; Compare needs whole repeats
 constexpr int64_t LONGEST_TILE = 65536;         // keeps lengths within the instructions' fields
@@ -24,7 +24,7 @@ struct Hardware {
 // What a kernel takes of UB and of time, counted from its buffers and its instructions.
 struct Costs {
     bool isMap = false;          // whether the stage reduces nothing
-    int64_t tileBits = 0;        // per element of a tile, summed over the buffers in Init
+    int64_t tileBits = 0;        // of UB, per element of a tile
     int64_t spareBytes = 0;      // UB kept free: Select's scratch, padding, BANK_GAP
     int64_t cyclesPerRepeat = 0; // vector cycles for LANES elements
     int64_t loadBytes = 0;       // read from GM, per element
@@ -75,7 +75,7 @@ static inline int64_t RunTileLength(const Hardware& hardware, const Costs& costs
     const float balance = std::sqrt(static_cast<float>(moveCycles) / static_cast<float>(costs.cyclesPerTile));
     const int64_t tiles = Max(1, static_cast<int64_t>(balance));
     const int64_t unit = capacity >= request ? request : LANES;
-    return Min(AlignUp(CeilDiv(share, tiles), unit), AlignDown(capacity, unit));
+    return Min(AlignUp(CeilDiv(Max(share, 1), tiles), unit), AlignDown(capacity, unit));
 }
-} // namespace TwHost
-#endif // TW_CORE_SPLIT_H
+} // namespace TwHost_0_1_0
+#endif // TW_CORE_SPLIT_0_1_0_H

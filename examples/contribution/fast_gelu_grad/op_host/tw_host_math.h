@@ -1,12 +1,12 @@
 // Integer helpers for host code. The same in every operator that Tilewright exports.
-#ifndef TW_HOST_MATH_H
-#define TW_HOST_MATH_H
+#ifndef TW_HOST_MATH_0_1_0_H
+#define TW_HOST_MATH_0_1_0_H
 
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 
-namespace TwHost {
+namespace TwHost_0_1_0 {
 constexpr int64_t MAX_RANK = 8; // the most axes of an ND tensor
 
 static inline int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -23,5 +23,6 @@ static inline void Fill(Element (&array)[LENGTH], Value value)
     }
 }
 
-} // namespace TwHost
-#endif // TW_HOST_MATH_H
+} // namespace TwHost_0_1_0
+namespace TwHost = TwHost_0_1_0; // operators from two versions can share a library
+#endif                           // TW_HOST_MATH_0_1_0_H

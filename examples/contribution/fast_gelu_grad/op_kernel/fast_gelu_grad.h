@@ -27,22 +27,21 @@ public:
                                 AscendC::TPipe* tPipe)
     {
         tiling_ = tiling;
-        pipe_ = tPipe;
         dyGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(dy));
         xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(x));
         zGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(z));
-        pipe_->InitBuffer(dyQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
-        pipe_->InitBuffer(xQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
-        pipe_->InitBuffer(zQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        tPipe->InitBuffer(dyQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        tPipe->InitBuffer(xQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
+        tPipe->InitBuffer(zQueue_, BUFFER_NUM, tiling_->tileLength * ELEMENT_BYTES);
         if constexpr (!IS_FLOAT) {
-            pipe_->InitBuffer(dyFloatBuf_, tiling_->tileLength * WORD_BYTES);
-            pipe_->InitBuffer(xFloatBuf_, tiling_->tileLength * WORD_BYTES);
+            tPipe->InitBuffer(dyFloatBuf_, tiling_->tileLength * WORD_BYTES);
+            tPipe->InitBuffer(xFloatBuf_, tiling_->tileLength * WORD_BYTES);
         }
 
-        pipe_->InitBuffer(scratch0Buf_, tiling_->tileLength * WORD_BYTES);
-        pipe_->InitBuffer(bankGapBuf_, BANK_GAP);
-        pipe_->InitBuffer(scratch1Buf_, tiling_->tileLength * WORD_BYTES);
-        pipe_->InitBuffer(mask0Buf_, tiling_->tileLength / BITS_PER_BYTE);
+        tPipe->InitBuffer(scratch0Buf_, tiling_->tileLength * WORD_BYTES);
+        tPipe->InitBuffer(bankGapBuf_, BANK_GAP);
+        tPipe->InitBuffer(scratch1Buf_, tiling_->tileLength * WORD_BYTES);
+        tPipe->InitBuffer(mask0Buf_, tiling_->tileLength / BITS_PER_BYTE);
     }
 
     __aicore__ inline void Process()
@@ -145,7 +144,6 @@ private:
     }
 
     const FastGeluGradTilingData* tiling_ = nullptr;
-    AscendC::TPipe* pipe_ = nullptr;
     AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> dyQueue_;
     AscendC::TQue<AscendC::TPosition::VECIN, BUFFER_NUM> xQueue_;
     AscendC::TQue<AscendC::TPosition::VECOUT, BUFFER_NUM> zQueue_;

@@ -1,10 +1,10 @@
 // The vector unit's sizes, and integer helpers for kernels. The same in every operator that Tilewright exports.
-#ifndef TW_KERNEL_MATH_H
-#define TW_KERNEL_MATH_H
+#ifndef TW_KERNEL_MATH_0_1_0_H
+#define TW_KERNEL_MATH_0_1_0_H
 
 #include "kernel_operator.h"
 
-namespace TwKernel {
+namespace TwKernel_0_1_0 {
 constexpr int64_t BITS_PER_BYTE = 8; // a mask has one bit for each element
 constexpr int64_t BLOCK_BYTES = 32;  // the unit of UB addresses and strides
 constexpr int64_t LANES = 64;        // floats in a repeat; Compare needs whole repeats
@@ -16,5 +16,6 @@ __aicore__ inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b
 __aicore__ inline int64_t AlignUp(int64_t a, int64_t b) { return (a + b - 1) / b * b; }
 __aicore__ inline int64_t AlignDown(int64_t a, int64_t b) { return a / b * b; }
 
-} // namespace TwKernel
-#endif // TW_KERNEL_MATH_H
+} // namespace TwKernel_0_1_0
+namespace TwKernel = TwKernel_0_1_0; // operators from two versions can share a library
+#endif                               // TW_KERNEL_MATH_0_1_0_H

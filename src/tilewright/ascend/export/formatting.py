@@ -1,11 +1,13 @@
 """Lays printed C++ out in the style of CANN's operator repositories. It changes only white space.
 
 `*` and `&` stand with their type, a continued line starts under the argument or operand that it
-continues, and the comments at the ends of neighbouring lines start in one column.
+continues, a long list in braces stands in columns, and so do the comments at the ends of
+neighbouring lines. The aim is that clang-format, which those repositories run, changes nothing.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from tilewright.ascend.export.text import INDENT, STRING
@@ -18,6 +20,8 @@ _DECLARATOR = re.compile(rf"{STRING}|\breturn |(\w>*) ([*&]+)(?=[\w>),])")
 _TOKEN = re.compile(
     rf"{STRING}|<<<|>>>|[()\[\]{{}}]|[,;] | [-+*/?:=] | \|\| | && |(?<!\w)return |(?<= )<< "
 )
+_LIST = re.compile(r"([^{}]* = \{)((?:[^{}(),\"]+, ){5,}[^{}(),\"]+\};)")  # of six items or more
+_MOST_PADDING = 10  # spaces after an item in a column
 _BREAKS = (";", ",", "?:", "|", "&", "+-", "*/", "=")  # the better places first
 _RANKS = {mark: rank for rank, marks in enumerate(_BREAKS) for mark in marks}
 
@@ -77,6 +81,8 @@ def _wrap(line: str) -> list[str]:
     code, note = _split(line)
     if note:
         return [margin + note, *_wrap(code)]
+    if table := _table(line):
+        return table
     breaks = list(_breaks(line))
     aligned = list(_fill(line, breaks, margin))
     # If that leaves too little room, the first bracket's contents start on a line of their own.
@@ -84,7 +90,39 @@ def _wrap(line: str) -> list[str]:
     if opening is None:
         return aligned
     hanging = [line[: opening.end()], *_fill(line, breaks, margin, opening.end())]
-    return min(aligned, hanging, key=lambda lines: (max(WIDTH, *map(len, lines)), len(lines)))
+    # Between layouts of equal length, the better one keeps together what belongs together.
+    if len(hanging) == 2 and "{" in line[opening.end() :]:
+        aligned, hanging = hanging, aligned
+    return min(
+        aligned,
+        hanging,
+        key=lambda lines: (max(WIDTH, *map(len, lines)), len(lines), _depth(lines)),
+    )
+
+
+def _depth(lines: Sequence[str]) -> int:
+    """The most brackets that are open at the end of any of the lines."""
+    bare = (re.sub(STRING, "", line) for line in lines)
+    return max(accumulate(line.count("(") - line.count(")") for line in bare))
+
+
+def _table(line: str) -> list[str]:
+    """A list of plain items in braces, in the fewest rows and then the fewest columns."""
+    found = _LIST.fullmatch(line)
+    if not found:
+        return []
+    head, cells = found[1], found[2].replace(", ", ",\n").split("\n")
+    for count in sorted(range(1, len(cells)), key=lambda count: -(-len(cells) // count)):
+        columns = [[len(cell) for cell in cells[at::count]] for at in range(count)]
+        if len(cells) % count:  # the closing brace may reach into the next column
+            columns[len(cells) % count - 1][-1] -= len("};")
+        widths = list(map(max, columns))
+        is_ragged = any(max(each) - min(each) > _MOST_PADDING for each in columns[:-1])
+        if not is_ragged and len(head) + sum(widths) + count - 1 <= WIDTH:
+            rows = (cells[at : at + count] for at in range(0, len(cells), count))
+            texts = (" ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+            return (head + f"\n{' ' * len(head)}".join(texts)).split("\n")
+    return []
 
 
 def _fill(line: str, breaks: Sequence[_Break], margin: str, start: int = 0) -> Iterator[str]:
@@ -128,7 +166,8 @@ def _breaks(line: str) -> Iterator[_Break]:
         elif token == "return":
             operands[-1] = end
         elif token == "<<":
-            yield _Break((depth, _RANKS["?"]), match.start(), None)
+            if "<<" not in line[: match.start()]:  # all that is written to a stream stays together
+                yield _Break((depth, _RANKS["?"]), match.start(), None)
         elif token[0] in _RANKS:
             under = questions.pop() if token == ":" and questions else operands[-1]
             questions += [end] * (token == "?")

@@ -37,6 +37,28 @@ def length_of(length: int | None) -> str:
     return getattr(length, "spelling", "") or str(length)
 
 
+def is_set(variable: Variable, block: Block) -> bool:
+    """By the block, or by a function that it passes the variable to."""
+    for statement in statements(block):
+        if isinstance(statement, Assign) and statement.variable is variable:
+            return True
+        if isinstance(statement, Invoke):
+            for parameter, arg in zip(statement.stage.parameters, statement.args, strict=True):
+                is_passed = arg.op == "array" and arg.args[0] is variable
+                if is_passed and is_set(parameter, statement.stage.body):
+                    return True
+    return False
+
+
+def host_parameter(variable: Variable, name: str, body: Block) -> str:
+    """How a function of host code takes a variable, so that its caller sees what `body` sets."""
+    kind, changes = SCALAR_TYPES[variable.type], is_set(variable, body)
+    if variable.length is None:
+        return f"{kind} {'&' * changes}{name}"
+    declared = f"{variable.struct.__name__} &{name}" if variable.struct else f"{kind} *{name}"
+    return "const " * (not changes) + declared
+
+
 class Function:
     """What host code and kernels share. `taken` has the names that a local must not hide."""
 
@@ -70,7 +92,7 @@ class Function:
         return name
 
     def declare(self, variable: Variable, meaning: object = None) -> str:
-        self.locals[variable] = self.new_name(variable.name, meaning)
+        self.locals[variable] = self.new_name(variable.name, meaning or variable)
         return self.locals[variable]
 
     def emit(self, pattern: str, *args: Any, declares: str = "") -> None:
@@ -124,12 +146,22 @@ class Function:
                     return bool(rest.pop())
             case Assign(variable, declares=True), _ if variable.struct:
                 leading: list[Code] = []
-                while rest and _sets_by_name(rest[-1], variable, len(leading)):
+                while rest and _sets(rest[-1], variable, len(leading)):
                     leading.append(self.scalar(rest.pop()[1]))  # type: ignore[misc, arg-type]
                 name, start = self.declare(variable), concat("{", commas(leading), "}")
                 kind = variable.struct.__name__
                 self.emit("{0} {1}{2};", kind, name, start if leading else "", declares=name)
                 return True
+            case Assign(variable, Scalar() as first, declares=True), _ if variable.length:
+                items: list[Code] = []
+                while is_constant(first, 0) and rest and _sets(rest[-1], variable, len(items)):
+                    items.append(self.scalar(rest.pop()[1]))  # type: ignore[misc, arg-type]
+                if items:
+                    kind, length = SCALAR_TYPES[variable.type], length_of(variable.length)
+                    name = self.declare(variable)
+                    pattern = "{0} {1}[{2}] = {{{3}}};"
+                    self.emit(pattern, kind, name, length, commas(items), declares=name)
+                    return True
         return False
 
     def statement(self, statement: Statement) -> None:
@@ -168,7 +200,8 @@ class Function:
         length = length_of(variable.length)
         if variable.length is None:
             const = Const(variable not in self.updated)
-            self.emit("{0}{1} {2} = {3};", const, kind, name, start, declares=name)
+            note = f" // {variable.note}" * bool(variable.note)
+            self.emit("{0}{1} {2} = {3};{4}", const, kind, name, start, note, declares=name)
         elif variable.type is not float and is_constant(value, 0):
             self.emit("{0} {1}[{2}] = {{}};", kind, name, length, declares=name)
         else:
@@ -219,12 +252,14 @@ class Function:
             yield ("else",), self.block(otherwise)
 
 
-def _sets_by_name(statement: Statement, struct: Variable, field: int) -> bool:
-    """Whether it gives that field a value whose own name says what it is."""
-    if not isinstance(statement, Assign) or statement.variable is not struct:
+def _sets(statement: Statement, variable: Variable, element: int) -> bool:
+    """Whether it gives that element a value that can stand in the variable's initialiser."""
+    if not isinstance(statement, Assign) or statement.variable is not variable:
         return False
-    is_field = statement.element is not None and is_constant(statement.element, field)
-    return is_field and statement.value.op == "query"
+    is_element = statement.element is not None and is_constant(statement.element, element)
+    # Elements of an array have no names, so a value must say what it is.
+    named = "query" if variable.struct else "variable"
+    return is_element and statement.value.op == named
 
 
 def _stepping(loop: Loop) -> tuple[Variable, Scalar, Scalar, Scalar] | None:
@@ -240,7 +275,7 @@ def _stepping(loop: Loop) -> tuple[Variable, Scalar, Scalar, Scalar] | None:
 
 def _is_steady(loop: Loop) -> bool:
     """Whether C++ may read the loop's end anew each time. A tile program reads it once."""
-    if loop.stop.op == "add" and is_constant(loop.stop.args[1]):
+    if loop.stop.op in ("add", "sub") and is_constant(loop.stop.args[1]):
         return _is_steady(loop._replace(stop=loop.stop.args[0]))
     if loop.stop.op not in ("constant", "variable", "query"):
         return False

@@ -3,6 +3,9 @@
 A header's functions are the `SharedFunction`s that tile programs call, traced here with no
 operator in hand. What has no such function, because it is the printer's own vocabulary, is in the
 header's template. A file gets the headers whose names it mentions.
+
+Their namespaces and guards end in Tilewright's version, because one library may link operators that
+two versions have exported, whose structs differ. Operators use an alias without it.
 """
 
 from __future__ import annotations
@@ -14,6 +17,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment
 
+from tilewright._version import __version__
 from tilewright.ascend.export import shared_code, text
 from tilewright.ascend.export.formatting import tidy
 from tilewright.ascend.lower import costs, extents, folds, rectangle_tiling, runs, totals
@@ -134,7 +138,8 @@ def header_files(files: Mapping[str, str], templates: Environment) -> dict[str, 
 def _render(header: Header, templates: Environment) -> str:
     content = templates.get_template(f"shared/{header.name}.j2").render(
         header=header,
-        namespace=_NAMESPACES[header.on_host],
+        alias=_NAMESPACES[header.on_host],
+        suffix="_" + re.sub(r"\W", "_", __version__),
         constants=_definitions(_constants(header)),
         code=_code(header),
     )

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from tilewright.ascend.export import text
+from tilewright.ascend.export import sections
 from tilewright.ascend.export.code import Code, Compound, Line, fill
 from tilewright.ascend.export.declaration import Declaration, Tensor
-from tilewright.ascend.export.function import SCALAR_TYPES, Function
+from tilewright.ascend.export.function import SCALAR_TYPES, Function, host_parameter
 from tilewright.ascend.export.merge import Feature, Key, Selector, merge_body
 from tilewright.ascend.export.prune import prune
+from tilewright.ascend.export.refusals import Origins, with_values
 from tilewright.ascend.export.scalars import is_constant, summand
 from tilewright.ascend.export.variant_choice import print_choice
 from tilewright.ascend.export.versions import Version
 from tilewright.ascend.program.program import (
     Assign,
     Block,
+    Invoke,
     Launch,
+    Loop,
     Program,
     Require,
+    Section,
     SetShape,
     Statement,
     expressions,
@@ -32,13 +36,21 @@ _LITERALS = {False: "ge::DT_{0.code}", True: "DataType::{0.torch}"}  # by whethe
 class HostCode(NamedTuple):
     infer_shape: str
     tiling: str
+    sections: str  # the functions that `tiling` calls
     choose_variant: str  # empty if every call has the only variant
     shaped: set[str]  # the outputs that do not start with the first input's shape
     only_checks: bool  # whether that is all of them, and `infer_shape` just refuses calls
+    tiles_empty_calls: bool  # whether `tiling` serves a call with no element to write
+    sets_every_field: bool  # whether it does so for every call, and the data need not be zeroed
     # Expressions of the features:
     element_bytes: str
     dtypes: dict[Tensor, str]
     is_version: dict[Key, str]
+
+    @property
+    def tiling_code(self) -> str:
+        """All of it, to see which helpers it needs."""
+        return f"{self.sections}\n{self.tiling}"
 
 
 def print_host(op: Declaration, direct: bool) -> HostCode:
@@ -69,16 +81,43 @@ def print_host(op: Declaration, direct: bool) -> HostCode:
     checked = {line for line in infer_shape.splitlines() if line.startswith("REQUIRE(")}
     blocks = (prune(version.program.infer_shape) for version in op.versions.values())
     only_checks = all(isinstance(each, Require) for block in blocks for each in block)
+    functions, tiling = sections.outlined(body("tiling"), _ambient(op, direct), checked, direct)
+    programs = [version.program for version in op.versions.values()]
     return HostCode(
         infer_shape,
-        "\n".join(line for line in body("tiling").splitlines() if line not in checked),
-        print_choice(op, selector) if op.checks_variant else "",
+        tiling,
+        functions,
+        print_choice(op, selector, direct) if op.checks_variant else "",
         set.intersection(*shaped),
         only_checks and not op.has_lists and not op.checks_variant,
+        all(program.tiles_empty_calls for program in programs),
+        all(len(_always_set(program.tiling)) == len(op.fields) for program in programs),
         selector.choose({key: str(key[0].itemsize) for key in op.versions}),
         {tensor: dtype_of(tensor) for tensor in op.tensors},
         {key: " && ".join(map(Feature.test, features, key)) for key in op.versions},
     )
+
+
+def _ambient(op: Declaration, direct: bool) -> dict[str, str]:
+    """The variables that the templates declare for the tiling function, with their types."""
+    shape, dtype = ("Shape", "DataType ") if direct else ("gert::Shape", "ge::DataType ")
+    found = {
+        each.shape: f"const {f'std::vector<{shape}>' if each.is_list else shape} &"
+        for each in op.tensors
+    }
+    found |= {leader.variable: dtype for leader in op.leaders}
+    for option in op.attributes:
+        is_plain = option.held.cpp in SCALAR_TYPES.values()
+        found[option.local] = f"{option.held.cpp} " if is_plain else f"const {option.held.cpp} &"
+    found |= dict.fromkeys(("variant", "elementBytes", "aivNum", "ubBytes"), "int64_t ")
+    return found | {"tiling": f"{op.type}TilingData *"}
+
+
+def _always_set(block: Block) -> set[Variable]:
+    """The plain fields of the tiling data that are set outside any branch or loop."""
+    assigned = (each.variable for each in block if isinstance(each, Assign))
+    fields = {each for each in assigned if each.scope is Scope.TILING and each.length is None}
+    return fields.union(*(_always_set(each.body) for each in block if isinstance(each, Section)))
 
 
 def _own_names(op: Declaration, version: Version) -> dict[str, Tensor]:
@@ -96,10 +135,15 @@ def _always_shaped(program: Program) -> set[str]:
     return {each.output for each in block if isinstance(each, SetShape)} - asked - lists
 
 
+def _plain(code: Code) -> str:
+    """Of code that is the same for every dtype."""
+    return "".join(str(getattr(token, "value", token)) for token in code)
+
+
 class _HostFunction(Function):
     def __init__(self, body: Block, op: Declaration, version: Version, direct: bool) -> None:
         super().__init__(body, op.taken)
-        self._op, self._direct = op, direct
+        self._op, self._direct, self._origins = op, direct, Origins(self.body)
         self._tensors = _own_names(op, version)
         self._first_key = op.variants.index(version.variant)
         own = (attribute.name for attribute in version.program.attributes)
@@ -147,7 +191,10 @@ class _HostFunction(Function):
         match statement:
             case Require(condition, message):
                 if not is_constant(condition, True):
-                    self.emit("REQUIRE({0}, {1});", self.scalar(condition), text.string(message))
+                    logged = with_values(message, {} if self._direct else self._values(condition))
+                    self.emit("REQUIRE({0}, {1});", self.scalar(condition), logged)
+            case Section():
+                self._section(statement)
             case Assign(variable, Scalar() as value, None) if self._is_zeroed(variable, value):
                 pass
             case SetShape():
@@ -156,6 +203,49 @@ class _HostFunction(Function):
                 self._launch(statement)
             case _:
                 super().statement(statement)
+
+    def _values(self, condition: Scalar) -> dict[str, str]:
+        """What the caller has passed that bears on the condition, each as a string in C++."""
+        values: dict[str, str] = {}
+        for query in filter(self._is_in_scope, self._origins.queries(condition)):
+            match query.args:
+                case ("ub_bytes",):  # then the chip is at fault, and not the call
+                    return {"UB": "std::to_string(ubBytes)"}
+                case "attribute", name:
+                    values |= self._attributes[name].logged
+                case "axis", name, _:
+                    values[self._attributes[name].name] = self._as_text(query)
+                case "length", name:
+                    values[f"{self._tensors[name].name} of length"] = self._as_text(query)
+                case "same_shape", first, second, member:
+                    values |= self._shape_text(first, member) | self._shape_text(second, member)
+                case "dim" | "rank" | "size", name, member, *_:
+                    values |= self._shape_text(name, member)
+        return values
+
+    def _is_in_scope(self, query: Scalar) -> bool:
+        """A shape is logged whole, so the axis that was asked for does not count."""
+        args = query.args[:-1] if query.args[0] == "dim" else query.args
+        used = (each for each in expressions(args) if isinstance(each, Variable))
+        return all(self.visible.get(self.locals.get(each, "")) is each for each in used)
+
+    def _as_text(self, number: Scalar) -> str:
+        return f"std::to_string({_plain(self.scalar(number))})"
+
+    def _shape_text(self, name: str, member: Scalar) -> dict[str, str]:
+        return {self._tensors[name].name: f"ToString({_plain(self._shape(name, member))})"}
+
+    def _section(self, section: Section) -> None:
+        inner = list(statements(section.body, into_stages=False))
+        used = {each for each in expressions(tuple(inner)) if isinstance(each, Variable)}
+        own = {each.variable for each in inner if isinstance(each, Assign) and each.declares}
+        own |= {each.counter for each in inner if isinstance(each, Loop)}
+        own |= {each.result for each in inner if isinstance(each, Invoke) and each.result}
+        outer = [each for each in self.locals if each in used and each not in own]
+        parameters = (host_parameter(each, self.locals[each], section.body) for each in outer)
+        head = f"{sections.MARK}{section.name}({', '.join(parameters)})"
+        body = [Line((f"// {section.doc}",)), *self.block(section.body)]
+        self.lines.append(Compound((((head,), body),)))
 
     def _is_zeroed(self, variable: Variable, value: Scalar) -> bool:
         """An array of the tiling data is filled once, and every layout has zeroed it by then."""

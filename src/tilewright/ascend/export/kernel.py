@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilewright.ascend.export import names
+from tilewright.ascend.export import names, text
 from tilewright.ascend.export.code import Code, outline
 from tilewright.ascend.export.declaration import HELPERS, Declaration
 from tilewright.ascend.export.function import length_of
@@ -46,7 +46,8 @@ class KernelClass(NamedTuple):
     members: list[str]
     aliases: dict[str, str]  # a type, and its name
     has_workspace: bool  # whether Init takes it
-    pipes: list[str]  # the members that point to the entry's TPipe
+    has_pipe: bool  # likewise, the entry's TPipe
+    pipe_members: list[str]  # those that point to it
 
     @property
     def text(self) -> str:
@@ -93,12 +94,19 @@ def print_kernel(op: Declaration) -> KernelClass:
     methods = {
         name: _method(name, functions[name], selector) for name in sorted(functions, key=_place)
     }
+    pipes = [name for name, kinds in types.items() if (_PIPE,) in kinds.values()]
+    for pipe in pipes:  # one that only Init uses need not be a member
+        if not any(text.mentions(m.body, pipe) for m in methods.values() if m.name != "Init"):
+            body = re.sub(rf"\b{pipe}->", "tPipe->", methods["Init"].body)
+            methods["Init"] = methods["Init"]._replace(body=body)
+            del types[pipe]
     return KernelClass(
         _without_repeats(methods),
         [_member(merge_code(kinds, selector), name) for name, kinds in types.items()],
         selector.aliases,
         has_workspace,
-        [name for name, kinds in types.items() if (_PIPE,) in kinds.values()],
+        bool(pipes),
+        [pipe for pipe in pipes if pipe in types],
     )
 
 

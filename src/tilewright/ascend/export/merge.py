@@ -120,7 +120,9 @@ def merge_code(versions: Mapping[Key, Code], selector: Selector) -> str:
             case Number() if all(t.is_size and t.value == d[0].itemsize for d, t in tokens.items()):
                 parts.append(selector.size)
             case Number():
-                value = _number({d: t.value for d, t in tokens.items()}, selector)
+                values = {key: each.value for key, each in tokens.items()}
+                is_assigned = _is_alone(first, at) and str(first[at - 1]).endswith(" = ")
+                value = _number(values, selector, may_divide=not is_assigned)
                 parts.append(value if " " not in value or _is_alone(first, at) else f"({value})")
             case Type():
                 parts.append(_type({d: t.dtype for d, t in tokens.items()}, selector))
@@ -142,14 +144,15 @@ def _is_alone(code: Code, at: int) -> bool:
     )
 
 
-def _number(values: Mapping[Key, int | float], selector: Selector) -> str:
+def _number(values: Mapping[Key, int | float], selector: Selector, may_divide: bool) -> str:
+    """In terms of an element's size, where that fits. A named 8 or 16 is rarely 32 bytes' worth."""
     literals = {key: text.number(value) for key, value in values.items()}
     if len(set(literals.values())) > 1 and all(isinstance(v, int) for v in values.values()):
         shares = {divmod(value, key[0].itemsize) for key, value in values.items()}
         products = {value * key[0].itemsize for key, value in values.items()}
         if len(shares) == 1 and (share := shares.pop())[1] == 0:
             return selector.size if share[0] == 1 else f"{share[0]} * {selector.size}"
-        if len(products) == 1 and (product := products.pop()) % BLOCK == 0:
+        if may_divide and len(products) == 1 and (product := products.pop()) % BLOCK == 0:
             return f"{product} / {selector.size}"
     return selector.choose(literals)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.ascend.export import names, text
+from tilewright.ascend.export.refusals import with_values
 from tilewright.ascend.export.versions import Version
 from tilewright.errors import ExportError
 from tilewright.ir.attributes import REQUIRED, Attribute, Kind, frozen, is_int64
@@ -95,7 +96,14 @@ class Option(NamedTuple):
             return INT
         return INTS if self.use.kind is Kind.AXES else self.type
 
-    def read(self, value: str) -> str:
+    @property
+    def logged(self) -> dict[str, str]:
+        """Its name and its value as a string in C++, for a refusal. A list is left out."""
+        if self.held.is_list:
+            return {}
+        return {self.name: self.local if self.held is STRING else f"std::to_string({self.local})"}
+
+    def read(self, value: str, logs: bool = False) -> str:
         """The C++ that declares `local`, given an expression of what the caller has passed."""
         if self.held is self.type:
             return f"const {self.type.cpp} {self.local} = {value};"
@@ -106,7 +114,8 @@ class Option(NamedTuple):
             test = f"strcasecmp({value}, {text.string(name)}) == 0"
             lines += [f"{'} else ' * bool(number)}if ({test}) {{"]
             lines += [f"{text.INDENT}{self.local} = {code};"]
-        message = text.string(f"pass {self.name} as {self.choices}")
+        given = {self.name: f"std::string({value})"} if logs else {}
+        message = with_values(f"pass {self.name} as {self.choices}", given)
         return "\n".join([*lines, "}", f"REQUIRE({self.local} != INT64_MIN, {message});"])
 
     @property

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from tilewright.ascend.export.options import Prescribed
 from tilewright.call.signature import Parameter, Signature
@@ -25,6 +25,9 @@ class Prototype:
     # Whether entry i of every tensor's dtypes is one column. cann-bench only lists each tensor's.
     has_columns: bool = True
     function: str = ""  # its name in PyTorch, if it prescribes one
+    # What its `description` fields say of the operator, and of each parameter by name.
+    summary: str = ""
+    descriptions: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def input_columns(self) -> Iterator[tuple[DType, ...]]:
         """Without columns, inputs that list the same dtypes share one, and the others combine."""

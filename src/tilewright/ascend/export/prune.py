@@ -7,6 +7,7 @@ from tilewright.ascend.program.program import (
     Call,
     If,
     Loop,
+    Section,
     Statement,
     While,
     expressions,
@@ -41,11 +42,11 @@ def _keep(block: Block, read: set[Variable]) -> Block:
                 pass
             case Call(instruction, _, _, result) if instruction is Get and result not in read:
                 pass
-            case Loop(body=[]) | If(body=[], otherwise=[]):
+            case Loop(body=[]) | Section(body=[]) | If(body=[], otherwise=[]):
                 pass
             case If(condition, body, otherwise) if condition.op == "constant":
                 kept += _keep(body if condition.args[0] else otherwise, read)
-            case Loop() | While():
+            case Loop() | While() | Section():
                 kept.append(statement._replace(body=_keep(statement.body, read)))
             case If(condition, body, otherwise):
                 kept.append(If(condition, _keep(body, read), _keep(otherwise, read)))

@@ -7,7 +7,7 @@ from copy import copy
 from typing import Any
 
 from tilewright.ascend.export import text
-from tilewright.ascend.export.function import SCALAR_TYPES, Function
+from tilewright.ascend.export.function import SCALAR_TYPES, Function, host_parameter
 from tilewright.ascend.export.merge import Selector, merge_body, merge_code
 from tilewright.ascend.export.stage import StageFunction
 from tilewright.ascend.isa.chips import DEFAULT_CHIP, find_chip
@@ -15,8 +15,7 @@ from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.lower.folds import Combine
 from tilewright.ascend.program.barriers import add_barriers
 from tilewright.ascend.program.builder import building
-from tilewright.ascend.program.program import Assign, Invoke, Return, Stage, statements
-from tilewright.ascend.program.scalars import Variable
+from tilewright.ascend.program.program import Return
 from tilewright.ascend.program.shared import SharedFunction, note_on
 from tilewright.ir.dtypes import float32
 
@@ -50,7 +49,9 @@ def print_part(part: SharedFunction | type, on_host: bool) -> str:
     function: Function
     if on_host:
         function = Function(stage.body, ())
-        parameters = [_host_parameter(each, stage, function) for each in stage.parameters]
+        parameters = [
+            host_parameter(each, function.declare(each), stage.body) for each in stage.parameters
+        ]
         last = stage.body[-1]
         head = (
             f"static inline {SCALAR_TYPES[last.value.kind] if isinstance(last, Return) else 'void'}"
@@ -68,27 +69,6 @@ def print_part(part: SharedFunction | type, on_host: bool) -> str:
     body = merge_body({_ONLY: function.print()}, _SELECTOR).splitlines()
     signature = f"{head} {part.name}({', '.join(parameters)})"
     return "\n".join([*text.comment(stage.doc), signature, "{", *_indented(body), "}"])
-
-
-def _host_parameter(variable: Variable, stage: Stage, function: Function) -> str:
-    name, kind = function.declare(variable), SCALAR_TYPES[variable.type]
-    if variable.length is None:
-        return f"{kind} {name}"
-    declared = f"{variable.struct.__name__} &{name}" if variable.struct else f"{kind} *{name}"
-    return "const " * (not _is_set(variable, stage)) + declared
-
-
-def _is_set(variable: Variable, stage: Stage) -> bool:
-    """By the function, or by one that it passes the variable to."""
-    for statement in statements(stage.body):
-        if isinstance(statement, Assign) and statement.variable is variable:
-            return True
-        if isinstance(statement, Invoke):
-            for parameter, arg in zip(statement.stage.parameters, statement.args, strict=True):
-                is_passed = arg.op == "array" and arg.args[0] is variable
-                if is_passed and _is_set(parameter, statement.stage):
-                    return True
-    return False
 
 
 def _struct(kind: Any) -> str:

@@ -322,7 +322,9 @@ class StageFunction(Function):
 
     def _struct(self, struct: str, name: str, values: Sequence[Scalar]) -> Code:
         fields = commas(map(self._field, values, _WIDTHS[struct]))
-        return self._hoist((f"const AscendC::{struct}",), name, concat("{", fields, "}"))
+        # clang-format would give each of six values in braces a line of its own.
+        opening, closing = "()" if struct == "BinaryRepeatParams" else "{}"
+        return self._hoist((f"const AscendC::{struct}",), name, concat(opening, fields, closing))
 
     def _padding(self, padding: DataCopyPadExtParams, dtype: DType) -> Code:
         pads, left, right, value = padding

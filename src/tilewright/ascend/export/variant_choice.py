@@ -6,15 +6,16 @@ from tilewright.ascend.export import text
 from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.merge import Selector
 from tilewright.ascend.export.options import compiled_values, is_always_compiled, listed
+from tilewright.ascend.export.refusals import with_values
 from tilewright.ascend.export.versions import Variant
 
 _FIX = "export it again with an example of this call"
 _EXACT_IN_FLOAT = 2.0**24
 
 
-def print_choice(op: Declaration, selector: Selector) -> str:
+def print_choice(op: Declaration, selector: Selector, direct: bool) -> str:
     """The body of ChooseVariant, which sets `variant`."""
-    lines = [f"REQUIRE({test}, {text.string(message)});" for test, message in _single_checks(op)]
+    lines = [f"REQUIRE({test}, {message});" for test, message in _single_checks(op, direct)]
     lines += ["", "variant = -1;"]
     for number, variant in enumerate(op.variants):
         tests = " && ".join([*_tests(op, variant), *_dtype_test(op, variant, selector)]) or "true"
@@ -45,19 +46,21 @@ def _conditions_in_words(op: Declaration, variant: Variant) -> Iterator[str]:
         yield " or ".join(dict.fromkeys(options))
 
 
-def _single_checks(op: Declaration) -> Iterator[tuple[str, str]]:
+def _single_checks(op: Declaration, direct: bool) -> Iterator[tuple[str, str]]:
     """What no variant takes, whatever the rest of the call is."""
     for tensor in op.inputs:
         left_out = {tensor.position in variant.left_out for variant in op.variants}
         if tensor.optional and left_out == {True}:
-            yield f"!{tensor.given}", f"it was exported without {tensor.name}; {_FIX}"
+            yield f"!{tensor.given}", text.string(f"it was exported without {tensor.name}; {_FIX}")
         elif tensor.optional and left_out == {False}:
-            yield tensor.given, f"it was exported only with {tensor.name} given; {_FIX}"
+            message = f"it was exported only with {tensor.name} given; {_FIX}"
+            yield tensor.given, text.string(message)
     for option in op.attributes:
         if is_always_compiled(option.position, op.versions.values()):
             values = compiled_values(option.position, op.versions.values())
             message = f"it was exported only for {option.name}={listed(option, values)}; {_FIX}"
-            yield " || ".join(map(option.equals, values)), message
+            given = {} if direct else option.logged
+            yield " || ".join(map(option.equals, values)), with_values(message, given)
 
 
 def _tests(op: Declaration, variant: Variant) -> Iterator[str]:

@@ -113,6 +113,7 @@ def _kernel_class(design: Design, tensors: Sequence[TensorType]) -> type[Kernel]
         "outputs": outputs,
         "lists": names if design.over_lists else (),
         "_list_limit": design.member_limit,
+        "_tiles_empty_calls": design.is_flat or design.is_rowwise,
         "_in_place": design.planner.in_place,
         "attributes": attributes,
         "_attribute_inputs": attribute_inputs,

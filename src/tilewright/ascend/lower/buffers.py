@@ -15,6 +15,7 @@ from tilewright.ascend.isa.chips import BLOCK, MAX_BUFFERS, MAX_QUEUE_BUFFERS
 from tilewright.ascend.lower.banks import BANK_GAP
 from tilewright.ascend.lower.constants import BITS_PER_BYTE, WORD_BYTES
 from tilewright.ascend.lower.core import Core
+from tilewright.ascend.lower.costs import TileBits
 from tilewright.ascend.lower.work import Operand
 from tilewright.ascend.program.constants import ElementSize, constant
 
@@ -139,10 +140,15 @@ class Layout:
 
     def bits(self, per_group: bool) -> int:
         """For each element of a tile, or of a group's values."""
-        parts = [self._pooled.get(buffer.name, buffer) for buffer in self._buffers]
-        for queue in self._queues:
-            parts += [_as_buffer(operand) for operand in queue.operands] * int(queue.depth)
-        return sum(part.bits for part in parts if part.per_group == per_group)
+        queued = sum(
+            operand.dtype.itemsize * int(queue.depth)
+            for queue in self._queues
+            for operand in queue.operands
+            if operand.per_group == per_group
+        )
+        buffers = (self._pooled.get(buffer.name, buffer) for buffer in self._buffers)
+        own = [buffer.bits for buffer in buffers if buffer.per_group == per_group]
+        return TileBits.of(queued, sum(bits // 8 for bits in own), sum(bits % 8 for bits in own))
 
     @property
     def spare_bytes(self) -> int:

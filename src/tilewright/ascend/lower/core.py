@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import kernel as k
-from tilewright.ascend.lower.constants import BLOCK_BYTES, ROWS
+from tilewright.ascend.lower.constants import BLOCK_BYTES, COLUMNS, ROWS
 from tilewright.ascend.lower.work import Operand, SliceWork, Work
 from tilewright.ascend.program.scalars import as_scalar
 from tilewright.ascend.program.tensors import Resource
@@ -44,6 +44,7 @@ class Core:
         # What no call can need is left out of the code.
         self.reduces = any(getattr(work, "kind", None) is not Kind.MAP for work in works)
         self.may_reduce_rows = True
+        self.is_rowwise = False  # whether the tensors are one matrix, as in `rows.py`
         # With one tensor on a side, its copy needs no function of its own.
         self.loads_one = len({each.tensor for work in works for each in work.reads}) == 1
         self.stores_one = len({each.tensor for work in works for each in work.writes}) == 1
@@ -53,6 +54,13 @@ class Core:
     def reduces_rows(self) -> k.Scalar:
         """Whether the stage in hand reduces the extent along which a tile's rows run."""
         return self.stage.isReduced[ROWS] if self.may_reduce_rows else as_scalar(False)
+
+    @property
+    def reduces_columns(self) -> k.Scalar:
+        """Likewise for its columns."""
+        stage = self.stage
+        reduces: k.Scalar = stage.reducesColumns if self.is_rowwise else stage.isReduced[COLUMNS]
+        return reduces
 
     @property
     def has_sync_all(self) -> bool:

@@ -19,7 +19,7 @@ class Costs(NamedTuple):
     """What a kernel takes of UB and of time, counted from its buffers and its instructions."""
 
     isMap: Annotated[k.Number, "whether the stage reduces nothing"] = False
-    tileBits: Annotated[k.Number, "per element of a tile, summed over the buffers in Init"] = 0
+    tileBits: Annotated[k.Number, "of UB, per element of a tile"] = 0
     spareBytes: Annotated[k.Number, "UB kept free: Select's scratch, padding, BANK_GAP"] = 0
     cyclesPerRepeat: Annotated[k.Number, "vector cycles for LANES elements"] = 0
     loadBytes: Annotated[k.Number, "read from GM, per element"] = 0
@@ -30,6 +30,18 @@ class Costs(NamedTuple):
     leastColumns: Annotated[k.Number, "in a core's share, to fill a small GM request"] = 32
     totalNum: Annotated[k.Number, "how many totals cores may have to merge"] = 0
     hasAtomics: Annotated[k.Number, "whether atomics can merge all of those"] = True
+
+
+class TileBits(int):
+    """A value of `tileBits` that knows its terms, so that the exported C++ can name them."""
+
+    terms: tuple[int, int, int]
+
+    @staticmethod
+    def of(queue_bytes: int, buffer_bytes: int, mask_bits: int) -> TileBits:
+        bits = TileBits(8 * (queue_bytes + buffer_bytes) + mask_bits)
+        bits.terms = queue_bytes, buffer_bytes, mask_bits
+        return bits
 
 
 def worst_of(options: Sequence[Costs]) -> Costs:

@@ -20,7 +20,7 @@ from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import ALL_AXES, Axes, Node, Op, walk
 from tilewright.ir.results import dtypes_of
 from tilewright.schedule.stages import Kind
-from tilewright.schedule.symbolic import ShapeTable
+from tilewright.schedule.symbolic import InputShape, ShapeTable
 
 _TILING_BYTES = 56 << 10  # for the records; the whole of the tiling data may take 64 KiB
 _RECORD_WORDS = 15  # the fields of a record, other than its arrays of integers
@@ -125,6 +125,22 @@ class Design:
     def reduces_last_axis_only(self) -> bool:
         axes = (node.value for space in self.spaces for _, node in space.reductions)
         return all(isinstance(x, Axes) and x.dims == (-1,) and not x.complement for x in axes)
+
+    @cached_property
+    def is_rowwise(self) -> bool:
+        """Whether every call is one stage that reduces the last axis of tensors of one shape."""
+        if self.over_lists or self.record_count > 1 or not self.reduces_last_axis_only:
+            return False
+        if any(len(plans) > 1 for plans in self.plans.values()):
+            return False
+        first, *others = {space.widest for space in self.spaces}
+        origin = first[0].origin
+        if others or len(first) > 1 or not isinstance(origin, InputShape) or origin.within:
+            return False
+        return all(
+            space.kind is Kind.REDUCE and not space.computed and not space.in_place
+            for space in self.spaces
+        ) and all(operand.is_whole for work in self.works for operand in work.reads)
 
     @property
     def tiles_each_member(self) -> bool:

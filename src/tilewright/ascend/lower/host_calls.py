@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from tilewright import kernel as k
+from tilewright.ascend.lower.constants import BITS_PER_BYTE
 from tilewright.ascend.lower.core import Core
-from tilewright.ascend.lower.costs import Costs
+from tilewright.ascend.lower.costs import Costs, TileBits
 from tilewright.ascend.lower.design import Design
 from tilewright.ascend.lower.host_shapes import HostShapes, any_of
 from tilewright.ascend.lower.primitives import typed_condition
 from tilewright.ascend.lower.uniforms import HostValues
 from tilewright.ascend.lower.variants import Variant
+from tilewright.ascend.program.flow import section
 from tilewright.ascend.program.records import is_taken
 from tilewright.ascend.program.shared import struct
 from tilewright.ir.nodes import Node, Op, walk
 
 _Key = TypeVar("_Key", bound=Hashable)
+_Figures = tuple[Any, ...]
+_COUNTED = "Counted from the kernel's buffers and instructions. Change them with those."
+_TERMS = {  # of tileBits
+    "queueBytes": "per element of a tile, over all buffers of all TQues",
+    "bufferBytes": "likewise over the TBufs",
+    "maskBits": "and one bit for each TBuf that holds a mask",
+}
 
 
 def check_attributes(host: k.Host, design: Design) -> None:
@@ -91,21 +101,59 @@ def choose_variant(
     return {variant: tiling.variant == number for number, variant in enumerate(variants)}
 
 
-def choose_costs(options: Iterable[tuple[Any, Costs]]) -> Costs:
+def choose_costs(options: Iterable[tuple[Any, Costs]], in_function: bool = False) -> Costs:
     """A struct that holds the costs whose condition holds."""
-    conditions: dict[Costs, list[k.Scalar]] = {}
+    conditions: dict[_Figures, list[k.Scalar]] = {}
     for condition, costs in options:
-        plain = (each if isinstance(each, bool) else int(each) for each in costs)
-        conditions.setdefault(Costs(*plain), []).append(condition)
+        conditions.setdefault(_figures_of(costs), []).append(condition)
+    if not in_function:
+        k.comment(_COUNTED)
+    fields = struct("costs", Costs())
+    with section("CountCosts", _COUNTED) if in_function else nullcontext():
+        _set_costs(fields, conditions)
+    return fields
+
+
+def _figures_of(costs: Costs) -> _Figures:
+    """The terms of `tileBits`, and the other costs, as plain numbers."""
+    bits: Any = costs.tileBits
+    terms = bits.terms if isinstance(bits, TileBits) else (0, *divmod(int(bits), 8))
+    others: Any = costs._replace(tileBits=0)
+    return (*terms, *(each if isinstance(each, bool) else int(each) for each in others))
+
+
+def _set_costs(fields: Any, conditions: Mapping[_Figures, list[k.Scalar]]) -> None:
+    """To the first figures, and then to what differs in those whose condition holds."""
     first, *others = conditions
-    k.comment("Counted from the kernel's buffers and instructions. Change them with those.")
-    variables: Any = struct("costs", first)
-    for costs in others:
-        with k.when(any_of(conditions[costs])):
-            for variable, value, default in zip(variables, costs, first, strict=True):
-                if value != default:
-                    variable.set(value)
-    return Costs(*variables)
+    terms: list[Any] = [
+        _noted(name, first[at], note) if any(each[at] for each in conditions) else 0
+        for at, (name, note) in enumerate(_TERMS.items())
+    ]
+
+    def set_changes(figures: _Figures, before: _Figures) -> None:
+        for variable, value, old in zip((*terms, *fields), figures, before, strict=True):
+            if value != old:
+                variable.set(value)
+
+    def set_sum() -> None:
+        queues, buffers, masks = terms
+        fields.tileBits.set(BITS_PER_BYTE * (queues + buffers) + masks)
+
+    if not others:
+        set_sum()
+    set_changes(first, (*first[: len(terms)], *Costs()))
+    for figures in others:
+        with k.when(any_of(conditions[figures])):
+            set_changes(figures, first)
+    if others:
+        set_sum()
+
+
+def _noted(name: str, value: int, note: str) -> k.Scalar:
+    """A variable with a comment."""
+    variable = k.var(name, value)
+    variable.args[0].note = note
+    return variable
 
 
 def pass_uniforms(

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tilewright import kernel as k
-from tilewright.ascend.lower import extents, rectangle_tiling, slice_tiling
+from tilewright.ascend.lower import extents, rectangle_tiling, rows, slice_tiling
 from tilewright.ascend.lower.attribute_tensors import host_parts
 from tilewright.ascend.lower.constants import COLUMNS, REQUEST_BYTES
 from tilewright.ascend.lower.core import Core
@@ -29,13 +29,16 @@ from tilewright.ascend.lower.runs import Runs
 from tilewright.ascend.lower.stage_kinds import StageCode
 from tilewright.ascend.lower.totals import size_exchange
 from tilewright.ascend.lower.variants import Variant
-from tilewright.ascend.lower.work import SliceWork, Space, Work
-from tilewright.ascend.program.flow import Var, branch
+from tilewright.ascend.lower.work import AxisSet, SliceWork, Space, Work
+from tilewright.ascend.program.flow import Var, branch, section
 from tilewright.ascend.program.records import Records
 from tilewright.ascend.program.scalars import as_scalar
 from tilewright.ir.nodes import Node, walk
 from tilewright.schedule.stages import Kind
+from tilewright.schedule.symbolic import InputShape
 from tilewright.schedule.symbolic_fitting import Count
+
+_CUT_TILES = "CutTiles", "Size the tiles, and share them out among the cores."
 
 
 class HostTiling:
@@ -67,6 +70,31 @@ class HostTiling:
         host.launch(Runs(self._core).cut(host, tiling, costs, elements, pieces))
         pass_uniforms(host, self._core, tiling, self._uniforms(list(self._design.plans)), {})
 
+    def rowwise(self) -> None:
+        """For a design that `is_rowwise`."""
+        host, core, tiling = self._host, self._core, self._calls.tiling
+        space = self._design.spaces[0]
+        given = space.widest[0].origin
+        assert isinstance(given, InputShape)
+        rows.view_as_matrix(tiling, host.shape(given.name))
+        costs = choose_costs(self._stage_costs(tiling, 0), in_function=True)
+        cores = k.var("blockDim", 0)
+        with section(*_CUT_TILES):
+            cores.set(k.max(1, rows.cut(host, core, tiling, costs)))
+        workspace: k.Number = 0
+        if core.has_sync_all:
+            workspace = k.let(
+                "exchangeBytes", size_exchange(tiling, cores, costs, may_reduce_rows=False)
+            )
+        nodes = self._uniforms(list(self._design.plans))
+        counts, shapes = {}, HostShapes(host)
+        for node in _counts(nodes):
+            counts[node] = k.var("groupSize", k.choose(tiling.reducesColumns, tiling.columnNum, 1))
+            if AxisSet(*node.value) not in space.reductions:  # as in the gradient of another mean
+                shapes.count(node.value, counts[node])
+        pass_uniforms(host, core, tiling, nodes, counts)
+        host.launch(cores, workspace_bytes=workspace)
+
     def staged(self, members: k.Scalar | None) -> None:
         """For any other. `members` is the length of the lists, if it takes lists."""
         host, design, tiling = self._host, self._design, self._calls.tiling
@@ -96,11 +124,12 @@ class HostTiling:
         geometries = {
             v: tuple(plan.geometry for plan in plans) for v, plans in design.plans.items()
         }
-        for geometry, variants in each_group(host, geometries):
-            shapes = HostShapes(host, member)
-            for node in _counts(self._uniforms(variants)):
-                shapes.count(node.value, counts[node])
-            self._choose_plan(shapes, geometry, variants, member, stage_count)
+        with section("FindExtents", "Work out what each stage loops over."):
+            for geometry, variants in each_group(host, geometries):
+                shapes = HostShapes(host, member)
+                for node in _counts(self._uniforms(variants)):
+                    shapes.count(node.value, counts[node])
+                self._choose_plan(shapes, geometry, variants, member, stage_count)
         if design.record_count == 1:
             self._tile_stage(call, self._stages[member], 0)
         else:
@@ -175,8 +204,12 @@ class HostTiling:
         self._temp_bytes.set(k.max(self._temp_bytes, end))
 
     def _tile_stage(self, call: Any, tiling: Any, stage: k.Number) -> None:
+        costs = choose_costs(self._stage_costs(call, stage), in_function=True)
+        with section(*_CUT_TILES):
+            self._cut_tiles(tiling, costs)
+
+    def _cut_tiles(self, tiling: Any, costs: Costs) -> None:
         host, core = self._host, self._core
-        costs = choose_costs(self._stage_costs(call, stage))
         counts = kept, _ = extents.count_elements(tiling)
 
         def in_rectangles() -> None:

@@ -42,6 +42,7 @@ class FormulaKernel(k.Kernel):
         design = self.design
         self.core = Core(self, design.works)
         self.core.may_reduce_rows = not design.reduces_last_axis_only
+        self.core.is_rowwise = design.is_rowwise
         self.code = _stage_code(self.core, design)
         # A flat run through a list is one stage, however many members it has.
         members = design.member_limit if design.tiles_each_member else 1
@@ -65,7 +66,9 @@ class FormulaKernel(k.Kernel):
             self.tiling.tensorNum = host.length(self.design.graph.inputs[0])
             limit = design.member_limit
             host.require(self.tiling.tensorNum <= limit, f"pass at most {limit} tensors")
-        if not design.is_flat:
+        if design.is_rowwise:
+            tiling.rowwise()
+        elif not design.is_flat:
             tiling.staged(self.tiling.tensorNum if design.over_lists else None)
         elif design.over_lists:
             tiling.flat(*foreach.measure_run(host, self.core, design.graph.inputs))

@@ -62,9 +62,10 @@ class Phases:
         get, count = self.layout.get, Totals(self.layout.core).group_count
         for total in self.totals:
             k.Duplicate(get(total.buffer, total.combine.dtype), total.combine.identity, count)
+        carries = [get(carry) for _, carry in self.sums]
         with k.when(self._is_long()):
-            for _, carry in self.sums:
-                k.Duplicate(get(carry), 0.0, count)
+            for carry in carries:
+                k.Duplicate(carry, 0.0, count)
 
     @kernel_function
     def Compensate(self) -> None:

@@ -72,8 +72,8 @@ class Tile(NamedTuple):
     stepNum: Annotated[Any, "tiles in a group"] = 1
 
 
-_FOR_MAPS = ("splitsSteps", "tileColumns", "tileRows", "pitch", "tileLength", "groupNum")
-_FOR_REDUCTIONS = ("rowCapacity", "groupPitch", "groupLength", "stepNum")
+_FOR_MAPS = ("splitsSteps", "tileColumns", "tileRows", "pitch", "tileLength")
+_FOR_REDUCTIONS = ("rowCapacity", "groupPitch", "groupLength")
 
 
 def declare(records: Records, slots: Sequence[Slot], most_extents: int) -> None:
@@ -88,22 +88,47 @@ def cut(
     host: k.Host, core: Core, tiling: Any, costs: Costs, counts: tuple[k.Scalar, k.Scalar]
 ) -> k.Scalar:
     """Share out the tiles and size them, for so many kept and reduced elements. Gives the cores."""
+    extents = tiling.extents, tiling.isReduced
+    stride = reduce(k.max, (strides_of(tiling, slot)[ROWS] for slot in core.slots))
+    tile, cores = size_tile(host, core, costs, extents, counts, stride)
+    CountTiles(tile, *extents, tiling.extentNum, tiling.tileNums)
+    tiling.groupNum = tile.groupNum
+    if core.reduces:
+        tiling.stepNum = tile.stepNum
+    pass_sizes(core, tiling, tile)
+    return busy_cores(tile, cores)
+
+
+def size_tile(
+    host: k.Host,
+    core: Core,
+    costs: Costs,
+    extents: tuple[k.Array, k.Array],
+    counts: tuple[k.Scalar, k.Scalar],
+    row_stride: k.Scalar,
+) -> tuple[Tile, k.Scalar]:
+    """The tile, and the cores that it is sized for. `extents` has the sizes and `isReduced`."""
     kept, reduced = counts
     elements = k.let("elements", kept * reduced)
-    rows = elements // k.max(tiling.extents[COLUMNS], 1)
+    rows = elements // k.max(extents[0][COLUMNS], 1)
     row_cycles = k.let("rowCycles", rows * costs.cyclesPerRow)
     most = k.ceil_div(kept, MIN_ELEMENTS_PER_CORE)  # an empty reduction still writes its results
     cores = FastestCoreCount.named("cores", core.hardware, costs, elements, most, row_cycles)
-    stride = reduce(k.max, (strides_of(tiling, slot)[ROWS] for slot in core.slots))
-    tile = struct("tile", Tile(core.block_length, row_bytes(core, core.block_length), stride))
-    extents = tiling.extents, tiling.isReduced
+    tile = struct("tile", Tile(core.block_length, row_bytes(core, core.block_length), row_stride))
     capacity = TileCapacity.named("capacity", tile, core.hardware, costs, *extents)
     host.require(capacity // (costs.tileBits + costs.groupBits) >= LANES, UB_TOO_SMALL)
     SizeTile(tile, costs, *extents, capacity, kept, reduced, cores, core.has_sync_all)
-    CountTiles(tile, *extents, tiling.extentNum, tiling.tileNums)
+    return tile, cores
+
+
+def pass_sizes(core: Core, tiling: Any, tile: Tile) -> None:
     for name in _FOR_MAPS + _FOR_REDUCTIONS * core.reduces:
         setattr(tiling, name, getattr(tile, name))
-    return k.min(cores, k.choose(tile.splitsSteps, k.max(tile.stepNum, 1), tile.groupNum))
+
+
+def busy_cores(counted: Any, cores: k.Scalar) -> k.Scalar:
+    """No more than there are steps or groups to share out."""
+    return k.min(cores, k.choose(counted.splitsSteps, k.max(counted.stepNum, 1), counted.groupNum))
 
 
 def row_bytes(core: Core, block_length: k.Number) -> k.Number:
@@ -157,7 +182,8 @@ def SizeTile(
     apiece = k.let("apiece", k.choose(isReduced[COLUMNS], 1, k.min(all_columns, LANES)))
     are_few = _SPLIT_GAIN * k.ceil_div(keptNum, apiece) <= cores
     tile.splitsSteps.set(canMerge & are_few & (reducedNum * apiece >= _MIN_SPLIT_WORK))
-    portion = k.let("portion", k.ceil_div(k.choose(tile.splitsSteps, reducedNum, keptNum), cores))
+    shared_out = k.max(k.choose(tile.splitsSteps, reducedNum, keptNum), 1)
+    portion = k.let("portion", k.ceil_div(shared_out, cores))
     shares_columns = k.let("sharesColumns", isReduced[COLUMNS] == tile.splitsSteps)
     shares_rows = k.let("sharesRows", isReduced[ROWS] == tile.splitsSteps)
 
@@ -173,7 +199,7 @@ def SizeTile(
         (capacity - group * tile.blockLength) // column,
         capacity // (column + group),
     )
-    widest = k.let("widest", k.min(room, LONGEST_RECTANGLE))
+    widest = k.let("widest", k.min(k.let("room", room), LONGEST_RECTANGLE))
     request = k.let("request", tile.blockLength * _REQUEST_BLOCKS)
     multiple = k.choose(widest >= _WIDE * request, request, LANES)
     columns = k.var("columns", k.max(LANES, k.align_down(widest, multiple)))
@@ -212,7 +238,7 @@ def SizeTile(
 def CountTiles(tile: Tile, extents: Ints, isReduced: Flags, extentNum: Int, tileNums: Ints) -> None:
     """Counts the tiles along each extent, and so the groups and their steps."""
     for extent in k.range(extentNum, name="extent"):
-        tiles = k.let("tiles", k.ceil_div(extents[extent], span(tile, extent)))
+        tiles = k.let("tiles", k.ceil_div(extents[extent], k.let("span", span(tile, extent))))
         tileNums[extent] = k.max(1, tiles)
         tile.stepNum.set(tile.stepNum * k.choose(isReduced[extent], tiles, 1))
         tile.groupNum.set(tile.groupNum * k.choose(isReduced[extent], 1, tileNums[extent]))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilewright import kernel as k
 from tilewright.ascend.lower import body
@@ -32,6 +32,19 @@ _FOLD_CYCLES = 2  # per repeat, roughly, beyond the one that every step counts
 _LIGHT_CYCLES = 6  # per repeat; two thirds of the cores can then keep up with GM
 _ROW_CYCLES = 12  # for each row, however short
 _SMALL_REQUEST = 128  # bytes
+
+
+class _Reducing(NamedTuple):
+    """A sweep that makes totals, with what is done around it."""
+
+    sweep: Sweep
+    phases: Phases
+    slots: Slots
+    ahead: HeldInputs | None  # what to load for the next sweep
+
+    @property
+    def label(self) -> str:
+        return self.phases.label
 
 
 class ReduceStage:
@@ -146,16 +159,27 @@ class ReduceStage:
 
     def _reduce(self, form: Sweeps, group: k.Scalar, first_slot: int) -> None:
         for sweep in form.reducing:
-            wanted = " and ".join(
-                f"a {total.combine.name.lower().removeprefix('int_')}" for total in sweep.totals
-            )
-            k.comment(f"One sweep over the group's tiles, for {wanted}.")
-            ahead = self._can_load_ahead and sweep is not form.every_sweep[-1]
             phases = Phases(self.layout, sweep.totals, self._repeats_sweeps)
-            phases.begin()
-            self._sweep(sweep, group, phases)
+            ahead = self._can_load_ahead and sweep is not form.every_sweep[-1]
             slots = Slots(first_slot, self._total_count)
-            phases.end(group, slots, self._all_inputs if ahead else None)
+            reducing = _Reducing(sweep, phases, slots, self._all_inputs if ahead else None)
+            if not phases.are_functions:
+                self.Find(reducing, group)
+                continue
+            names = (total.combine.name.lower().removeprefix("int_") for total in sweep.totals)
+            k.comment(f"One sweep over the group's tiles, for a {' and a '.join(names)}.")
+            self._run_sweep(reducing, group)
+
+    @kernel_function
+    def Find(self, reducing: _Reducing, group: k.Scalar) -> None:
+        """Reduce this core's tiles of the group, and complete the totals."""
+        self._run_sweep(reducing, group)
+
+    def _run_sweep(self, reducing: _Reducing, group: k.Scalar) -> None:
+        sweep, phases, slots, ahead = reducing
+        phases.begin()
+        self._sweep(sweep, group, phases)
+        phases.end(group, slots, ahead)
 
     @property
     def _repeats_sweeps(self) -> bool:

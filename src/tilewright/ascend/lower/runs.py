@@ -38,7 +38,7 @@ def RunTileLength(hardware: Hardware, costs: Costs, share: Int, request: Int) ->
     balance = k.let("balance", apply("sqrt", moving / costs.cyclesPerTile))
     tiles = k.let("tiles", k.max(1, k.to_int(balance)))
     unit = k.let("unit", k.choose(capacity >= request, request, LANES))
-    return k.min(k.align_up(k.ceil_div(share, tiles), unit), k.align_down(capacity, unit))
+    return k.min(k.align_up(k.ceil_div(k.max(share, 1), tiles), unit), k.align_down(capacity, unit))
 
 
 @dataclass(frozen=True)

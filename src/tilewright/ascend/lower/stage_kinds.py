@@ -10,6 +10,7 @@ from tilewright.ascend.lower.costs import Costs
 from tilewright.ascend.lower.map_stage import MapStage
 from tilewright.ascend.lower.reduce_stage import ReduceStage
 from tilewright.ascend.lower.routine import Routine
+from tilewright.ascend.lower.rows import Rows
 from tilewright.ascend.lower.slice_stage import SliceStage
 from tilewright.ascend.lower.work import SliceWork, Work
 from tilewright.schedule.stages import Kind
@@ -39,4 +40,7 @@ def code_for(core: Core, work: Work | SliceWork, variant: str, stage: str) -> St
     """`variant` and `stage` are labels. Variants share the functions that only move data."""
     if isinstance(work, SliceWork):
         return SliceStage(core, work, variant)
+    if core.is_rowwise:
+        walk = Rows(core, frozenset(each.slot for each in work.writes if each.per_group))
+        return ReduceStage(core, work, variant + stage, stage, walk)
     return _CLASSES[work.kind](core, work, variant + stage, stage)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import kernel as k
-from tilewright.ascend.lower.constants import COLUMNS, FLOATS_PER_BLOCK, LANES, ROWS, WORD_BYTES
+from tilewright.ascend.lower.constants import FLOATS_PER_BLOCK, LANES, ROWS, WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.costs import Costs
 from tilewright.ascend.lower.folds import Combine, Folds, ReduceColumns, stripes
@@ -28,10 +28,13 @@ from tilewright.ascend.program.shared import (
 SLOT_SETS = constant("SLOT_SETS", 2, "groups take turns, as a core may still be reading the last")
 
 
-def size_exchange(tiling: Any, cores: k.Scalar, costs: Costs) -> k.Scalar:
+def size_exchange(
+    tiling: Any, cores: k.Scalar, costs: Costs, may_reduce_rows: bool = True
+) -> k.Scalar:
     """In Tiling: lay out the workspace through which cores merge totals, and give its bytes."""
     k.comment("Cores exchange totals through the workspace: a few apiece, or many by atomics.")
-    own = k.let("own", k.choose(tiling.isReduced[ROWS], 1, tiling.tileRows) * tiling.groupPitch)
+    rows = k.choose(may_reduce_rows and tiling.isReduced[ROWS], 1, tiling.tileRows)
+    own = k.let("own", rows * tiling.groupPitch)
     tiling.gathers = (own <= LANES) & (cores * own <= tiling.tileLength)
     many = tiling.groupLength * k.choose(costs.hasAtomics, 1, cores)
     tiling.slotLength = k.choose(tiling.gathers, cores * own, many)
@@ -109,7 +112,7 @@ class Totals:
         if self.core.may_reduce_rows:
             with k.when(self.core.reduces_rows):
                 ReduceColumns(combine, tile, rows, tiling.pitch)
-        with k.when(tiling.isReduced[COLUMNS]):
+        with k.when(self.core.reduces_columns):
             folds.reduce_rows(combine, tile, self.group_rows, columns, tiling.pitch)
             folds.RepeatInBlocks(spare, self.group_rows)
             combine.pairwise(total, total, spare, self.group_count)
@@ -128,14 +131,14 @@ class Totals:
         """Of a group's values, which are used up, into the first of rowValues."""
         tiling, folds = self.core.stage, Folds(self.core)
         ReduceColumns(Combine.MAX, values, self.group_rows, tiling.groupPitch)
-        columns = k.choose(tiling.isReduced[COLUMNS], 1, Rectangles(self.core).columns)
+        columns = k.choose(self.core.reduces_columns, 1, Rectangles(self.core).columns)
         folds.reduce_rows(Combine.MAX, values, 1, columns, tiling.groupPitch)
 
     @kernel_function
     def Spread(self, tile: k.Tensor, values: k.Tensor) -> None:
         """Broadcast a group's values over a tile."""
         tiling, walk = self.core.stage, Rectangles(self.core)
-        with k.when(tiling.isReduced[COLUMNS]):
+        with k.when(self.core.reduces_columns):
             Folds(self.core).SpreadColumns(tile, values, self.group_rows)
         with k.otherwise():
             copy(tile, values, self.group_rows * tiling.pitch)
@@ -147,7 +150,7 @@ class Totals:
         tiling, walk = self.core.stage, Rectangles(self.core)
         size = walk.rows, walk.columns, tiling.pitch
         values_pitch = k.choose(self.core.reduces_rows, 0, tiling.groupPitch)
-        Apply(pairing, result, tile, values, *size, values_pitch, tiling.isReduced[COLUMNS])
+        Apply(pairing, result, tile, values, *size, values_pitch, self.core.reduces_columns)
 
 
 @SharedFunction

@@ -72,6 +72,7 @@ class Kernel:
     _list_limit = LIST_LIMIT  # the tensors of a list in one launch
     _in_place: Mapping[str, str] = {}  # the outputs that are an input's memory, with that input
     _gets_barriers = False  # whether to add those that automatic synchronisation would
+    _tiles_empty_calls = False  # whether Tiling serves a call with no element to write
     _attribute_inputs: Mapping[str, Attribute] = {}  # inputs of one element that stand for these
     _programs: dict[tuple[DType, Chip], Program]
 
@@ -296,6 +297,7 @@ def _trace(kernel: type[Kernel], dtype: DType, chip: Chip) -> Program:
         kernel._list_limit,
         kernel._in_place,
         needs_auto_sync=kernel.auto_sync and not kernel._gets_barriers,
+        tiles_empty_calls=kernel._tiles_empty_calls,
         attribute_inputs=kernel._attribute_inputs,
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from tilewright.ascend.program.builder import current
-from tilewright.ascend.program.program import Assign, Block, Comment, If, Loop, While
+from tilewright.ascend.program.program import Assign, Block, Comment, If, Loop, Section, While
 from tilewright.ascend.program.scalars import (
     Number,
     Scalar,
@@ -93,6 +93,15 @@ def _open_else(block: Block) -> Block:
     if not isinstance(last, If) or last.otherwise:
         raise mistake("this branch follows no k.when", "put it directly after the k.when block")
     return last.otherwise
+
+
+@contextmanager
+def section(name: str, doc: str) -> Iterator[None]:
+    """In Tiling: the block is exported as a function, which takes the variables that it uses."""
+    part = Section(name, doc, [])
+    current().emit(part)
+    with current().inside(part.body):
+        yield
 
 
 def comment(text: str) -> None:

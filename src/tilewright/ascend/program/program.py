@@ -81,6 +81,14 @@ class If(NamedTuple):
     otherwise: Block
 
 
+class Section(NamedTuple):
+    """Host code that runs where it stands, and is exported as a function of its own."""
+
+    name: str
+    doc: str
+    body: Block
+
+
 class Require(NamedTuple):
     """Host code: refuse the call unless `condition` holds."""
 
@@ -113,7 +121,18 @@ class Comment(NamedTuple):
 
 
 Statement: TypeAlias = (
-    Assign | Call | Invoke | Return | Loop | While | If | Require | SetShape | Launch | Comment
+    Assign
+    | Call
+    | Invoke
+    | Return
+    | Loop
+    | While
+    | If
+    | Section
+    | Require
+    | SetShape
+    | Launch
+    | Comment
 )
 Block: TypeAlias = list[Statement]
 
@@ -149,6 +168,7 @@ class Program:
     list_limit: int = LIST_LIMIT
     in_place: Mapping[str, str] = field(default_factory=dict)  # outputs in an input's memory
     needs_auto_sync: bool = True  # whether it is right only with that
+    tiles_empty_calls: bool = False  # whether `tiling` serves a call with no element to write
     # The inputs of one element that stand for a formula's attributes, with those.
     attribute_inputs: Mapping[str, Attribute] = field(default_factory=dict)
 
@@ -170,7 +190,7 @@ def statements(block: Block, into_stages: bool = True) -> Iterator[Statement]:
         yield statement
         if isinstance(statement, If):
             pending += statement.otherwise[::-1]
-        if isinstance(statement, If | Loop | While):
+        if isinstance(statement, If | Loop | While | Section):
             pending += statement.body[::-1]
         elif isinstance(statement, Invoke) and into_stages and statement.stage not in entered:
             entered.add(statement.stage)

@@ -22,6 +22,7 @@ from tilewright.ascend.program.program import (
     Program,
     Require,
     Return,
+    Section,
     SetShape,
     Stage,
     While,
@@ -238,6 +239,8 @@ class _Source:
                     chained = self._statement(otherwise[0])
                     return [*lines, f"el{chained[0]}", *chained[1:]]
                 return [*lines, "else:", *self.block(otherwise)]
+            case Section(_, _, body):
+                return [line for each in body for line in self._statement(each)]
             case Require(condition, message):
                 return [f"platform.require({self.values([condition, message])})"]
             case SetShape(output, rank, dims, member):

@@ -1,6 +1,7 @@
 // The host side of FastGeluGrad: tiling, shape and type inference, and the definition.
 #include <cmath>
 #include <cstdio>
+#include <string>
 #include <vector>
 
 #include "register/op_def_registry.h"
@@ -12,7 +13,7 @@
 #define REQUIRE(condition, message) \
     do { \
         if (!(condition)) { \
-            std::fprintf(stderr, "FastGeluGrad: %s\n", message); \
+            std::fprintf(stderr, "FastGeluGrad: %s\n", std::string(message).c_str()); \
             return ge::GRAPH_FAILED; \
         } \
     } while (0)
@@ -20,6 +21,16 @@
 namespace FastGeluGradHost {
 
 using TwHost::AlignDown, TwHost::CeilDiv, TwHost::Min;
+
+static std::string ToString(const gert::Shape& shape)
+{
+    std::string text = "[";
+    for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
+        text += (axis == 0 ? "" : ", ") + std::to_string(shape.GetDim(axis));
+    }
+    return text + "]";
+}
+
 static inline int64_t Rank(const gert::Shape& shape) { return static_cast<int64_t>(shape.GetDimNum()); }
 
 static ge::graphStatus Tiling(gert::TilingContext* context)
@@ -30,8 +41,8 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
     const gert::Shape& xShape = context->GetInputShape(1)->GetStorageShape();
     REQUIRE(context->GetOutputShape(0) != nullptr, "z is missing");
     const gert::Shape& zShape = context->GetOutputShape(0)->GetStorageShape();
-    REQUIRE(zShape.GetShapeSize() == dyShape.GetShapeSize(), "z has the wrong shape");
-    REQUIRE(zShape.GetShapeSize() > 0, "there is no element to write");
+    REQUIRE(zShape.GetShapeSize() == dyShape.GetShapeSize(),
+            "z has the wrong shape: " + ToString(zShape) + " for " + ToString(dyShape));
 
     REQUIRE(context->GetInputDesc(0) != nullptr, "dy is missing");
     const ge::DataType dtype = context->GetInputDesc(0)->GetDataType();
@@ -49,17 +60,28 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
     FastGeluGradTilingData* tiling = context->GetTilingData<FastGeluGradTilingData>();
     REQUIRE(workspaceSizes != nullptr && tiling != nullptr, "there is no room for the tiling data");
     *tiling = FastGeluGradTilingData{};
+    if (zShape.GetShapeSize() == 0) {
+        // There is nothing to write, and CANN launches no kernel for such a call.
+        context->SetBlockDim(1);
+        context->SetTilingKey(0);
+        workspaceSizes[0] = 0;
+        return ge::GRAPH_SUCCESS;
+    }
 
     tiling->totalDataNum = xShape.GetShapeSize();
-    REQUIRE(xShape.GetShapeSize() > 0, "pass a tensor that is not empty");
-    REQUIRE(aivNum > 0 && ubBytes > 0, "use a chip that has cores and UB");
-    REQUIRE(Rank(dyShape) == Rank(xShape), "give dy and x one shape; this kernel does not broadcast");
+    REQUIRE(xShape.GetShapeSize() > 0, "pass a tensor that is not empty; got x " + ToString(xShape));
+    REQUIRE(aivNum > 0 && ubBytes > 0, "use a chip that has cores and UB; got UB " + std::to_string(ubBytes));
+    REQUIRE(Rank(dyShape) == Rank(xShape),
+            "give dy and x one shape; this kernel does not broadcast; got dy " + ToString(dyShape) + ", x " +
+            ToString(xShape));
     for (int64_t axis = 0; axis < Rank(dyShape); ++axis) {
-        REQUIRE(dyShape[axis] == xShape[axis], "give dy and x one shape; this kernel does not broadcast");
+        REQUIRE(dyShape[axis] == xShape[axis],
+                "give dy and x one shape; this kernel does not broadcast; got dy " + ToString(dyShape) + ", x " +
+                ToString(xShape));
     }
 
     const int64_t tileLength = AlignDown(ubBytes / 32, 64);
-    REQUIRE(tileLength > 0, "use a chip with a larger UB");
+    REQUIRE(tileLength > 0, "use a chip with a larger UB; got UB " + std::to_string(ubBytes));
     const int64_t coreNum = tileLength >= xShape.GetShapeSize() ? 1 : Min(
         aivNum, CeilDiv(xShape.GetShapeSize(), 32 / elementBytes));
     const int64_t blocks = CeilDiv(xShape.GetShapeSize(), 32 / elementBytes);
@@ -103,19 +125,16 @@ public:
             .ParamType(REQUIRED)
             .DataType({ge::DT_FLOAT16, ge::DT_FLOAT})
             .Format({ge::FORMAT_ND, ge::FORMAT_ND})
-            .UnknownShapeFormat({ge::FORMAT_ND, ge::FORMAT_ND})
             .AutoContiguous();
         this->Input("x")
             .ParamType(REQUIRED)
             .DataType({ge::DT_FLOAT16, ge::DT_FLOAT})
             .Format({ge::FORMAT_ND, ge::FORMAT_ND})
-            .UnknownShapeFormat({ge::FORMAT_ND, ge::FORMAT_ND})
             .AutoContiguous();
         this->Output("z")
             .ParamType(REQUIRED)
             .DataType({ge::DT_FLOAT16, ge::DT_FLOAT})
-            .Format({ge::FORMAT_ND, ge::FORMAT_ND})
-            .UnknownShapeFormat({ge::FORMAT_ND, ge::FORMAT_ND});
+            .Format({ge::FORMAT_ND, ge::FORMAT_ND});
 
         this->SetInferShape(FastGeluGradHost::InferShape);
         this->SetInferDataType(FastGeluGradHost::InferDataType);

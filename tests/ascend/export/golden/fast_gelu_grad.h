@@ -21,7 +21,6 @@ public:
                                 AscendC::TPipe* tPipe)
     {
         tiling_ = tiling;
-        pipe_ = tPipe;
         const int64_t core = AscendC::GetBlockIdx();
         const bool isBig = core < tiling_->tailBlockNum;
         const int64_t globalOffset = core * tiling_->smallCoreDataNum + Min(
@@ -33,10 +32,10 @@ public:
         dyGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(dy) + globalOffset);
         xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(x) + globalOffset);
         zGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(z) + globalOffset);
-        pipe_->InitBuffer(inQueueIN_, 2, 2 * (tileLength_ * ELEMENT_BYTES));
-        pipe_->InitBuffer(outQueueOUT_, 2, tileLength_ * ELEMENT_BYTES);
-        pipe_->InitBuffer(calcBuf_, tileLength_ * ELEMENT_BYTES);
-        pipe_->InitBuffer(calcBuf1_, tileLength_ * ELEMENT_BYTES);
+        tPipe->InitBuffer(inQueueIN_, 2, 2 * (tileLength_ * ELEMENT_BYTES));
+        tPipe->InitBuffer(outQueueOUT_, 2, tileLength_ * ELEMENT_BYTES);
+        tPipe->InitBuffer(calcBuf_, tileLength_ * ELEMENT_BYTES);
+        tPipe->InitBuffer(calcBuf1_, tileLength_ * ELEMENT_BYTES);
     }
 
     __aicore__ inline void Process()
@@ -114,7 +113,6 @@ private:
     }
 
     const FastGeluGradTilingData* tiling_ = nullptr;
-    AscendC::TPipe* pipe_ = nullptr;
     AscendC::TQue<AscendC::TPosition::VECIN, 2> inQueueIN_;
     AscendC::TQue<AscendC::TPosition::VECOUT, 2> outQueueOUT_;
     AscendC::TBuf<AscendC::TPosition::VECCALC> calcBuf_;

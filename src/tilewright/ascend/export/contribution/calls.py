@@ -125,6 +125,29 @@ def _members(own: Shape, first: Shape, limit: int) -> list[Shape]:
     return [own, shorter][:limit]
 
 
+def emptied(version: Version, call: Call) -> tuple[list[list[Shape]], list[list[Shape]]] | None:
+    """The shapes of the declared inputs and outputs of a like call with no rows.
+
+    None if the operator refuses that call, or still has something to write.
+    """
+    program, full = version.program, call.shapes[0]
+    shapes = [
+        [(0, *shape[1:]) if shape in full else shape for shape in members]
+        for members in call.shapes
+    ]
+    try:
+        launcher = launcher_for(program, call._replace(shapes=shapes))
+    except Error:
+        return None
+    for position in sorted(version.variant.left_out):
+        shapes.insert(position, [])
+    return (
+        None
+        if launcher.tiling is not None
+        else (shapes, [list(each) for each in launcher.output_shapes])
+    )
+
+
 def launcher_for(
     program: Program, call: Call, inputs: Sequence[Sequence[Array]] | None = None
 ) -> Launcher:

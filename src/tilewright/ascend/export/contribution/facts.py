@@ -8,6 +8,7 @@ from typing import Any
 
 from tilewright.ascend.export import text
 from tilewright.ascend.export.contribution import calls, constraints, design, latex
+from tilewright.ascend.export.contribution.descriptions import Descriptions, sentence
 from tilewright.ascend.export.contribution.samples import TEST_CORES, Sample, Sampler
 from tilewright.ascend.export.contribution.tensors import PERIOD
 from tilewright.ascend.export.declaration import Declaration
@@ -26,21 +27,23 @@ _MOST_DIGITS = 6  # of an expected float; its tolerance is far wider
 class Contribution:
     period, test_cores = PERIOD, TEST_CORES
 
-    def __init__(self, op: Declaration, formula: Formula | None, doc: str) -> None:
+    def __init__(self, op: Declaration, formula: Formula | None, words: Descriptions) -> None:
         """`formula` has the declaration's tensors and attributes. A kernel class has none."""
         self._op, self.has_formula = op, formula is not None
-        self.summary = " ".join(doc.strip().partition("\n\n")[0].split())
+        self.summary = sentence(words.summary)
+        self.descriptions = {name: sentence(each) for name, each in words.parameters.items()}
         sampler = Sampler(op, formula)
         samples = sampler.for_tests()
         self.cases = {_case_name(op, sample, at): sample for at, sample in enumerate(samples, 1)}
         self.example = sampler.for_example(samples) if samples else None
+        self.empty_call = calls.emptied(samples[0].version, samples[0].call) if samples else None
         self.estimates = design.estimates_of(op, samples)
         self.by_steps = design.grouped(self.estimates, design.steps_of)
         layouts = design.grouped(self.estimates, lambda s: self.estimates[s][-1].launch.buffers)
         self.by_layout = list(layouts.values())
         self.adds_atomically = design.adds_atomically(op)
         self.refusals = design.refusals_of(op)
-        self.constraints = list(map(constraints.in_chinese, self.refusals))
+        self.constraints = list(dict.fromkeys(map(constraints.in_chinese, self.refusals)))
         self.merges_totals = calls.merges_totals(op)
         self.equations: list[str] = []
         if self.example and self.example.graph:

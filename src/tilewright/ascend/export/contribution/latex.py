@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tilewright.ir.graph import Graph
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
+from tilewright.ir.simplify import rewrite
 
 _LONGEST_TERM = 200  # characters
 _CONDITION, _SUM, _PRODUCT, _ATOM = range(4)  # how tightly a term binds
@@ -41,18 +42,24 @@ class _Term(NamedTuple):
 
 def equations(graph: Graph, results: Sequence[str]) -> list[str]:
     """`results` has the name of each output."""
-    nodes = walk(graph.outputs)
-    uses = Counter([*(arg for node in nodes for arg in node.args), *graph.outputs])
+    outputs = rewrite(graph.outputs, _without_float_cast)
+    nodes = walk(outputs)
+    uses = Counter([*(arg for node in nodes for arg in node.args), *outputs])
     terms: dict[Node, _Term] = {}
     lines: list[str] = []
     for node in nodes:
         term = terms[node] = _term(node, [terms[arg] for arg in node.args])
-        is_long = len(term.text) > _LONGEST_TERM and node not in graph.outputs
+        is_long = len(term.text) > _LONGEST_TERM and node not in outputs
         if node.args and (uses[node] > 1 or is_long):
             terms[node] = _Term(f"t_{{{len(lines) + 1}}}")
             lines.append(f"{terms[node].text} = {term.text}")
-    pairs = zip(results, graph.outputs, strict=True)
+    pairs = zip(results, outputs, strict=True)
     return lines + [f"{_name(name)} = {terms[node].text}" for name, node in pairs]
+
+
+def _without_float_cast(node: Node, args: tuple[Node, ...]) -> Node | None:
+    """The equations serve every dtype column, and a cast to a float type changes no real number."""
+    return args[0] if node.op is Op.CAST and "float" in str(node.value) else None
 
 
 def _name(name: str, font: str = "mathit") -> str:

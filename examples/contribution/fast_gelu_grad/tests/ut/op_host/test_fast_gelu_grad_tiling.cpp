@@ -43,6 +43,17 @@ TEST(FastGeluGradTiling, Case2Float32) { ExpectTiling(Case2Float32()); }
 TEST(FastGeluGradTiling, Case3Bfloat16) { ExpectTiling(Case3Bfloat16()); }
 TEST(FastGeluGradTiling, Case4Float32) { ExpectTiling(Case4Float32()); }
 
+TEST(FastGeluGradTiling, TakesEmptyTensors)
+{
+    Case call = Case1Float16();
+    call.inputs[0][0].shape = {0, 2003};
+    call.inputs[1][0].shape = {0, 2003};
+    call.outputs[0][0].shape = {0, 2003};
+    TilingInfo found;
+    ASSERT_TRUE(RunTiling(call, found));
+    EXPECT_EQ(found.blockNum, 1U);
+}
+
 TEST(FastGeluGradTiling, RefusesAnOutputOfAnotherSize)
 {
     Case call = Case1Float16();

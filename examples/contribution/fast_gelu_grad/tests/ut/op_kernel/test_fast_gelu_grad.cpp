@@ -158,8 +158,8 @@ void ExpectValues(const Output& output, uint8_t* data)
     for (size_t n = 0; n < (output.repeats ? count : PERIOD); ++n) {
         const size_t index = output.repeats ? n : n * (count - 1) / (PERIOD - 1);
         const double found = ReadElement(output.dtype, data, index);
-        ASSERT_PRED4(IsClose, found, output.values[n % PERIOD], output.relative, output.absolute) << "at element "
-            << index;
+        ASSERT_PRED4(IsClose, found, output.values[n % PERIOD], output.relative, output.absolute)
+            << "at element " << index;
     }
 
     constexpr double printedPrecision = 1e-5; // of meanMagnitude

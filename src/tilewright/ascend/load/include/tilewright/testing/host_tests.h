@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
 #include <memory>
 
 #include "../host.h"
@@ -171,6 +172,86 @@ struct InfershapeContextPara : tilewright::TestCall {
                           const Described& outputs, const Counts& inputCounts = {},
                           const Counts& outputCounts = {})
         : TestCall{type, inputs, outputs, {}, inputCounts, outputCounts} {}
+};
+
+// Dtype inference has no ExecuteTestCase. A test builds a context, and calls the function itself.
+class KernelRunContextHolder {
+public:
+    explicit KernelRunContextHolder(const tilewright::TestCall& test) : live_(new Live{test}) {}
+    template <class Context> Context* GetContext() const {
+        static Context context;  // it views the installed call
+        return &context;
+    }
+
+private:
+    struct Live {
+        tilewright::TestCall test;
+        tilewright::InstalledCall installed{test};
+    };
+    std::unique_ptr<Live> live_;
+};
+
+class InferDataTypeContextFaker {
+    using Faker = InferDataTypeContextFaker;
+    using Test = tilewright::TestCall;
+
+public:
+    Faker& SetOpType(const std::string& type) { return test_.opName_ = type, *this; }
+    Faker& IrInputNum(size_t) { return *this; }
+    Faker& NodeIoNum(size_t inputs, size_t outputs) {
+        return IrInstanceNum(Test::Counts(inputs, 1), Test::Counts(outputs, 1));
+    }
+    Faker& IrInstanceNum(const Test::Counts&) { return *this; }
+    Faker& IrInstanceNum(const Test::Counts& inputs, const Test::Counts& outputs) {
+        return test_.inputInstanceNum_ = inputs, test_.outputInstanceNum_ = outputs, *this;
+    }
+    Faker& NodeInputTd(int32_t index, ge::DataType type, ge::Format, ge::Format format) {
+        return Describe(test_.inputTensorDesc_, index, type, format);
+    }
+    // An output's dtype is left for the function to set.
+    Faker& NodeOutputTd(int32_t index, ge::DataType, ge::Format, ge::Format format) {
+        return Describe(test_.outputTensorDesc_, index, ge::DT_UNDEFINED, format);
+    }
+    Faker& InputDataTypes(const std::vector<void*>& types) {
+        for (size_t index = 0; index < types.size(); ++index) {
+            const auto* type = static_cast<const ge::DataType*>(types[index]);
+            if (type) NodeInputTd(index, *type, ge::FORMAT_ND, ge::FORMAT_ND);
+        }
+        return *this;
+    }
+    Faker& OutputDataTypes(const std::vector<void*>& types) {
+        for (size_t index = 0; index < types.size(); ++index)
+            NodeOutputTd(index, ge::DT_UNDEFINED, ge::FORMAT_ND, ge::FORMAT_ND);
+        return *this;
+    }
+    Faker& NodeAttrs(const std::vector<std::pair<std::string, tilewright::AnyValue>>& attributes) {
+        for (const auto& [name, value] : attributes) test_.attrs_.emplace_back(name, value);
+        return *this;
+    }
+    KernelRunContextHolder Build() const { return KernelRunContextHolder(test_); }
+
+private:
+    Faker& Describe(Test::Described& side, size_t index, ge::DataType type, ge::Format format) {
+        side.resize(std::max(side.size(), index + 1), {{}, ge::DT_UNDEFINED, ge::FORMAT_ND});
+        return side[index] = {{}, type, format}, *this;
+    }
+
+    Test test_;
+};
+
+struct OpImplRegistry {
+    struct Functions {
+        decltype(tilewright::HostFunctions::inferDataType) infer_datatype;
+    };
+    static OpImplRegistry& GetInstance() {
+        static OpImplRegistry registry;
+        return registry;
+    }
+    const Functions* GetOpImpl(const std::string& type) {
+        return &(known[type] = {tilewright::FunctionsOf(type.c_str()).inferDataType});
+    }
+
+    std::map<std::string, Functions> known;
 };
 
 }  // namespace gert
