@@ -57,6 +57,11 @@ def described(value):
     return re.sub(r"docs/([\w-]+\.md)(#[\w-]+)?", r"[\1](\1\2)", escaped(text))
 
 
+def summary(value):
+    """The first paragraph. The others tell how it works."""
+    return described(value).partition("\n\n")[0]
+
+
 def escaped(text):
     """Outside code spans, a formula's * and [i](j) must not become emphasis or links."""
     parts = text.split("`")
@@ -114,7 +119,7 @@ def formula_language():
     for module, heading in LANG_TOPICS.items():
         module = getattr(lang, module)
         found = take(names, lambda f, m=module: inspect.isfunction(f) and inspect.getmodule(f) is m)
-        yield from (f"### {heading}", described(module))
+        yield from (f"### {heading}", summary(module))
         if plain := take(found, lambda function: not function.__doc__):
             yield listed("As in PyTorch:", itertools.starmap(call, plain.items()))
         yield functions(found)
@@ -177,7 +182,7 @@ def dtypes_on(instruction, architecture):
 
 def reference_kernels():
     yield from ("## tilewright.reference", described(reference))
-    rows = [(f"`{n}`", described(c).partition("\n\n")[0]) for n, c in public(reference).items()]
+    rows = [(f"`{n}`", summary(c)) for n, c in public(reference).items()]
     yield table(["Kernel class", "Description"], rows)
 
 

@@ -6,15 +6,10 @@ import pytest
 import tilewright as tw
 from examples.kernels import Scale, scale
 from tests.support import wide
-from tilewright.kernel import CHIPS
 from tilewright.verify.cases.boundaries import find_boundaries
 from tilewright.verify.cases.large import largest_length
-from tilewright.verify.cases.maker import CaseMaker
 from tilewright.verify.cases.options import CaseOptions
-from tilewright.verify.judge.comparison import Comparison
-from tilewright.verify.judge.verdict import Rule
 from tilewright.verify.session import Request, Session
-from tilewright.verify.subject import Subject
 
 
 def cases(op, on="cpu", against=None, **options):
@@ -109,16 +104,16 @@ class Weighted(Scale):
         Scale.Init(self, x, y, workspace)
 
 
-def test_a_weight_becomes_a_row_if_the_reference_refuses_equal_shapes():
-    def shapes(reference):
-        options = CaseOptions(dtypes=[np.dtype(np.float32)])
-        with ExitStack() as cleanup:
-            comparison = Comparison.of(Subject.of(Weighted), reference, Rule.parse("mere"))
-            maker = CaseMaker(
-                comparison.on(None, CHIPS["910B2"], cleanup), options, *options.dtypes
-            )
-            maker.find_row_inputs({})
-        return maker.fit({}, ((5, 7), (5, 7)))
-
-    assert shapes(lambda x, weight: x * weight.reshape(x.shape[-1])) == ((5, 7), (7,))
-    assert shapes(lambda x, weight: x * weight) == ((5, 7), (5, 7))  # wrong values are no refusal
+@pytest.mark.parametrize(
+    ("reference", "shapes"),
+    [
+        (lambda x, weight: x * weight, [(1031, 5), (1031, 5)]),  # wrong values are no refusal
+        (lambda x, weight: x * weight.reshape(x.shape[-1]), [(1031, 5), (5,)]),
+        (lambda x, weight: np.hstack(np.split(x, 4, -1)), [(1031, 8), (1031, 8)]),
+    ],
+)
+def test_cases_of_values_take_shapes_that_the_reference_does_not_refuse(reference, shapes):
+    found = cases(Weighted, "sim", reference, dtypes=[np.dtype("float32")], max_elements=100)
+    assert {tuple(case.shapes) for case in found if case.name == "special values"} == {
+        tuple(shapes)
+    }

@@ -1,5 +1,4 @@
 """Reading and writing along an axis at positions that a tensor gives.
-
 Indices are integers from 0 to the axis's length, exclusive. The functions give new tensors.
 """
 

@@ -1,5 +1,4 @@
 """Scans, sorts and the positions of extremes, along one axis. Indices are int64.
-
 As in PyTorch, NaN sorts above everything, and is both the largest and the smallest element.
 """
 

@@ -58,7 +58,7 @@ _TELLING = ("both signs", "ties", "huge values", "tiny values", "special values"
 
 def generate(comparison: Comparison, options: CaseOptions) -> list[Case]:
     generator = _Generator(comparison, options)
-    generator.maker.find_row_inputs(generator.base)
+    generator.maker.learn_rule(generator.base)
     parts = [generator.values(), generator.attributes(), generator.columns()]
     parts += [generator.optional_inputs()]
     if not options.shapes:
@@ -310,6 +310,7 @@ class _Generator:
         if self.may_reduce:
             options = (_BULK_GROUPS, _SHORT_GROUP), (_SHORT_GROUP, _BULK_GROUPS)
             shape = max(options, key=lambda s: sum(map(math.prod, self.maker.groups(settings, s))))
+        shape = self.maker.rule.rounded(shape)  # the cases of lengths show what is refused
         # A result may jump where a value equals an attribute, such as a threshold.
         numbers = {each.name: each.default for each in self.numbers} | settings
         marks = Ties(

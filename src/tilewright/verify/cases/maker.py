@@ -32,6 +32,7 @@ from tilewright.verify.cases.index_inputs import Indices, index_limits
 from tilewright.verify.cases.layouts import LayoutFinder, resized
 from tilewright.verify.cases.options import CaseOptions
 from tilewright.verify.cases.recipes import ORDINARY, Within
+from tilewright.verify.cases.shape_rule import ShapeRule, find_rule
 from tilewright.verify.columns import graph_of
 from tilewright.verify.judge.comparison import Comparison
 from tilewright.verify.subject import pick
@@ -41,7 +42,6 @@ Changes = Mapping[str, DType | None]  # other dtypes for some inputs; None leave
 
 _MAX_GROWTH = 32  # of a value's elements over those of the largest input
 _ALWAYS_SMALL = 1 << 16  # elements; so small a value may have grown by any factor
-_TRIAL_SHAPE = 6, 64  # whole blocks, which hardly any kernel refuses
 
 
 class CaseMaker:
@@ -54,7 +54,7 @@ class CaseMaker:
         self._moves_data = any(graph.moves_data for graph in comparison.graphs)
         self._finder = LayoutFinder(len(self.subject.inputs))
         self._fitted: dict[str, tuple[Shape, ...] | None] = {}
-        self._row_inputs = 0  # the last so many inputs have only the last axis
+        self.rule = ShapeRule()
         self.refusal: Error | None = None  # of the first case that a formula does not allow
 
     def case(
@@ -99,22 +99,18 @@ class CaseMaker:
             name, subject.name, inputs, settings, seed, formulas_only=is_wide, generated=True
         )
 
-    def find_row_inputs(self, settings: Settings) -> None:
-        """Learn whether the last inputs must be rows, as the weight and bias of a norm are.
-
-        Where no formula can tell, a small case is run: with equal shapes and, for as long as the
-        kernel or its reference refuses that, with one more row each time.
-        """
-        count = len(self.subject.inputs)
-        if self.comparison.formulas or self.options.shapes or self.subject.lists or count == 1:
+    def learn_rule(self, settings: Settings) -> None:
+        """Find `rule`, unless a formula or the user says which shapes will do."""
+        if self.comparison.formulas or self.options.shapes or self.subject.lists:
             return
-        for rows in range(count):
-            layout = [[shape] for shape in _with_rows((_TRIAL_SHAPE,) * count, rows)]
-            case = self.case("", self._usual, settings, layout, [ORDINARY])
-            if case and any(each.status != "skipped" for each in self.comparison.outcomes(case)):
-                self._row_inputs = rows
-                self._fitted.clear()
-                return
+
+        def runs(shapes: tuple[Shape, ...]) -> bool:
+            case = self.case("", self._usual, settings, [[each] for each in shapes], [ORDINARY])
+            outcomes = self.comparison.outcomes(case) if case else []
+            return any(outcome.status != "skipped" for outcome in outcomes)
+
+        self.rule = find_rule(runs, len(self.subject.inputs))
+        self._fitted.clear()
 
     def _index_limits(
         self, settings: Settings, shapes: tuple[Shape, ...], column: Changes
@@ -162,7 +158,7 @@ class CaseMaker:
             if not self.options.shapes:
                 for example in self._examples_for(settings):
                     yield from resized(example.shapes, shapes[0], self.options.max_elements)
-            yield _with_rows(shapes, self._row_inputs)
+            yield self.rule.spread(shapes)
             if self.options.shapes:
                 return
             if self._moves_data:
@@ -210,12 +206,6 @@ def _blows_up(graph: Graph, values: dict[str, Value], inputs: dict[str, Shape]) 
     shapes = infer_shapes(graph.specialise(values), inputs, sizing=Sizing(values))
     largest = max(map(math.prod, inputs.values()))
     return max(map(math.prod, shapes.values())) > max(_MAX_GROWTH * largest, _ALWAYS_SMALL)
-
-
-def _with_rows(shapes: tuple[Shape, ...], count: int) -> tuple[Shape, ...]:
-    """With only the last axis of the last `count` shapes."""
-    first_row = len(shapes) - count
-    return *shapes[:first_row], *(shape[-1:] for shape in shapes[first_row:])
 
 
 def _with_reduced_inputs(shapes: tuple[Shape, ...]) -> list[tuple[Shape, ...]]:
