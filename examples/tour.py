@@ -111,7 +111,7 @@ def on_the_simulator(console):
         )
     console.print("On a simulated 910B2 in float32: estimated µs, beside the hand-written designs")
     console.print(table)
-    console.print("For one kernel in detail: tilewright sim lp_norm_v3 --shape 300,1001 -a axis=0")
+    console.print("For one in detail: .venv/bin/tilewright sim lp_norm_v3 --shape 300,1001")
     return all_right
 
 

@@ -35,6 +35,8 @@ REFUSED = [
     (tw.lp_norm_v3, [X], {"p": np.nan}, ValueError, "p=nan"),
     (tw.lp_norm_v3, [X[None]], {}, ValueError, "rank 3.*rank 1 or 2"),
     (formulas.softmax, [X[:, :0]], {}, ValueError, "max over axes .* has no element"),
+    (rounding, [iter([X])], {}, TypeError, r"takes a list of tensors; pass list\(x\)"),
+    (tw.operator(lambda x: lang.relu(x)), [X], {}, TypeError, r"(?s)lang has no relu.*lang\.clamp"),
     (rounding, [[X]], {"round_mode": "nearest"}, ValueError, "'nearest'.*'rint'"),
     (rounding, [[X]], {"round_mode": 257}, ValueError, "round_mode=257.*int8"),
     (rounding, [[X]], {"round_mode": 1.5}, TypeError, "round_mode=1.5"),

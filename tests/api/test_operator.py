@@ -61,3 +61,7 @@ def test_a_scripts_operators_pickle_as_its_functions_do(tmp_path):
     assert (twice(A).tolist(), thrice(A).tolist(), twice.__name__) == ([2, 4], [3, 6], "twice")
     assert (each([A])[0].tolist(), slope(B, A).tolist()) == ([2, 4], [20, 40])
     assert tw.grad(thrice)(B, A).tolist() == [50, 100]
+
+
+def test_names_that_load_on_first_use_are_offered_for_completion():
+    assert set(tw.__all__) <= set(dir(tw))

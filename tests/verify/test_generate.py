@@ -113,7 +113,7 @@ class Weighted(Scale):
     ],
 )
 def test_cases_of_values_take_shapes_that_the_reference_does_not_refuse(reference, shapes):
-    found = cases(Weighted, "sim", reference, dtypes=[np.dtype("float32")], max_elements=100)
+    found = cases(Weighted, "sim", reference, dtypes=[np.dtype("float32")], max_elements=10**4)
     assert {tuple(case.shapes) for case in found if case.name == "special values"} == {
         tuple(shapes)
     }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tilewright.files.cases.prototype import IndexGather, Output
+from tilewright.files.cases.judging import IndexGather, Output
 from tilewright.verify.judge.indices import relaxed
 from tilewright.verify.judge.references import Answer
 from tilewright.verify.judge.verdict import Expected, Rule, judge

@@ -8,7 +8,7 @@ from tilewright import ops
 from tilewright.aclnn.phases import Checks, Job, two_phase
 from tilewright.ir.dtypes import float32, float64
 
-_WHOLE = tuple(map(np.dtype, ("int8", "int16", "int32", "int64", "uint8", "bool")))
+_INTEGERS = tuple(map(np.dtype, ("int8", "int16", "int32", "int64", "uint8", "bool")))
 
 
 def _softplus(check: Checks, self: Any, beta: Any, threshold: Any, out: Any) -> Job:
@@ -26,7 +26,7 @@ def _softplus_backward(
     dx = check.tensor("gradInput", gradInput, written=True)
     dtype = check.dtype("gradOutput", dy, also=[float64])
     # Without a kernel for the pair, the vendor computes in float32, float64 included.
-    if check.dtype("self", x, also=[float64, *_WHOLE]) != dtype or dtype == float64:
+    if check.dtype("self", x, also=[float64, *_INTEGERS]) != dtype or dtype == float64:
         dtype = float32
     check.dtype("gradInput", dx, also=[float64])
     check.same_shape(gradOutput=dy, self=x, gradInput=dx)

@@ -1,4 +1,9 @@
-"""The two phases, and the checks that the first one is made of."""
+"""The two phases, and the checks that the first one is made of.
+
+Each call is written as a planner: it checks its arguments in the vendor's order, with `Checks`,
+and gives a `Job`. `two_phase` wraps that in the pair of public functions, and turns a refusal into
+a status, since aclnn calls do not raise.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +54,7 @@ class Executor:
 
     def __init__(self, name: str, job: Job, chip: str | None, written: list[Any]) -> None:
         self._name, self._job, self._chip, self._written = name, job, chip, written
-        self._unused = threading.Lock()
+        self._unused = threading.Lock()  # taken by the one run, and never released
         self.workspace_size = 0
         if chip is not None and not job.is_empty:
             shapes = job.converted(lambda x: np.broadcast_to(np.zeros((), job.dtype), x.shape))
@@ -61,8 +66,9 @@ class Executor:
         job = self._job
         with np.errstate(all="ignore"):
             if job.is_empty:
-                for out in job.outs if not isinstance(job.inputs[0], list) else ():
-                    out[...] = 0  # the norm of nothing
+                if not isinstance(job.inputs[0], list):
+                    for out in job.outs:
+                        out[...] = 0  # the norm of nothing
                 return
             inputs = job.converted(lambda x: x.astype(job.dtype, copy=False))
             if self._chip is None:
@@ -96,7 +102,7 @@ class Checks:
             raise Refused(f"{name} is read-only; pass a writable tensor")
         if written:
             outs.check_elements_apart(name, array.shape, array.strides, array.itemsize)
-        self.written += [value] * written
+            self.written.append(value)
         return array
 
     def tensor_list(self, name: str, value: Any, written: bool = False) -> list[Array]:
@@ -200,6 +206,7 @@ def two_phase(name: str, planner: Callable[..., Job]) -> tuple[Callable[..., Pla
 
 
 def _room(workspace: Any) -> int:
+    """The bytes of a buffer, an array or a tensor."""
     if isinstance(workspace, bytes | bytearray):
         return len(workspace)
     return int(getattr(workspace, "nbytes", 0))

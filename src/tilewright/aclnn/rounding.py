@@ -13,6 +13,7 @@ from tilewright.ir.dtypes import Array, DType, float32
 def _lists(
     check: Checks, x: Any, out: Any, late: aclnnStatus
 ) -> tuple[list[Array], list[Array], DType]:
+    """The inputs, the outputs and their dtype. `late` is the status for what tiling would find."""
     lists = {"x": check.tensor_list("x", x), "out": check.tensor_list("out", out, written=True)}
     named = [{f"{name}[{i}]": a for i, a in enumerate(arrays)} for name, arrays in lists.items()]
     found = [{name: check.dtype(name, a) for name, a in members.items()} for members in named]

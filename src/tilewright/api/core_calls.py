@@ -1,4 +1,8 @@
-"""One call for the AI Core: its checks, its tile program, and the launches that it takes."""
+"""One call for the AI Core: its checks, its tile program, and the launches that it takes.
+
+A formula, a kernel class and loaded C++ each become a `CoreCall` here, so that `simulate`,
+`estimate` and `check` need not tell them apart.
+"""
 
 from __future__ import annotations
 
@@ -53,9 +57,19 @@ class CoreCall:
 
 
 def chip_for(op: object, chip: Chip | str | None) -> Chip:
+    """The chip that is named, or else a loaded project's own, or else the default."""
     if chip is None:
         return find_chip(op.chips[0] if isinstance(op, NativeCode) else DEFAULT_CHIP)
     return find_chip(chip)
+
+
+def resized_chip(chip: Chip, cores: int | None, ub_bytes: int | None) -> Chip:
+    """With another number of cores or size of UB, where one is given."""
+    return replace(
+        chip,
+        vector_cores=chip.vector_cores if cores is None else cores,
+        ub_bytes=chip.ub_bytes if ub_bytes is None else ub_bytes,
+    )
 
 
 def _generated(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], chip: Chip) -> CoreCall:

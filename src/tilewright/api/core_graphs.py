@@ -25,7 +25,7 @@ from tilewright.ir.nodes import ALL_AXES, MOVEMENTS, REDUCTIONS, Axes, Node, Op,
 from tilewright.ir.results import dtypes_of, specialised_results
 from tilewright.ir.simplify import substitute
 
-_USUAL_RANK = 2
+USUAL_RANK = 2  # for a tensor whose rank decides nothing, so that such calls share a program
 _Values = Mapping[str, Value]
 _Pinned = tuple[tuple[str, Value], ...]
 
@@ -95,6 +95,7 @@ def _size_conditions(graph: Graph) -> list[Node]:
 
 
 def _view_sizes(graph: Graph) -> list[Node]:
+    """The sizes that views are given, which follow their tensor operands."""
     nodes = walk([*graph.outputs, *_size_conditions(graph)]) if needs_sizes(graph) else ()
     return [size for n in nodes if n.op in MOVEMENTS for size in n.args[len(n.operands) :]]
 
@@ -135,6 +136,7 @@ def _switch_codes(graph: Graph) -> dict[str, list[int]]:
 
 
 def _typed(graph: Graph, tensors: Sequence[TensorType], values: _Values) -> tuple[Node, ...] | None:
+    """The typed results, or None if the formula does not take these dtypes."""
     try:
         return specialised_results(graph, tensors, values)
     except DTypeError:
@@ -142,6 +144,8 @@ def _typed(graph: Graph, tensors: Sequence[TensorType], values: _Values) -> tupl
 
 
 def _need_in(name: str, roots: Sequence[Node]) -> Need:
+    """Of an attribute that the typed `roots` compute with as an integer."""
+
     def feeds(users: Iterable[Node]) -> bool:
         """Whether an integer operand of any of `users` is computed from the attribute."""
         operands = (arg for node in users for arg in node.operands if arg.uniform)
@@ -175,7 +179,7 @@ def _plain_types(
         stored.append(TensorType(dtypes.native(dtype), rank))
     if dtypes_of(_typed(graph, stored, values) or ()) != dtypes_of(roots):
         return tuple(tensors)
-    usual = tuple(each._replace(rank=_USUAL_RANK) for each in stored)
+    usual = tuple(each._replace(rank=USUAL_RANK) for each in stored)
     decides = any(
         _typed(graph, usual, arm) != _typed(graph, stored, arm) for arm in each_arm(graph, values)
     )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from tilewright.api.core_calls import resized_chip
 from tilewright.api.load import DEFAULT_MEMORY_BYTES, limits_of
 from tilewright.api.simulate import Simulation
 from tilewright.ascend.isa.chips import Chip, find_chip
@@ -74,10 +75,7 @@ def prepare(
     own_chip = projects[0].default_chip if projects else chip_for_sources(files, includes)
     found = find_chip(chip or own_chip)
     operators = Operators(projects, flags, limits, found)
-    if cores is not None:
-        found = replace(found, vector_cores=cores)
-    if ub_bytes is not None:
-        found = replace(found, ub_bytes=ub_bytes)
+    found = resized_chip(found, cores, ub_bytes)
     return WholeProgram(files, operators, found, flags, limits, options or LaunchOptions())
 
 

@@ -36,6 +36,7 @@ class Repeatable(NamedTuple):
             )
         result = self.results[output]
         flat = _flat_index(index, result.shape)
+        # A large recording keeps only some cores, so run again for each other one on the chain.
         wanted: set[int] = set()
         while True:
             recording, again = self._record(wanted)

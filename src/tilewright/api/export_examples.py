@@ -16,7 +16,7 @@ from tilewright.ir.attributes import REQUIRED, check_names
 from tilewright.ir.dtypes import TensorType
 from tilewright.ir.shapes import Shape
 
-_USUAL_RANKS = (2, 1, 3, 4, 5)
+_USUAL_RANKS = (2, 1, 3, 4, 5)  # the likeliest first
 _FORM = "like=[[x16, w32], [x32, w32, {'eps': 1e-5}]]"
 
 
@@ -76,7 +76,7 @@ def read_example(signature: Signature, call: Sequence[Any]) -> Example:
     """An attribute that stays a run-time value need not be given, even if it has no default."""
     arguments = signature.sort(*_args_and_kwargs(call))
     if arguments.out is not None:
-        raise ArgumentTypeError("an example has no out; leave it away")
+        raise ArgumentTypeError("an example has no out; leave it out")
     required = {each.name: None for each in signature.attributes if each.default is REQUIRED}
     check_names(signature.name, signature.attributes, required | arguments.attributes)
     pairs = zip(signature.inputs, arguments.tensors, strict=True)

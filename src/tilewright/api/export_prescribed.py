@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tilewright.api.core_graphs import Need, each_arm
+from tilewright.api.core_graphs import USUAL_RANK, Need, each_arm
 from tilewright.api.export_examples import (
     Example,
     LabelledCall,
@@ -36,16 +36,15 @@ from tilewright.ir.attributes import REQUIRED, Kind
 from tilewright.ir.dtypes import DType, TensorType
 
 _Column = tuple[DType, ...]
-_USUAL_RANK = 2
 
 
 def match_formula(formula: Formula, prototype: Prototype, like: object) -> Match:
     """Only a trace shows a formula's results, so one of the prototype's columns is traced."""
     source, refusal = formula.source, None
-    calls = [Example((TensorType(dtypes.float32, _USUAL_RANK),) * len(source.tensors), {})]
+    calls = [Example((TensorType(dtypes.float32, USUAL_RANK),) * len(source.tensors), {})]
     for column in itertools.islice(prototype.input_columns(), MAX_VERSIONS):
         padded = itertools.islice(itertools.cycle(column), len(source.tensors))
-        calls.append(Example(tuple(TensorType(each, _USUAL_RANK) for each in padded), {}))
+        calls.append(Example(tuple(TensorType(each, USUAL_RANK) for each in padded), {}))
     with suppress(Error):
         calls += read_examples(formula.signature, like)
     calls += [with_ranks(calls[0], ranks) for ranks in usual_ranks(len(source.tensors))]
@@ -108,7 +107,10 @@ def _listed(prototype: Prototype, inputs: Sequence[DType | None]) -> str:
 
 
 class _Pairings:
-    """A form is an example whose dtypes do not count: a column supplies them."""
+    """Pairs each of the prototype's columns of dtypes with each form of call.
+
+    A form is an example whose dtypes do not count: it has ranks, attributes and optional tensors.
+    """
 
     def __init__(
         self,
@@ -191,8 +193,9 @@ class _Pairings:
         )
 
     def _forms(self) -> list[Example]:
+        """The call with the defaults, the examples, and the calls that follow from those."""
         count = len(self._formula.source.tensors)
-        ranks = [_USUAL_RANK] * count
+        ranks = [USUAL_RANK] * count
         for example in reversed(self._examples):
             ranks = [t.rank if t else rank for t, rank in zip(example.tensors, ranks, strict=True)]
         usual = Example(tuple(TensorType(dtypes.float32, rank) for rank in ranks), {})
@@ -221,6 +224,7 @@ class _Pairings:
                         yield form._replace(attributes={**form.attributes, **arm})
 
     def _guess(self, name: str) -> Any:
+        """A value to trace with, of the type that the prototype declares."""
         is_list = name in self._types and self._types[name].is_list
         return 1.0 if name in self._floats else (0,) if is_list else 1
 
@@ -271,6 +275,7 @@ class _Pairings:
         raise self._match.refusal(problems[0])
 
     def _first_fit(self, inputs: _Column, forms: Sequence[Example]) -> tuple[Trace, _Column]:
+        """The trace of the first form that takes these input dtypes, and its column."""
         refusals = []
         for form in forms:
             try:

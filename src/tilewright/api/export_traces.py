@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright.api.core_graphs import Need, integer_needs
+from tilewright.api.core_graphs import USUAL_RANK, Need, integer_needs
 from tilewright.api.export_examples import Example, usual_ranks, with_ranks
 from tilewright.ascend import lower as lowering
 from tilewright.ascend.isa.chips import Chip
@@ -99,7 +99,7 @@ def usual_traces(formula: Formula, chip: Chip) -> list[Trace]:
     """With every tensor given, in one dtype: floats, or integers if the formula takes no floats."""
 
     def trace(dtype: DType) -> Trace:
-        matrices = Example((TensorType(dtype, 2),) * len(formula.source.tensors), {})
+        matrices = Example((TensorType(dtype, USUAL_RANK),) * len(formula.source.tensors), {})
         return Trace.of(formula, next(_ranks_taken(formula, matrices), matrices))
 
     try:

@@ -1,9 +1,12 @@
 """Which versions of a formula an export holds.
 
-Each example call is traced, and gives a column of dtypes and a variant. Every other pairing of
-those columns and variants is added too, if the formula takes it and it needs no new column.
-Without examples, all tensors have one dtype and the attributes have their defaults. A formula that
-reads sizes is traced for each example's ranks, or else for the usual ones.
+A column is one dtype for each tensor. A variant is one set of optional tensors, and of the
+attributes that are compiled in. A version is the tile program for one column and one variant.
+
+Each example call is traced, and gives a column and a variant. Every other pairing of those is
+added too, if the formula takes it and it needs no new column. Without examples, all tensors have
+one dtype and the attributes have their defaults. A formula that reads sizes is traced for each
+example's ranks, or else for the usual ones.
 """
 
 from __future__ import annotations
@@ -76,6 +79,7 @@ class VersionSet:
         return self._by_rank or needs_sizes(core.graph)
 
     def _needed(self, trace: Trace) -> set[str]:
+        """The attributes that must be integers in this trace."""
         return {name for name, need in trace.needs.items() if need >= self._least_need}
 
     def _identify(self, trace: Trace) -> tuple[object, Variant, CoreGraph]:
@@ -106,6 +110,7 @@ class VersionSet:
         return (variant, stored, trace.example.attribute_tensors), variant, core
 
     def serves(self, trace: Trace) -> bool:
+        """Whether some version computes the call that `trace` is of."""
         key, _, core = self._identify(trace)
         fits_types = self._needed(trace) <= self._integers
         fits_types &= trace.numbers(float).isdisjoint(self._integers - self._floats)
@@ -173,7 +178,7 @@ class VersionSet:
                 self.add(Trace.of(self._formula, example), within)
 
     def add_pairings(self) -> None:
-        """Each column with each variant."""
+        """Add each column with each variant, where the formula takes that."""
         columns = self.columns()
         given = [example.tensors for _, example in self._examples]
         types = dict.fromkeys(_completed(tensors, given) for tensors in given)
@@ -237,6 +242,7 @@ def _is_new(core: CoreGraph, known: Sequence[CoreGraph]) -> bool:
 
 
 def _agrees(own: Sequence[DType | None], column: _Column) -> bool:
+    """Whether a version with the dtypes `own` fits `column`. An absent tensor fits any."""
     return all(a is None or a == b for a, b in zip(own, column, strict=True))
 
 

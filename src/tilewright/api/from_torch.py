@@ -59,6 +59,8 @@ class TorchSignature(Signature):
 
 
 class TorchOperator(Operator):
+    """A call may give its arguments in the function's order, and leave out a module's weights."""
+
     _guesses_first = False
     _is_reordered = False  # whether an attribute stands before a tensor
 

@@ -31,7 +31,7 @@ from tilewright.errors import ArgumentTypeError, ArgumentValueError, FileError, 
 
 _DEFAULT_SECONDS = 60.0
 DEFAULT_MEMORY_BYTES = 2 << 30
-_MAX_SECONDS = 1e7
+_MAX_SECONDS = 1e7  # about four months, so in effect no limit
 _MIN_MEMORY_BYTES = 16 << 20
 _FUNCTION = re.compile(r"(::)?\w+(::\w+)*(<[\w\s,:<>-]+>)?", re.ASCII)
 
@@ -140,6 +140,7 @@ def load(
 
 
 def limits_of(timeout: float | None, memory_bytes: int) -> Limits:
+    """The checked limits on native code. Without a `timeout`, the environment's counts."""
     fix = f"pass a positive number of seconds, up to {_MAX_SECONDS:g}"
     if timeout is None:
         setting = os.environ.get("TILEWRIGHT_TIMEOUT") or str(_DEFAULT_SECONDS)
@@ -156,6 +157,7 @@ def limits_of(timeout: float | None, memory_bytes: int) -> Limits:
 
 
 def _choose(host: Host, entry: str | None) -> Definition:
+    """The operator that `entry` names; or the only one; or the one named as its folder is."""
     definitions, folder = host.definitions(), host.project.folder
     if not definitions:
         raise FileError(

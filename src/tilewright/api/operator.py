@@ -34,6 +34,7 @@ class Operator:
     def __init__(
         self, formula: Formula, recipe: tuple[Callable[..., Operator], tuple[Any, ...]]
     ) -> None:
+        """`recipe` is a function and its arguments that make this operator again, for pickles."""
         self.__name__ = self.__qualname__ = formula.source.name
         self.__signature__ = _python_signature(formula.source)
         self._formula, self._recipe, self._over_lists = formula, recipe, formula.over_lists
@@ -41,7 +42,7 @@ class Operator:
         self._gradient: Operator | None = None
         self._like: Sequence[Any] | None = None  # the example calls of an export that names none
         self._examples: Sequence[ShapedCall] = ()  # from which `check` makes its cases
-        self._token = token_for(self)
+        self._token = token_for(self)  # stands for it in a graph of torch.compile
 
     @functools.cached_property
     def _graph(self) -> Graph:

@@ -152,6 +152,7 @@ def simulate(
 def run_call(
     call: CoreCall, strict: bool, auto_sync: bool | None = None, progress: Progress | None = None
 ) -> Simulation:
+    """`simulate`, for a call that is prepared. `progress` is told of the bytes that are moved."""
     call.check_memory()
     report, launches = Report(), []
     outputs: list[list[Any]] = [[] for _ in range(call.output_count)]

@@ -1,4 +1,9 @@
-"""The `tilewright` command. Exit status: 0 passed, 1 wrong values or findings, 2 bad input."""
+"""The `tilewright` command. Exit status: 0 passed, 1 wrong values or findings, 2 bad input.
+
+Each command is a function in a file of this folder, and Typer makes its options from that
+function's signature. A command only parses and prints. It imports the simulator and the exporter
+in its body, so that the other commands and --help start quickly.
+"""
 
 import errno
 import io
@@ -12,6 +17,7 @@ from tilewright._version import __version__
 from tilewright.cli import bench, check, exec, export, include_dir, listing, run, sim, sim_bench
 from tilewright.errors import Error, SanitizerError
 
+# A full disk or a closed pipe is no fault of ours, so it gets a message and no traceback.
 _CANNOT_WRITE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

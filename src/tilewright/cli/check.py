@@ -1,4 +1,9 @@
-"""`tilewright check`."""
+"""`tilewright check`: its options, and where its results go.
+
+A repository goes to `check_repository.py`. For one operator, `check_request.py` turns the options
+into a request, a `Session` runs it, and `check_table.py` prints the result. JSON and JUnit entries
+are spooled to temporary files as the cases end, since a file may have a million of them.
+"""
 
 import sys
 import tempfile
@@ -95,12 +100,22 @@ def check(
     outputs = ("--junit", junit, JUNIT), ("--report", report, PAGE)
     check_outputs(outputs, [name, cases, *(inputs or ()), *(against or ())])
     if name and name not in BUILT_IN and is_repository(name):
-        others = {"INPUT": inputs, "--cases": cases, "--on": on, "--against": against}
-        others |= {"-a": attributes, "--dtype": dtypes, "--shape": shapes}
-        refuse_for_repository(
-            {**others, "--range": value_range, "--max-elements": max_elements, "--seed": seed}
-            | {"--rule": rule != "mere", "--report": report, "--reads-out": reads_out}
-        )
+        for_one_operator = {
+            "INPUT": inputs,
+            "--cases": cases,
+            "--on": on,
+            "--against": against,
+            "-a": attributes,
+            "--dtype": dtypes,
+            "--shape": shapes,
+            "--range": value_range,
+            "--max-elements": max_elements,
+            "--seed": seed,
+            "--rule": rule != "mere",
+            "--report": report,
+            "--reads-out": reads_out,
+        }
+        refuse_for_repository(for_one_operator)
         options = LaunchOptions(None, writes_inputs, zero_workspace)
         repository = RepositoryCheck(Path(name), only or (), chip, options, jobs)
         check_repository.run(repository, junit, as_json)

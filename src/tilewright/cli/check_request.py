@@ -58,7 +58,7 @@ def build(
         max_elements,
     )
     targets = parse_targets(on) if on else None
-    typed = name or "", against, option_flags(load_options)
+    typed = name or "", against, option_flags(load_options)  # for the command that repeats a case
     return Request(
         op,
         tensors,
@@ -88,6 +88,7 @@ def _find(name: str, load_options: dict[str, bool]) -> Any:
 def _load(
     op: Any, against: Any, files: Sequence[str], dtypes: Sequence[str], shapes: Sequence[str]
 ) -> list[Any]:
+    """The tensors of `files`. An input that the reference has as an attribute needs no file."""
     subject = Subject.of(op)
     if formula := reference_for(subject, against).graph:
         subject = subject.beside(formula)

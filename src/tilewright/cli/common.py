@@ -15,6 +15,7 @@ from rich.table import Table
 
 from tilewright.errors import ArgumentValueError
 from tilewright.ir.shapes import Shape, check_rank
+from tilewright.writing import replacing
 
 OperatorName = Annotated[
     str, typer.Argument(metavar="OP", help="A built-in operator, or file.py:name.")
@@ -61,11 +62,12 @@ ZeroWorkspace = Annotated[
     bool, typer.Option("--zero-workspace", help="For an Ascend C folder: clear its workspace.")
 ]
 
+_MAX_DIGITS = 18  # so that a size fits in 64 bits
 _WORDS = {"true": True, "false": False, "none": None}
 
 
 def use_gdb() -> None:
-    """For the rest of this command."""
+    """Run loaded C++ under gdb, for the rest of this command."""
     from tilewright.ascend.load import debugger
 
     debugger.command()  # refuses at once if there is no gdb
@@ -76,7 +78,7 @@ def console() -> Console:
     """Without markup, so that file and tensor names print as they are."""
     plain = Console(markup=False, highlight=False, emoji=False)
     if not plain.is_terminal:
-        plain.width = 200
+        plain.width = 200  # in a file or a pipe, a row stays on one line
     return plain
 
 
@@ -104,6 +106,11 @@ def print_json(report: dict[str, Any]) -> None:
     print(json.dumps({"version": 1} | report, indent=2, allow_nan=False))
 
 
+def save_trace(path: Path, events: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(events))
+
+
 def parse_attributes(pairs: Sequence[str] | None) -> dict[str, Any]:
     attributes: dict[str, Any] = {}
     for pair in pairs or ():
@@ -117,6 +124,7 @@ def parse_attributes(pairs: Sequence[str] | None) -> dict[str, Any]:
 
 
 def _parse_value(text: str) -> Any:
+    """A list, an integer, a float, true, false or none if it reads as one; or else the text."""
     if "," in text or (text[0], text[-1]) in (("[", "]"), ("(", ")")):
         return [
             _parse_value(item.strip()) for item in text.strip("[]()").split(",") if item.strip()
@@ -132,7 +140,7 @@ def parse_shape(text: str) -> Shape:
     sizes = text.strip("[]() ").lower().replace("x", ",").removesuffix(",").split(",")
     if sizes == [""]:
         return ()
-    if not all(size.strip().isdecimal() and len(size.strip()) < 19 for size in sizes):
+    if not all(size.strip().isdecimal() and len(size.strip()) <= _MAX_DIGITS for size in sizes):
         raise ArgumentValueError(f"--shape {text!r} is not valid; write sizes, as in 300,1001")
     shape = tuple(map(int, sizes))
     check_rank(f"--shape {text}", shape)

@@ -1,8 +1,7 @@
-"""`tilewright exec`."""
+"""`tilewright exec`: build and run a whole C++ program, and print what its launches showed."""
 
 from __future__ import annotations
 
-import json
 import signal
 import sys
 from pathlib import Path
@@ -13,13 +12,12 @@ from typer.core import TyperCommand
 
 from tilewright.cli import common
 from tilewright.files.destinations import TRACE, check_outputs
-from tilewright.writing import replacing
 
 if TYPE_CHECKING:
     from tilewright.api.execute import Execution
 
-_ARGUMENTS = "program arguments"
-_STDERR = 2
+_ARGUMENTS = "program arguments"  # their key in the context
+_STDERR = 2  # its file descriptor
 
 
 class Command(TyperCommand):
@@ -95,8 +93,7 @@ def exec_program(
         program, Invocation(context.meta[_ARGUMENTS], stdout=_STDERR if as_json else None)
     )
     if trace:
-        with replacing(trace) as draft:
-            draft.write_text(json.dumps(run.trace()))
+        common.save_trace(trace, run.trace())
     if as_json:
         common.print_json(_as_record(run))
     else:
@@ -128,7 +125,7 @@ def _show(run: Execution) -> None:
     show_advice(run)
     show_findings(run.findings)
     count = len(run.launches)
-    time = f", estimated at {run.microseconds:,.1f} µs" * bool(count)
+    time = f", estimated at {run.microseconds:,.1f} µs" if count else ""
     print(f"Launches: {count or 'none'} on a simulated {run.chip.name}{time}")
     for command in (command for command, has_failed in run.commands.items() if has_failed):
         print(f"Failed command: {command}")

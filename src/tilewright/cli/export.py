@@ -1,4 +1,4 @@
-"""`tilewright export`."""
+"""`tilewright export`: read the files that the options name, export, and list what changed."""
 
 import sys
 import warnings

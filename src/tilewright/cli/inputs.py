@@ -1,4 +1,8 @@
-"""From the files on a command line to an operator's arguments."""
+"""From the files on a command line to an operator's arguments.
+
+Usually each file gives one parameter, in order. A single file may instead hold all of them by
+name. For an operator on lists, each file is one list. Only the tensors that are needed are read.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
@@ -16,6 +20,8 @@ from tilewright.errors import ArgumentValueError, FileError
 from tilewright.files.attributes import restore_text
 from tilewright.files.read import read_tensors, split_name
 from tilewright.ir.dtypes import Array, float32, parse_dtype
+
+_NAMES_SHOWN = 8
 
 RawDTypes = Annotated[
     list[str] | None,
@@ -122,10 +128,12 @@ def load_inputs(
 
 
 def _names_all(takes: Parameters, names: Collection[str]) -> bool:
+    """Whether `names` has every input that is not optional."""
     return all(name in names or name in takes.optional for name in takes.inputs)
 
 
 def _spread(option: str, given: Sequence[str] | None, raw: list[int]) -> dict[int, str]:
+    """The value of --dtype or --shape for each .bin file; `raw` has those files' positions."""
     if not given:
         return {}
     if not raw or len(given) not in (1, len(raw)):
@@ -137,7 +145,8 @@ def _spread(option: str, given: Sequence[str] | None, raw: list[int]) -> dict[in
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:8] + ["..."] * (len(names) > 8)) or "nothing"
+    shown = [*names[:_NAMES_SHOWN], "..."] if len(names) > _NAMES_SHOWN else names
+    return ", ".join(shown) or "nothing"
 
 
 def _needed(takes: Parameters, files: Sequence[str], index: int, names: list[str]) -> list[str]:
@@ -162,6 +171,7 @@ def _needed(takes: Parameters, files: Sequence[str], index: int, names: list[str
 def _as_lists(
     takes: Parameters, files: Sequence[str], contents: list[dict[str, Array]]
 ) -> tuple[list[Any], list[str]]:
+    """The list for each parameter, and the members' names."""
     if len(takes.inputs) == 1:
         names = [name for content in contents for name in content]
         if len(set(names)) < len(names):

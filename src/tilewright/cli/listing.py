@@ -1,4 +1,4 @@
-"""`tilewright list`."""
+"""`tilewright list`: each operator's signature, and the first line of its docstring."""
 
 import inspect
 import sys

@@ -1,4 +1,7 @@
-"""`tilewright run`."""
+"""`tilewright run`: read tensors from files, call an operator, and write its results.
+
+The attributes and the destinations are checked first, so that a mistake shows before a long read.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -59,18 +62,18 @@ def run(
         given = restore_text(op, given)
         source = op._formula.source
         with suppress(FormulaError, ShapeError):  # the guessed shapes may not suit it
-            source.sample(given).bind(given)  # before any long read
+            source.sample(given).bind(given)  # refuses a bad attribute
         takes = Parameters(op.__name__, source.tensors, op._over_lists, source.optional)
     destinations = [("-o", path, tensor_kind(path)) for path in outputs]
-    check_outputs(destinations)  # before any long read
+    check_outputs(destinations)
     tensors, members, partly_read = load_inputs(takes, inputs, dtypes, shapes)
     # A file may be converted in place, unless that would drop tensors which were never read.
     check_outputs(destinations, partly_read)
     if project:
         result = project(**dict(zip(takes.inputs, tensors, strict=True)), **given)
-        files = share_out(name_project_results(project, result, members), outputs)
+        files = _share_out(_name_project_results(project, result, members), outputs)
     else:
-        files = share_out(name_results(op, op(*tensors, **given), members), outputs)
+        files = _share_out(_name_results(op, op(*tensors, **given), members), outputs)
     write_tensors(files)
 
     if as_json:
@@ -86,7 +89,7 @@ def run(
         print(f"wrote {path}: {kinds[0] if len(kinds) == 1 else f'{len(kinds)} tensors'}")
 
 
-def name_results(op: Operator, result: Any, members: list[str]) -> dict[str, Array]:
+def _name_results(op: Operator, result: Any, members: list[str]) -> dict[str, Array]:
     """Results that have no names are `out`, or `out0`, `out1`. List members keep their names."""
     several = isinstance(result, tuple)
     results = result if several else (result,)
@@ -102,7 +105,9 @@ def name_results(op: Operator, result: Any, members: list[str]) -> dict[str, Arr
     }
 
 
-def name_project_results(op: "LoadedOperator", result: Any, members: list[str]) -> dict[str, Array]:
+def _name_project_results(
+    op: "LoadedOperator", result: Any, members: list[str]
+) -> dict[str, Array]:
     """By the definition's names. The members of a lone list keep those of the input's."""
     results = result if isinstance(result, tuple) else (result,)
     names = [output.name for output in op.outputs] or [f"out{i}" for i in range(len(results))]
@@ -110,14 +115,15 @@ def name_project_results(op: "LoadedOperator", result: Any, members: list[str]) 
     for name, value in zip(names, results, strict=True):
         if isinstance(value, list):
             labels = members if len(members) == len(value) else map(str, range(len(value)))
-            prefix = f"{name}." * (len(names) > 1)
+            prefix = f"{name}." if len(names) > 1 else ""
             named |= {prefix + label: each for label, each in zip(labels, value, strict=True)}
         else:
             named[name] = value
     return named
 
 
-def share_out(results: dict[str, Array], paths: list[Path]) -> dict[Path, dict[str, Array]]:
+def _share_out(results: dict[str, Array], paths: list[Path]) -> dict[Path, dict[str, Array]]:
+    """The results that go into each file: all into one, or one into each."""
     if len(paths) == 1:
         return {paths[0]: results}
     if len(results) != len(paths):

@@ -1,17 +1,19 @@
-"""`tilewright sim`."""
+"""`tilewright sim`: simulate one call, judge it as `check` would, and report it.
 
-import json
+`sim_report.py` prints the report.
+"""
+
 import re
-from dataclasses import replace
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
 
 from tilewright.cli import common
+from tilewright.cli.inputs import Parameters, describe_by_inputs, load_inputs
 from tilewright.errors import ArgumentValueError
 from tilewright.files.destinations import PAGE, TRACE, check_outputs
 from tilewright.ir.dtypes import parse_dtype
-from tilewright.writing import replacing
 
 
 def _parse_element(text: str) -> tuple[tuple[int, ...], int]:
@@ -76,13 +78,11 @@ def sim(
 ) -> None:
     """Run an operator on the simulated AI Core: its tiling, its faults and its time."""
     from tilewright.api import simulate  # the simulator loads only for this command
-    from tilewright.api.core_calls import CoreCall, chip_for
+    from tilewright.api.core_calls import CoreCall, chip_for, resized_chip
     from tilewright.cli import sim_report
-    from tilewright.cli.inputs import Parameters, describe_by_inputs, load_inputs
     from tilewright.files.kernels import find_kernel
     from tilewright.files.projects import find_project
     from tilewright.files.references import find_reference
-    from tilewright.verify.cases.arguments import random_inputs, split_arguments, with_valid_indices
     from tilewright.verify.judge.outcome import printable
     from tilewright.verify.judge.verdict import Rule
     from tilewright.verify.one_run import OneRun
@@ -97,29 +97,14 @@ def sim(
     if gdb:
         common.use_gdb()
     op = project or find_kernel(name)
-    chip = chip_for(op, chip_name)
-    if cores is not None:
-        chip = replace(chip, vector_cores=cores)
-    if ub_bytes is not None:
-        chip = replace(chip, ub_bytes=ub_bytes)
+    chip = resized_chip(chip_for(op, chip_name), cores, ub_bytes)
     if only_estimate and (trace or explain):
         flag = "--trace" if trace else "--explain"
         raise ArgumentValueError(f"{flag} needs a full simulation; leave out --estimate")
     element = None if explain is None else _parse_element(explain)
     outputs = ("--trace", trace, TRACE), ("--report", page, PAGE)
     check_outputs(outputs, [name, *(inputs or ()), *(against or ())])
-    given = common.parse_attributes(attributes)
-    describe_by_inputs(op, inputs or (), dtypes or (), shapes or (), given)
-    subject, arguments = split_arguments(op, len(inputs or ()), given)
-    if inputs:
-        takes = Parameters(subject.name, subject.inputs, bool(subject.lists), subject.optional)
-        tensors = load_inputs(takes, inputs, dtypes, shapes).tensors
-    else:
-        kinds, sizes = map(parse_dtype, dtypes or ()), map(common.parse_shape, shapes or ())
-        tensors = random_inputs(subject, list(kinds), list(sizes), only_estimate)
-        if not only_estimate:
-            tensors = with_valid_indices(subject, tensors, arguments)
-    arguments |= zip(subject.inputs, tensors, strict=True)
+    arguments = _arguments(op, inputs or (), dtypes or (), shapes or (), attributes, only_estimate)
     call = CoreCall.of(op, (), dict(arguments), chip)
     one_run = OneRun.of(op, arguments, find_reference(against or ()), Rule.parse(rule))
     if only_estimate:
@@ -132,8 +117,7 @@ def sim(
                 call, False, auto_sync, lambda size: progress.advance(bar, size / 1e6)
             )
         if trace:
-            with replacing(trace) as draft:
-                draft.write_text(json.dumps(run.trace()))
+            common.save_trace(trace, run.trace())
 
     judged = one_run.judge(result)
     chain = run.explain(*element) if element else None
@@ -152,3 +136,29 @@ def sim(
         raise typer.Exit(1)
     if against and judged.unchecked and not only_estimate:
         raise ArgumentValueError(f"--against could not be applied: {judged.unchecked}")
+
+
+def _arguments(
+    op: object,
+    inputs: Sequence[str],
+    dtypes: Sequence[str],
+    shapes: Sequence[str],
+    attributes: Sequence[str] | None,
+    without_data: bool,
+) -> dict[str, Any]:
+    """The call's arguments by name. Its tensors are those of the files, or else random ones."""
+    from tilewright.verify.cases.arguments import random_inputs, split_arguments, with_valid_indices
+
+    given = common.parse_attributes(attributes)
+    describe_by_inputs(op, inputs, dtypes, shapes, given)
+    subject, arguments = split_arguments(op, len(inputs), given)
+    if inputs:
+        takes = Parameters(subject.name, subject.inputs, bool(subject.lists), subject.optional)
+        tensors = load_inputs(takes, inputs, dtypes, shapes).tensors
+    else:
+        kinds, sizes = map(parse_dtype, dtypes), map(common.parse_shape, shapes)
+        tensors = random_inputs(subject, list(kinds), list(sizes), without_data)
+        if not without_data:
+            tensors = with_valid_indices(subject, tensors, arguments)
+    arguments |= zip(subject.inputs, tensors, strict=True)
+    return arguments

@@ -1,4 +1,7 @@
-"""What `tilewright sim` prints."""
+"""What `tilewright sim` prints. `exec` shares the advice and the findings.
+
+The text is made from the same record that --json prints, so the two cannot disagree.
+"""
 
 import itertools
 import os
@@ -17,7 +20,7 @@ from tilewright.verify.one_run import Judged
 Record = dict[str, Any]
 
 _PIPE_ROLES = {"S": "scalar", "V": "vector", "MTE2": "loads", "MTE3": "stores"}
-_BAR = 30
+_BAR = 30  # characters, for a pipe that is busy throughout
 _SHARES_SHOWN = 8
 _VALUES_SHOWN = 8
 
@@ -89,7 +92,7 @@ def show(report: Record, run: Estimate) -> None:
 
 def _show_launch(title: str, report: Record) -> None:
     cores = _count(report["cores"], "core")
-    first = f" in the first of {report['launches']} launches" * (report["launches"] > 1)
+    first = f" in the first of {report['launches']} launches" if report["launches"] > 1 else ""
     print(
         f"{title}: {cores}{first}, tiling key {report['tiling_key']}, "
         f"workspace {report['workspace_bytes']:,} bytes"
@@ -138,7 +141,7 @@ def _show_tiling(report: Record) -> None:
     for share, cores in itertools.islice(alike.items(), _SHARES_SHOWN):
         is_range = cores[-1] - cores[0] + 1 == len(cores) > 1
         label = f"{cores[0]}-{cores[-1]}" if is_range else ", ".join(map(str, cores[:3]))
-        more = f" and {len(cores) - 3} more" * (not is_range and len(cores) > 3)
+        more = f" and {len(cores) - 3} more" if not is_range and len(cores) > 3 else ""
         table.add_row(label + more, *(f"{number:,}" for number in share))
     if len(alike) > _SHARES_SHOWN:
         table.add_row("...")
@@ -149,7 +152,7 @@ def _show_buffers(report: Record) -> None:
     table, total = common.table("UB buffer", "bytes", "of UB"), report["ub_bytes"]
     for name, members in itertools.groupby(report["buffers"], lambda b: b["name"].split("[")[0]):
         sizes = [member["size"] for member in members]
-        times = f"{len(sizes)} × " * (len(sizes) > 1)
+        times = f"{len(sizes)} × " if len(sizes) > 1 else ""
         table.add_row(name, f"{times}{sizes[0]:,}", f"{sum(sizes) / total:.1%}")
     used = max((buffer["start"] + buffer["size"] for buffer in report["buffers"]), default=0)
     table.add_row("in all", f"{used:,} of {total:,}", f"{used / total:.1%}")
@@ -179,5 +182,5 @@ def _verdict(report: Record) -> str:
     wrong = (
         f"WRONG in {accuracy['wrong']:,} of {accuracy['values']:,} values ({accuracy['reason']})"
     )
-    largest = f"the largest error against float64 is {accuracy['largest_error']:.1e}"
+    largest = f"the largest absolute error against float64 is {accuracy['largest_error']:.1e}"
     return f"{wrong if accuracy['wrong'] else 'ok'}; {largest}"

@@ -13,7 +13,8 @@ def restore_text(
     op: "Operator | LoadedOperator | type | None", given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Readers turn the text "none" into None. This turns it back where `op` takes that text."""
-    names: dict[str, Collection[str] | None] = {}  # None: any text
+    # For each attribute that takes text: the words that it takes, or None for any.
+    names: dict[str, Collection[str] | None] = {}
     if isinstance(op, Operator) and given:
         for each in op._attributes:
             if each.names or isinstance(each.default, str):

@@ -32,7 +32,10 @@ def tensor_kind(path: Path) -> Kind:
 
 
 def check_outputs(outputs: Iterable[Output], inputs: Iterable[object] = ()) -> None:
-    """`inputs` are as the user gave them: paths, `FILE:NAME`, and things that are no file."""
+    """Refuse an output that would destroy something.
+
+    `inputs` are as the user gave them: paths, `FILE:NAME`, and things that are no file.
+    """
     sources = [path for each in inputs if isinstance(each, str | os.PathLike) for path in _in(each)]
     earlier: dict[Path, str] = {}
     for option, path, kind in outputs:
@@ -49,7 +52,8 @@ def check_outputs(outputs: Iterable[Output], inputs: Iterable[object] = ()) -> N
             # A project's folder may hold its reports, beside sources with the same ending.
             inside = source.resolve() in path.resolve().parents and not _starts_as(path, kind)
             if inside or is_same_file(path, source):
-                raise _refusal(option, path, f"is {'part of ' * inside}the input {source}")
+                relation = "is part of" if inside else "is"
+                raise _refusal(option, path, f"{relation} the input {source}")
         is_of_kind = path.resolve().suffix.lower() in kind.suffixes or _starts_as(path, kind)
         if not is_of_kind and path.stat().st_size:
             raise _refusal(option, path, f"is no {kind.suffixes[0]} file")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def option_flags(options: Mapping[str, bool]) -> list[str]:
-    """As they are typed."""
+    """The options of `load` that are on, as flags of the command line."""
     return ["--" + name.replace("_", "-") for name, is_on in options.items() if is_on]
 
 

@@ -138,7 +138,7 @@ def _read_safetensors(path: Path, stream: IO[bytes], choose: Choose) -> dict[str
         with safe_open(path, framework="numpy") as archive:
             return {name: _get(path, archive, name) for name in choose(archive.offset_keys())}
     except SafetensorError as error:
-        is_one = stream.read(9)[8:] in (b"{", b"")
+        is_one = stream.read(9)[8:] in (b"{", b"")  # its JSON header follows 8 bytes of length
         problem = "is truncated, too long or damaged" if is_one else "is no .safetensors file"
         raise FileError(f"{path} {problem} ({error}); {_AGAIN}") from None
 

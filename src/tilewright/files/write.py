@@ -1,4 +1,4 @@
-"""Writing tensor files."""
+"""Writing tensor files, in the format that each one's ending names: all of them, or none."""
 
 import zipfile
 from collections.abc import Mapping

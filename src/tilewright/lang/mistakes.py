@@ -49,6 +49,10 @@ def explain(error: Exception) -> FormulaError:
         name = error.name or ""
         same = f"lang.{name}(x, ...)" if name in lang.__all__ else "the lang functions"
         return FormulaError(f"a traced value has no .{name}", f"use {_INSTEAD.get(name, same)}")
+    if isinstance(error, AttributeError) and error.obj is lang:
+        other = "its other functions, or write the formula in PyTorch for tw.from_torch"
+        fix = _INSTEAD.get(error.name or "", other)
+        return FormulaError(f"lang has no {error.name}", f"use {fix}")
     return FormulaError(
         str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
     )

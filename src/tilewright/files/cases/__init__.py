@@ -1,4 +1,8 @@
-"""Case files: ours, atk's, ttk's, cann-bench's and msopst's. Nothing in them is ever run."""
+"""Case files: ours, atk's, ttk's, cann-bench's and msopst's. Nothing in them is ever run.
+
+`records.py` cuts a file into records, and `formats.py` reads each as a case of `model.py`, with
+the readers of `fields.py`. A case says how its values are drawn (`values.py`), and holds none.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +13,8 @@ from pathlib import Path
 
 from tilewright.files.cases.fields import Fields
 from tilewright.files.cases.formats import Format, format_of
+from tilewright.files.cases.judging import Judging, read_judging
 from tilewright.files.cases.model import Malformed, StatedCase
-from tilewright.files.cases.prototype import Prototype, read_prototype
 from tilewright.files.cases.records import open_records, refusal
 
 
@@ -51,8 +55,8 @@ class CaseFile:
         self.path, self._records = path, open_records(path)
 
     @cached_property
-    def prototype(self) -> Prototype:
-        return read_prototype(self.path.parent)
+    def judging(self) -> Judging:
+        return read_judging(self.path.parent)
 
     def __iter__(self) -> Iterator[Entry]:
         for row, content in self._records():

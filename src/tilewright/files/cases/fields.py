@@ -57,11 +57,13 @@ class Fields:
         return next((str(self.raw(name)) for name in names if self.raw(name) is not None), "")
 
     def get(self, name: str, read: Callable[[Any], T], default: U) -> T | U:
+        """The field as `read` gives it, or `default` if it is absent or blank."""
         if name not in self:
             self._refuse_misspelling(name)
         return default if self.raw(name) is None else self.need(name, read)
 
     def need(self, name: str, read: Callable[[Any], T]) -> T:
+        """The field as `read` gives it. A cell that holds a literal is parsed first."""
         value = self.raw(name)
         if value is None:
             raise Malformed(f"{name} is {'empty' if name in self else 'missing'}; fill it in")
@@ -72,6 +74,7 @@ class Fields:
             raise Malformed(f"in {name}, {error}") from None
 
     def note(self, name: str, remark: str = "not applied") -> dict[str, str]:
+        """The field as a note for the report, if it is filled in."""
         return {f"{name} ({remark})" if remark else name: text} if (text := self.text(name)) else {}
 
     def _refuse_misspelling(self, name: str) -> None:
@@ -81,8 +84,10 @@ class Fields:
 
 @lru_cache(maxsize=256)
 def _closest(name: str, present: tuple[str, ...]) -> str:
+    """The field that is probably `name` misspelt, or else an empty string."""
     close = difflib.get_close_matches(name, present, n=1, cutoff=0.85)
-    stems = [each for each in present if len(each) > 3 and each[:4] == name[:4] == "attr"]
+    # attr, attrs and attributes are too far apart for difflib, and yet often mixed up.
+    stems = [each for each in present if each.startswith("attr") and name.startswith("attr")]
     return next(iter(close + stems), "")
 
 
@@ -142,6 +147,7 @@ def interval(value: Any) -> Uniform | None:
 
 
 def uniform(value: Any, planted: Sequence[float] = ()) -> Uniform:
+    """A range. A null end takes the default's, and a NaN end is planted among the other's value."""
     if found := interval(value):
         return found
     if not is_flat(value) or len(value) != 2:
@@ -193,7 +199,12 @@ def layout(value: Any) -> Layout:
 def spread(
     value: Any, shapes: Layout, read: Callable[[Any], T], depth: int, repeat_last: bool = True
 ) -> list[list[T]]:
-    """What each member of each input gets from `value`, whose entries nest `depth` deep."""
+    """What each member of each input gets from `value`.
+
+    It has one entry for all, one for each input, or one for each member. An entry is a scalar if
+    `depth` is 0, as a dtype is, and a flat list if it is 1, as a range is. With `repeat_last`,
+    the last entry also serves the tensors that have none.
+    """
 
     def is_entry(item: Any) -> bool:
         if not isinstance(item, list):

@@ -32,6 +32,7 @@ VERSION = 1  # of our own format
 
 
 def _nulls(inputs: Sequence[Any]) -> list[int]:
+    """The positions of the inputs that are left out."""
     return [position for position, each in enumerate(inputs) if each is None]
 
 
@@ -69,6 +70,8 @@ def _cann_bench(fields: Fields, folder: Path) -> list[StatedCase]:
 
 
 def _ttk(fields: Fields, folder: Path) -> list[StatedCase]:
+    """A range may be one number, for a constant; or go on with numbers to plant in the tensor."""
+
     def values(entry: Any) -> Values:
         if found := read.interval(entry):
             return found
@@ -108,6 +111,7 @@ def _numbers(value: Any) -> list[float]:
 
 
 def _atk(fields: Fields, folder: Path) -> list[StatedCase]:
+    """Tensors and attributes stand in one list, in the order of the call."""
     inputs: list[Input] = []
     attributes: list[tuple[str, Any]] = []
     for position, entry in enumerate(fields.need("inputs", read.listed)):
@@ -125,7 +129,7 @@ def _atk(fields: Fields, folder: Path) -> list[StatedCase]:
                 f"input {position} has the type {show(kinds)}; use tensor, scalar or attr"
             )
     given = {name: DEFAULT if v == "default" else v for name, v in unique(attributes).items()}
-    return [StatedCase(inputs, given, True, notes=fields.note("standard"))]
+    return [StatedCase(inputs, given, by_position=True, notes=fields.note("standard"))]
 
 
 def _atk_tensor(fields: Fields) -> TensorSpec:
@@ -171,6 +175,7 @@ def _atk_attribute(fields: Fields) -> Any:
 
 
 def _msopst(fields: Fields, folder: Path) -> list[StatedCase]:
+    """Each input expands to several tensors, and the nth case takes the nth of each."""
     described = [Fields(each) for each in fields.need("input_desc", read.listed)]
     if not any("shape" in each for each in described):
         raise Unusable("it is a prototype for msopgen, with no shapes")
@@ -193,7 +198,12 @@ def _msopst(fields: Fields, folder: Path) -> list[StatedCase]:
     thresholds = fields.get("error_threshold", _thresholds, None)
     notes = fields.note("calc_expect_func_file", "not run")
     return [
-        StatedCase([each[i % len(each)] for each in choices], attributes, False, thresholds, notes)
+        StatedCase(
+            [each[i % len(each)] for each in choices],
+            attributes,
+            thresholds=thresholds,
+            notes=notes,
+        )
         for i in range(count)
     ]
 
@@ -206,6 +216,8 @@ def _thresholds(value: Any) -> tuple[float, float]:
 
 
 def _msopst_tensors(fields: Fields, folder: Path) -> list[TensorSpec]:
+    """One for each combination of an input's formats, shapes, types, distributions and ranges."""
+
     def several(one: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
         return lambda value: [
             one(v) for v in ([value] if read.is_flat(value) else read.listed(value))

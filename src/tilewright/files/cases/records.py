@@ -22,7 +22,8 @@ from tilewright.files.cases.literals import TOO_DEEP, check_nesting, show, uniqu
 from tilewright.files.cases.model import Malformed
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
-_HEADER_WITHIN = 50  # rows
+_SPREADSHEETS = b"PK\3\4", b"\xd0\xcf\x11\xe0"  # how .xlsx and .xls files start
+_HEADER_WITHIN = 50  # rows; a title and notes may stand above it
 _MARKS = frozenset(map(fold, MARKS))
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _GAP = re.compile(r"(?:\s+|(?:#|//)[^\n]*)*+")  # blank space and comments between JSON values
@@ -52,6 +53,7 @@ def refusal(path: Path, row: str, cause: object) -> FileError:
 
 
 def read_text(path: Path) -> str:
+    """In whichever usual encoding it has, with plain line ends and no byte order mark."""
     try:
         with path.open("rb") as stream:
             too_long = path.stat().st_size > MAX_FILE_BYTES
@@ -61,7 +63,7 @@ def read_text(path: Path) -> str:
     if too_long or len(data) > MAX_FILE_BYTES:
         raise FileError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB; split it")
     text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    if text is None or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+    if text is None or data.startswith(_SPREADSHEETS):
         raise FileError(f"{path} is not text; save it as CSV, JSON or YAML, in UTF-8")
     return re.sub(r"\r+\n?", "\n", str(text)).replace("\ufeff", "").rstrip("\x1a\0")
 
@@ -99,11 +101,14 @@ def _table_records(path: Path, text: str) -> Iterator[Record]:
                 yield Record(f"line {above + done + 1}", _by_column(cells, header))
             done = rows.line_num
     except (csv.Error, Malformed) as error:
-        fix = "; check the quotes and the length of its cells" * isinstance(error, csv.Error)
+        fix = (
+            "; check the quotes and the length of its cells" if isinstance(error, csv.Error) else ""
+        )
         raise refusal(path, f"line {above + done + 1}", f"{error}{fix}") from None
 
 
 def _holds_case(cells: list[str], header: list[str]) -> bool:
+    """Blank rows, comments and repeats of the header do not."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     is_comment = len(filled) == 1 and filled[0].startswith("#")
     return bool(filled) and not is_comment and cells != header
@@ -119,6 +124,7 @@ def _by_column(cells: list[str], header: list[str]) -> dict[str, str]:
 
 
 def _skip(text: str, position: int) -> int:
+    """The next position that is neither blank nor in a comment."""
     gap = _GAP.match(text, position)
     return gap.end() if gap else position
 
@@ -165,6 +171,8 @@ def _unwrap(document: Any) -> list[Record]:
 
 
 class _CaseLoader(_Loader):  # type: ignore[misc]
+    """Refuses a key that is given twice, of which PyYAML would keep the last."""
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [key for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         seen = set()

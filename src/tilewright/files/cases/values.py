@@ -92,6 +92,7 @@ class Uniform:
 
 
 def _next_to(end: float, towards: float, dtype: DType) -> float:
+    """The first value of `dtype` past an open `end`."""
     if dtype in dtypes.FLOATS:
         return float(np.nextafter(*narrow(np.array([end, towards]), dtype)))
     least, most = _limits(dtype)
@@ -111,6 +112,8 @@ def _between(rng: Generator, count: int, dtype: DType, low: float, high: float) 
 
 @dataclass(frozen=True)
 class HalfNaN:
+    """What cann-bench means by a range of NaN: half are NaN, and the rest within ±1."""
+
     def draw(self, rng: Generator, count: int, dtype: DType) -> Array:
         return np.where(rng.random(count) < 0.5, np.nan, rng.uniform(-1, 1, count))
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from tilewright.files.cases.judging import Output
 from tilewright.files.cases.model import Input, TensorSpec, Unusable, flatten
-from tilewright.files.cases.prototype import Output
 from tilewright.files.cases.values import draw_tensor
 from tilewright.ir import dtypes
 from tilewright.ir.dtypes import Array, DType

@@ -128,7 +128,7 @@ def _cases_of(
 
 
 def _with_prototype(case: Case, file: CaseFile, entry: Entry) -> Case:
-    operator, thresholds, outputs = file.prototype
+    operator, thresholds, outputs = file.judging
     is_its_own = not operator or operator_key(operator) == operator_key(entry.operator)
     return replace(case, stated=thresholds, outputs=outputs) if is_its_own else case
 

@@ -310,7 +310,6 @@ class _Generator:
         if self.may_reduce:
             options = (_BULK_GROUPS, _SHORT_GROUP), (_SHORT_GROUP, _BULK_GROUPS)
             shape = max(options, key=lambda s: sum(map(math.prod, self.maker.groups(settings, s))))
-        shape = self.maker.rule.rounded(shape)  # the cases of lengths show what is refused
         # A result may jump where a value equals an attribute, such as a threshold.
         numbers = {each.name: each.default for each in self.numbers} | settings
         marks = Ties(
@@ -319,6 +318,7 @@ class _Generator:
         chosen = [marks if isinstance(recipe, Ties) else recipe for recipe in recipes]
 
         def of_shape(shape: Shape) -> Case | None:
+            shape = self.maker.rule.rounded(shape)  # the cases of lengths show what is refused
             layout = [[tuple(each)] for each in self.options.shapes] or [[shape, _SECOND_MEMBER]]
             return self.maker.case(name, dtype, settings, layout, chosen, column)
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tilewright.files.cases.judging import IndexGather, Output
 from tilewright.files.cases.model import Unusable
-from tilewright.files.cases.prototype import IndexGather, Output
 from tilewright.files.cases.vendor_names import attribute_key
 from tilewright.ir.dtypes import Array
 from tilewright.verify.judge.references import Answer, in_a_row

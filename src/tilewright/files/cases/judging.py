@@ -30,22 +30,22 @@ class Output(NamedTuple):
     gather: IndexGather | None = None
 
 
-class Prototype(NamedTuple):
+class Judging(NamedTuple):
     operator: str
     thresholds: dict[DType, float]  # by the dtype of a result
     outputs: tuple[Output, ...] = ()
 
 
-def read_prototype(folder: Path) -> Prototype:
+def read_judging(folder: Path) -> Judging:
     path = folder / "proto.yaml"
     try:
         for _, content in open_records(path)() if path.is_file() else ():
             operator = Fields(content).need("operator", Fields)
             thresholds = operator.get("precision_thresholds", _thresholds, None)
-            return Prototype(operator.text("name"), thresholds or {}, _outputs(operator))
+            return Judging(operator.text("name"), thresholds or {}, _outputs(operator))
     except Malformed as error:
         raise FileError(f"{path}: {error}") from None
-    return Prototype("", {})
+    return Judging("", {})
 
 
 def _outputs(operator: Fields) -> tuple[Output, ...]:
