@@ -176,8 +176,10 @@ def dtypes_on(instruction, architecture):
         return "yes"
     if set(dtypes) >= set(STORABLE):
         return "all"
-    short = (re.sub("loat|nt", "", d.name).replace("ui", "u") for d in STORABLE if d in dtypes)
-    return " ".join(short) or "yes"
+    ordered = sorted(dtypes, key=lambda each: ("float" not in each.name, each.itemsize, each.name))
+    return (
+        " ".join(re.sub("loat|nt", "", each.name).replace("ui", "u") for each in ordered) or "yes"
+    )
 
 
 def reference_kernels():

@@ -110,7 +110,7 @@ class Waiting(Scale):
         k.SyncAll()
 
 
-@trial("`SyncAll` and flags in them")
+@trial("`SyncAll` in them")
 def synchronising_kernel(target):
     tw.estimate(Waiting, X, chip=target.chip)
 
@@ -145,7 +145,7 @@ __global__ __aicore__ void fill(GM_ADDR y) {
 """
 cpp("Ascend C, on tensors", "Duplicate(t, 7.0f, 8);")
 cpp(
-    "Ascend C with registers or threads",
+    "Ascend C with registers",
     """__ubuf__ float* at = (__ubuf__ float*)t.GetPhyAddr();
     __VEC_SCOPE__ {
         Reg::RegTensor<float> sevens;
