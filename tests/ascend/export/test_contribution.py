@@ -153,6 +153,19 @@ def test_a_reduction_is_tested_where_cores_merge_their_totals(tmp_path):
 
 
 @pytest.mark.ci
+def test_the_host_tests_pass_where_variants_differ_in_their_stages(tmp_path):
+    @tw.operator
+    def centre(x, *, rounds=2):
+        for _ in range(rounds):
+            x = x - lang.mean(x, 0, True)
+        return lang.sum(x, -1)
+
+    like = [[np.ones((2, 4), np.float32), {"rounds": rounds}] for rounds in (0, 2)]
+    folder = tw.export(centre, tmp_path, like=like, layout="ops-nn")
+    assert contributions.passes(*next(contributions.programs(folder)))
+
+
+@pytest.mark.ci
 def test_its_kernel_test_passes_without_automatic_synchronisation(fresh):
     source = fresh / "tests/ut/op_kernel/test_fast_gelu_grad.cpp"
     assert contributions.passes("kernel test", [source], ["--no-auto-sync"])

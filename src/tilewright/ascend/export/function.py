@@ -133,7 +133,11 @@ class Function:
         return commas(map(self.scalar, args))
 
     def _joined(self, statement: Statement, rest: Block) -> bool:
-        """Print it as one with the statements that it pops from `rest`, if that is the idiom."""
+        """Print it as one with the next statements, where a person would. Gives whether it did.
+
+        That is a call whose result only goes into a field, and a struct or an array with its first
+        values. `rest` has the block's remaining statements, last first, and loses those.
+        """
         match statement, rest[-1:]:
             case Invoke(stage, args, Variable() as result), [
                 Assign(field, Scalar() as value, None)

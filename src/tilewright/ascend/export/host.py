@@ -39,9 +39,9 @@ class HostCode(NamedTuple):
     sections: str  # the functions that `tiling` calls
     choose_variant: str  # empty if every call has the only variant
     shaped: set[str]  # the outputs that do not start with the first input's shape
-    only_checks: bool  # whether that is all of them, and `infer_shape` just refuses calls
+    only_checks: bool  # whether there is none, and `infer_shape` just refuses calls
     tiles_empty_calls: bool  # whether `tiling` serves a call with no element to write
-    sets_every_field: bool  # whether it does so for every call, and the data need not be zeroed
+    sets_every_field: bool  # of the tiling data, in every call, so that it need not be zeroed
     # Expressions of the features:
     element_bytes: str
     dtypes: dict[Tensor, str]
@@ -84,17 +84,17 @@ def print_host(op: Declaration, direct: bool) -> HostCode:
     functions, tiling = sections.outlined(body("tiling"), _ambient(op, direct), checked, direct)
     programs = [version.program for version in op.versions.values()]
     return HostCode(
-        infer_shape,
-        tiling,
-        functions,
-        print_choice(op, selector, direct) if op.checks_variant else "",
-        set.intersection(*shaped),
-        only_checks and not op.has_lists and not op.checks_variant,
-        all(program.tiles_empty_calls for program in programs),
-        all(len(_always_set(program.tiling)) == len(op.fields) for program in programs),
-        selector.choose({key: str(key[0].itemsize) for key in op.versions}),
-        {tensor: dtype_of(tensor) for tensor in op.tensors},
-        {key: " && ".join(map(Feature.test, features, key)) for key in op.versions},
+        infer_shape=infer_shape,
+        tiling=tiling,
+        sections=functions,
+        choose_variant=print_choice(op, selector, direct) if op.checks_variant else "",
+        shaped=set.intersection(*shaped),
+        only_checks=only_checks and not op.has_lists and not op.checks_variant,
+        tiles_empty_calls=all(program.tiles_empty_calls for program in programs),
+        sets_every_field=all(len(_always_set(p.tiling)) == len(op.fields) for p in programs),
+        element_bytes=selector.choose({key: str(key[0].itemsize) for key in op.versions}),
+        dtypes={tensor: dtype_of(tensor) for tensor in op.tensors},
+        is_version={key: " && ".join(map(Feature.test, features, key)) for key in op.versions},
     )
 
 

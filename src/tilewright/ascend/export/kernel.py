@@ -20,14 +20,8 @@ from tilewright.ascend.program.program import Program, Stage
 from tilewright.ascend.program.scalars import Scope, Variable
 from tilewright.ascend.program.tensors import Resource, TBuf, TBufPool, TensorType, TQue
 
-_ORDER = (
-    "Init",
-    "Process",
-    "CopyIn",
-    "Compute",
-    "Evaluate",
-    "CopyOut",
-)  # other stages follow these
+# Of the member functions, by how their names start. The others follow.
+_ORDER = ("Init", "Process", "CopyIn", "Compute", "Evaluate", "CopyOut")
 _POOL_BUFFERS = 16  # the most that a TBufPool can hand out
 # The entry makes the TPipe: inside the kernel's object it keeps the compiler from folding scalars.
 _PIPE = "AscendC::TPipe*"
@@ -64,19 +58,21 @@ def print_kernel(op: Declaration) -> KernelClass:
     features += [Feature("VARIANT", "VARIANT == {0}", "VARIANT != {0}")] * op.numbers_variants
     selector = Selector("if constexpr", features, "ELEMENT_BYTES")
     own = (feature.name for feature in features)
-    roll = _Roll({*HELPERS, *own, "tPipe", f"Kernel{op.type}", f"{op.type}TilingData"})
+    naming = _MemberNames({*HELPERS, *own, "tPipe", f"Kernel{op.type}", f"{op.type}TilingData"})
     types: dict[str, dict[Key, Code]] = {}
     named: dict[Key, dict[object, str]] = {}
     for key, version in op.versions.items():
         members: dict[object, str] = {}
         for member, name, kind in _data_members(version.program):
-            members[member] = roll.name(name, "_", outline(kind))
+            members[member] = naming.name(name, "_", outline(kind))
             types.setdefault(members[member], {})[key] = kind
         every = {**version.program.stages, "Init": _declared_init(op, version)}.values()
         stages = reachable(every)
         for stage in stages:
             kinds = ((each.name, outline(type_of(each.type))) for each in stage.parameters)
-            members[stage] = roll.name(stage.name, "", () if stage.name == "Init" else tuple(kinds))
+            members[stage] = naming.name(
+                stage.name, "", () if stage.name == "Init" else tuple(kinds)
+            )
         named[key] = members
     every_name = {
         s: name for own in named.values() for s, name in own.items() if isinstance(s, Stage)
@@ -85,7 +81,7 @@ def print_kernel(op: Declaration) -> KernelClass:
     functions: dict[str, dict[Key, StageFunction]] = {}
     for key, members in named.items():
         for stage in (each for each in members if isinstance(each, Stage)):
-            function = StageFunction(trimmed[stage], members, op.field_names, roll.reserved)
+            function = StageFunction(trimmed[stage], members, op.field_names, naming.reserved)
             functions.setdefault(members[stage], {})[key] = function
     inits = functions["Init"].values()
     has_workspace = any(init.parameters[-1].is_used for init in inits)
@@ -95,10 +91,9 @@ def print_kernel(op: Declaration) -> KernelClass:
         name: _method(name, functions[name], selector) for name in sorted(functions, key=_place)
     }
     pipes = [name for name, kinds in types.items() if (_PIPE,) in kinds.values()]
-    for pipe in pipes:  # one that only Init uses need not be a member
-        if not any(text.mentions(m.body, pipe) for m in methods.values() if m.name != "Init"):
-            body = re.sub(rf"\b{pipe}->", "tPipe->", methods["Init"].body)
-            methods["Init"] = methods["Init"]._replace(body=body)
+    for pipe in pipes:
+        if init_alone := _init_without_member(methods, pipe):
+            methods["Init"] = init_alone
             del types[pipe]
     return KernelClass(
         _without_repeats(methods),
@@ -108,6 +103,13 @@ def print_kernel(op: Declaration) -> KernelClass:
         bool(pipes),
         [pipe for pipe in pipes if pipe in types],
     )
+
+
+def _init_without_member(methods: Mapping[str, Method], pipe: str) -> Method | None:
+    """If only Init uses the pipe, it can use its parameter, and the class need not keep it."""
+    if any(text.mentions(each.body, pipe) for each in methods.values() if each.name != "Init"):
+        return None
+    return methods["Init"]._replace(body=re.sub(rf"\b{pipe}->", "tPipe->", methods["Init"].body))
 
 
 def _declared_init(op: Declaration, version: Version) -> Stage:
@@ -167,7 +169,7 @@ def _method(name: str, versions: Mapping[Key, StageFunction], selector: Selector
     return Method(name, first.stage.doc, ", ".join(parameters), body, first.stage.origin or name)
 
 
-class _Roll:
+class _MemberNames:
     """Gives one name to the members that several versions have in common."""
 
     def __init__(self, reserved: set[str]) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping
 from tilewright.ascend.export import names, text
 
 MARK = "@"
+_CONTEXT = "[[maybe_unused]] gert::TilingContext *context"  # only some logs name their subject
 _SECTION = re.compile(
     rf"^(?P<margin> *){MARK}(?P<name>\w+)\((?P<parameters>.*)\) \{{\n"
     r" *(?P<doc>//.*)\n(?P<body>(?s:.*?))^(?P=margin)\}$\n*",
@@ -36,7 +37,7 @@ def outlined(
         body = unchecked(textwrap.dedent(section["body"]))
         used = text.identifiers(body)
         may_refuse = "REQUIRE" in used
-        parameters = ["gert::TilingContext *context"] * (may_refuse and not direct)
+        parameters = [_CONTEXT] * (may_refuse and not direct)
         parameters += [f"{kind}{each}" for each, kind in ambient.items() if each in used]
         parameters += filter(None, section["parameters"].split(", "))
         arguments = (re.split(r"[ &*]", each)[-1] for each in parameters)

@@ -1,7 +1,9 @@
 """The Tiling function of a generated kernel.
 
-For each call, or each member of a list, it takes the first plan that suits the shapes, and merges
-each of that plan's stages' axes into extents. One loop then shares out and tiles all the stages.
+Two kinds of formula need little: a map over tensors of one shape is a flat run, and a reduction of
+their last axis is a matrix. For any other, and for each member of a list, it takes the first plan
+that suits the shapes, and merges the axes of each of that plan's stages into extents. One loop then
+shares out and tiles all the stages.
 """
 
 from __future__ import annotations

@@ -29,7 +29,7 @@ from tilewright.ascend.program.program import (
 from tilewright.ascend.program.scalars import Variable, as_scalar
 from tilewright.ascend.program.tensors import Resource, Tensor
 
-_FREE_EVENT = constant("FREE_EVENT", 0, "no queue joins the vector and scalar pipes, to take it")
+_FREE_EVENT = constant("FREE_EVENT", 0, "no queue uses an event of the scalar pipe")
 _UNKNOWN = None  # the buffer of a parameter or a member, which may be any
 _Buffers = frozenset[Resource | None]
 

@@ -14,6 +14,8 @@ from tilewright.ascend.export.contribution.tensors import PERIOD
 from tilewright.ascend.export.declaration import Declaration
 from tilewright.ascend.export.options import Option
 from tilewright.ascend.export.versions import Version
+from tilewright.ascend.program.program import Assign, statements
+from tilewright.ascend.program.scalars import Scope
 from tilewright.ascend.sim.tiling import Tiling
 from tilewright.call.formulas import Formula
 from tilewright.errors import ExportWarning
@@ -90,8 +92,17 @@ class Contribution:
 
     def assignments(self, sample: Sample) -> Iterator[tuple[str, str]]:
         """The parts of the tiling data that are not 0, each with its value in C++."""
+        lengths = {field.name: field.length or 0 for field in self._op.fields}
+        fills = {
+            self._op.field_names[each.variable]: each.value.args[0]
+            for each in statements(sample.version.program.tiling)
+            if isinstance(each, Assign) and each.variable.scope is Scope.TILING
+            if each.variable.length and each.element is None and each.value.op == "constant"
+        }
         for name, value in self.fields(sample.version, sample.tiling).items():
-            is_array = isinstance(value, list)
+            if is_array := isinstance(value, list):
+                # The struct's array is as long as any version needs, and the host fills all of it.
+                value = value + [fills.get(name, 0)] * (lengths[name] - len(value))
             for at, item in enumerate(value if is_array else [value]):
                 if item:
                     spelled = "true" if item is True else text.number(item)
