@@ -1,4 +1,7 @@
-"""Interval analysis: the least and the greatest value that an integer node can have."""
+"""Interval analysis: the least and the greatest value that an integer node can have.
+
+A leaf can be anything that its dtype holds. Each operation's bounds follow from its operands'.
+"""
 
 from weakref import WeakKeyDictionary
 
@@ -45,13 +48,15 @@ def integer_in(node: Node) -> Node | None:
     """The integer of which a float node is the exact conversion, if it is one."""
     if node.op is not Op.CAST or is_integer(node) or not is_integer(source := node.args[0]):
         return None
+    # bfloat16 holds every integer up to 256, and float16 more.
     is_exact = is_small(source) if node.dtype == float32 else magnitude(source) <= 256
     return source if is_exact else None
 
 
 def _unwrapped(node: Node) -> Bounds | None:
     """The bounds of a node if its dtype were wide enough. None where nothing is known."""
-    op, operands = node.op, node.operands[node.op is Op.WHERE :]
+    op = node.op
+    operands = node.operands[1:] if op is Op.WHERE else node.operands
     if op is Op.CONSTANT:
         return node.value, node.value
     if op is Op.CAST and (source := integer_in(operands[0])):

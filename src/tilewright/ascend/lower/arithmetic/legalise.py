@@ -126,7 +126,8 @@ class Legaliser:
 
     def _in_words(self, node: Node) -> Node | None:
         """An operation on narrow integers, or on int64 values that are narrow, done in int32."""
-        conditions, operands = node.args[: node.op is Op.WHERE], node.args[node.op is Op.WHERE :]
+        first = 1 if node.op is Op.WHERE else 0
+        conditions, operands = node.args[:first], node.args[first:]
         dtype = operands[0].dtype
         if not is_integer(operands[0]) or dtype == int32 or node.op is Op.REINTERPRET:
             return None
@@ -189,6 +190,7 @@ def _words_in(form: Form) -> list[Node]:
 
 
 def _is_bool_as_number(node: Node) -> bool:
+    """Whether it is where(condition, 1.0, 0.0)."""
     if node.op is not Op.WHERE or node.dtype != float32:
         return False
     return is_constant(node.args[1], 1) and is_constant(node.args[2], 0)

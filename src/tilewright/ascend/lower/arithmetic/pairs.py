@@ -29,6 +29,7 @@ def _top_bit(x: Term) -> Term:
 
 
 def _add(a: Pair, b: Pair) -> Pair:
+    """The top bits carry if both are set, or if one is and the sum's is not."""
     low = a.low + b.low
     carry = _top_bit((a.low & b.low) | ((a.low | b.low) & ~low))
     return Pair(low, a.high + b.high + carry)

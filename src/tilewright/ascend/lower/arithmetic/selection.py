@@ -1,4 +1,8 @@
-"""Instruction selection: the steps that compute each legal node."""
+"""Instruction selection: the steps that compute each legal node.
+
+Most nodes are one instruction, in its form with a scalar where an operand is *uniform*: the same
+for every element, and so computed by host code.
+"""
 
 from __future__ import annotations
 

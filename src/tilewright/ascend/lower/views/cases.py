@@ -1,4 +1,8 @@
-"""A case: one trace of a formula, with the calls that it serves, its checks and its plans."""
+"""A case: one trace of a formula, with the calls that it serves, its checks and its plans.
+
+Each size of each input is a symbol. Inferring the results' shapes from those collects the checks
+that host code must make. The formula is then planned with and without its `hopes`.
+"""
 
 from __future__ import annotations
 

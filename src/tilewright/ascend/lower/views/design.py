@@ -1,4 +1,8 @@
-"""Everything about a program with cases that is settled before any code is emitted."""
+"""Everything about a program with cases that is settled before any code is emitted.
+
+That is how much tiling data its plans need, which tasks share their code, and before which tasks
+the cores must wait for each other.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from tilewright.errors import UnsupportedError
 from tilewright.schedule.stages import Kind
 
 _TILING_WORDS = 7 << 10  # the whole of the tiling data may take 64 KiB
-_RECORD_WORDS = 3 * int(MAX_EXTENTS) + 32
+_RECORD_WORDS = 3 * int(MAX_EXTENTS) + 32  # a task's three arrays, and at most so many numbers
 
 
 class Turn(NamedTuple):
@@ -71,9 +75,8 @@ class Design:
     def table_words(self) -> int:
         """With room at its end, since the kernel locates as many windows in every task."""
         used = max(sum(len(task.windows) for task in records_of(plan)[:-1]) for plan in self.plans)
-        return (used + max((len(task.windows) for task in self.tasks), default=1)) * int(
-            WINDOW_WORDS
-        )
+        widest = max((len(task.windows) for task in self.tasks), default=1)
+        return (used + widest) * int(WINDOW_WORDS)
 
     @cached_property
     def sequences(self) -> list[tuple[Turn, ...]]:
@@ -81,6 +84,8 @@ class Design:
         return list(dict.fromkeys(map(self.sequence_of, self.plans)))
 
     def sequence_of(self, plan: Plan) -> tuple[Turn, ...]:
+        """A task waits if it clashes with one since the last wait: over a tensor, or over the part
+        of the workspace through which cores exchange totals."""
         records, same_memory = records_of(plan), self.planner.overwritten
         read: set[int | None] = set()
         written: set[int | None] = set()
@@ -93,8 +98,9 @@ class Design:
             # The parts of a result that maps and reductions write never overlap.
             is_stage = isinstance(task.work, Work)
             exchanges = not isinstance(task.work, Work) or task.work.kind is not Kind.MAP
-            waits = bool(reads & written or writes & read or (writes & written and not is_stage))
-            if waits := waits or (exchanges and has_exchanged):
+            clashes = reads & written or writes & read or (writes & written and not is_stage)
+            waits = bool(clashes) or (exchanges and has_exchanged)
+            if waits:
                 read, written, has_exchanged = set(), set(), False
             read |= reads | (set() if is_stage else writes)
             written |= writes

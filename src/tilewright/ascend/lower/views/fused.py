@@ -1,4 +1,8 @@
-"""A fused step as tasks: the schedule cuts it into stages, by shapes that are polynomials."""
+"""A fused step as tasks: the schedule cuts it into stages, by shapes that are polynomials.
+
+Each stage becomes one task. Its windows and sizes go to the task, and its graph is rewritten to
+name operands only, so that equal work at any rank shares its code.
+"""
 
 from __future__ import annotations
 
@@ -186,6 +190,7 @@ def _name_leaves(
 
 
 def _lined_up(window: Window, shape: Shape) -> Window:
+    """With a stride for each axis of `shape`: 0 where it is broadcast."""
     return window.expanded(shape, Sizing())
 
 

@@ -137,7 +137,7 @@ class Gathering:
             origin = origin.ReinterpretCast(target.dtype)
             k.Gather(target, origin, places.ReinterpretCast(k.uint32), 0, length)
 
-        if size == 1:
+        if size == 1:  # `widen` has made the source float16
             halves = spare.ReinterpretCast(k.float16)
             gather(halves, source, offsets, count)
             k.Cast(tile.ReinterpretCast(k.uint8), halves, k.RoundMode.CAST_RINT, count)

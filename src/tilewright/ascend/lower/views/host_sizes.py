@@ -1,4 +1,8 @@
-"""Symbolic sizes as host code."""
+"""Symbolic sizes as host code, and as text for its messages.
+
+A size is a polynomial in atoms: the inputs' sizes, attributes, and operations such as `min` and
+`//` on other sizes. Each atom becomes a variable, and each polynomial an expression in those.
+"""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tilewright import kernel as k
-from tilewright.ascend.lower.constants import BLOCK_BYTES
+from tilewright.ascend.lower.constants import BLOCK_BYTES, WORD_BYTES
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.field_notes import explain_fields
 from tilewright.ascend.lower.variants import camel
@@ -58,7 +58,8 @@ class ViewKernel(k.Kernel):
         design = self.design
         core = self.core = Core(self, design.works)  # type: ignore[arg-type]
         windows = [window for task in design.tasks for window in task.windows]
-        core.block_length = BLOCK_BYTES // min([4, *(each.dtype.itemsize for each in windows)])
+        narrowest = min([WORD_BYTES, *(each.dtype.itemsize for each in windows)])
+        core.block_length = BLOCK_BYTES // narrowest
         core.loads_whole, core.staged_bytes = False, self.staged_bytes
         self.code = {
             work: _CLASSES[type(work)](core, work, f"Task{number}")

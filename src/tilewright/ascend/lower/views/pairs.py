@@ -61,10 +61,9 @@ def _pairs(windows: Sequence[Window]) -> Iterator[tuple[int, int, Window]]:
             continue
         if even.dtype.itemsize not in (2, 4) or even.dtype.kind == "u":
             continue
-        given = [
-            even.offset,
-            *(s * (n != 1) for n, s in zip(even.shape, even.strides, strict=True)),
-        ]
+        # The offset and every stride that matters must be even, to count wide elements.
+        axes = zip(even.shape, even.strides, strict=True)
+        given = [even.offset, *(0 if size == 1 else stride for size, stride in axes)]
         offset, *strides = halves = [sizes.floor_divide(each, 2) for each in given]
         if [2 * half for half in halves] == given:
             wide = _INTEGERS[2 * even.dtype.itemsize]

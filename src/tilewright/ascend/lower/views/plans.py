@@ -1,4 +1,7 @@
-"""A plan: the tasks of a formula whose inputs have given symbolic shapes, and their temporaries."""
+"""A plan: the tasks of a formula whose inputs have given symbolic shapes, and their temporaries.
+
+The schedule folds the views into steps over windows, and each kind of step makes its own tasks.
+"""
 
 from __future__ import annotations
 
@@ -100,6 +103,7 @@ class Planner:
     def _safe_plan(
         self, folded: Folded, variant: Variant, numbers: Mapping[str, Size], special: str | None
     ) -> Plan:
+        """One in which no result in place overwrites what is still to be read."""
         plan = self._plan(folded, variant, numbers, special)
         pairs = self.overwritten.items()
         early = [at for at, source in pairs if _is_written_early(plan.tasks, at, source)]
@@ -136,6 +140,7 @@ class Planner:
 
 
 def _number(numbers: dict[str, Size], size: Size, dtype: DType | None) -> Node:
+    """An attribute that stands for the size. It is added to `numbers` if it is new."""
     name = next((name for name, known in numbers.items() if known == size), f"size {len(numbers)}")
     numbers[name] = size
     return intern(Op.ATTRIBUTE, value=name, dtype=dtype)
@@ -148,10 +153,11 @@ def _is_written_early(tasks: Sequence[Task], result: int, source: int) -> bool:
         return True
     if first == len(tasks) or source not in tasks[first].read:
         return False
+    # Within one task it is safe only if each element is read and written at the same place.
     task = tasks[first]
     whole = Window.dense(None, task.windows[0].dtype, task.shape).shrunk()
     both = (window.shrunk() for window in task.windows if window.tensor in (result, source))
-    return any(window[2:] != whole[2:] for window in both)
+    return any(window._replace(tensor=None, dtype=whole.dtype) != whole for window in both)
 
 
 def _copied_last(folded: Folded, results: Sequence[int]) -> Folded:

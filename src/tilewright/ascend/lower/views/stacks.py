@@ -22,9 +22,7 @@ def merge_stacks(roots: Mapping[int, Node], windows: list[Window]) -> dict[int, 
         parts = [numbers.get(first._replace(offset=first.offset + at), -1) for at in range(count)]
         if not parts or not all(part in merged for part in parts):
             continue
-        if any(
-            node.op in REDUCTIONS or _sums(node) for node in walk(map(roots.__getitem__, parts))
-        ):
+        if any(map(_reduces, walk([roots[part] for part in parts]))):
             continue
         windows.append(Window.dense(None, int32, (count,)))
         positions = intern(Op.INPUT, value=len(windows) - 1, dtype=int32)
@@ -49,5 +47,6 @@ def _part_count(window: Window) -> int:
     return count if 1 < count <= LONGEST_INNER and not is_pair else 0
 
 
-def _sums(node: Node) -> bool:
-    return node.op is Op.FIT and node.value is None
+def _reduces(node: Node) -> bool:
+    """A gradient's FIT counts, since it may become a sum."""
+    return node.op in REDUCTIONS or (node.op is Op.FIT and node.value is None)

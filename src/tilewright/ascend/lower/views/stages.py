@@ -1,4 +1,8 @@
-"""The code of maps and reductions over windows."""
+"""The code of maps and reductions over windows.
+
+Their routines and buffers are those of formulas without views. What differs is that `tile_search`
+chooses their tiles, and that `walk` moves them.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +30,7 @@ from tilewright.ir.nodes import Op, walk
 from tilewright.schedule.stages import Kind
 
 _TILE_CYCLES = 100  # what a tile costs besides its vector instructions
+# The fields of a `Tile` that the kernel reads, and so are copied to the tiling data.
 _FOR_MAPS = ("splitsSteps", "tileColumns", "tileRows", "pitch", "tileLength", "groupNum")
 _FOR_REDUCTIONS = ("rowCapacity", "groupPitch", "groupLength", "stepNum")
 
@@ -51,6 +56,7 @@ class _OverWindows:
                 entry[table.ROLE] = table.COUNTED
 
     def _index_sources(self, taken: Operand) -> int:
+        """A bit for the slot of each operand that its indices are computed from."""
         nodes = walk([*self.work.forms.fast, *self.work.forms.safe])
         indices = (n.args[1] for n in nodes if n.op is Op.TAKE and n.args[0].value == taken)
         leaves = {node.value for node in walk(indices) if node.op is Op.INPUT}
@@ -66,7 +72,7 @@ class _OverWindows:
         extents = record.extents, record.isReduced
         given = candidate, tile, core.hardware, costs, *extents, record.extentNum, *task.windows
         host.require(SearchTile.named("fits", *given), UB_TOO_SMALL)
-        record.extentNum = k.max(record.extentNum, 1) + 1
+        record.extentNum = k.max(record.extentNum, 1) + 1  # with the spare one
         CountTiles(tile, *extents, record.extentNum, record.tileNums)
         for name in _FOR_MAPS + _FOR_REDUCTIONS * core.reduces:
             setattr(record, name, getattr(tile, name))

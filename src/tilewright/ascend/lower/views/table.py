@@ -66,7 +66,8 @@ class Entry:
 
 
 def start_of(window: int) -> int:
-    return window and window * WINDOW_WORDS
+    """The first is a plain 0, which leaves no trace in the C++."""
+    return window * WINDOW_WORDS if window else 0
 
 
 def entry_of(tiling: Any, record: Any, slot: int) -> Entry:
@@ -75,6 +76,7 @@ def entry_of(tiling: Any, record: Any, slot: int) -> Entry:
 
 
 def entries(windows: k.Array, count: k.Scalar) -> Any:
+    """A loop of the traced code, over a task's entries."""
     for window in k.range(count, name="window"):
         yield Entry(windows, k.let("entry", window * WINDOW_WORDS))
 

@@ -117,12 +117,12 @@ def SearchSizes(
     all_rows = k.let("allRows", k.max(extents[candidate.rowExtent], 1))
     request = k.let("request", tile.blockLength * (REQUEST_BYTES // BLOCK_BYTES))
     inner = candidate.innerLength
-    longest = k.choose(
-        inner > 1, k.min(MOST_DIVIDED, LONGEST_RECTANGLE // inner), LONGEST_RECTANGLE
-    )
+    packed = k.min(MOST_DIVIDED, LONGEST_RECTANGLE // inner)
+    longest = k.choose(inner > 1, packed, LONGEST_RECTANGLE)
     width = k.var("width", k.min(k.align_up(all_columns, request), k.let("longest", longest)))
     own_best = k.var("ownBest", NEVER)
     with k.loop_while(width >= tile.blockLength):
+        # Widths are whole GM requests, repeats or blocks: the largest of which two fit.
         fine = k.choose(width >= 2 * LANES, LANES, tile.blockLength)
         unit = k.let("unit", k.choose(width >= 2 * request, request, fine))
         part = k.let("part", _even_part(all_columns, k.align_down(width, unit)))
@@ -179,7 +179,7 @@ def SearchTile(
             candidate.rowExtent.set(pair % count)
             has_rows = (candidate.rowExtent < extentNum) | (extentNum <= 1)
             is_useful = k.var("isUseful", has_rows & (pair // count != pair % count))
-            for entry in entries(windows, windowNum):
+            for entry in entries(windows, windowNum):  # a result's rows must be runs
                 is_spread = entry.stride(candidate.columnExtent) > candidate.innerLength
                 is_useful.set(is_useful & ~(is_spread & (entry[table.ROLE] == table.STORED)))
             with k.when(is_useful):
@@ -187,10 +187,10 @@ def SearchTile(
     with k.when(extents[table.INNER] != best.innerLength):
         SwapExtents(*tables, 0, table.INNER)
     SwapExtents(*tables, COLUMNS, best.columnExtent)
-    SwapExtents(
-        *tables, ROWS, k.choose(best.rowExtent == COLUMNS, best.columnExtent, best.rowExtent)
-    )
-    for field, value in zip(_chosen(candidate, tile), (COLUMNS, ROWS, *best[2:-1]), strict=True):
+    moved_rows = k.choose(best.rowExtent == COLUMNS, best.columnExtent, best.rowExtent)
+    SwapExtents(*tables, ROWS, moved_rows)
+    chosen = COLUMNS, ROWS, best.innerLength, best.tileColumns, best.tileRows
+    for field, value in zip(_chosen(candidate, tile), chosen, strict=True):
         field.set(value)
     WeighTile(candidate, tile, costs, *tables)
     with k.when(best.cycles < NEVER):
@@ -200,4 +200,5 @@ def SearchTile(
 
 
 def _is_far_behind(cycles: k.Scalar, best: k.Scalar) -> k.Scalar:
+    """By half. Smaller tiles than such a one seldom catch up again."""
     return cycles - best > best // 2

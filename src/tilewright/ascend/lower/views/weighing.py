@@ -60,6 +60,18 @@ class Candidate(NamedTuple):
     moveCycles: Annotated[Any, "of the vector and the scalar unit"] = 0
 
 
+# The fields of a candidate that start at 0, and that each window may raise.
+_ADDED_UP = (
+    "scratchWords",
+    "tableBytes",
+    "loadBytes",
+    "storeBytes",
+    "waitBytes",
+    "tableLoadBytes",
+    "moveCycles",
+)
+
+
 @SharedFunction
 def BusBytes(runs: Int, bytes: Int, apart: Int) -> k.Scalar:
     """The traffic of one copy, whose runs start so many bytes apart."""
@@ -79,6 +91,7 @@ def _traffic(spans: Spans, size: k.Scalar) -> k.Scalar:
 
 
 def _grow(total: Any, more: k.Number) -> None:
+    """It stops at NEVER, so that no sum overflows."""
     total.set(k.min(total + more, NEVER))
 
 
@@ -244,8 +257,10 @@ def WeighTile(
     tile.tileLength.set(k.max(k.align_up(padded_rows * tile.pitch, tile.grain), tile.groupLength))
     bits = k.let("bits", costs.tileBits * tile.tileLength + costs.groupBits * tile.groupLength)
     rows = k.choose(costs.isMap, 0, tile.rowCapacity * tile.rowBytes)
-    for field in candidate[Candidate._fields.index("scratchWords") :]:
-        field.set(False if field.kind is bool else NEVER * (field is candidate.tableUses))
+    for name in _ADDED_UP:
+        getattr(candidate, name).set(0)
+    candidate.tableUses.set(NEVER)
+    candidate.rowsFirst.set(False)
     candidate.ubBytes.set(costs.spareBytes + bits // BITS_PER_BYTE + rows)
     for entry in entries(windows, windowNum):
         entry[table.MODE], entry[table.ROOM] = table.DIRECT, 0

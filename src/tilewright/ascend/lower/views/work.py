@@ -76,7 +76,8 @@ class Operands:
         else:
             is_read_back = direction == "In" and window.tensor >= self._input_count
             stem = tensor + "In" * is_read_back
-        others = self._names.union(self._arguments.values()) - ({tensor} - self._names)
+        # No operand takes the name of another, or of an argument that is not its own tensor.
+        others = self._names | (set(self._arguments.values()) - {tensor})
         names = (f"{stem}{number or ''}".removesuffix("_") for number in count())
         name = next(name for name in names if name not in others)
         self._names.add(name)

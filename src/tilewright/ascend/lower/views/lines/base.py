@@ -29,7 +29,7 @@ from tilewright.ir.nodes import Op, walk
 from tilewright.ir.symbols import node_of
 from tilewright.ir.term import Term
 
-_LONGEST_TILE = constant("LONGEST_LINE_TILE", 255 * 32 // 64 * 64, "Sort32 has 255 repeats of 32")
+_LONGEST_TILE = constant("LONGEST_LINE_TILE", 8128, "whole LANES in Sort32's 255 repeats of 32")
 _NO_EXTENT = table.MAX_EXTENTS - 1  # a spare one, of length 1
 
 # Rows, columns, and the elements from row to row in GM and in UB.

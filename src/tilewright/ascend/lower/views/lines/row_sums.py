@@ -32,9 +32,9 @@ class RowSumCode(base.LineCode):
 
     @property
     def costs(self) -> Costs:
-        return self.costs_of(_CYCLES_PER_REPEAT)._replace(
-            loadBytes=self.work.reads[0].dtype.itemsize
-        )
+        """An index serves a whole row, so only the source's bytes count."""
+        source, _ = self.work.reads
+        return self.costs_of(_CYCLES_PER_REPEAT)._replace(loadBytes=source.dtype.itemsize)
 
     @staticmethod
     def tile(task: HostTask) -> k.Scalar:
@@ -78,10 +78,8 @@ class RowSumCode(base.LineCode):
         outputs.enqueue(made)
 
         def add_rows(_: object, terms: k.Tensor) -> None:
-            entry, params = (
-                self.entry(target),
-                k.DataCopyExtParams(1, columns * terms.dtype.itemsize),
-            )
+            entry = self.entry(target)
+            params = k.DataCopyExtParams(1, columns * terms.dtype.itemsize)
             for row in k.range(rows, name="row"):
                 index = given[positions].GetValue(row * apart)
                 with k.when((index >= 0) & (index < entry[table.INDEXED_LENGTH])):

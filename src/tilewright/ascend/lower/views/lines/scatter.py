@@ -13,6 +13,7 @@ the updates, and add their tiles to the target with atomics.
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 
 from tilewright import kernel as k
 from tilewright.ascend.lower.constants import FLOATS_PER_BLOCK, LANES, WORD_BYTES
@@ -30,7 +31,7 @@ from tilewright.ascend.program.constants import constant
 from tilewright.ascend.program.definition import kernel_function
 
 _TOP = constant("TOP_SCORE", 0x7F000000, "less an index, the bits of a normal float: its score")
-_SEARCH_CYCLES = 200  # for each repeat
+_SEARCH_CYCLES = 200  # for each repeat: a dozen rounds of bisection, with a Gather in each
 
 
 class ScatterCode(Updating):
@@ -80,7 +81,7 @@ class ScatterCode(Updating):
             with k.when(is_shared):
                 zero = -0.0 if target.dtype == k.float32 else 0  # adding -0 changes nothing
                 k.Duplicate(self.layout.get("held", target.dtype), zero, rows * stage.tileColumns)
-        with flow.branch(1, [is_shared] * self.work.has_atomics):
+        with k.otherwise() if self.work.has_atomics else nullcontext():
             self.take(target, places[target][first], rectangle)
         end = k.let("end", k.min(firstUpdate + stage.partLength, stage.axisLength))
         for start in flow.steps(firstUpdate, end, stage.pitch, "update"):
@@ -153,9 +154,8 @@ class ScatterCode(Updating):
         places, limits, probes = map(self.words, ("payloads", "records", "spare"))
         scores, found, wanted = map(self.layout.get, ("scores", "found", "wanted"))
         is_passed, last = self.layout.get("chosen", k.uint8), (updates - 1) * WORD_BYTES
-        self.tiles.CountUp(
-            self.words("wanted"), rows, width, width, _TOP - first, self._row_step, -1
-        )
+        own_scores = _TOP - first, self._row_step, -1
+        self.tiles.CountUp(self.words("wanted"), rows, width, width, *own_scores)
         row_bytes = stage.pitch * WORD_BYTES
         self.tiles.CountUp(places, rows, width, width, last if combines else 0, row_bytes, 0)
         k.Adds(limits, places, -last if combines else last, count)

@@ -56,6 +56,7 @@ class FilledScatter(NamedTuple):
 
 
 def with_fills(steps: Sequence[Step]) -> list[Fused | Scan | Sort | FilledScatter]:
+    """The steps, with each scatter joined to the copy that fills its target."""
     joined: list[Fused | Scan | Sort | FilledScatter] = []
     for step in steps:
         if not isinstance(step, Scatter):

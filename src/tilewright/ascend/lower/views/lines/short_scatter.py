@@ -72,6 +72,7 @@ class ShortScatterCode(Updating):
         self.give(places[result][first * stride], (rows, columns, stride, stage.pitch))
 
     def _apply(self, first: k.Scalar, rows: k.Scalar, updates: k.Scalar) -> None:
+        """Merge each row of the updates in hand into each row of the target."""
         pitch, indices = self.core.stage.pitch, self.layout.get("found")
         k.Cast(indices, self.words("wanted"), k.RoundMode.CAST_NONE, updates * pitch)
         for row in k.range(rows, name="row"):

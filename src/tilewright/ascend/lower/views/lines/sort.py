@@ -104,14 +104,14 @@ class SortCode(base.LineCode):
         self, places: Mapping[Operand, k.Tensor], first: k.Number, rows: k.Number, columns: k.Number
     ) -> None:
         """Make results of the first records of each row."""
-        self.Unpack(
-            rows, columns, pitch := k.let("pitch", k.align_up(columns, self.core.block_length))
-        )
+        pitch = k.let("pitch", k.align_up(columns, self.core.block_length))
+        self.Unpack(rows, columns, pitch)
         for each in self.work.writes:
             self.store(each, places[each][first], (rows, columns, self.across_lines(each), pitch))
 
     @kernel_function
     def Unpack(self, rows: k.Scalar, columns: k.Scalar, pitch: k.Scalar) -> None:
+        """Part the records into scores and payloads, and make the results' tiles of those."""
         outputs, offsets = self.layout.transfer(self.work.writes), self.words("spare")
         row_bytes, count = self.core.stage.pitch * RECORD_BYTES, k.let("count", rows * pitch)
         self.tiles.CountUp(offsets, rows, columns, pitch, 0, row_bytes, RECORD_BYTES)
@@ -142,10 +142,8 @@ class SortCode(base.LineCode):
         self.wait_for_cores()
         tiles = k.let("tiles", k.ceil_div(stage.resultLength, stage.pitch))
         for job in k.range(*self.core.share(stage.groupNum * tiles), name="job"):
-            (places, _), first = (
-                self.lines_of(job // tiles, stage.tileRows),
-                job % tiles * stage.pitch,
-            )
+            places, _ = self.lines_of(job // tiles, stage.tileRows)
+            first = job % tiles * stage.pitch
             columns = k.let("columns", k.min(stage.pitch, stage.resultLength - first))
             line = self._slot(half + job // tiles * stage.partNum * kept + first)
             self._move(self.layout.get("records"), line, columns)
@@ -171,8 +169,9 @@ class SortCode(base.LineCode):
         with k.loop_while(done < total):
             lists: list[tuple[k.Tensor, k.Number]] = []
             for number, (first, end) in enumerate(zip(firsts, ends, strict=True)):
-                room, length = records[number * stage.tileLength], k.min(block, end - first)
-                lists.append((room, length := k.let("length", length)))
+                room = records[number * stage.tileLength]
+                length = k.let("length", k.min(block, end - first))
+                lists.append((room, length))
                 with k.when(length > 0):
                     self._move(room, self._slot(first), length)
             k.PipeBarrier(k.Pipe.ALL)

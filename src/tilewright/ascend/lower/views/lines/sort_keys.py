@@ -72,6 +72,7 @@ def _float_key(x: Term, descending: bool) -> _Key:
 
 
 def _keys(dtype: DType, descending: bool) -> list[_Key]:
+    """One for each pass, the least significant first."""
     x = tile("source", dtype)
     if dtypes.is_float(dtype):
         return [_float_key(converted(x, float32), descending)]
@@ -97,7 +98,8 @@ def _add_sort(
 def tasks_of(step: Sort, setting: Setting) -> list[Task]:
     axis, passes = step.axis, Passes(setting, step.axis)
     source = passes.readable(setting.windows[step.source], axis)
-    values, indices = (None if n is None else setting.windows[n] for n in step[3:])
+    numbers = step.values, step.indices
+    values, indices = (None if number is None else setting.windows[number] for number in numbers)
     *lower, key = _keys(source.dtype, step.descending)
     if lower:
         _sort_by_digits(passes, [*lower, key], source, values, indices)
@@ -140,7 +142,7 @@ def _sort_by_digits(
 
 
 def _place(passes: Passes, result: Window | None, dtype: DType, like: Window) -> Window:
-    """Gathers are quick along the axis that lies innermost."""
+    """Where a map puts what it has reordered. The axis lies innermost, where gathers are quick."""
     if result:
         return passes.writable(result, passes.axis, dtype)
     return passes.temporary(dtype, like.shape, passes.axis)

@@ -24,11 +24,10 @@ class Updating(base.LineCode):
         super().__init__(core, work, label)
         source, positions, target = work.reads
         words = self._words = Words.holding(target.dtype)
+        indices = converted(tile("source", positions.dtype), k.int32)
         self._intake = {
             source: self.formula(words.written("others", tile("source", source.dtype))),
-            positions: self.formula(
-                {"wanted": converted(tile("source", positions.dtype), k.int32)}
-            ),
+            positions: self.formula({"wanted": indices}),
             target: self.formula(words.written("held", tile("source", target.dtype))),
         }
         self._finish = self.formula({"result": converted(words.read("held"), target.dtype)})
@@ -38,9 +37,8 @@ class Updating(base.LineCode):
 
     def buffers(self, *stems: str) -> list[Buffer]:
         """Those of `merge`, and words of these names."""
-        words = (
-            name for s in ("held", "others", "merged", *stems) for name in self._words.names(s)
-        )
+        stems = "held", "others", "merged", *stems
+        words = (name for stem in stems for name in self._words.names(stem))
         return [Buffer(name, 32) for name in ("wanted", "found", *words)]
 
     def named(self, name: str, stem: str, start: k.Number = 0) -> dict[str, k.Tensor]:
