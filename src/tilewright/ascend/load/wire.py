@@ -63,11 +63,11 @@ def to_word(value: Any, dtype: DType) -> bytes:
 def number(code: int, bits: int) -> Any:
     """A Python number, or float32 for the floats that the chip computes with."""
     dtype = DTYPES[code]
-    data = words(bits)[: dtype.itemsize]
+    data = (bits & WORD_MASK).to_bytes(8, "little")[: dtype.itemsize]
     if dtype.kind in "iub":
         return int.from_bytes(data, "little", signed=dtype.kind == "i")
     value = np.frombuffer(data, dtype)[0]
-    return float(value) if dtype == np.float64 else np.float32(value)
+    return float(value) if dtype.itemsize == 8 else np.float32(value)
 
 
 @lru_cache(maxsize=4096)  # every core sends much the same

@@ -200,14 +200,14 @@ class LocalMemory:
         log, data, (written, place, _) = self.core.log, self.data, target
         gathered = gathered_operands(sources, operands)
         compute: Computation | None = None  # most calls are never repeated
-        last_scalar = None
+        to_scalar, last_scalar = scalar_converter(place.dtype), None
 
         def repeat(scalar: Any) -> Computation | None:
             nonlocal compute, last_scalar
             if scalar is not last_scalar:
                 if scalar != scalar:  # it may have come from unwritten memory
                     return None
-                operands[-1] = scalar_converter(place.dtype)(scalar)
+                operands[-1] = to_scalar(scalar)
                 compute, last_scalar = None, scalar
             for buffer, region, _, _, _, _ in touches:
                 if buffer.state is not _HELD or region.end > buffer.written_to:
