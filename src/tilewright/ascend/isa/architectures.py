@@ -47,9 +47,7 @@ class Architecture(NamedTuple):
     compares_any_count: bool = False  # otherwise only whole repeats
     has_registers: bool = False  # vector functions and threads
     nan_is_unequal: bool = False  # otherwise every comparison with NaN is false, NE too
-    ignores_empty_calls: bool = (
-        True  # whether a vector call with a count of 0 is sure to do nothing
-    )
+    ignores_empty_calls: bool = True  # whether a vector call with a count of 0 does nothing
     reduces_extremes_in_work: bool = True  # whether ReduceMax and ReduceMin overwrite `work`
     repeats_chunks: bool = False  # whether the srcStride of a load may be negative
     has_direct_launch: bool = True

@@ -9,7 +9,7 @@ TRANSFER_START_CYCLES = 21  # the least that one copy occupies its pipe
 ISSUE_CYCLES = 4  # of the scalar pipe, for each call
 LOCAL_ACCESS_CYCLES = 11  # GetValue or SetValue in UB
 GLOBAL_ACCESS_CYCLES = 60  # the same in GM, averaged over hits and misses (assumed)
-_SMALL_REQUEST = 128
+_SMALL_REQUEST = 128  # bytes; a run shorter than a granule is fetched in requests of this size
 
 
 class RegisterWork(NamedTuple):

@@ -7,9 +7,9 @@ unseen. The figures are derived from published times; docs/ascend950.md has the 
 WARP = 32  # threads that issue each instruction together
 THREAD_CACHE_LINE = 128  # bytes
 _FIRST_BLOCK_CYCLES = 860  # a core's first block also sets up the cache
-_BLOCK_CYCLES, _WARP_CYCLES = 12, 2
+_BLOCK_CYCLES, _WARP_CYCLES = 12, 2  # to start a block, and each of its warps
 _UB_REQUEST_CYCLES = 4.5
-_GM_REQUEST_CYCLES, _LINE_CYCLES = 3.0, 3.0
+_GM_REQUEST_CYCLES, _LINE_CYCLES = 3.0, 3.0  # for a request, and for each line that it reaches
 
 
 def block_cycles(threads: int, is_first: bool) -> float:

@@ -29,7 +29,7 @@ from tilewright.ir.dtypes import Array
 
 _GAP = 1 << 20  # at least so many bytes around each tensor belong to no other; also the granule
 UB_STRIDE = 32 << 20  # a power of two, above the size of any UB
-_UB_START = 96 << 30
+_UB_START = 96 << 30  # all addresses before it are GM's
 _SIZE = _UB_START + 1024 * UB_STRIDE
 _NOT_SHARED = 1 << 31  # in a tensor's number
 _FLAG_WRITERS = 2 * _SIZE

@@ -1,4 +1,9 @@
-"""Carries one core's calls from native code to the simulator, and the answers back."""
+"""Carries one core's calls from native code to the simulator, and the answers back.
+
+A message names a call, and has a token for each argument. The tokens become the simulator's
+operands, and the call is checked and executed. One that would come to the same on any core is then
+offered as `repeatable`, so that `known_lines` can act on its line without parsing it again.
+"""
 
 import linecache
 import re
@@ -43,7 +48,7 @@ _ANSWER_A_WORD = (
     "GetReduceMaxMinCount",
     "ReadCmpMask",
 )
-_UB_SLACK = 256 << 10
+_UB_SLACK = 256 << 10  # bytes past UB's end that a kernel may lay out and still run on
 _NAMED_ARGUMENT = re.compile(r"Init(?:Buffer|BufPool)\s*\(\s*(?:this->)?([^,()]+),")
 
 

@@ -25,7 +25,7 @@ from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.findings import Finding
 
 _SILENT_SECONDS = 10  # native code that calls nothing for so long is in a loop without end
-_LAST_WORDS_SECONDS = 2
+_LAST_WORDS_SECONDS = 2  # for code that has run out of time to say where it is
 _PRINTED_BYTES_KEPT, _MAX_PRINTED_BYTES = 64 << 10, 16 << 20
 _MAX_FILE_BYTES = 4 << 30  # of each file that a whole program writes
 _CODE_ADDRESS = "<code>"  # the file of a Site::OfCode, whose line is a return address

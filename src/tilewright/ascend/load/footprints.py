@@ -15,6 +15,7 @@ from tilewright.ascend.sim.datapath import Footprint
 from tilewright.ascend.sim.polling import NOT_KEPT, Contents
 from tilewright.ir.dtypes import Array
 
+# The bits of a footprint's kind, as in runtime/footprints.h.
 WRITES, _JUNK, GLOBAL, _RAW, _UNCACHED, _NUMBERED = (1 << bit for bit in range(6))
 _THREAD, ATOMIC, UNCHANGED = 64, 128, 256
 _NAMES = {

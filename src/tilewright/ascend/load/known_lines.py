@@ -13,7 +13,7 @@ from tilewright.ascend.isa.operands import Position
 from tilewright.ascend.load import wire
 from tilewright.ascend.program.source import Site
 
-_KEPT = 4096
+_KEPT = 4096  # entries of a table; one that outgrows them starts afresh
 
 
 class CheckedCall(NamedTuple):

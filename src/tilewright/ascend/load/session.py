@@ -1,4 +1,9 @@
-"""One run of a built kernel: its child process on one side, and the simulator on the other."""
+"""One run of a built kernel: its child process on one side, and the simulator on the other.
+
+The two share GM and UB (`address_space`), and talk over a socket in lines of text (`wire`). Host
+code's messages are served here. For a launch, the machine gives each core its turns, and
+`core_messages` acts on what that core sends.
+"""
 
 from __future__ import annotations
 
@@ -12,33 +17,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.ascend.isa.operands import Space, View
-from tilewright.ascend.load import debugger, footprints, vector_functions, wire
-from tilewright.ascend.load.address_space import AddressSpace, SharedUb
+from tilewright.ascend.load import debugger, wire
+from tilewright.ascend.load.address_space import AddressSpace
 from tilewright.ascend.load.bridge import Bridge
 from tilewright.ascend.load.cache import warnings_of
 from tilewright.ascend.load.child import Child, Exit, Failure, Invocation, Limits
-from tilewright.ascend.load.diagnostics import missing_api, narrowing_findings
-from tilewright.ascend.load.known_lines import CheckedCalls, KnownLines
-from tilewright.ascend.load.operands import Lacked
-from tilewright.ascend.load.scripted_lines import CAUGHT_UP, LineMatcher, LineRecorder
-from tilewright.ascend.load.threads import ThreadMessages
+from tilewright.ascend.load.core_messages import CoreMessages, Message
+from tilewright.ascend.load.diagnostics import narrowing_findings
+from tilewright.ascend.load.known_lines import CheckedCalls
+from tilewright.ascend.load.scripted_lines import LineMatcher
 from tilewright.ascend.program.source import Site
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.findings import Halt
 from tilewright.ascend.sim.global_memory import GlobalTensor, Role
 from tilewright.ascend.sim.launch import Launch, summarise
 from tilewright.ascend.sim.machine import Machine
-from tilewright.ascend.sim.regions import Region
-from tilewright.ascend.sim.scripting import script_of
-from tilewright.ascend.sim.threads import ThreadUnit
 from tilewright.ascend.sim.tiling import MAX_CORES, Tiling
 from tilewright.errors import ArgumentTypeError, ArgumentValueError, Error
 from tilewright.ir.shapes import Shape
 
 _WORD = np.dtype(np.uint64)
 _DECLARATIONS = ("Field", "TilingClass")  # host code's macros send these, before main
-_NOT_SCRIPTED = {"Footprint", "Turn", "Probe", *ThreadMessages.NAMES}  # of scalars and threads
 
 
 class TensorList(NamedTuple):
@@ -213,94 +212,24 @@ class Session:
         return replace(launch, stored_bytes={t.name: n for t, (_, n) in self.traffic.items()})
 
     def _body(self, calls: CheckedCalls, core: Core) -> Iterator[None]:
+        """Starts a core in the child. Its lines are acted on, unless they are a script's."""
         ub = self.space.take_ub(core.chip.ub_bytes)
         self.child.send(wire.words(core.index, ub.offset))
         matcher = LineMatcher(self.child, self.space, ub)
         if not self.machine.scripts.play(core, matcher.match):
             bridge = self._bridge = Bridge(core, self.space, self._checked)
-            lines = LineRecorder(None if matcher.played else script_of(core), ub)
-            if matcher.played:
-                bridge.datapath.catch_up()
-            else:
-                bridge.datapath.share_ub(ub.data, ub.unwritten)
-            yield from self._run(calls, bridge, ub, lines)
+            has_played = matcher.played > 0
+            messages = CoreMessages(self.machine, self.child, bridge, calls, ub, has_played)
+            for _ in messages.run(self._next):
+                yield
+                self._bridge = bridge  # other cores have run meanwhile
             bridge.close()
         self.space.give_back(ub)
         # The limit is against endless loops, and a large call is none. Launches might be, though.
         if not self.launches and not self.child.is_whole_program:
             self.child.restart_clock()
 
-    def _run(
-        self, calls: CheckedCalls, bridge: Bridge, ub: SharedUb, lines: LineRecorder
-    ) -> Iterator[None]:
-        """Native code runs ahead of the simulator, and stops only at a Turn or a Probe."""
-        core, polling = bridge.core, self.machine.memory.polling
-        known = KnownLines(calls, bridge.bind)
-        unit = ThreadUnit(bridge.datapath, self.machine.memory, self.machine.stated_ub)
-        threads = ThreadMessages(unit, bridge.places, self.child.locate)
-        registers = vector_functions.VectorFunctions(bridge.places, bridge.datapath)
-        while True:
-            self.child.replay(lines.adding(known.act))
-            name, site, tokens = self._next()
-            if name == "Return":
-                lines.add(self.child.last_line)
-                return
-            if name in _NOT_SCRIPTED:
-                lines.spoil()
-            if name == CAUGHT_UP:
-                bridge.datapath.share_ub(ub.data, ub.unwritten)
-            elif name in threads.NAMES:
-                polling.show_stores()
-                self.child.send(threads.perform(name, site, tokens) or b"")
-            elif name in vector_functions.MESSAGES:
-                act = partial(self._answer, lines, registers.action(name, site, tokens))
-                known.remember(self.child.last_line, act)
-                act()
-                lines.add(self.child.last_line)
-            elif name == "Footprint" and threads.made:
-                threads.add(footprints.read(bridge.places, self.child.locate, site, tokens))
-            elif name == "Footprint":
-                polling.show_stores()
-                for each in footprints.read(bridge.places, self.child.locate, site, tokens):
-                    if registers.is_running and each.view.space is Space.UB:
-                        registers.touch(each)
-                        continue
-                    bridge.datapath.touch(each)
-                    if footprints.is_repeatable(each):
-                        known.remember(self.child.last_line, partial(bridge.datapath.touch, each))
-            elif name in ("Turn", "Probe"):
-                if core.waiting:
-                    yield
-                    self._bridge = bridge
-                if name == "Probe":
-                    self._probe(bridge, site, *map(wire.plain, tokens))
-                self.child.send(wire.words(core.index, ub.offset))
-            else:
-                try:
-                    answer = bridge.perform(name, site, tokens)
-                except Lacked as lacked:
-                    raise missing_api(str(lacked), str(site)) from None
-                lines.answer = answer
-                lines.add(self.child.last_line)
-                if answer is not None:
-                    self.child.send(answer)
-                elif bridge.repeatable:
-                    known.share(self.child.last_line, bridge.repeatable)
-
-    def _answer(self, lines: LineRecorder, action: Callable[[], bytes | None]) -> None:
-        if answer := action():
-            lines.answer = answer
-            self.child.send(answer)
-
-    def _probe(self, bridge: Bridge, site: Site, address: int, size: int, *frames: int) -> None:
-        """Native code is about to read so many bytes, where another core has stored."""
-        if size:
-            site = self.child.locate(frames) or bridge.core.site if frames[0] else site
-            tensor, start = bridge.places.in_gm(address, address)
-            region = Region(View(Space.GM, tensor, start, np.dtype(np.uint8)), size)
-            self.machine.memory.polling.hide_stores(bridge.core, tensor, region, site)
-
-    def _next(self) -> tuple[str, Site, list[bytes]]:
+    def _next(self) -> Message:
         """The next message that is not dealt with here."""
         while True:
             try:

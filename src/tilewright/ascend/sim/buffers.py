@@ -48,7 +48,7 @@ class Buffer:
     consumer: Pipe | None = None  # of a queue's: the pipe that DeQue and FreeTensor speak for
     laid_out_at: Site | None = None
     is_single: bool = False  # whether it is its queue's only one
-    # The sanitizer's shortcuts.
+    # A summary of UB's maps, which saves most accesses from looking at them.
     latest: list[int] = field(default_factory=list)  # time of the last access of each class
     sole_user: Pipe | None = None  # a pipe whose next access is after all earlier ones
     written_to: int = 0  # every byte from `start` up to this address holds written data

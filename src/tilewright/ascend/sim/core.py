@@ -1,4 +1,9 @@
-"""One core. Every kernel, whatever it was written in, reaches the simulator through `call`."""
+"""One core. Every kernel, whatever it was written in, reaches the simulator through `execute`.
+
+A call that moves no data changes the core's own state: its buffers, queues and modes here, and its
+flags in `pipes`. Any other is added to the log, and handed to the datapath. A vector call that had
+no fault is kept with a shortcut, by which its next occurrence skips what cannot have changed.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +16,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from tilewright.ascend.isa.chips import Chip
-from tilewright.ascend.isa.instructions import TABLE, Instruction
+from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.base import Barriers, Refusal, Registers
 from tilewright.ascend.isa.instructions.extrema import maximum, minimum
 from tilewright.ascend.isa.operands import CacheLine, Pipe, Space, View
@@ -23,7 +28,7 @@ from tilewright.ascend.sim.findings import Report
 from tilewright.ascend.sim.pipes import Pipes
 from tilewright.ir.dtypes import DType
 
-_KEPT_CALLS = 512
+_KEPT_CALLS = 512  # more than a tile loop has; a loop that outgrows them starts afresh
 # A tile loop makes the same few events over and over; sharing them saves time and memory.
 _issue = lru_cache(maxsize=4096)(Issue)
 _V = Pipe.V  # an enum's members are slow to look up
@@ -95,17 +100,8 @@ class Core(Pipes):
             "DataCacheCleanAndInvalid": self._clean_cache,
         }
 
-    def call(self, name: str, site: Site, *args: Any) -> Any:
-        """Check and run one instruction of the table. Then look at `waiting`."""
-        self.site = site
-        try:
-            TABLE[name].check(self.chip, args)
-        except Refusal as refusal:
-            self.halt("bad-argument", refusal.problem, refusal.fix)
-        return self.execute(TABLE[name], site, *args)
-
     def execute(self, instruction: Instruction, site: Site, *args: Any) -> Any:
-        """`call`, for an instruction that was checked when it was traced."""
+        """Run one instruction, whose `check` has passed. Then look at `waiting`."""
         self.site = site
         try:
             if control := self.controls.get(instruction.name):

@@ -15,7 +15,7 @@ from tilewright.ascend.sim.clocks import Release
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.pipes import Waiting
 
-_FLAG_IDS, _MAX_COUNT = 16, 15
+_FLAG_IDS, _MAX_COUNT = 16, 15  # a cross-core flag's id and its counter have four bits each
 _ALL_CORES, _PAIR = 0, 1  # modes of CrossCoreSetFlag
 
 

@@ -1,4 +1,9 @@
-"""Runs a core's data instructions on memory, or, in an estimate, on nothing."""
+"""Runs a core's data instructions on memory, or, in an estimate, on nothing.
+
+An instruction's meaning calls `read`, `write` and `compute` here, and each access goes on to the
+checks of UB or of GM. The datapath adds what needs the whole instruction: whether its destination
+overlaps a source, and where any unwritten data that it passes on has come from.
+"""
 
 from collections.abc import Callable
 from functools import cached_property

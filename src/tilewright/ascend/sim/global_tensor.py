@@ -55,7 +55,7 @@ class GlobalTensor:
             self._borrowed = data.reshape(-1).view(np.uint8)
         elif data is not None:
             self.data[:size].view(data.dtype).reshape(data.shape)[...] = data
-        self.is_pristine = data is not None  # then it needs no maps
+        self.is_pristine = data is not None  # it still holds its input, so it needs no maps
         self.is_cached = False  # whether SetValue ever wrote to it
         self.readers: Array | None = None
         self.last_write = 0  # its number

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,28 +14,24 @@ import numpy as np
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.program.program import Argument, Program
 from tilewright.ascend.program.source import Site
-from tilewright.ascend.program.tensors import Resource, TBuf, TPipe, TQue
 from tilewright.ascend.sim import translate
 from tilewright.ascend.sim.advice.evidence import Evidence
-from tilewright.ascend.sim.buffers import Pool, Queue, Scratch
 from tilewright.ascend.sim.core import Core
 from tilewright.ascend.sim.datapath import EmptyDatapath, Progress
-from tilewright.ascend.sim.events import Sample, Skip
 from tilewright.ascend.sim.findings import Halt, Report
 from tilewright.ascend.sim.global_memory import Role
+from tilewright.ascend.sim.kernel_run import KernelRun
 from tilewright.ascend.sim.machine import Machine
-from tilewright.ascend.sim.scripted_calls import Execute, Kernel, match_calls, recording
-from tilewright.ascend.sim.scripting import script_of
-from tilewright.ascend.sim.tiling import HostPlatform, Tiling, rounds
+from tilewright.ascend.sim.tiling import HostPlatform, Tiling
 from tilewright.ascend.sim.timeline import Logs, Timeline, schedule
 from tilewright.ascend.sim.tracks import Span, Track, spans_of
-from tilewright.ascend.sim.translate import RunError, Table
+from tilewright.ascend.sim.translate import Table
 from tilewright.ir.attributes import Value
 from tilewright.ir.dtypes import Array
 from tilewright.ir.shapes import Shape
 
 _WORKSPACE = np.dtype(np.uint8)
-_LOGS_COMPARED = 8
+_LOGS_COMPARED = 8  # tilings have few kinds of core, and comparing more logs would be quadratic
 _KNOWN_BYTES = 64  # an estimate may read an integer input this small: it is a mode, not data
 _ESTIMATE_EVENTS = 8000  # an estimate runs as many different cores as fit in so many events
 
@@ -78,30 +73,6 @@ class _Functions(NamedTuple):
 
 
 _translated: WeakKeyDictionary[Program, _Functions] = WeakKeyDictionary()
-
-
-class _CorePlatform:
-    """Answers a kernel's queries."""
-
-    rounds = staticmethod(rounds)
-
-    def __init__(self, core: Core, cores: int, samples: bool, execute: Execute) -> None:
-        self.core, self.execute = core, execute
-        self.block_idx, self.block_num = lambda: core.index, lambda: cores
-        self.steps: Callable[[int, int], Iterable[int]] = self._sampled if samples else range
-        self._log = core.log
-
-    def _sampled(self, start: int, stop: int) -> Iterator[int]:
-        """Fill the pipeline, sample one turn of a double buffer, and skip to the last steps."""
-        warm, period = 3, 2  # the third step is the first whose load waits for this loop's own work
-        skipped = (stop - start - warm - period - 1) // period
-        if skipped > 0:
-            yield from range(start, start + warm)
-            self._log.append(Sample())
-            yield from range(start + warm, start + warm + period)
-            self._log.append(Skip(skipped))
-            start += warm + period * (1 + skipped)
-        yield from range(start, stop)
 
 
 class Launcher:
@@ -170,9 +141,8 @@ class Launcher:
         if self.tiling is not None:
             size = self.tiling.workspace_bytes
             workspace = machine.allocate("workspace", Role.WORKSPACE, _WORKSPACE, size)
-            views = [*inputs, *outputs]
-            arguments = self._arguments(views, workspace)
-            machine.run(partial(self._body, arguments, machine), self.tiling.cores)
+            kernel = self._kernel([*inputs, *outputs], workspace, samples=False)
+            machine.run(lambda core: kernel.play_or_run(machine.scripts, core), self.tiling.cores)
             launch = self._summarise(machine.cores, auto_sync)
             stored = {tensor.name: tensor.stored_bytes for tensor in machine.memory.tensors}
             stores = tuple(tuple(map(machine.who_wrote, members)) for members in outputs)
@@ -197,14 +167,14 @@ class Launcher:
             [View(Space.GM, None, 0, output.dtype)] * len(shapes)
             for output, shapes in zip(program.outputs, self.output_shapes, strict=True)
         ]
-        arguments = self._arguments(views, View(Space.GM, None, 0, _WORKSPACE))
+        kernel = self._kernel(views, View(Space.GM, None, 0, _WORKSPACE), samples=True)
 
         def run(index: int) -> Core:
             core = Core(index, program.chip, program.auto_sync, report, program.site)
             core.datapath = EmptyDatapath()
             try:
                 with np.errstate(all="ignore"):
-                    for _ in self._run(core, self._kernel(core, arguments, samples=True)):
+                    for _ in kernel.run(core):
                         pass
             except Halt:
                 pass
@@ -223,40 +193,17 @@ class Launcher:
         shares = (share for launch in self.estimate(Report()) for share in launch.timeline.shares)
         return sum(share.loaded_bytes + share.stored_bytes for share in shares)
 
-    def _arguments(self, views: Sequence[Sequence[View]], workspace: View) -> list[Any]:
-        parameters = self.program.inputs + self.program.outputs
-        tensors = [
+    def _kernel(self, views: Sequence[Sequence[View]], workspace: View, samples: bool) -> KernelRun:
+        assert self.tiling is not None
+        program, function = self.program, self._functions.kernel
+        arguments: list[Table | View] = [
             Table(parameter.name, members) if parameter.is_list else members[0]
-            for parameter, members in zip(parameters, views, strict=True)
+            for parameter, members in zip(program.inputs + program.outputs, views, strict=True)
         ]
-        return [*tensors, workspace]
-
-    def _kernel(self, core: Core, arguments: list[Any], samples: bool = False) -> Kernel:
-        def kernel(execute: Execute, resources: Sequence[Any]) -> Iterator[None]:
-            assert self.tiling is not None
-            platform = _CorePlatform(core, self.tiling.cores, samples, execute)
-            return self._functions.kernel(platform, self._fields, resources, arguments)
-
-        return kernel
-
-    def _body(self, arguments: list[Any], machine: Machine, core: Core) -> Iterator[None]:
-        kernel = self._kernel(core, arguments)
-        if not machine.scripts.play(core, partial(match_calls, kernel)):
-            yield from self._run(core, kernel)
-
-    def _run(self, core: Core, kernel: Kernel) -> Iterator[None]:
-        resources = [_instantiate(resource, core) for resource in self.program.resources]
-        execute: Execute = core.execute
-        if script := script_of(core):
-            execute = recording(core, script, resources)
-        try:
-            yield from kernel(execute, resources)
-        except (RunError, ArithmeticError, ValueError) as error:
-            core.halt(
-                "bad-argument",
-                f"scalar code after this line fails: {error}",
-                "check the divisors, indices and loop conditions that follow it",
-            )
+        arguments.append(workspace)
+        return KernelRun(
+            function, program.resources, self._fields, arguments, self.tiling.cores, samples
+        )
 
     def _summarise(self, cores: Sequence[Core], auto_sync: bool) -> Launch:
         assert self.tiling is not None
@@ -301,13 +248,3 @@ def _known_bytes(array: Array) -> Array | None:
     if array.dtype.kind in "iu" and array.nbytes <= _KNOWN_BYTES:
         return np.frombuffer(array.tobytes(), np.uint8)
     return None
-
-
-def _instantiate(resource: Resource, core: Core) -> Scratch | Pool:
-    if isinstance(resource, TQue):
-        return Queue(resource.name, position=resource.position, depth=resource.depth)
-    if isinstance(resource, TBuf):
-        return Scratch(resource.name)
-    return (
-        Pool("UB", size=core.chip.ub_bytes) if isinstance(resource, TPipe) else Pool(resource.name)
-    )

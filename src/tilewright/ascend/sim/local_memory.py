@@ -1,4 +1,9 @@
-"""A core's UB: its bytes, which of them hold written data, and who touched them last."""
+"""A core's UB: its bytes, which of them hold written data, and who touched them last.
+
+A shadow has a bit for each bit that is unwritten. For races, each block of 32 bytes has the time of
+each pipe's last read and write, which the pipes' clocks must have passed. Most accesses look at
+neither, since each `Buffer` sums both up: how far it is written, and when it was last used.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,8 +26,8 @@ from tilewright.ir.dtypes import Array
 _VERBS = ("reads", "writes")
 _HELD, _V, _MTE2 = State.HELD, Pipe.V, Pipe.MTE2  # an enum's members are slow to look up
 _V_READS, _V_WRITES = 2 * _V, 2 * _V + 1
-_KEPT_REGIONS = 512
-_HOST_CACHE_LINE = 64
+_KEPT_REGIONS = 512  # more than a tile loop has
+_HOST_CACHE_LINE = 64  # bytes
 
 
 def _poisoned(size: int) -> Array:

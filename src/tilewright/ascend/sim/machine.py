@@ -18,7 +18,7 @@ from tilewright.ascend.sim.polling import Polling
 from tilewright.ascend.sim.scripting import Scripts
 from tilewright.ir.dtypes import Array, DType
 
-# Runs a kernel on a core through `Core.call`, and yields while the core is `waiting`.
+# Runs a kernel on a core through `Core.execute`, and yields while the core is `waiting`.
 Body = Callable[[Core], Iterator[None]]
 
 
@@ -43,7 +43,7 @@ class Machine:
         self.slack = 0  # bytes past each new tensor in which an overrun does not end the launch
 
     def upload(self, name: str, array: Array) -> View:
-        """Copy an input to GM."""
+        """Put an input in GM."""
         return self._add(
             GlobalTensor(name, Role.INPUT, array.nbytes, array.itemsize, array, self.slack),
             array.dtype,

@@ -24,7 +24,7 @@ class Waiting(NamedTuple):
     try_to_end: Callable[[], bool]
 
 
-_MUTEXES = 28
+_MUTEXES = 28  # the ids that a kernel may pass to Lock
 # A tile loop makes the same few events over and over; sharing them saves time and memory.
 _shared = lru_cache(maxsize=1024)
 _signal_event, _wait_event, _barrier_event = _shared(Signal), _shared(Wait), _shared(Barrier)

@@ -27,7 +27,7 @@ POLL_BYTES = 4096  # the largest read that may be a poll: a flag for each core
 _POLL_ROUNDS = 8  # repeated reads that make a line a poll
 _ENDLESS_ROUNDS = 4000  # of all cores together, with nothing else happening in GM
 _READS_PER_ROUND = 16384  # from the scalar cache, which are as quick as one read of GM is here
-_PLACES_KEPT = 256
+_PLACES_KEPT = 256  # a loop that reads more places than this is no poll
 _SEVERAL = 0xFFFF  # in `flag_writers`, which otherwise holds 0 or 1 + a core's index
 POLLING = Waiting("a poll", "", lambda: True)
 

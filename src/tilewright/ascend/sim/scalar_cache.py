@@ -29,6 +29,38 @@ class _Lines:
         self.dirty_start, self.dirty_end = self.filled_at.size, 0
 
 
+def check_stale_lines(
+    core: Core,
+    memory: GlobalMemory,
+    tensor: GlobalTensor,
+    region: Region,
+    read: Access,
+    filled_at: Array,
+    line_bytes: int,
+    fix: str,
+) -> None:
+    """For a read through the cache of its pipe, which sees only that pipe's own later writes.
+
+    `filled_at` has, for each line, the number of the access that has filled it.
+    """
+    units = region.units(tensor.unit)
+    units = np.arange(units.start, units.stop) if isinstance(units, slice) else units
+    numbers = tensor.writers[units]
+    is_newer = numbers >= filled_at[units * tensor.unit // line_bytes]
+    for number in distinct(numbers[is_newer]):
+        writer = memory.accesses[number]
+        if writer.core != read.core or writer.pipe is not read.pipe:
+            span = region.hull(tensor.unit, units, is_newer & (numbers == number))
+            problem = (
+                f"{read.name} takes {describe(tensor.name, span)} from a cache line "
+                f"that was filled before {writer} wrote them"
+            )
+            core.report(
+                "stale-cache", problem, fix, buffer=tensor.name, bytes=span, other=writer.site
+            )
+            return
+
+
 class ScalarCache:
     def __init__(self, core: Core, memory: GlobalMemory) -> None:
         self.core, self.memory = core, memory
@@ -40,24 +72,10 @@ class ScalarCache:
         lines = self._fill(tensor, region)
         if tensor.last_write < lines.first_fill:
             return
-        units = region.units(tensor.unit)
-        units = np.arange(units.start, units.stop) if isinstance(units, slice) else units
-        numbers = tensor.writers[units]
-        is_newer = numbers >= lines.filled_at[units * tensor.unit // CACHE_LINE]
-        for number in distinct(numbers[is_newer]):
-            writer = self.memory.accesses[number]
-            if writer.core != access.core or writer.pipe is not Pipe.S:
-                span = region.hull(tensor.unit, units, is_newer & (numbers == number))
-                self.core.report(
-                    "stale-cache",
-                    f"{access.name} takes {describe(tensor.name, span)} from a cache line "
-                    f"that was filled before {writer} wrote them",
-                    "call DataCacheCleanAndInvalid before the read",
-                    buffer=tensor.name,
-                    bytes=span,
-                    other=writer.site,
-                )
-                return
+        fix = "call DataCacheCleanAndInvalid before the read"
+        check_stale_lines(
+            self.core, self.memory, tensor, region, access, lines.filled_at, CACHE_LINE, fix
+        )
 
     def note_write(self, tensor: GlobalTensor, region: Region, number: int) -> None:
         lines = self._fill(tensor, region)

@@ -19,11 +19,12 @@ from tilewright.ascend.sim.buffers import Buffer
 from tilewright.ascend.sim.datapath import CheckedDatapath, Footprint
 from tilewright.ascend.sim.events import Issue
 from tilewright.ascend.sim.findings import describe
-from tilewright.ascend.sim.global_memory import GlobalMemory, distinct
+from tilewright.ascend.sim.global_memory import GlobalMemory
 from tilewright.ascend.sim.global_tensor import ATOMIC, Access, GlobalTensor
 from tilewright.ascend.sim.origins import Origin
 from tilewright.ascend.sim.polling import NOT_KEPT
 from tilewright.ascend.sim.regions import Region
+from tilewright.ascend.sim.scalar_cache import check_stale_lines
 from tilewright.ir.dtypes import Array
 
 MAX_THREADS = 2048
@@ -175,26 +176,11 @@ class ThreadUnit:
         filled_at, now = self._filled_at[tensor], len(memory.accesses)
         was_empty = not filled_at[lines].any()
         filled_at[lines] = np.where(filled_at[lines], filled_at[lines], now)
-        if was_empty:
-            return
-        units = region.units(tensor.unit)
-        units = np.arange(units.start, units.stop) if isinstance(units, slice) else units
-        numbers = tensor.writers[units]
-        is_newer = numbers >= filled_at[units * tensor.unit // THREAD_CACHE_LINE]
-        for number in distinct(numbers[is_newer]):
-            writer = memory.accesses[number]
-            if writer.core != access.core or writer.pipe is not Pipe.V:
-                span = region.hull(tensor.unit, units, is_newer & (numbers == number))
-                self.core.report(
-                    "stale-cache",
-                    f"{access.name} takes {describe(tensor.name, span)} from a cache line "
-                    f"that was filled before {writer} wrote them",
-                    "read through a volatile pointer or asc_ldcg, or call asc_dcci_entire first",
-                    buffer=tensor.name,
-                    bytes=span,
-                    other=writer.site,
-                )
-                return
+        if not was_empty:
+            fix = "read through a volatile pointer or asc_ldcg, or call asc_dcci_entire first"
+            check_stale_lines(
+                self.core, memory, tensor, region, access, filled_at, THREAD_CACHE_LINE, fix
+            )
 
     def _report_junk(self, footprint: Footprint, region: Region) -> None:
         core, name, view = self.core, footprint.name, footprint.view

@@ -13,6 +13,7 @@ ShadowRule: TypeAlias = Callable[[Sequence[Any], Sequence[Any]], Any]
 
 
 def of_any(values: Sequence[Any], masks: Sequence[Any]) -> Any:
+    """For one operand or two: a bit that is unwritten in either."""
     return masks[0] | masks[-1]
 
 

@@ -8,7 +8,7 @@ from tilewright.ir.dtypes import Array
 
 _LEAST_COUNT = 512  # for fewer elements, NumPy's one call is faster
 _BIAS, _LEAST_NORMAL, _LARGEST = 127, -14, 15  # exponents: float32's bias, and float16's range
-_DROPPED_BITS = 13
+_DROPPED_BITS = 13  # of float32's 23 bits of fraction, float16 keeps 10
 
 
 @cache

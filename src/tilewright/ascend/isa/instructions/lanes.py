@@ -12,7 +12,7 @@ from tilewright.ascend.isa.operands import Pipe, Repeat, View
 from tilewright.ir.dtypes import Array
 
 MAX_REPEATS = 255
-_BANK_PERIOD = 512
+_BANK_PERIOD = 512  # bytes after which UB's bank groups repeat
 
 
 def active_lanes(mask: Any, lanes: int) -> Array:

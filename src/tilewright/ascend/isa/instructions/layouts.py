@@ -13,7 +13,7 @@ from tilewright.ascend.isa.instructions.routines import Operands, as_bits, padde
 from tilewright.ascend.isa.operands import View
 from tilewright.ir.dtypes import Array
 
-_STRIP = 16
+_STRIP = 16  # the side of a fractal in the blocked formats
 
 
 def _strips(count: int) -> int:

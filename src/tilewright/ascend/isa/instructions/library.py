@@ -38,7 +38,7 @@ from tilewright.ir import meanings
 from tilewright.ir.dtypes import Array, DType, bfloat16, float32
 
 _reals = {"910B": REALS}
-_TANH_LIMIT = 8.8
+_TANH_LIMIT = 8.8  # tanh is all but 1 from here on, and the exponential stays finite
 
 
 # The documentation lets few routines work in place. Of the others, these read a source again

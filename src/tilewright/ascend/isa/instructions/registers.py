@@ -25,7 +25,7 @@ from tilewright.ascend.isa.instructions.masks import comparison_on
 from tilewright.ascend.isa.operands import Pipe, Repeat
 from tilewright.ir.dtypes import Array
 
-_MASK_BYTES = 16
+_MASK_BYTES = 16  # of the comparison register
 
 
 def _lanes(extent: int | Repeat, size: int) -> Array:

@@ -23,8 +23,8 @@ from tilewright.ir.dtypes import Array, DType
 
 _RUN = 32  # elements that one repeat sorts
 _RECORD = 8  # bytes
-_PER_CYCLE = 2
-_MAX_LIST = 4095
+_PER_CYCLE = 2  # records sorted or merged
+_MAX_LIST = 4095  # records in one of MrgSort's lists
 
 
 def _descending(scores: Array) -> Array:

@@ -27,7 +27,7 @@ from tilewright.ascend.sim.explain.steps import Explanation, Step
 from tilewright.ascend.sim.global_tensor import GlobalTensor
 from tilewright.ir.dtypes import Array, DType
 
-_MOST_STEPS = 200
+_MOST_STEPS = 200  # beyond these, only NaN, infinite and unwritten values are followed
 _MOST_FOLLOWED = 3  # elements of one source; more are a reduction, of which one is followed
 _LEAST_ROUNDS = 4  # of an accumulation that is summarised
 _WIDTH_RATIOS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)  # between two dtypes

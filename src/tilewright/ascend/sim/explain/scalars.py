@@ -11,7 +11,7 @@ import numpy as np
 
 from tilewright.ascend.sim.explain.recording import Access, Call, Recording
 
-_MOST_LINKS = 4
+_MOST_LINKS = 4  # reads that are named as one value's likely sources
 _TYPED_DIGITS = 4  # a number with no more digits than this was written in the source
 
 
