@@ -11,7 +11,7 @@ import pytest
 
 import tilewright as tw
 from tilewright import errors
-from tilewright.ascend.load.bridge import Bridge
+from tilewright.ascend.load.address_space import AddressSpace
 from tilewright.cli import main
 from tilewright.kernel import Chip
 
@@ -46,10 +46,10 @@ def test_the_example_runs_clean(axpy):
 
 
 def test_the_time_limit_starts_anew_with_each_core(axpy, monkeypatch):
-    ended, close = [], Bridge.close
+    ended, give_back = [], AddressSpace.give_back
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 10 * len(ended))
     monkeypatch.setattr("tilewright.ascend.load.child.time", clock)
-    monkeypatch.setattr(Bridge, "close", lambda bridge: ended.append(close(bridge)))
+    monkeypatch.setattr(AddressSpace, "give_back", lambda *args: ended.append(give_back(*args)))
     assert tw.simulate(axpy, X, Y).findings == []
     assert 10 * len(ended) > 60
 
