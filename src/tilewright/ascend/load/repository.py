@@ -17,7 +17,7 @@ from tilewright.errors import FileError
 
 _CONFIG = "scripts/kernel/binary_config/ascendc_config.json"
 _MARKS = (_CONFIG, "cmake/func.cmake", "common/inc")
-_MAX_DEPTH = 4
+_MAX_DEPTH = 4  # how many folders above an operator its repository's root may lie
 _PARTS = ("op_host", "op_kernel")
 # In the staging folder, these stand for an operator's op_kernel/ and the folders below it.
 _PLACEHOLDERS = ("_", "_/_", "_/_/_")

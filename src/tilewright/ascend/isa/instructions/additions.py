@@ -1,4 +1,4 @@
-"""The memory-based instructions that only the 950 has."""
+"""The instructions on tensors that only the 950 has. Those on registers run natively."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

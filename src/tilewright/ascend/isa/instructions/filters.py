@@ -9,7 +9,7 @@ from tilewright.ascend.isa.instructions.routines import Operands, padded, requir
 from tilewright.ascend.isa.operands import View
 from tilewright.ir.dtypes import Array
 
-_RUN, _LONGEST_ROW = 32, 4096
+_RUN, _LONGEST_ROW = 32, 4096  # a row of TopK is whole runs, and in small mode only one
 
 
 def _choose(mask: Array, if_set: Any, if_clear: Any) -> Array:

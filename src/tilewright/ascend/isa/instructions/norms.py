@@ -9,7 +9,7 @@ from tilewright.ascend.isa.instructions.routines import Operands, require, routi
 from tilewright.ascend.isa.operands import View
 from tilewright.ir.dtypes import Array, float32
 
-_DEEP_NORM_COLUMNS = 2040
+_DEEP_NORM_COLUMNS = 2040  # the longest row that DeepNorm takes
 
 
 def _column(rows: int) -> Rows:

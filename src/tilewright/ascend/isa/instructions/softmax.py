@@ -11,7 +11,7 @@ from tilewright.ascend.isa.operands import View
 from tilewright.ir.dtypes import Array, float16
 
 _PARTS = 8  # into which SoftmaxFlashV3 cuts a row
-_LANES = 64
+_LANES = 64  # floats in a repeat
 
 
 def _statistic(view: View, rows: int, fills_block: int = True) -> Rows:
