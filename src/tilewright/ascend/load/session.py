@@ -213,6 +213,7 @@ class Session:
 
     def _body(self, calls: CheckedCalls, core: Core) -> Iterator[None]:
         """Starts a core in the child. Its lines are acted on, unless they are a script's."""
+        self._note_progress()  # the core before it has ended, or has come to its first wait
         ub = self.space.take_ub(core.chip.ub_bytes)
         self.child.send(wire.words(core.index, ub.offset))
         matcher = LineMatcher(self.child, self.space, ub)
@@ -225,7 +226,11 @@ class Session:
                 self._bridge = bridge  # other cores have run meanwhile
             bridge.close()
         self.space.give_back(ub)
-        # The limit is against endless loops, and a large call is none. Launches might be, though.
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        """The time limit is against endless loops, and a large call is none. Only the first launch
+        gets more time, since a loop of launches might not end either."""
         if not self.launches and not self.child.is_whole_program:
             self.child.restart_clock()
 
