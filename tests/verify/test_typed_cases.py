@@ -36,6 +36,12 @@ def test_cases_have_masks_mixed_dtypes_and_optional_tensors():
     }
 
 
+def test_no_name_has_a_comma_at_which_the_command_line_would_split_it():
+    names = {case.name for case in cases_of(lambda x, a=None, b=None: x if a is None else x + a)}
+    assert {"both signs as float16/float32/float32", "both signs without a/b"} <= names
+    assert not any("," in name for name in names)
+
+
 def test_integer_cases_meet_the_extremes():
     cases = cases_of(lambda a, b, *, n=1: (a // b) << n)
     assert {("int8", "int8"), ("int8", "int64"), ("uint8", "int8")} <= columns(cases)

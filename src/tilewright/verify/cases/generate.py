@@ -94,7 +94,8 @@ class _Generator:
         nodes = [node for graph in comparison.graphs for node in walk(graph.outputs)]
         self.may_reduce = not nodes or any(node.op in REDUCTIONS | MOVEMENTS for node in nodes)
 
-    # The kinds of cases. One that the formulas do not allow is None.
+    # The kinds of cases. One that the formulas do not allow is None. No name has a comma, at
+    # which --case would split it.
 
     def values(self) -> Iterator[Case | None]:
         for settings, dtype in itertools.product(self.variants, self.dtypes):
@@ -132,7 +133,7 @@ class _Generator:
         for column in Columns(self.subject.op).mixed(with_integers=is_own):
             dtype = next(iter(column.values()))
             for name in _FOR_EACH_COLUMN:
-                title = f"{name} as {', '.join(each.name for each in column.values())}"
+                title = f"{name} as {'/'.join(each.name for each in column.values())}"
                 yield self._bulk(title, dtype, self.base, RECIPES[name], column=column)
 
     def optional_inputs(self) -> Iterator[Case | None]:
@@ -140,7 +141,7 @@ class _Generator:
         optional = [name for name in self.subject.inputs if name in self.subject.optional]
         for absent in dict.fromkeys([*zip(optional), tuple(optional)] if optional else []):
             for dtype, name in itertools.product(self.dtypes, ("both signs", "special values")):
-                title = f"{name} without {', '.join(absent)}"
+                title = f"{name} without {'/'.join(absent)}"
                 yield self._bulk(
                     title, dtype, self.base, RECIPES[name], column=dict.fromkeys(absent)
                 )
