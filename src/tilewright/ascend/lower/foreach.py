@@ -38,7 +38,9 @@ def walk_run(core: Core, stage: MapStage, bind: Callable[[k.Scalar], None]) -> N
         with k.when(start < end):
             bind(member)
             k.comment("Even tiles: a short last one would leave a buffer idle in every tensor.")
-            even = k.ceil_div(end - start, k.ceil_div(end - start, tiling.tileLength))
+            even = k.let(
+                "even", k.ceil_div(end - start, k.ceil_div(end - start, tiling.tileLength))
+            )
             length = k.let("tileLength", k.min(k.align_up(even, unit), tiling.tileLength))
             stage.walk_run(start, end, length)
         passed.set(passed + k.align_up(size, unit))

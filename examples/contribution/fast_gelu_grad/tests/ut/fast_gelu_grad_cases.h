@@ -1,5 +1,6 @@
-// The calls that the unit tests of FastGeluGrad make. The host tests check that a call gets the shapes and the tiling
-// given here, and the kernel test that this tiling gives these values.
+// The calls that the unit tests of FastGeluGrad make.
+// The host tests check that a call gets the shapes and the tiling given here.
+// The kernel test checks that this tiling gives these values.
 // The expected values are the formula's, computed in float64 and rounded to the output's dtype.
 #ifndef FAST_GELU_GRAD_CASES_H
 #define FAST_GELU_GRAD_CASES_H

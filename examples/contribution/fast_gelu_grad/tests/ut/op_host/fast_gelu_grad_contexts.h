@@ -1,4 +1,5 @@
-// Describes a case of FastGeluGrad to the host tests' contexts. `Para` is the tiling's or the shape inference's.
+// Describes a case of FastGeluGrad to the host tests' contexts.
+// `Para` is the tiling's or the shape inference's.
 #ifndef FAST_GELU_GRAD_CONTEXTS_H
 #define FAST_GELU_GRAD_CONTEXTS_H
 
