@@ -126,3 +126,9 @@ def test_a_weighted_sum_of_gathered_rows(terms):
     picks[4, -1] = 7
     with pytest.raises(IndexError, match="7"):
         op(table, picks, w)
+
+
+def test_indices_that_come_from_bfloat16_keep_their_order():
+    look_up = tw.operator(lambda table, x: lang.gather(table, 0, lang.cast(x, "int64")) + x)
+    table, x = torch.arange(50).flip(0) * 2, torch.arange(200) % 50
+    assert torch.equal(look_up(table.bfloat16(), x.bfloat16()), (table[x] + x).bfloat16())

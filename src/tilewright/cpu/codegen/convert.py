@@ -64,7 +64,7 @@ class Converter:
             return
         moving = {*(o for o in kernel.inputs if o.access is not Access.BROADCAST), *kernel.outputs}
         has_lane_state = kernel.pattern is Pattern.COLUMNS or kernel.carries
-        self._pairs = moving == {_PLAIN_BFLOAT} and not has_lane_state
+        self._pairs = moving == {_PLAIN_BFLOAT} and not (has_lane_state or _gathers_by_lane(kernel))
         # Whether every NaN is the default one or came from bfloat16, so that its low bits are 0.
         self._short_nans = all(o.dtype == dtypes.bfloat16 for o in kernel.inputs) and not any(
             node.op is Op.REINTERPRET for node in walk(kernel.roots)
@@ -96,6 +96,13 @@ class Converter:
             lambda: _single_to_bfloat_avx512(value),
             likely=False,
         )
+
+
+def _gathers_by_lane(kernel: CpuKernel) -> bool:
+    """Indices that were widened in pairs would fetch their elements out of order."""
+    indices = [node.args[1] for node in walk(kernel.roots) if node.op is Op.TAKE]
+    operands = [kernel.inputs[node.value] for node in walk(indices) if node.op is Op.INPUT]
+    return any(operand.access is not Access.BROADCAST for operand in operands)
 
 
 def _widen_pairs(raw: Value) -> Value:
