@@ -71,3 +71,29 @@ def test_integers_are_vector_code_too(target, dtype):
 def test_the_runtime_compiles_for_arm():
     arm = TARGETS["neon"][0]
     assert "isb" in jit.assembly(runtime_source.write(arm, "runtime"), arm)
+
+
+def rounded_exp(x):
+    return lang.cast(lang.exp(x), "float16")
+
+
+@pytest.mark.parametrize(
+    ("formula", "is_short"),
+    [
+        pytest.param(lambda x, y: rounded_exp(x * y), True, id="alone"),
+        pytest.param(lambda x, y: (rounded_exp(x), rounded_exp(x) - y), False, id="recomputed"),
+        pytest.param(
+            lambda x, y: lang.unfold(lang.pad(rounded_exp(x), (1, 1)), 1, 3, 1) - 1,
+            False,
+            id="stored",
+        ),
+    ],
+)
+def test_no_other_stage_meets_a_short_exponential(formula, is_short):
+    views = tuple(View.of(np.empty(shape, np.float16)) for shape in [(1, 40), (3, 40)])
+    types = [TensorType(view.dtype, len(view.shape)) for view in views]
+    roots, _ = specialise(tw.operator(formula)._graph, {}, types, [view.shape for view in views])
+    other, _ = TARGETS["avx512"]
+    work = launches.plan_work.__wrapped__(launches.WorkRequest(roots, views, (), False, other))
+    texts = [compiled.source(launch.kernel, other, "k") for launch in work.launches]
+    assert any("mask.reduce.ps" in text for text in texts) == is_short

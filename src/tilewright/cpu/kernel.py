@@ -86,6 +86,7 @@ class CpuKernel:
     mixes: bool  # whether only half of each run is; see `Machine.mixes_stores`
     overlaps: bool  # whether a tile's last sweep shares its loop with the next tile's first
     contracts: bool  # whether a * b + c may be one instruction
+    shortens: bool  # whether an exponential may have fewer digits; see `codegen/precision.py`
     carries: bool  # whether costly values wait in scratch memory for a later sweep
     # The inputs that are contiguous along the second loop; see `codegen/tiled.py`.
     transposed: tuple[int, ...] = ()
@@ -122,7 +123,8 @@ class CpuKernel:
             f"{self.pattern.value}, {self.kept_loops} kept and "
             f"{self.reduced_loops} reduced loops, prefetches={self.prefetches}, "
             f"streams={self.streams}, mixes={self.mixes}, contracts={self.contracts}, "
-            f"overlaps={self.overlaps}, carries={self.carries}, transposed={self.transposed}\n"
+            f"shortens={self.shortens}, overlaps={self.overlaps}, carries={self.carries}, "
+            f"transposed={self.transposed}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
 

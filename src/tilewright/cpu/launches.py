@@ -81,14 +81,16 @@ def plan_work(request: WorkRequest) -> CpuWork:
         if isinstance(part, LineWork):
             launches.append(plan_lines(part, request.machine))
         else:
-            launches += _plan_stage(request, part, only_maps or len(parts) == 1)
+            launches += _plan_stage(request, part, only_maps, len(parts) == 1)
             in_place |= {
                 write.tensor for write in part.stage.writes if alone and not write.per_group
             }
     return CpuWork(tuple(launches), tensors, frozenset(in_place))
 
 
-def _plan_stage(request: WorkRequest, work: StageWork, contracts: bool) -> list[CpuLaunch]:
+def _plan_stage(
+    request: WorkRequest, work: StageWork, only_maps: bool, is_only_stage: bool
+) -> list[CpuLaunch]:
     stage, (roots, used, kept, reduced, by_rows), regions = work
     reads = used[: -len(roots)]
     transposed: tuple[int, ...] = ()
@@ -127,7 +129,9 @@ def _plan_stage(request: WorkRequest, work: StageWork, contracts: bool) -> list[
         streams=streams,
         mixes=streams and len(reads) == 1 and not transposed and request.machine.mixes_stores,
         overlaps=streams and stays_cached,
-        contracts=contracts,
+        contracts=only_maps or is_only_stage,
+        # Another stage could magnify the error of what this one stores, or recompute other bits.
+        shortens=is_only_stage and not reduced and request.machine.has_avx512,
         carries=may_carry and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
         transposed=transposed,
     )

@@ -13,7 +13,7 @@ from tilewright.cpu.codegen import convert, integers, maths, precision
 from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.scalar import libm
 from tilewright.cpu.codegen.types import F32, F64, I64, WORD, vector
-from tilewright.cpu.kernel import CpuKernel, Pattern
+from tilewright.cpu.kernel import CpuKernel
 from tilewright.cpu.machine import Machine
 from tilewright.cpu.runtime.tables import NUMBER_WORDS
 from tilewright.ir import dtypes
@@ -124,10 +124,7 @@ class NodeEmitter:
         counts = Counter(node.op for node in walk(kernel.roots) if not node.uniform)
         self._outlined = {op for op in _LONG if counts[op] > _MAX_INLINED}
         self._never_negative = precision.never_negative(kernel.roots)
-        # Where another stage recomputes a value, both must give the same bits.
-        is_alone = kernel.contracts and kernel.pattern is Pattern.ELEMENTWISE
-        may_shorten = is_alone and machine.has_avx512
-        self._short = precision.short_exponentials(kernel.roots) if may_shorten else set()
+        self._short = precision.short_exponentials(kernel.roots) if kernel.shortens else set()
         self._converter = convert.Converter(machine, kernel)
         self.maths = library = maths.Maths(machine)
         self._on_floats: Instructions = {
