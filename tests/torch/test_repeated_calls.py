@@ -79,3 +79,11 @@ def test_a_list_is_checked_once_but_its_overlap_every_time():
     with pytest.raises(tw.Error, match=r"mean\[0\] and mean\[1\] share memory"):
         op([memory[:2], memory[1:3]], xs, rate=1.0)
     assert memory.tolist() == [2, 6, 4, 8]
+
+
+def test_a_tensor_that_has_outlived_a_transform():
+    x, kept = torch.arange(4.0, requires_grad=True), []
+    torch.func.grad(lambda x: kept.append(2 * x) or x.sum())(x)
+    square = tw.operator(lambda x: x * x)
+    for _ in range(2):
+        assert torch.equal(square(kept[0]), 4 * x * x)

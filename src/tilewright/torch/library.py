@@ -106,9 +106,11 @@ class _Eager(torch.autograd.Function):
         return None, *_gradients(ctx, incoming, ctx.needs_input_grad[1:])
 
 
-# `Function.apply` only adds checks for `torch.func`, whose calls never come here, and they take a
+# `Function.apply` adds checks for `torch.func`, whose calls never come here, and they take a
 # tenth of a small step's time. This is the native method that it ends in.
 _apply_eagerly: Callable[..., Sequence[Tensor]] = super(torch.autograd.Function, _Eager).apply
+# It also unwraps a tensor that has outlived a `torch.func` transform, and has no memory of its own.
+_unwrapped = torch._C._functorch.unwrap_if_dead
 
 
 def _run_sharded(
@@ -137,5 +139,5 @@ def _run_eagerly(
     execute: Run, program: Program, inputs: Sequence[Tensor], numbers: Sequence[float]
 ) -> list[Tensor]:
     if torch.is_grad_enabled() and any(map(_requires_grad, inputs)):
-        return list(_apply_eagerly((execute, program, numbers), *inputs))
+        return list(_apply_eagerly((execute, program, numbers), *map(_unwrapped, inputs)))
     return execute(program, inputs, numbers)
