@@ -60,6 +60,26 @@ def test_function(name, dtype):
     assert_within_ulps(result, getattr(torch, name)(torch.from_numpy(wide(x))).numpy(), ULPS[name])
 
 
+ONE_SIDED = {  # exponentials that need only one end of their range
+    "never above one": lambda f, x: f.exp(-abs(x)),
+    "never below one": lambda f, x: f.exp(abs(x)),
+    "added to one": lambda f, x: 1 + f.exp(x),
+    "added, with a factor": lambda f, x: f.exp(-2 * x) + 2.0**-60,
+    "added to too little to hide it": lambda f, x: f.exp(x) + 2.0**-140,
+    "added, but also seen alone": lambda f, x: f.where(x < 0, f.exp(x), 1 + f.exp(x)),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ONE_SIDED)
+def test_exponentials_up_to_overflow_and_underflow(name, dtype):
+    formula = ONE_SIDED[name]
+    ranges = [np.linspace(-limit, limit, 40_001) for limit in (110, 760)]
+    x = np.concatenate([any_bits(dtype, 9000), *ranges, [np.inf, -np.inf]], dtype=dtype)
+    result = tw.operator(lambda x: formula(lang, x))(x)
+    assert_within_ulps(result, formula(torch, torch.from_numpy(wide(x))).numpy(), 2)
+
+
 def test_erfc():
     x = np.append(any_bits(np.float32, 40_000), np.linspace(-5, 11, 200_001, dtype=np.float32))
     expected = torch.erfc(torch.from_numpy(wide(x))).numpy()

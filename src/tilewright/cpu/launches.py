@@ -131,7 +131,7 @@ def _plan_stage(
         overlaps=streams and stays_cached,
         contracts=only_maps or is_only_stage,
         # Another stage could magnify the error of what this one stores, or recompute other bits.
-        shortens=is_only_stage and not reduced and request.machine.has_avx512,
+        shortens=is_only_stage and not reduced,
         carries=may_carry and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
         transposed=transposed,
     )

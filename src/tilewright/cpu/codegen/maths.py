@@ -6,6 +6,7 @@ The float32 coefficients are minimax fits; the float64 ones are the Taylor serie
 
 import math
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
@@ -59,7 +60,21 @@ _ERF_FAR = (-0.000510306738, -1.62597513, -0.920764983, -0.14865151, 0.03145843,
 _ERFC_ABOVE = (1.0, 1.23727894, 0.730314374, 0.228560984, 0.032640323)
 _ERFC_BELOW = (1.0, 2.36565852, 2.39966631, 1.32294166, 0.405140311, 0.0578527674)
 _ERFC_VANISHES = 10.2  # in float32
-_SHORT_EXP2 = (1.0, 0.693044841, 0.241280213, 0.0522424504, 0.0134266997)  # on [0, 1], within 3e-6
+# 2**f within 3e-6, on [0, 1] and on [-0.5, 0.5]
+_SHORT_EXP2_ABOVE = (1.0, 0.693044841, 0.241280213, 0.0522424504, 0.0134266997)
+_SHORT_EXP2_AROUND = (1.0, 0.693124175, 0.240240991, 0.0559064262, 0.00958285388)
+
+
+class Reach(Enum):
+    """Which results an exponential has to get right.
+
+    From the least subnormal to infinity there are more powers of two than one float can hold, so
+    scaling takes two factors. If either end is not needed, one will do.
+    """
+
+    ALL = auto()
+    UP_TO_ONE = auto()  # its argument is never positive
+    NOT_TINY = auto()  # it is only added to a number beside which a tiny one vanishes
 
 
 def multiply_add(a: Value, b: Value | float, c: Value | float) -> Value:
@@ -100,6 +115,8 @@ class _Whole(NamedTuple):
 
     n: Value
     shifted: Value
+    # If set, the low bits of `shifted` are instead the exponent field of 2**(n + lift).
+    lift: int | None = None
 
 
 def _scale_avx512(x: Value, n: Value) -> Value:
@@ -111,18 +128,15 @@ def _scale_avx512(x: Value, n: Value) -> Value:
     return x.code.call(name, x.type, x, n, x, every_lane, rounding)
 
 
-def short_exp_avx512(x: Value, factor: float) -> Value:
-    """exp(factor * x) in float32, within 1e-5 and in half the instructions; see `precision`.
-
-    Nothing needs clamping: vreduceps gives 0 for an infinity, and vscalefps takes the floor itself.
-    """
+def _short_exp_avx512(x: Value, factor: float) -> Value:
+    """Nothing needs clamping: vreduceps gives 0 for an infinity, and vscalefps takes the floor."""
     if x.lanes > 16:
-        return Value.join(*(short_exp_avx512(half, factor) for half in x.halves()))
+        return Value.join(*(_short_exp_avx512(half, factor) for half in x.halves()))
     code, power = x.code, x * (factor / LN2)
     how = code.constant(_ROUND_DOWN_QUIETLY, I32)
     rest = power, code.constant(-1, I16), code.constant(_CURRENT_ROUNDING, I32)
     fraction = code.call("llvm.x86.avx512.mask.reduce.ps.512", x.type, power, how, *rest)
-    return _scale_avx512(_polynomial(fraction, _SHORT_EXP2), power)
+    return _scale_avx512(_polynomial(fraction, _SHORT_EXP2_ABOVE), power)
 
 
 class Maths:
@@ -131,33 +145,58 @@ class Maths:
 
     def _scale(self, x: Value, power: _Whole) -> Value:
         """x * 2**n, with gradual underflow."""
-        n, shifted = power
+        n, shifted, lift = power
         if self._machine.has_avx512:
             return _scale_avx512(x, n)
-        # Two factors, as 2**n itself may not fit. The low bits are the sum of their exponents.
         place = _FORMATS[x.element].fraction_bits
+        if lift is not None:
+            return x * 2.0**-lift * (shifted.bits() << place).view(x.element)
+        # Two factors, as 2**n itself may not fit. The low bits are the sum of their exponents.
         first = (shifted.bits() << (place - 1)) & -(1 << place)
         second = (shifted.bits() << place) - first
         return x * first.view(x.element) * second.view(x.element)
 
-    def _exp_parts(self, x: Value, factor: float, signed: bool = True) -> tuple[Value, _Whole]:
+    def _exp_parts(
+        self, x: Value, factor: float, reach: Reach = Reach.ALL, is_short: bool = False
+    ) -> tuple[Value, _Whole]:
         """(f, n) with exp(factor * x) = 2**(f + n) and n whole. factor * x is never rounded."""
         form = _FORMATS[x.element]
-        slope = Fraction(factor) / _LN2
+        bias, slope = form.exponent_bias, Fraction(factor) / _LN2
         high = form.rounded(float(slope))
-        limit = form.exponent_limit / abs(high)
-        x = (x.at_least(-limit) if signed else x).at_most(limit)
-        shifted = multiply_add(x, high, form.shifter)
-        n = shifted - form.shifter
-        f = multiply_add(x, float(slope - Fraction(high)), x.intrinsic("fma", high, -n))
-        return f, _Whole(n, shifted)
+        # The range of n, and a lift that keeps 2**(n + lift) normal, or infinite at the very top.
+        lowest, highest, lift = -form.exponent_limit, form.exponent_limit, None
+        if reach is Reach.UP_TO_ONE:
+            lift = bias // 2
+        elif reach is Reach.NOT_TINY:
+            lowest, highest, lift = 3 - bias, bias + 2, -1
+        ends = [lowest] if reach is Reach.UP_TO_ONE else [lowest, highest]
+        for bound in (end / high for end in ends):
+            x = x.at_most(bound) if bound > 0 else x.at_least(bound)
+        shifter = form.shifter if lift is None else form.shifter - bias + lift
+        shifted = multiply_add(x, high, shifter)
+        n = shifted - shifter
+        f = x.intrinsic("fma", high, -n)
+        if not is_short:
+            f = multiply_add(x, float(slope - Fraction(high)), f)
+        return f, _Whole(n, shifted, lift)
 
-    def _exp2(self, f: Value, power: _Whole) -> Value:
-        return self._scale(_polynomial(f, (1.0, *_FORMATS[f.element].exp2)), power)
+    def _exp2(self, f: Value, power: _Whole, is_short: bool = False) -> Value:
+        coefficients = _SHORT_EXP2_AROUND if is_short else (1.0, *_FORMATS[f.element].exp2)
+        if power.lift and not self._machine.has_avx512:  # the coefficients undo it for nothing
+            coefficients = tuple(math.ldexp(c, -power.lift) for c in coefficients)
+            power = power._replace(lift=0)
+        return self._scale(_polynomial(f, coefficients), power)
 
-    def exp(self, x: Value, factor: float = 1.0, signed: bool = True) -> Value:
-        """exp(factor * x), for a constant factor of moderate size. Unless `signed`, x >= 0."""
-        return self._exp2(*self._exp_parts(x, factor, signed))
+    def exp(
+        self, x: Value, factor: float = 1.0, reach: Reach = Reach.ALL, is_short: bool = False
+    ) -> Value:
+        """exp(factor * x), for a constant factor of moderate size.
+
+        A short one, in float32, is within 1e-5 and takes fewer instructions; see `precision`.
+        """
+        if is_short and self._machine.has_avx512:
+            return _short_exp_avx512(x, factor)
+        return self._exp2(*self._exp_parts(x, factor, reach, is_short), is_short)
 
     def expm1(self, x: Value) -> Value:
         f, power = self._exp_parts(x, 1.0)
@@ -168,7 +207,7 @@ class Maths:
         return (abs(x) < 2.0**-60).select(x, too_large.select(math.inf, result))
 
     def tanh(self, x: Value) -> Value:
-        f, power = self._exp_parts(abs(x), -2.0, signed=False)
+        f, power = self._exp_parts(abs(x), -2.0, Reach.UP_TO_ONE)
         scale = self._scale(x.like(1.0), power)
         m = multiply_add(scale, f * _polynomial(f, _FORMATS[x.element].exp2), scale - 1.0)
         return (abs(x) < 2.0**-60).select(x, (m / (m + 2.0)).intrinsic("copysign", x))
@@ -227,14 +266,14 @@ class Maths:
         if x.element == F64:
             return libm("erf", x)
         size = abs(x).at_most(4.0)
-        far = 1.0 - self.exp(_polynomial(size, _ERF_FAR), LN2)
+        far = 1.0 - self.exp(_polynomial(size, _ERF_FAR), LN2, Reach.UP_TO_ONE)
         return (size < 1.0).select(x * _polynomial(x * x, _ERF_NEAR), far.intrinsic("copysign", x))
 
     def erfc(self, x: Value) -> Value:
         """In float32 only."""
         size = abs(x).at_most(_ERFC_VANISHES)
         square = size * size
-        f, power = self._exp_parts(square, -1.0, signed=False)
+        f, power = self._exp_parts(square, -1.0, Reach.UP_TO_ONE)
         # The exponential would magnify the square's rounding error, so that is put back.
         f = multiply_add(size.intrinsic("fma", size, -square), -1 / LN2, f)
         ratio = _polynomial(size, _ERFC_ABOVE) / _polynomial(size, _ERFC_BELOW)

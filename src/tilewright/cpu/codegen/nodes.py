@@ -124,6 +124,7 @@ class NodeEmitter:
         counts = Counter(node.op for node in walk(kernel.roots) if not node.uniform)
         self._outlined = {op for op in _LONG if counts[op] > _MAX_INLINED}
         self._never_negative = precision.never_negative(kernel.roots)
+        self._absorbed = precision.absorbed_exponentials(kernel.roots)
         self._short = precision.short_exponentials(kernel.roots) if kernel.shortens else set()
         self._converter = convert.Converter(machine, kernel)
         self.maths = library = maths.Maths(machine)
@@ -226,9 +227,11 @@ class NodeEmitter:
                     x, factor = other, number
             case Node(op=Op.NEG, args=(other,)) if x in computed:
                 x, factor = other, -1.0
-        if node in self._short:
-            return maths.short_exp_avx512(values[x], factor)
-        return self.maths.exp(values[x], factor, signed=x not in self._never_negative)
+        if factor < 0 and x in self._never_negative:
+            reach = maths.Reach.UP_TO_ONE
+        else:
+            reach = maths.Reach.NOT_TINY if node in self._absorbed else maths.Reach.ALL
+        return self.maths.exp(values[x], factor, reach, is_short=node in self._short)
 
     def _apply(self, node: Node, values: Mapping[Node, Value]) -> Value:
         args, dtype = [values[arg] for arg in node.args], dtype_of(node.args[-1])

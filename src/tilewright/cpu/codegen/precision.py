@@ -1,4 +1,4 @@
-"""Which exponentials may be computed with fewer digits, because only a 16-bit result sees them.
+"""Which exponentials may be computed with fewer digits or less range, as no result can tell.
 
 A short exponential has a relative error of at most 1e-5, a fiftieth of a float16 ulp. Products,
 quotients and sums of terms of one sign pass a relative error on without magnifying it. A difference
@@ -12,6 +12,7 @@ from tilewright.ir import dtypes
 from tilewright.ir.nodes import Node, Op, walk
 
 _MAX_PATHS = 4  # errors along separate paths add up, as in e * e
+_ABSORBS = 2.0**-60  # added to a number of this size, 2**-124 is far less than half an ulp
 _KEEP_RELATIVE_ERROR = frozenset({Op.MUL, Op.DIV, Op.NEG, Op.ABS, Op.SQRT})
 _KEEP_SIGN = frozenset({Op.ADD, Op.MUL, Op.DIV})
 
@@ -27,6 +28,16 @@ def never_negative(roots: Sequence[Node]) -> set[Node]:
         ):
             found.add(node)
     return found
+
+
+def absorbed_exponentials(roots: Sequence[Node]) -> set[Node]:
+    """The EXP nodes that are only added to a constant, as in a sigmoid. They need not underflow."""
+    nodes, seen = walk(roots), set(roots)
+    for node in nodes:
+        constants = (arg.value for arg in node.args if arg.op is Op.CONSTANT)
+        if not (node.op is Op.ADD and any(abs(value) >= _ABSORBS for value in constants)):
+            seen.update(node.args)
+    return {node for node in nodes if node.op is Op.EXP and node not in seen}
 
 
 def short_exponentials(roots: Sequence[Node]) -> set[Node]:
