@@ -9,12 +9,12 @@ import tilewright as tw
 from tests.ascend.sim.scripted import CORES, ODD_ONE, TILE, X, run_both_ways
 
 SOURCE = Path(__file__).parent / "kernels" / "scripts.cpp"
-ALIKE, LAYOUT, SCALAR, SETS, GETS, RACES, CRASHES, DUMPS, LATE_BUFFER = range(9)
+ALIKE, LAYOUT, SCALAR, SETS, GETS, RACES, CRASHES, DUMPS, LATE_BUFFER, HANGS = range(10)
 ODD = slice(ODD_ONE * TILE, (ODD_ONE + 1) * TILE)
 
 
-def run(case):
-    kernel, options = tw.load(SOURCE), {"blocks": CORES, "outputs": [2], "strict": False}
+def run(case, **limits):
+    kernel, options = tw.load(SOURCE, **limits), {"blocks": CORES, "outputs": [2], "strict": False}
     return run_both_ways(lambda: tw.simulate(kernel, case, X, np.empty_like(X), **options))
 
 
@@ -42,6 +42,20 @@ def test_the_fault_of_one_core_is_found(case, kind):
     result, played = run(case)
     assert played[:2] == [1, 2]
     assert (result.findings[0].kind, result.findings[0].core) == (kind, ODD_ONE)
+
+
+def test_an_endless_loop_of_one_core_is_a_timeout():
+    result, played = run(HANGS, timeout=1)
+    assert played == [1, 2]
+    assert [(finding.kind, finding.core) for finding in result.findings] == [("timeout", ODD_ONE)]
+
+
+def test_a_core_that_catches_up_keeps_what_a_search_has_left_in_its_register():
+    kernel = tw.load(SOURCE.with_name("scripts_register.cpp"))
+    options = {"blocks": CORES, "outputs": [1]}
+    result, played = run_both_ways(lambda: tw.simulate(kernel, X, np.empty_like(X), **options))
+    assert played[:2] == [1, 2]
+    assert result.output[ODD][-1] == X[ODD].max()
 
 
 def test_every_core_prints(capsys):

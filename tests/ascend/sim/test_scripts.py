@@ -42,9 +42,9 @@ def tiles(step):
     return Tiles
 
 
-def run(step):
+def run(step, **options):
     kernel = tiles(step)
-    return run_both_ways(lambda: tw.simulate(kernel, X, strict=False))
+    return run_both_ways(lambda: tw.simulate(kernel, X, strict=False, **options))
 
 
 def kinds(result):
@@ -131,6 +131,20 @@ def test_unwritten_data_that_one_core_loads_is_followed():
     result, played = run(step)
     assert ODD_ONE not in played
     assert ("unwritten-output", ODD_ONE, 1) in kinds(result)
+
+
+def test_a_load_that_repeats_a_few_bytes_need_not_see_the_store_of_another_core():
+    def step(self, tile, at, odd):
+        self.copy(tile, self.x[at])
+        k.DataCopy(self.work[at], tile, 8)
+        k.PipeBarrier(k.Pipe.ALL)
+        k.DataCopyPad(
+            tile, self.work[k.choose(odd, 0, at)], k.DataCopyExtParams(TILE // 8, 32, -32, 0)
+        )
+        self.copy(self.y[at], tile)
+
+    result, _ = run(step, chip="950")
+    assert {finding.kind for finding in result.findings} == {"race", "unwritten-output"}
 
 
 def test_a_fault_of_every_core_is_counted_for_each():

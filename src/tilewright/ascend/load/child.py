@@ -195,6 +195,8 @@ class Child:
                 self._await_lines()
             except (Failure, Exit) as failure:
                 self._failure = failure
+                while len(self._lines) > given:  # a timeout's last words are no messages
+                    self._lines.pop()
                 return
 
     def insert(self, position: int, line: bytes) -> None:

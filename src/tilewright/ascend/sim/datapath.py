@@ -16,6 +16,7 @@ from tilewright.ascend.isa.costs import ISSUE_CYCLES
 from tilewright.ascend.isa.instructions import Instruction
 from tilewright.ascend.isa.instructions.base import (
     Overlap,
+    Registers,
     Unwritten,
     Where,
     Work,
@@ -85,14 +86,16 @@ class CheckedDatapath:
     def catch_up(self) -> None:
         """The calls that follow have been played from a script, so their data has moved already.
 
-        They leave GM alone, and work in a UB of their own. All that they read was written.
+        They leave GM alone, and work in a UB and registers of their own, since their values are
+        not the true ones. All that they read was written.
         """
         self._is_catching_up, self.local.unwritten[:] = True, 0
+        self.registers = Registers()
         self.core.log.clear()
 
     def share_ub(self, data: Array, unwritten: Array) -> None:
         """With native code, from the next call on. That ends any catching up."""
-        self._is_catching_up = False
+        self._is_catching_up, self.registers = False, self.core.registers
         self.local.move_to(data, unwritten)
 
     def begin(self, instruction: Instruction, pipe: Pipe, args: tuple[Any, ...]) -> None:

@@ -85,7 +85,7 @@ class ScriptingDatapath(CheckedDatapath):
 
     def __init__(self, core: Core, memory: GlobalMemory, progress: Progress | None) -> None:
         super().__init__(core, memory, progress)
-        self.script, self._earlier_findings = Script(core.log), core.finding_count
+        self.script, self._earlier_findings = Script(core.log, core.registers), core.finding_count
         self._last_read: tuple[Any, ...] = (None, None, None)  # a view, where in it, and the values
         self._is_step = False  # of the instruction being performed
         for name in core.controls.keys() - _OWN_CONTROLS:

@@ -19,7 +19,7 @@ import numpy as np
 
 from tilewright.ascend.isa.chips import GRANULE
 from tilewright.ascend.isa.instructions import Instruction
-from tilewright.ascend.isa.instructions.base import Where
+from tilewright.ascend.isa.instructions.base import Registers, Where
 from tilewright.ascend.isa.operands import Space, View
 from tilewright.ascend.sim.clocks import Stamp
 from tilewright.ascend.sim.computations import Computation
@@ -60,14 +60,15 @@ class Copy(NamedTuple):
         if tensor.is_pristine:
             return True
         # It must find only written data, and be too large to be a poll, which could wait.
-        return self.tile.nbytes > POLL_BYTES and not np.count_nonzero(tensor.unwritten[start:end])
+        is_large = min(self.tile.nbytes, self.reach) > POLL_BYTES  # its runs may overlap in GM
+        return is_large and not np.count_nonzero(tensor.unwritten[start:end])
 
 
 class Script:
-    """What one core has done. Its steps work in that core's UB, which they keep alive."""
+    """What one core has done. Its steps work in that core's UB and registers, which live on."""
 
-    def __init__(self, log: list[Event]) -> None:
-        self.log = log
+    def __init__(self, log: list[Event], registers: Registers) -> None:
+        self.log, self.registers = log, registers
         self.steps: list[Computation | Copy] = []
         self.calls: Any = None  # what a later core must match, in the terms of its kind of kernel
         self.is_spoilt = False  # whether the core has done something that cannot be played
@@ -83,6 +84,7 @@ class Player:
         assert isinstance(core.datapath, CheckedDatapath)
         self.script, self._core, self._datapath = script, core, core.datapath
         self.played = 0  # steps
+        script.registers.searched = None  # the one register that a step can set
         self._views: deque[View] = deque()  # of the copies that are matched but not yet played
 
     def accept(self, copy: Copy, view: View) -> bool:
@@ -101,6 +103,7 @@ class Player:
             else:
                 step()  # type: ignore[operator]
         self.played, clocks.complete = until, own
+        self._core.registers.searched = self.script.registers.searched
 
     def finish(self) -> None:
         """All the core's calls have matched."""

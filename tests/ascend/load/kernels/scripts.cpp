@@ -3,7 +3,7 @@
 
 using namespace AscendC;
 
-enum Case { kAlike, kOtherLayout, kOtherScalar, kSetsValue, kGetsValue, kRaces, kCrashes, kDumps, kLateBuffer };
+enum Case { kAlike, kOtherLayout, kOtherScalar, kSetsValue, kGetsValue, kRaces, kCrashes, kDumps, kLateBuffer, kHangs };
 
 extern "C" __global__ __aicore__ void doubles(int which, __gm__ float* in, __gm__ float* out) {
     constexpr int kTile = 2048;
@@ -35,4 +35,5 @@ extern "C" __global__ __aicore__ void doubles(int which, __gm__ float* in, __gm_
     DataCopy(y, result, kTile);
     made.FreeTensor(result);
     if (is(kCrashes)) *(volatile int*)nullptr = 0;
+    for (volatile bool hangs = is(kHangs); hangs;) {}
 }
