@@ -59,7 +59,9 @@ def test_calls_keep_no_references():
         gc.collect()
         return [sys.getrefcount(thing) for thing in (x, out, x.dtype)]
 
-    assert counts_after(2) == counts_after(50)
+    before, after = counts_after(2), counts_after(50)
+    assert after[:2] == before[:2]
+    assert after[2] < before[2] + 25  # all arrays share the dtype, so its count drifts a little
 
 
 def test_a_result_too_large_is_a_memory_error():

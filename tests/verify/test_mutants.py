@@ -132,6 +132,23 @@ def test_sound_operators_pass(op):
     assert tw.check(op, dtypes="float32", shapes=[(4099,)]).counts["passed"] >= 30
 
 
+def test_a_long_product_may_overflow_sooner_than_an_exponential_may():
+    @tw.operator
+    def ratio(a, b, c):
+        y = (a * b * c) * (a * b * c)
+        return lang.cast(lang.round(100 * (y / lang.max(y))), "int8")
+
+    @tw.operator
+    def plain_softmax(x):
+        return lang.exp(x) / lang.sum(lang.exp(x), -1, keepdim=True)
+
+    options = {"on": "cpu", "dtypes": "float32", "strict": False}
+    result = tw.check(ratio, only="ties", **options)
+    assert result.passed
+    assert "leaves float32's range" in result.notes[0]
+    assert not tw.check(plain_softmax, value_range=(0, 500), shapes=[(9, 7)], **options).passed
+
+
 def test_overflow_at_the_ends_of_float32_is_a_note_if_the_reference_shares_it():
     @tw.operator
     def plain(x):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from tilewright.verify.judge.errors import wide
 from tilewright.verify.judge.indices import relaxed
 from tilewright.verify.judge.outcome import Outcome
 from tilewright.verify.judge.placement import Stores, place
+from tilewright.verify.judge.precision import degree
 from tilewright.verify.judge.references import Answer, Reference, in_a_row, reference_for
 from tilewright.verify.judge.verdict import Rule, Verdict, judge
 from tilewright.verify.subject import Results, Subject, Tensors, members, pick
@@ -36,8 +38,9 @@ from tilewright.verify.targets import CoreTarget, Run, Target, default_targets, 
 REFUSALS = (Unusable, ArgumentTypeError, ArgumentValueError)
 STOPPED_EARLY = "the run stopped early"
 _EXTREME = 2.0**32  # the fourth power of a larger number leaves float32's range
+_MAX_DEGREE = 8  # so that no float16 counts as large
 _OUT_OF_RANGE = (
-    "the reference itself leaves float32's range for some numbers beyond 4e9 or below 2e-10, "
+    "the reference itself leaves float32's range for some very large or very small numbers, "
     "and those results are not judged"
 )
 _ROUNDED_TO_NAN = "some results are NaN for a number, which the reference's own rounding can cause"
@@ -163,7 +166,7 @@ class Comparison:
             return [Trial(replace(each, reason=str(refusal))) for each in blanks]
         attributes = self._completed(case.attributes)
         # A generated 1e38 defeats any x * x. That is worth a note, but is no failure.
-        lenient = case.generated and _is_extreme(tensors, self._numbers(attributes))
+        lenient = case.generated and _is_extreme(tensors, self._numbers(attributes), self._largest)
         rule = replace(self.rule_for(case), lenient=lenient)
         answers: list[list[Answer]] = []
 
@@ -183,6 +186,12 @@ class Comparison:
                 return Trial(replace(outcome, reason=str(refusal)))
 
         return list(map(attempt, targets, blanks))
+
+    @cached_property
+    def _largest(self) -> float:
+        """Beyond this a number is extreme. A product of over four inputs overflows sooner."""
+        factors = min(max(map(degree, self.graphs), default=0), _MAX_DEGREE)
+        return float(2 ** (128 / factors)) if factors > 4 else _EXTREME
 
     def _numbers(self, attributes: Mapping[str, Any]) -> list[float]:
         """The float attributes, and the powers that a formula makes of them, such as beta**step."""
@@ -294,9 +303,9 @@ class Comparison:
         )
 
 
-def _is_extreme(tensors: Tensors, numbers: Sequence[float]) -> bool:
+def _is_extreme(tensors: Tensors, numbers: Sequence[float], largest: float) -> bool:
     for array in np.array(numbers), *(member for each in tensors for member in members(each)):
         sizes = np.abs(wide(array))
-        if np.any(np.isfinite(sizes) & (sizes > 0) & ((sizes > _EXTREME) | (sizes < 1 / _EXTREME))):
+        if np.any(np.isfinite(sizes) & (sizes > 0) & ((sizes > largest) | (sizes < 1 / _EXTREME))):
             return True
     return False

@@ -64,6 +64,20 @@ def only_rounds(graph: Graph) -> bool:
     )
 
 
+def degree(graph: Graph) -> int:
+    """The most inputs that any one step multiplies together. A function's result counts as none."""
+    found: dict[Node, int] = {}
+    for node in walk(graph.outputs):
+        degrees = [found[arg] for arg in node.args]
+        if node.op is Op.MUL:
+            found[node] = sum(degrees)
+        elif node.op in _FUNCTIONS or node.op is Op.DIV:
+            found[node] = 0
+        else:
+            found[node] = max(degrees, default=int(node.op is Op.INPUT))
+    return max(found.values(), default=0)
+
+
 def _precision(node: Node) -> np.finfo[Any]:
     assert node.dtype is not None
     return np.finfo(dtypes.arithmetic_dtype(node.dtype))
