@@ -26,31 +26,30 @@ if hasattr(os, "register_at_fork"):  # never fork in the middle of another threa
     )
 
 
-def _new_target(machine: Machine, level: int = 2) -> Any:
+def _new_target(machine: Machine) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     return binding.Target.from_triple(machine.triple).create_target_machine(
-        machine.cpu, machine.features, opt=level, jit=True
+        machine.cpu, machine.features, opt=2, jit=True
     )
 
 
 _target = cache(_new_target)
 
 
-def _optimise(source: str, machine: Machine, level: int = 2) -> Any:
+def _optimise(source: str, machine: Machine) -> Any:
     """The IR is vector code already, so a few clean-up passes do what -O2 would."""
     module = binding.parse_assembly(source)
-    module.triple, module.data_layout = machine.triple, str(_target(machine, level).target_data)
+    module.triple, module.data_layout = machine.triple, str(_target(machine).target_data)
     module.verify()
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
-    if level:
-        passes.add_loop_rotate_pass()
-        passes.add_new_gvn_pass()
-        passes.add_aggressive_dce_pass()
+    passes.add_loop_rotate_pass()
+    passes.add_new_gvn_pass()
+    passes.add_aggressive_dce_pass()
     tuning = binding.create_pipeline_tuning_options()
-    passes.run(module, binding.create_pass_builder(_target(machine, level), tuning))
+    passes.run(module, binding.create_pass_builder(_target(machine), tuning))
     return module
 
 
@@ -74,11 +73,8 @@ def _engine() -> Any:
 _loaded: dict[str, int] = {}
 
 
-def load(description: str, generate: Callable[[str], str], machine: Machine, level: int = 2) -> int:
-    """The address of a function. `generate(its name)` gives the IR unless it is cached.
-
-    Optimisation `level` 0 compiles four times as fast, and suits code that mostly makes calls.
-    """
+def load(description: str, generate: Callable[[str], str], machine: Machine) -> int:
+    """The address of a function. `generate(its name)` gives the IR unless it is cached."""
     key = disk.key_for(description, machine)
     with lock:
         if key not in _loaded:
@@ -87,9 +83,7 @@ def load(description: str, generate: Callable[[str], str], machine: Machine, lev
             if os.environ.get("TILEWRIGHT_PRINT_CODE"):
                 print(f"{description}\n{assembly(generate(name), machine)}", file=sys.stderr)
             if code is None:
-                code = _target(machine, level).emit_object(
-                    _optimise(generate(name), machine, level)
-                )
+                code = _target(machine).emit_object(_optimise(generate(name), machine))
                 disk.write(key, code)
             keep_forever(code)  # LLVM keeps pointing into it
             _engine().add_object_file(binding.ObjectFileRef.from_data(code))

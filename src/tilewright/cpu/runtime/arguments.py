@@ -6,7 +6,7 @@ flags, shape and strides. So two calls with one key differ only in their arrays'
 
 from tilewright.cpu.codegen.builder import Module, Value
 from tilewright.cpu.codegen.types import F64, I32, WORD
-from tilewright.cpu.runtime.cpython import ArrayFields, Native
+from tilewright.cpu.runtime.cpython import ArrayFields, Native, length, list_items
 from tilewright.cpu.runtime.tables import Setting
 
 _MAX_NESTING = 3  # the arguments, a tuple of `out` lists, one list
@@ -83,7 +83,7 @@ def _write_encode(code: Native) -> None:
         code.finish(1)
     for kind, name in (Setting.TUPLE_TYPE, "PyTuple"), (Setting.LIST_TYPE, "PyList"):
         with code.when(code.has_type(thing, kind) & (depth < _MAX_NESTING)):
-            count = code.get(f"{name}_Size", thing)
+            count = length(thing)
             append(kind, count)
             with code.range(0, count) as index:
                 item = code.get(f"{name}_GetItem", thing, index)
@@ -97,13 +97,15 @@ def _write_describe(code: Native) -> None:
 
     Appends the call's arrays to the list `arrays`. Gives None for other kinds of argument.
 
-    It may be bound to a set of names, whose floats are then left out. That set may only shrink, so
-    its size, which is the key's first word, says which were.
+    It may be bound to a list of two. The first is a set of names, whose floats are then left out.
+    That set may only shrink, so its size, which is the key's first word, says which were. The
+    second is the last key, which an equal call gets again: its hash is known already.
     """
     args, kwargs, arrays = (code.args[1][index] for index in range(3))
     key, item = _key(code), code.stack(3)  # the position in the dict, a name, a value
     key[1], item[0] = 0, 0
-    free = code.args[0]
+    bound = code.args[0]
+    free = code.either(bound.differs(0), lambda: list_items(bound)[0], lambda: bound)
     first = code.get("reserve", 1)
     with code.when(first.equals(0)):
         code.finish(code.get("PyErr_NoMemory"))
@@ -125,4 +127,14 @@ def _write_describe(code: Native) -> None:
     with code.when(encoded.get().equals(0)):
         code.do("PyErr_Clear")
         code.finish(code.own(code.setting(Setting.NONE)))
-    code.finish(code.get("PyBytes_FromStringAndSize", key[0], key[1] * WORD))
+    size = key[1] * WORD
+    with code.when(bound.differs(0)):
+        last = list_items(bound)[1]
+        with code.when(length(last).equals(size)):
+            text = code.get("PyBytes_AsString", last)
+            with code.when(code.call("memcmp", I32, text, key[0], size).equals(0)):
+                code.finish(code.own(last))
+    new = code.get("PyBytes_FromStringAndSize", key[0], size)
+    with code.when(bound.differs(0) & new.differs(0)):
+        code.fails("PyList_SetItem", bound, 1, code.own(new))
+    code.finish(new)

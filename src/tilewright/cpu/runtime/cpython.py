@@ -7,6 +7,16 @@ from tilewright.cpu.runtime.tables import Setting
 _HEADER = object.__basicsize__  # the type is its last word
 
 
+def length(thing: Value) -> Value:
+    """Of a list, a tuple or bytes, as the macro Py_SIZE gives it."""
+    return (thing + _HEADER)[0]
+
+
+def list_items(thing: Value) -> Value:
+    """Borrowed, as from the macro PyList_GET_ITEM."""
+    return (thing + _HEADER)[1]
+
+
 class Native(LlvmFunction):
     """A function of the runtime."""
 

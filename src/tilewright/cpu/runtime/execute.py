@@ -9,7 +9,7 @@ import math
 from tilewright.cpu.codegen.builder import Module, Value
 from tilewright.cpu.codegen.types import F64, WORD
 from tilewright.cpu.runtime import tables, threads
-from tilewright.cpu.runtime.cpython import ArrayFields, Native
+from tilewright.cpu.runtime.cpython import ArrayFields, Native, length, list_items
 from tilewright.cpu.runtime.tables import ALIGNMENT, PlanField, Setting
 from tilewright.ir.shapes import MAX_RANK
 
@@ -107,7 +107,7 @@ def _write_run(code: Native) -> None:
     METH_FASTCALL. Bound to any object, it uses OpenMP's threads.
     """
     table, arrays = ArrayFields(code.args[1][0]).data(), code.args[1][1]
-    given, fresh = code.get("PyList_Size", arrays), table[PlanField.RESULTS + 1]
+    given, fresh = length(arrays), table[PlanField.RESULTS + 1]
     results = code.get("new_results", table)
     code.leave_if(results.equals(0))
 
@@ -129,7 +129,7 @@ def _write_run(code: Native) -> None:
     workspace = (addresses + words * WORD + ALIGNMENT) & -ALIGNMENT
     for source, first, count in (arrays, code.word(0), given), (results, given, fresh):
         with code.range(0, count) as index:
-            addresses[first + index] = ArrayFields(code.get("PyList_GetItem", source, index)).data()
+            addresses[first + index] = ArrayFields(list_items(source)[index]).data()
     addresses[given + fresh], addresses[given + fresh + 1] = workspace, 0
     workspace[0] = 0  # a kernel sets this word when it meets an index that is out of range
     with code.range(0, table[PlanField.OPERANDS + 1]) as index:

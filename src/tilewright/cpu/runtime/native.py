@@ -82,7 +82,7 @@ class Runtime:
             raise Error("the CPU target needs Linux or macOS (on Windows use WSL), and the GIL")
         threads = machine.thread_count()
         pool_mib = machine.integer_setting("TILEWRIGHT_POOL_MIB", _POOL_MIB, 0, 1 << 30)
-        entry = jit.load("runtime", _generate, machine.host(), level=0)
+        entry = jit.load("runtime", _generate, machine.host())
         exports = (_Word * len(Export)).from_address(ctypes.PYFUNCTYPE(_Word)(entry)())
         self._settings = settings = (_Word * len(Setting)).from_address(exports[Export.SETTINGS])
         settings[Setting.THREADS], settings[Setting.POOL_LIMIT] = threads, pool_mib << 20
@@ -108,16 +108,16 @@ class Runtime:
             definition = _MethodDef(export.name.lower().encode(), exports[export], _METH_FASTCALL)
             return _permanent(definition)
 
-        def builtin(export: Export, bound_to: int = 0) -> Any:
+        def builtin(export: Export, bound_to: object = None) -> Any:
             new = _python_api("PyCFunction_NewEx", _Object, _Word, _Word, _Word)
-            return new(defined(export), bound_to, 0)
+            return new(defined(export), 0 if bound_to is None else id(bound_to), 0)
 
         # These trust their arguments; see runtime.arguments and runtime.execute.
         self.describe: Describe = builtin(Export.DESCRIBE)
         self.describe_without: Callable[[set[str]], Describe]
-        self.describe_without = lambda names: builtin(Export.DESCRIBE, bound_to=id(names))
+        self.describe_without = lambda names: builtin(Export.DESCRIBE, bound_to=[names, b""])
         self.run: Run = builtin(Export.RUN)
-        self.run_in_openmp: Run = builtin(Export.RUN, bound_to=id(True))
+        self.run_in_openmp: Run = builtin(Export.RUN, bound_to=True)
         self.as_arrays: Callable[[tuple[Any, ...], bool], tuple[Any, ...] | None]
         self.as_arrays = builtin(Export.AS_ARRAYS)
         self.as_tensors: Callable[[Any], Any] = builtin(Export.AS_TENSORS)
