@@ -56,16 +56,16 @@ def locate(addresses: Addresses, loops: Sequence[RuntimeLoop], index: Value) -> 
     return loops[-1].advance(addresses, index) if loops else addresses
 
 
-def _registers_for(kernel: CpuKernel, machine: Machine) -> int:
+def _registers_for(kernel: CpuKernel) -> int:
     """How many vectors the main loop writes in one step.
 
     A polynomial is one long chain of dependent instructions. Twice as many in flight are up to 15 %
-    faster, where there are 32 registers, the body is short and the runs are long.
+    faster where the body is short and the runs are long, even if some must spill to the stack.
     """
     nodes = walk(kernel.roots)
     is_one_run = kernel.pattern is Pattern.ELEMENTWISE and kernel.kept_loops == 1
     is_one_chain = sum(node.op in COSTLY for node in nodes) == 1 and len(nodes) <= _SHORT_BODY
-    doubles = machine.has_avx512 and is_one_run and is_one_chain and not kernel.mixes
+    doubles = is_one_run and is_one_chain and not kernel.mixes
     return 2 * REGISTERS if doubles else REGISTERS
 
 
@@ -88,7 +88,7 @@ class Frame:
         self.kept, self.reduced = loops[: kernel.kept_loops], loops[kernel.kept_loops :]
         self.lane_loop = self.reduced[0] if kernel.pattern is Pattern.ROWS else self.kept[0]
         self.emitter = NodeEmitter(kernel, numbers, machine)
-        self.registers = _registers_for(kernel, machine)
+        self.registers = _registers_for(kernel)
         self.group_size = reduce(lambda n, loop: n * loop.extent, self.reduced, self.code.word(1))
 
     def finish(self) -> str:
