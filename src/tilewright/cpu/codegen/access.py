@@ -31,8 +31,9 @@ class Lanes(NamedTuple):
 
     def mask(self) -> Value:
         code = self.start.code
-        count = code.word(self.width if self.filled is None else self.filled)
-        return code.constants(range(self.width), I32) < count.cast(I32).splat(self.width)
+        if self.filled is None:
+            return code.constant(1, vector(BIT, self.width))
+        return code.constants(range(self.width), I32) < self.filled.cast(I32).splat(self.width)
 
 
 class Run(NamedTuple):
@@ -42,7 +43,8 @@ class Run(NamedTuple):
     element: Type
     access: Access = Access.CONTIGUOUS
     stride: Value | None = None
-    displacements: Value | None = None  # in bytes, of each lane of a STRIDED run
+    # Of a STRIDED run that is also indexed along another axis: each lane's index, and that stride.
+    indexed: tuple[Value, Value] | None = None
 
     def _offset(self, lanes: Lanes) -> Value:
         return lanes.start * (bits_of(self.element) // 8)
@@ -53,13 +55,29 @@ class Run(NamedTuple):
 
     def _pointers(self, lanes: Lanes) -> Value:
         assert self.stride is not None
-        steps = self.address.code.constants(range(lanes.width), I64) * self.stride.splat(
-            lanes.width
-        )
-        steps = steps if self.displacements is None else steps + self.displacements
+        code = self.address.code
+        steps = code.constants(range(lanes.width), I64) * self.stride.splat(lanes.width)
+        if self.indexed:
+            indices, stride = self.indexed
+            steps += indices.cast(I64) * stride.splat(lanes.width)
         start = (self.address + lanes.start * self.stride).pointer()
-        kind = vector(POINTER, lanes.width)
-        return self.address.code.emit(kind, f"getelementptr i8, {start}, {steps}")
+        return code.emit(vector(POINTER, lanes.width), f"getelementptr i8, {start}, {steps}")
+
+    def _load_lane_by_lane(self, lanes: Lanes) -> Value:
+        """A whole gather. Without AVX-512, scalar registers work out the addresses sooner."""
+        assert self.stride is not None
+        code = self.address.code
+        result = code.constant(0, vector(self.element, lanes.width))
+        at = self.address + lanes.start * self.stride
+        indices = code.spill(self.indexed[0]) if self.indexed else None
+        for lane in range(lanes.width):
+            offset: Value | int = 0
+            if indices is not None and self.indexed:
+                kind, stride = self.indexed[0].element, self.indexed[1]
+                offset = indices.load(kind, lane * bits_of(kind) // 8).cast(I64) * stride
+            result = result.with_lane(lane, at.load(self.element, offset))
+            at += self.stride
+        return result
 
     def positions(self, lanes: Lanes, element: Type) -> Value:
         """The value of an operand without memory. A float's is worked out in 32 bits if it fits."""
@@ -100,6 +118,8 @@ class Run(NamedTuple):
             second = first.load(kind, (width - 1) * bits_of(self.element) // 8)
             picks = [2 * lane + (2 * lane >= width) for lane in range(width)]
             return first.load(kind).shuffle(picks, second)
+        if self.access is not Access.CONTIGUOUS and lanes.filled is None and not masks_are_free:
+            return self._load_lane_by_lane(lanes)
         if self.access is not Access.CONTIGUOUS:
             return masked("masked.gather", self._pointers(lanes))
         if lanes.filled is None:
@@ -147,19 +167,19 @@ def at_index(
 
     An index that is out of range sets the word at `fault`, and counts as 0.
     """
-    code, index = index.code, index.cast(I64)
-    if index.lanes:
-        extent, stride = extent.splat(index.lanes), stride.splat(index.lanes)
-    is_outside = index.above_unsigned(extent - 1)
+    code, index = index.code, index.cast(I64 if bits_of(index.element) > 32 else I32)
+    last = (extent if index.element == I64 else extent.at_most(2**31)) - 1
+    last = last.cast(index.element)
+    is_outside = index.above_unsigned(last.splat(index.lanes) if index.lanes else last)
     met = (is_outside & lanes.mask()).any() if index.lanes else is_outside
     safe = code.variable(index)  # a load skips the lanes that do not exist
     with code.when(met, likely=False):
         fault.store(1)
         safe.set(is_outside.select(0, index))
-    displacement = safe.get() * stride
     if not index.lanes:
-        return run._replace(address=run.address + displacement)
-    return run._replace(access=Access.STRIDED, displacements=displacement)
+        return run._replace(address=run.address + safe.get().cast(I64) * stride)
+    along_lanes = code.word(0) if run.access is Access.BROADCAST else run.stride
+    return run._replace(access=Access.STRIDED, stride=along_lanes, indexed=(safe.get(), stride))
 
 
 def prefetch(address: Value, for_writing: bool = False) -> None:
