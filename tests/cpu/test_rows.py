@@ -6,7 +6,7 @@ import torch
 
 import tilewright as tw
 from tests import formulas
-from tests.support import FLOATS, HALVES, assert_accurate, bfloat16, normal, wide
+from tests.support import FLOATS, HALVES, assert_accurate, assert_same_bits, bfloat16, normal, wide
 from tilewright import lang
 from tilewright.ir.dtypes import TensorType
 from tilewright.schedule.passes import worth_carrying
@@ -95,3 +95,19 @@ def test_every_sweep_rounds_a_value_alike(logits):
     for order in "CF":  # by rows, and by columns
         found, _ = is_largest(np.asarray(x, order=order), np.asarray(y, order=order))
         assert found.sum(-1).tolist() == [1] * 500
+
+
+@pytest.mark.parametrize("dim", [-1, -2])
+@pytest.mark.parametrize("width", [3, 8, 13])
+def test_many_short_runs_give_the_bits_of_a_few(width, dim):
+    """Only the many get a kernel that is made for short runs."""
+
+    @tw.operator
+    def softmax(x):
+        e = lang.exp(x - lang.max(x, dim, keepdim=True))
+        return e / lang.sum(e, dim, keepdim=True)
+
+    x = normal((1200, 5, width))
+    result = softmax(x)
+    assert_accurate(result, torch.from_numpy(wide(x)).softmax(dim).numpy())
+    assert_same_bits(result[:9], softmax(x[:9]))

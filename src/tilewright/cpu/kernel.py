@@ -24,6 +24,7 @@ from tilewright.schedule.passes import worth_carrying
 # Rows of per-group state are padded to this many groups, so they are used without masks.
 STATE_PADDING = 16
 CACHE_LINE = 64
+REGISTERS = 4  # vectors in flight at once, which hides the latency of each one's chain
 # Of a kernel that transposes. Each side spans several cache lines, and a tile stays in cache.
 TILE_ROWS, TILE_COLUMNS = 64, 128
 
@@ -88,6 +89,7 @@ class CpuKernel:
     contracts: bool  # whether a * b + c may be one instruction
     shortens: bool  # whether an exponential may have fewer digits; see `codegen/precision.py`
     carries: bool  # whether costly values wait in scratch memory for a later sweep
+    short_runs: bool = False  # whether a reduction's runs never fill `REGISTERS` vectors
     # The inputs that are contiguous along the second loop; see `codegen/tiled.py`.
     transposed: tuple[int, ...] = ()
 
@@ -124,7 +126,7 @@ class CpuKernel:
             f"{self.reduced_loops} reduced loops, prefetches={self.prefetches}, "
             f"streams={self.streams}, mixes={self.mixes}, contracts={self.contracts}, "
             f"shortens={self.shortens}, overlaps={self.overlaps}, carries={self.carries}, "
-            f"transposed={self.transposed}\n"
+            f"short_runs={self.short_runs}, transposed={self.transposed}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from tilewright.cpu import compiled
 from tilewright.cpu.kernel import (
     CACHE_LINE,
+    REGISTERS,
     STATE_PADDING,
     TILE_COLUMNS,
     TILE_ROWS,
@@ -45,6 +46,7 @@ _MIN_CHUNK_ELEMENTS = 16384  # enough work to pay for starting a task
 _CACHED_ROW = 2 * _MIN_CHUNK_ELEMENTS  # a shorter one is never split, and stays in cache
 _CHUNK_ROWS = 128, 256  # at least; keeps all chunks' running values a few % of a 16-bit input
 _MIN_STREAMED_RUN = 256  # a shorter run is mostly head and tail, which are not streamed
+_MIN_SHORT_RUNS = 16384  # elements; for fewer, a kernel for short runs is not worth compiling
 _MAX_CARRIED = 4  # rows of carried values; more would push the row itself out of cache
 _MIN_TRANSPOSED = 8  # with a shorter side, most lanes of a square would be empty
 # Ctrl-C is noticed between calls of a kernel, so one call does a bounded amount of work.
@@ -118,6 +120,7 @@ def _plan_stage(
         streams &= not request.outs and not any(start % CACHE_LINE for start in starts)
     stays_cached = by_rows and math.prod(loop.extent for loop in reduced) < _CACHED_ROW
     may_carry = stays_cached and len(reduced) == 1
+    is_short = bool(reduced) and lanes.extent < REGISTERS * request.machine.lanes
     kernel = CpuKernel(
         roots,
         operands[: len(reads)],
@@ -133,6 +136,7 @@ def _plan_stage(
         # Another stage could magnify the error of what this one stores, or recompute other bits.
         shortens=is_only_stage and not reduced,
         carries=may_carry and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
+        short_runs=is_short and math.prod(stage.shape) >= _MIN_SHORT_RUNS,
         transposed=transposed,
     )
     loops = [word for loop in kept + reduced for word in (loop.extent, *loop.strides)]

@@ -13,13 +13,12 @@ from tilewright.cpu.codegen import convert
 from tilewright.cpu.codegen.access import Lanes, Run, at_index, prefetch
 from tilewright.cpu.codegen.builder import LlvmFunction, Module, Value
 from tilewright.cpu.codegen.nodes import NodeEmitter
-from tilewright.cpu.kernel import CACHE_LINE, Access, CpuKernel, Header, Pattern
+from tilewright.cpu.kernel import CACHE_LINE, REGISTERS, Access, CpuKernel, Header, Pattern
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import REDUCTIONS, Node, Op, walk
 from tilewright.schedule.passes import COSTLY
 
-REGISTERS = 4  # vectors in flight at once, which hides the latency of each one's chain
 _SHORT_BODY = 32  # nodes
 _READ_AHEAD_BYTES = 4096  # hardware prefetchers stop at the end of a page; ours do not
 _WRITE_AHEAD_BYTES = 1024
@@ -62,6 +61,8 @@ def _registers_for(kernel: CpuKernel) -> int:
     A polynomial is one long chain of dependent instructions. Twice as many in flight are up to 15 %
     faster where the body is short and the runs are long, even if some must spill to the stack.
     """
+    if kernel.short_runs:
+        return 1
     nodes = walk(kernel.roots)
     is_one_run = kernel.pattern is Pattern.ELEMENTWISE and kernel.kept_loops == 1
     is_one_chain = sum(node.op in COSTLY for node in nodes) == 1 and len(nodes) <= _SHORT_BODY

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tilewright.cpu.codegen.access import Lanes
 from tilewright.cpu.codegen.builder import Value, Variable
-from tilewright.cpu.codegen.frame import REGISTERS, Addresses, Frame
+from tilewright.cpu.codegen.frame import Addresses, Frame
 from tilewright.cpu.codegen.types import BIT, F64, FLOAT_BITS, I8, Type, bits_of, vector
 from tilewright.cpu.kernel import Pattern
 
@@ -117,7 +117,10 @@ class RowSweep:
         """Take in one run. `beside` is called with the start of each wide vector."""
         frame, work, group = self._frame, self._work, self._group
         code, width = frame.code, frame.machine.lanes
-        wide = width * (1 if work.rare else REGISTERS)
+        if frame.kernel.short_runs:
+            self._end_block(at, _fresh(frame, work, width), (code.word(0), length), registers=1)
+            return
+        wide = width * (1 if work.rare else frame.registers)
         with code.range(0, length, wide * _ROW_BLOCK_STEPS) as first:
             last = (first + wide * _ROW_BLOCK_STEPS).at_most(length)
             rest = first + ((last - first) & -wide)
@@ -132,14 +135,21 @@ class RowSweep:
             if work.ahead:
                 frame.prefetch(at, Lanes(rest, wide), work.ahead)
             running = [code.variable(value) for value in _fold(work, running, width)]
+            self._end_block(at, running, (rest, self._exists.select(last, rest)), registers=0)
 
-            def absorb_partial(lanes: Lanes) -> None:
-                terms = zip(work.terms(Cursor(at, lanes, group)), work.monoids, strict=True)
-                _absorb(work, running, [lanes.mask().select(t, m.identity) for t, m in terms])
+    def _end_block(
+        self, at: Addresses, running: Sequence[Variable], span: tuple[Value, Value], registers: int
+    ) -> None:
+        """Take in a block's last elements, a vector at a time, and add the block to the totals."""
+        work = self._work
 
-            frame.vectors(rest, self._exists.select(last, rest), 0, absorb_partial)
-            blocks = zip(_fold(work, running, 1), work.monoids, strict=True)
-            _absorb(work, self._totals, [block.lane(0).cast(m.total) for block, m in blocks])
+        def absorb_vector(lanes: Lanes) -> None:
+            terms = zip(work.terms(Cursor(at, lanes, self._group)), work.monoids, strict=True)
+            _absorb(work, running, [lanes.mask().select(t, m.identity) for t, m in terms])
+
+        self._frame.vectors(*span, registers, absorb_vector)
+        blocks = zip(_fold(work, running, 1), work.monoids, strict=True)
+        _absorb(work, self._totals, [block.lane(0).cast(m.total) for block, m in blocks])
 
     def keep(self) -> None:
         """Store the group's totals in the tile's state."""
@@ -189,4 +199,4 @@ def _by_columns(
                 total = state.per_group(row, monoid.total)
                 state.put(row, monoid.combine(total, variable.get().cast(monoid.total)))
 
-        frame.vectors(0, groups, 0 if work.rare else REGISTERS, absorb_block)
+        frame.vectors(0, groups, 0 if work.rare else frame.registers, absorb_block)
