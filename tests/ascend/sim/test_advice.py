@@ -60,6 +60,13 @@ def test_advice_foretells_the_twin(marker, slow, mended, size, chip):
     assert before.findings == []
 
 
+@pytest.mark.parametrize(("p", "axis"), [(1.0, 0), (2.0, 1)])
+def test_a_norm_whose_rows_do_not_divide_evenly_gets_none(p, axis):
+    """With p=1, one line of the generator makes a chain of short calls, which is no loop."""
+    x = np.ones((2051, 1023), np.float16)
+    assert tw.simulate(tw.lp_norm_v3, x, p=p, axis=axis).advice == []
+
+
 def test_the_largest_saving_comes_first_and_a_small_one_not_at_all():
     run = simulate(kernel(cores=1, buffers=1, products=1, gap=512), N)
     assert [advice.kind for advice in run.advice][:2] == ["idle-cores", "no-overlap"]

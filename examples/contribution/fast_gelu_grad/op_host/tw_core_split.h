@@ -51,10 +51,8 @@ static inline int64_t FastestCoreCount(const Hardware& hardware, const Costs& co
     for (int64_t cores = 2; cores < most + 1; ++cores) {
         const int64_t cycles = cores * hardware.startCycles + Max(memoryCycles, loadCycles / cores) +
                                vectorCycles / cores;
-        if (bestCycles > cycles) {
-            best = cores;
-            bestCycles = cycles;
-        }
+        best = bestCycles > cycles ? cores : best;
+        bestCycles = Min(cycles, bestCycles);
     }
 
     return best;

@@ -38,7 +38,7 @@ _HOST_NAMES = names.words("""
     AddressOf Allocate Attributes ChooseVariant CodeOf Context DataType DataTypeOf InferShape Length
     Plan Run Costs CountElements CountTiles FastestCoreCount FindStrides Hardware MarkBreaks
     MergeAxes RowsThatFit RunCapacity RunTileLength SizeTile Tile TileCapacity
-    CountCosts CutTiles FindExtents IsKnown ToString ViewAsMatrix isKnown unknownRank
+    Balanced CountCosts CutTiles FindExtents IsKnown ToString ViewAsMatrix isKnown unknownRank
     Rank ScalarTypeOf SetShape Shape ShapeOf ShapeOutputs Size Tiling attributes attrs context
     aivNum dtype elementBytes guard launch launcher leader op plan platform problem stream
     tilingData tPipe ubBytes ubSize variant workspace workspaceSizes

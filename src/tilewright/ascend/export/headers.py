@@ -58,6 +58,7 @@ _RECTANGLES = Header(
         rectangle_tiling.Tile,
         rectangle_tiling.TileCapacity,
         rectangle_tiling.RowsThatFit,
+        rectangle_tiling.Balanced,
         rectangle_tiling.SizeTile,
         rectangle_tiling.CountTiles,
     ),

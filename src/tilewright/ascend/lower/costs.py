@@ -95,7 +95,6 @@ def FastestCoreCount(
         # Loads and arithmetic overlap only in part when a core has few tiles, so they are added.
         start = cores * hardware.startCycles
         cycles = k.let("cycles", start + k.max(memory, loads // cores) + vector // cores)
-        with k.when(best_cycles > cycles):
-            best.set(cores)
-            best_cycles.set(cycles)
+        best.set(k.choose(cycles < best_cycles, cores, best))
+        best_cycles.set(k.min(cycles, best_cycles))
     return best

@@ -33,7 +33,6 @@ from tilewright.ascend.lower.costs import (
 )
 from tilewright.ascend.lower.extents import MIN_EFFICIENT_TILE, strides_of
 from tilewright.ascend.program.constants import constant
-from tilewright.ascend.program.flow import Var
 from tilewright.ascend.program.records import Records
 from tilewright.ascend.program.shared import Flag, Flags, Int, Ints, SharedFunction, struct
 
@@ -165,6 +164,21 @@ def RowsThatFit(tile: Tile, costs: Costs, isReduced: Flags, capacity: Int, pitch
 
 
 @SharedFunction
+def Balanced(largest: Int, step: Int, weight: Int, portion: Int) -> k.Scalar:
+    """A smaller part may leave the busiest core less to do. Each unit has `weight` elements."""
+
+    def cost(part: k.Scalar) -> k.Scalar:
+        elements: k.Scalar = part * weight
+        return k.ceil_div(portion, part) * (elements + MIN_EFFICIENT_TILE // 2)
+
+    best = k.var("best", largest)
+    for fewer in k.range(1, k.min(_WIDE, largest // step), name="fewer"):
+        part = k.let("part", largest - fewer * step)
+        best.set(k.choose(k.let("cost", cost(part)) <= cost(best), part, best))
+    return best
+
+
+@SharedFunction
 def SizeTile(
     tile: Tile,
     costs: Costs,
@@ -208,14 +222,12 @@ def SizeTile(
         fine = k.let("fine", k.choose(part > LONG_ROW, LANES, costs.leastColumns))
         multiple = k.choose(part >= _WIDE * request, request, fine)
         columns.set(k.min(columns, k.align_up(part, multiple)))
-        with k.when(part >= 2 * _WIDE * request):
-            _balance(columns, portion, request)
+        balanced = Balanced(columns, request, 1, portion)
+        columns.set(k.choose(part >= 2 * _WIDE * request, balanced, columns))
     k.comment("A short run that starts inside a request takes two, unless it is a quarter shorter.")
     is_short = (request <= columns) & (columns <= 2 * request) & (columns < all_columns)
-    with k.when(
-        k.let("isShort", is_short) & (all_rows >= USUAL_ROWS) & (all_columns % request != 0)
-    ):
-        columns.set(request - request // 4)
+    straddles = k.let("isShort", is_short) & (all_rows >= USUAL_ROWS) & (all_columns % request != 0)
+    columns.set(k.choose(straddles, request - request // 4, columns))
     tile.tileColumns.set(k.min(columns, all_columns))
     step = k.choose(tile.tileColumns > LONG_ROW, LANES, tile.blockLength)
     tile.pitch.set(k.align_up(tile.tileColumns, step))
@@ -225,7 +237,9 @@ def SizeTile(
     rows = k.var("rows", k.min(all_rows, fitting))
     with k.when(shares_rows):
         mine = k.ceil_div(portion, k.choose(shares_columns, all_columns, 1))
-        rows.set(_even_part(k.let("rowPortion", k.min(mine, all_rows)), rows))
+        mine = k.let("rowPortion", k.min(mine, all_rows))
+        even = k.let("even", _even_part(mine, rows))
+        rows.set(k.choose(tile.splitsSteps, Balanced(even, 1, tile.pitch, mine), even))
     tile.tileRows.set(k.choose(tile.rowStride > LONGEST_STRIDE, 1, rows))
     tile.groupPitch.set(k.choose(isReduced[COLUMNS], tile.blockLength, tile.pitch))
     rows_each = k.choose(isReduced[COLUMNS], BRCB_ROWS, 1)
@@ -254,16 +268,3 @@ def span(tiling: Any, extent: k.Scalar) -> k.Scalar:
 def _even_part(whole: k.Scalar, largest: k.Scalar) -> k.Scalar:
     """The size of the fewest equal parts of `whole` that are at most `largest`."""
     return k.ceil_div(whole, k.ceil_div(whole, largest))
-
-
-def _balance(columns: Var, portion: k.Scalar, request: k.Scalar) -> None:
-    k.comment("A somewhat narrower tile may leave the busiest core less to do.")
-
-    def cost(width: k.Scalar) -> k.Scalar:
-        return k.ceil_div(portion, width) * (width + MIN_EFFICIENT_TILE // 2)
-
-    widest = k.let("widestEven", columns)
-    for fewer in k.range(1, _WIDE, name="fewer"):
-        narrower = k.let("narrower", widest - fewer * request)
-        with k.when(k.let("cost", cost(narrower)) < cost(columns)):
-            columns.set(narrower)

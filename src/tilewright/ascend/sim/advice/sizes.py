@@ -123,9 +123,14 @@ def _join(
 
 
 def _shape(step: Log) -> list[object]:
-    """What like steps have in common. None stands for a wait for other cores."""
+    """What like steps have in common. None stands for a wait for other cores.
+
+    One line of a helper function may make all kinds of calls, so a line alone is not enough.
+    """
     return [
-        (event.site, event.work.cycles, event.work.moved_bytes) if type(event) is Issue else None
+        (event.site, event.name, event.work.cycles, event.work.moved_bytes)
+        if type(event) is Issue
+        else None
         for event in step
         if type(event) in (Issue, Meet, Await)
     ]
