@@ -151,3 +151,16 @@ def test_bfloat16_stays_in_order_through_casts_and_integers():
     op = tw.operator(lambda x: lang.cast(x * 3, "bfloat16") + lang.cast(x, "int8") // 2)
     tripled, halved = wide((wide(x) * 3).astype(bfloat16)), wide(x).clip(-128, 127) // 2
     assert_same_bits(op(x), (tripled + halved).astype(bfloat16))
+
+
+def test_an_exponential_below_the_peak_underflows_gradually():
+    x = np.float32([np.linspace(-110, 0, 9001), np.linspace(-200, -90, 9001)])
+    x[0, 0] = -np.inf
+    result = tw.operator(lambda x: lang.exp(x - lang.max(x, -1, keepdim=True)))(x)
+    assert_within_ulps(result, np.exp(wide(x - x.max(-1, keepdims=True))), 2)
+
+
+def test_the_peak_of_another_row_is_no_bound():
+    x = np.float32([[0, 80], [-5, -3]])
+    result = tw.operator(lambda x: lang.exp(x - lang.max(x, -1)))(x)
+    assert_within_ulps(result, np.exp(wide(x - x.max(-1))), 2)

@@ -227,7 +227,8 @@ class NodeEmitter:
                     x, factor = other, number
             case Node(op=Op.NEG, args=(other,)) if x in computed:
                 x, factor = other, -1.0
-        if factor < 0 and x in self._never_negative:
+        never_positive = x in self._never_negative if factor < 0 else precision.is_below_peak(x)
+        if never_positive:
             reach = maths.Reach.UP_TO_ONE
         else:
             reach = maths.Reach.NOT_TINY if node in self._absorbed else maths.Reach.ALL

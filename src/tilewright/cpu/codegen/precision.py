@@ -30,6 +30,14 @@ def never_negative(roots: Sequence[Node]) -> set[Node]:
     return found
 
 
+def is_below_peak(node: Node) -> bool:
+    """Whether this is x - max(x), as in a softmax, and so never positive."""
+    match node:
+        case Node(op=Op.SUB, args=(x, Node(op=Op.MAX, args=(reduced, *_)))):
+            return x is reduced
+    return False
+
+
 def absorbed_exponentials(roots: Sequence[Node]) -> set[Node]:
     """The EXP nodes that are only added to a constant, as in a sigmoid. They need not underflow."""
     nodes, seen = walk(roots), set(roots)
