@@ -149,6 +149,14 @@ def test_a_long_product_may_overflow_sooner_than_an_exponential_may():
     assert not tw.check(plain_softmax, value_range=(0, 500), shapes=[(9, 7)], **options).passed
 
 
+def test_a_number_that_is_narrowed_from_float64_may_be_flushed():
+    @tw.operator
+    def scaled(x, *, base):
+        return lang.sqrt(x * lang.cast(1 / lang.cast(base, "float64") ** 100, "float32"))
+
+    assert tw.check(scaled, np.float32([-1, -2]), base=2.5, on="sim")
+
+
 def test_overflow_at_the_ends_of_float32_is_a_note_if_the_reference_shares_it():
     @tw.operator
     def plain(x):

@@ -45,6 +45,7 @@ _SUMS = frozenset({Op.SUM, Op.MEAN, Op.CUMSUM})
 # Composites whose steps may cancel or overflow, so that those must be followed one by one.
 _IN_STEPS = frozenset({Op.SIGMOID, Op.VAR, Op.LOGSUMEXP})
 _PERIODIC = {Op.SIN: 1.0, Op.COS: 1.0, Op.TAN: math.inf}  # with the largest magnitude
+_NARROWING = dtypes.float64, dtypes.float32
 _LARGEST_EXACT_ANGLE = 1e4  # beyond it, an argument counts as rounded
 _FUNCTION_ULPS = 4  # allowed to exp, log and their kin
 _SUM_ULPS = 16  # of the sum of the terms' magnitudes, for any order of adding them
@@ -214,6 +215,8 @@ class Evaluation:
             ulps, found = _FUNCTION_ULPS, intervals.rounded(found, self._function_ulps * eps)
             ordinary = reduce(np.logical_and, (np.isfinite(v) & (v != 0) for v in values))
             found = intervals.unsaturated(found, ordinary)
+        elif node.op is Op.CAST and (node.args[0].dtype, node.dtype) == _NARROWING:
+            ulps = 1.0  # its value is rounded already, but may still be flushed
         elif node.op is Op.NORM:
             p = abs(values[3])  # a root below 1 magnifies the sum's error
             ulps = _SUM_ULPS / min(p, 1) if p > 0 else 0
