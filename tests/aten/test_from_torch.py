@@ -173,3 +173,8 @@ def test_lists_whose_positions_meet_are_refused():
         tw.from_torch(lambda xs: [x - xs[0] for x in xs], [X, Y])
     with pytest.raises(ArgumentTypeError, match="the list xs beside the single tensor y"):
         tw.from_torch(lambda xs, y: xs, [X], Y)
+
+
+def test_a_trace_for_zero_does_not_serve_minus_zero():
+    op = tw.from_torch(lambda x, a=1.0: x * math.copysign(1, a), torch.ones(3))
+    assert [op(torch.ones(3), a=a)[0] for a in (0.0, -0.0, 0.0)] == [1, -1, 1]

@@ -111,6 +111,10 @@ class Recorder:
             condition = make(Op.NOT, make(Op.EQ, node, node))
         else:
             condition = make(Op.EQ, node, constant(value))
+        if isinstance(value, float) and value == 0:  # Python can tell -0.0, which equals 0.0
+            reciprocal = make(Op.DIV, constant(1.0), node)
+            same_sign = make(Op.EQ, reciprocal, constant(math.copysign(math.inf, value)))
+            condition = make(Op.AND, condition, same_sign)
         self.guards.append(Requirement(condition, message))
 
     def python_value(self, node: Node, refusal: FormulaError) -> Any:
