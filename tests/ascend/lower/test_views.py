@@ -9,6 +9,7 @@ import torch
 import tilewright as tw
 from tests.gallery_tasks import EXAMPLES as TASKS
 from tests.movement import EXAMPLES, assert_matches, in_float64, listed, tensors_for
+from tests.support import normal
 from tilewright import kernel as k
 from tilewright import lang
 from tilewright.api.core_calls import CoreCall
@@ -270,3 +271,13 @@ def test_rows_that_share_their_indices(dtype, dim):
     found = simulated(op, x, index, chip=SMALL).output
     for result, source in zip(found, (x, np.flip(x, dim)), strict=True):
         np.testing.assert_array_equal(result, np.take(source, index, dim), strict=True)
+
+
+def test_the_search_for_hopes_ends_where_a_size_comes_back():
+    """Here the channels are asked for again, from inside `channels // num_groups`."""
+    op = next(task.op for task in TASKS if task.name == "group_norm")
+    x, gamma, beta = normal((5, 6)), normal((1, 6), seed=1), normal((1, 6), seed=2)
+    doubles = [torch.from_numpy(each.astype(float)) for each in (x, gamma[0], beta[0])]
+    expected = torch.group_norm(doubles[0], 2, *doubles[1:])
+    result = tw.simulate(op, x, gamma, beta, num_groups=2).output
+    np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-5)

@@ -60,7 +60,11 @@ def find(
         consistent = len(hopes)
         required = list(_required_differences(listener.checks))
         for difference in (*required, *listener.differences, *_remainders(required)):
-            hopes += _solved(reduce(_replaced, hopes[consistent:], difference), list(inputs))
+            found = _solved(reduce(_replaced, hopes[consistent:], difference), list(inputs))
+            # A size that was replaced can come back from inside another atom. It gives way once,
+            # or else the search would never end.
+            replaced = {hope.size for hope in hopes}
+            hopes += [hope for hope in found if hope.size not in replaced]
         if len(hopes) == consistent:
             return hopes
 
