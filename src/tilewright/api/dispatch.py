@@ -18,21 +18,19 @@ if TYPE_CHECKING:
 class Dispatcher:
     def __init__(self, formula: Formula) -> None:
         self._formula, self._cpu = formula, CpuCaller(formula)
-        self._over_lists = formula.over_lists
         self._torch: TorchCaller | None = None  # made by the first call that needs PyTorch
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        cpu = self._cpu
+        cpu, formula = self._cpu, self._formula
         arrays: list[Array] = []
         key = cpu.describe(args, kwargs, arrays)
         plan = cpu.direct.get(key)
         if plan is not None and (results := cpu.run(plan.table, arrays, kwargs)) is not None:
             if plan.writes_outs:
                 return kwargs["out"]
-            if self._over_lists or plan.graph.returns_tuple:
-                return arrange(plan.graph, self._over_lists, results)
+            if formula.over_lists or plan.graph.returns_tuple:
+                return arrange(plan.graph, formula.over_lists, results)
             return results[0]
-        formula = self._formula
         in_place = formula.signature.writes_inputs
         if in_place and (found := cpu.repeat_in_place(args, kwargs, key, arrays)) is not None:
             return found

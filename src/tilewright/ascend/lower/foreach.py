@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from tilewright import kernel as k
 from tilewright.ascend.lower.core import Core
 from tilewright.ascend.lower.map_stage import MapStage
+from tilewright.ascend.lower.rectangle_tiling import even_part
 from tilewright.ascend.lower.runs import Runs
 from tilewright.ascend.program.program import LIST_LIMIT
 
@@ -38,9 +39,7 @@ def walk_run(core: Core, stage: MapStage, bind: Callable[[k.Scalar], None]) -> N
         with k.when(start < end):
             bind(member)
             k.comment("Even tiles: a short last one would leave a buffer idle in every tensor.")
-            even = k.let(
-                "even", k.ceil_div(end - start, k.ceil_div(end - start, tiling.tileLength))
-            )
+            even = k.let("even", even_part(end - start, tiling.tileLength))
             length = k.let("tileLength", k.min(k.align_up(even, unit), tiling.tileLength))
             stage.walk_run(start, end, length)
         passed.set(passed + k.align_up(size, unit))

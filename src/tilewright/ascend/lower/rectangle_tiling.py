@@ -218,7 +218,7 @@ def SizeTile(
     multiple = k.choose(widest >= _WIDE * request, request, LANES)
     columns = k.var("columns", k.max(LANES, k.align_down(widest, multiple)))
     with k.when(shares_columns & (portion < all_columns)):
-        part = k.let("part", _even_part(portion, columns))
+        part = k.let("part", even_part(portion, columns))
         fine = k.let("fine", k.choose(part > LONG_ROW, LANES, costs.leastColumns))
         multiple = k.choose(part >= _WIDE * request, request, fine)
         columns.set(k.min(columns, k.align_up(part, multiple)))
@@ -238,7 +238,7 @@ def SizeTile(
     with k.when(shares_rows):
         mine = k.ceil_div(portion, k.choose(shares_columns, all_columns, 1))
         mine = k.let("rowPortion", k.min(mine, all_rows))
-        even = k.let("even", _even_part(mine, rows))
+        even = k.let("even", even_part(mine, rows))
         rows.set(k.choose(tile.splitsSteps, Balanced(even, 1, tile.pitch, mine), even))
     tile.tileRows.set(k.choose(tile.rowStride > LONGEST_STRIDE, 1, rows))
     tile.groupPitch.set(k.choose(isReduced[COLUMNS], tile.blockLength, tile.pitch))
@@ -265,6 +265,6 @@ def span(tiling: Any, extent: k.Scalar) -> k.Scalar:
     )
 
 
-def _even_part(whole: k.Scalar, largest: k.Scalar) -> k.Scalar:
+def even_part(whole: k.Scalar, largest: k.Scalar) -> k.Scalar:
     """The size of the fewest equal parts of `whole` that are at most `largest`."""
     return k.ceil_div(whole, k.ceil_div(whole, largest))

@@ -4,6 +4,7 @@ A `Run` says where an operand's elements lie, and `Lanes` which of them one vect
 Contiguous, reversed and alternate elements move as whole vectors; others are gathered or scattered.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tilewright.cpu.codegen.builder import Value
@@ -69,15 +70,20 @@ class Run(NamedTuple):
         code = self.address.code
         result = code.constant(0, vector(self.element, lanes.width))
         at = self.address + lanes.start * self.stride
-        indices = code.spill(self.indexed[0]) if self.indexed else None
-        for lane in range(lanes.width):
-            offset: Value | int = 0
-            if indices is not None and self.indexed:
-                kind, stride = self.indexed[0].element, self.indexed[1]
-                offset = indices.load(kind, lane * bits_of(kind) // 8).cast(I64) * stride
+        for lane, offset in enumerate(self._index_offsets(lanes)):
             result = result.with_lane(lane, at.load(self.element, offset))
             at += self.stride
         return result
+
+    def _index_offsets(self, lanes: Lanes) -> Iterator[Value | int]:
+        """How many bytes each lane's index moves it, as scalars."""
+        if self.indexed is None:
+            yield from [0] * lanes.width
+            return
+        indices, stride = self.indexed
+        on_stack, size = indices.code.spill(indices), bits_of(indices.element) // 8
+        for lane in range(lanes.width):
+            yield on_stack.load(indices.element, lane * size).cast(I64) * stride
 
     def positions(self, lanes: Lanes, element: Type) -> Value:
         """The value of an operand without memory. A float's is worked out in 32 bits if it fits."""

@@ -163,13 +163,12 @@ class Maths:
         form = _FORMATS[x.element]
         bias, slope = form.exponent_bias, Fraction(factor) / _LN2
         high = form.rounded(float(slope))
-        # The range of n, and a lift that keeps 2**(n + lift) normal, or infinite at the very top.
-        lowest, highest, lift = -form.exponent_limit, form.exponent_limit, None
+        # Where n is clamped, and a lift that keeps 2**(n + lift) normal, or infinite at the top.
+        ends, lift = [-form.exponent_limit, form.exponent_limit], None
         if reach is Reach.UP_TO_ONE:
-            lift = bias // 2
+            ends, lift = [-form.exponent_limit], bias // 2
         elif reach is Reach.NOT_TINY:
-            lowest, highest, lift = 3 - bias, bias + 2, -1
-        ends = [lowest] if reach is Reach.UP_TO_ONE else [lowest, highest]
+            ends, lift = [3 - bias, bias + 2], -1
         for bound in (end / high for end in ends):
             x = x.at_most(bound) if bound > 0 else x.at_least(bound)
         shifter = form.shifter if lift is None else form.shifter - bias + lift
