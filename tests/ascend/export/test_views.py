@@ -44,6 +44,17 @@ def test_an_export_serves_every_size_of_its_examples_ranks(tmp_path):
 
 
 @pytest.mark.slow
+def test_one_export_gathers_across_few_rows_and_across_many(tmp_path):
+    op = tw.operator(lambda x, index: lang.gather(x, 0, index))
+    like = [[np.ones((3, 4), np.float32), np.zeros((2, 4), np.int32)]]
+    loaded = tw.load(tw.export(op, tmp_path, name="Picks", like=like))
+    for rows in 30, 7001:
+        x = normal((rows, 21), np.float32)
+        index = np.random.default_rng(0).integers(0, rows, (800, 21), np.int32)
+        assert_gives(loaded, np.take_along_axis(x, index, 0), x, index)
+
+
+@pytest.mark.slow
 def test_without_examples_the_usual_ranks_are_served(tmp_path):
     loaded = tw.load(tw.export(tw.operator(lambda x, w: x[..., 1:] * w), tmp_path, name="Tail"))
     for shape in (9,), (2, 9), (2, 1, 3, 2, 9):

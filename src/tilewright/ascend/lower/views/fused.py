@@ -97,6 +97,10 @@ def _broadcast(shapes: Sequence[Shape]) -> Shape:
     return common
 
 
+def shape_of(node: Node, windows: Sequence[Window]) -> Shape:
+    return _Rules().infer([node], dict(enumerate(window.shape for window in windows)))[node]
+
+
 def tasks_of(step: Fused, setting: Setting) -> Iterator[Task]:
     windows = list(setting.windows)
     results = merge_stacks(step.roots, windows)

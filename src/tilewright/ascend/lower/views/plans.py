@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from tilewright.ascend.lower.primitives import primitives
 from tilewright.ascend.lower.variants import ALWAYS, Variant, by_order
-from tilewright.ascend.lower.views import fused
+from tilewright.ascend.lower.views import long_gathers
 from tilewright.ascend.lower.views.fused import Setting
 from tilewright.ascend.lower.views.lines import scan_tasks, scatter_tasks, sort_keys
 from tilewright.ascend.lower.views.work import Operands, Task
@@ -34,7 +34,7 @@ from tilewright.schedule.windows import Window
 
 # For each kind of step, what makes its tasks.
 _TASKS: dict[type, Callable[[Any, Setting], Iterable[Task]]] = {
-    Fused: fused.tasks_of,
+    Fused: long_gathers.tasks_of,
     Scan: scan_tasks.tasks_of,
     Sort: sort_keys.tasks_of,
     scatter_tasks.FilledScatter: scatter_tasks.tasks_of,

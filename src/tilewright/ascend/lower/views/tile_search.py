@@ -24,6 +24,7 @@ from tilewright.ascend.lower.rectangle_tiling import (
     LONGEST_RECTANGLE,
     MAX_ROWS,
     Tile,
+    even_part,
 )
 from tilewright.ascend.lower.views import table
 from tilewright.ascend.lower.views.table import SwapExtents, entries
@@ -95,11 +96,6 @@ def EstimateCycles(
     return best
 
 
-def _even_part(whole: k.Scalar, largest: k.Scalar) -> k.Scalar:
-    """The size of the fewest equal parts of `whole` that are at most `largest`."""
-    return k.ceil_div(whole, k.ceil_div(whole, largest))
-
-
 @SharedFunction
 def SearchSizes(
     best: Choice,
@@ -125,12 +121,12 @@ def SearchSizes(
         # Widths are whole GM requests, repeats or blocks: the largest of which two fit.
         fine = k.choose(width >= 2 * LANES, LANES, tile.blockLength)
         unit = k.let("unit", k.choose(width >= 2 * request, request, fine))
-        part = k.let("part", _even_part(all_columns, k.align_down(width, unit)))
+        part = k.let("part", even_part(all_columns, k.align_down(width, unit)))
         tile.tileColumns.set(k.min(k.align_up(part, unit), all_columns))
         most = LONGEST_RECTANGLE // k.align_up(tile.tileColumns * inner, LANES)
         rows, width_best = k.var("rows", k.min(MAX_ROWS, most)), k.var("widthBest", NEVER)
         with k.loop_while(rows > 0):
-            tile.tileRows.set(_even_part(all_rows, rows))
+            tile.tileRows.set(even_part(all_rows, rows))
             WeighTile(candidate, tile, costs, extents, isReduced, windows, windowNum)
             with k.when(candidate.ubBytes > hardware.ubBytes):
                 fitting = tile.tileRows * hardware.ubBytes // candidate.ubBytes
