@@ -18,6 +18,15 @@ class TestOnCpu(DTypeChecks):
     pass
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32", "int64"])
+def test_a_tail_of_any_length_is_written_and_nothing_after_it(dtype):
+    op = tw.operator(lambda x: x + x)
+    for length in range(1, 35):
+        x, room = np.arange(1, length + 1, dtype=dtype), np.zeros(50, dtype)
+        op(x, out=room[:length])
+        assert room.tolist() == [*range(2, 2 * length + 1, 2), *[0] * (50 - length)]
+
+
 def test_a_new_integer_attribute_compiles_nothing():
     op, x = tw.operator(lambda x, *, n: x * n % 1000), np.int64([1, 2, 3])
     op(x, n=5)

@@ -128,6 +128,17 @@ def test_a_weighted_sum_of_gathered_rows(terms):
         op(table, picks, w)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_rows_chosen_through_another_table_and_shared_between_threads(dtype):
+    """A thread's share may start in the middle of a row."""
+    op = tw.operator(lambda table, names, picks, w: table[lang.cast(names, "int32")[picks]] * w)
+    generator = torch.Generator().manual_seed(0)
+    table = torch.randint(-9, 9, (7, 1003), generator=generator).to(dtype)
+    names, picks = torch.tensor([6, 0, 3, 2]), torch.randint(4, (90,), generator=generator)
+    w = torch.randint(-9, 9, (90, 1), generator=generator).to(dtype)
+    assert torch.equal(op(table, names.to(dtype), picks, w), table[names[picks]] * w)
+
+
 def test_indices_that_come_from_bfloat16_keep_their_order():
     look_up = tw.operator(lambda table, x: lang.gather(table, 0, lang.cast(x, "int64")) + x)
     table, x = torch.arange(50).flip(0) * 2, torch.arange(200) % 50

@@ -98,7 +98,7 @@ def test_every_sweep_rounds_a_value_alike(logits):
 
 
 @pytest.mark.parametrize("dim", [-1, -2])
-@pytest.mark.parametrize("width", [3, 8, 13])
+@pytest.mark.parametrize("width", [2, 3, 8, 13, 31])
 def test_many_short_runs_give_the_bits_of_a_few(width, dim):
     """Only the many get a kernel that is made for short runs."""
 
@@ -107,7 +107,7 @@ def test_many_short_runs_give_the_bits_of_a_few(width, dim):
         e = lang.exp(x - lang.max(x, dim, keepdim=True))
         return e / lang.sum(e, dim, keepdim=True)
 
-    x = normal((1200, 5, width))
+    x = normal((1700, 5, width))
     result = softmax(x)
     assert_accurate(result, torch.from_numpy(wide(x)).softmax(dim).numpy())
     assert_same_bits(result[:9], softmax(x[:9]))

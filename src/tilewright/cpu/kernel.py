@@ -89,7 +89,8 @@ class CpuKernel:
     contracts: bool  # whether a * b + c may be one instruction
     shortens: bool  # whether an exponential may have fewer digits; see `codegen/precision.py`
     carries: bool  # whether costly values wait in scratch memory for a later sweep
-    short_runs: bool = False  # whether a reduction's runs never fill `REGISTERS` vectors
+    short_run: int = 0  # the length of a reduction's runs, if they never fill `REGISTERS` vectors
+    dense_lines: tuple[int, ...] = ()  # the inputs that are contiguous along their indexed axis
     # The inputs that are contiguous along the second loop; see `codegen/tiled.py`.
     transposed: tuple[int, ...] = ()
 
@@ -126,7 +127,8 @@ class CpuKernel:
             f"{self.reduced_loops} reduced loops, prefetches={self.prefetches}, "
             f"streams={self.streams}, mixes={self.mixes}, contracts={self.contracts}, "
             f"shortens={self.shortens}, overlaps={self.overlaps}, carries={self.carries}, "
-            f"short_runs={self.short_runs}, transposed={self.transposed}\n"
+            f"short_run={self.short_run}, dense_lines={self.dense_lines}, "
+            f"transposed={self.transposed}\n"
             f"operands: {', '.join(operands)}\n{listing(self.roots)}"
         )
 

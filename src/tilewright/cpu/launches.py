@@ -136,7 +136,8 @@ def _plan_stage(
         # Another stage could magnify the error of what this one stores, or recompute other bits.
         shortens=is_only_stage and not reduced,
         carries=may_carry and 0 < len(worth_carrying(roots)) <= _MAX_CARRIED,
-        short_runs=is_short and math.prod(stage.shape) >= _MIN_SHORT_RUNS,
+        short_run=lanes.extent if is_short and math.prod(stage.shape) >= _MIN_SHORT_RUNS else 0,
+        dense_lines=tuple(at for at, region in enumerate(regions) if _has_dense_lines(region)),
         transposed=transposed,
     )
     loops = [word for loop in kept + reduced for word in (loop.extent, *loop.strides)]
@@ -159,6 +160,10 @@ def _plan_stage(
         )
         return [launch._replace(units=tiles, unit_work=launch.units // tiles, scratch_bytes=copies)]
     return [launch] if pattern is Pattern.ELEMENTWISE else _tile(launch, kept, reduced)
+
+
+def _has_dense_lines(region: Region) -> bool:
+    return region.indexed is not None and region.indexed.stride == region.view.dtype.itemsize
 
 
 def _across(reads: Sequence[Region], kept: list[Loop]) -> tuple[tuple[int, ...], list[Loop]]:

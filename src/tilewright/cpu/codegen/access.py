@@ -161,9 +161,23 @@ class Run(NamedTuple):
             masked("masked.store", self.address.pointer(self._offset(lanes)), POINTER)
         else:
             with code.when(lanes.filled < lanes.width):
-                self.store(value, lanes, masks_are_free=True)
+                _store_first(self.address + self._offset(lanes), value, lanes.filled)
             with code.when(lanes.filled >= lanes.width):
                 self.address.store(value, self._offset(lanes))
+
+
+def _store_first(address: Value, value: Value, count: Value) -> None:
+    """Store fewer lanes than there are, as a piece for each bit of `count`.
+
+    Without AVX-512, a masked store is microcode on AMD, and a branch for each lane of 8 or 16 bits.
+    """
+    while value.lanes > 1:
+        lower, upper = value.halves()
+        taken = count & lower.lanes
+        with address.code.when(taken.differs(0)):
+            address.store(lower)
+        value = taken.differs(0).select(upper, lower)
+        address += taken * (bits_of(value.element) // 8)
 
 
 def at_index(

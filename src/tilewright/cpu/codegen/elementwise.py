@@ -8,6 +8,9 @@ from tilewright.cpu.machine import Machine
 
 def write(kernel: CpuKernel, machine: Machine, name: str) -> str:
     frame = Frame(kernel, machine, name)
-    with frame.runs(frame.addresses, frame.kept, frame.begin, frame.end) as (addresses, length):
+    with (
+        frame.runs(frame.addresses, frame.kept, frame.begin, frame.end) as (addresses, length),
+        frame.hoisting(addresses),
+    ):
         RunWriter(frame, dict(enumerate(kernel.roots)), addresses, length).write()
     return frame.finish()

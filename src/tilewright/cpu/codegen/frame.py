@@ -61,7 +61,7 @@ def _registers_for(kernel: CpuKernel) -> int:
     A polynomial is one long chain of dependent instructions. Twice as many in flight are up to 15 %
     faster where the body is short and the runs are long, even if some must spill to the stack.
     """
-    if kernel.short_runs:
+    if kernel.short_run:
         return 1
     nodes = walk(kernel.roots)
     is_one_run = kernel.pattern is Pattern.ELEMENTWISE and kernel.kept_loops == 1
@@ -86,11 +86,17 @@ class Frame:
             self.parameters, len(Header) + len(loops) * (count + 1), len(kernel.indexed), 1
         )
         self._indexed_axes = dict(zip(kernel.indexed, axes, strict=True))
+        lane = kernel.kept_loops if kernel.pattern is Pattern.ROWS else 0
+        if kernel.short_run:  # as a constant, it lets LLVM remove the loops and masks of a run
+            loops[lane] = loops[lane]._replace(extent=self.code.word(kernel.short_run))
         self.kept, self.reduced = loops[: kernel.kept_loops], loops[kernel.kept_loops :]
-        self.lane_loop = self.reduced[0] if kernel.pattern is Pattern.ROWS else self.kept[0]
+        self.lane_loop = loops[lane]
         self.emitter = NodeEmitter(kernel, numbers, machine)
         self.registers = _registers_for(kernel)
         self.group_size = reduce(lambda n, loop: n * loop.extent, self.reduced, self.code.word(1))
+        # Within `hoisting`: the scalar of a node, and the row that a TAKE has chosen.
+        self._hoisted: dict[Node, Value] = {}
+        self._chosen_rows: dict[Node, Run] = {}
 
     def finish(self) -> str:
         self.code.finish()
@@ -137,10 +143,27 @@ class Frame:
         dtype, access = self.kernel.operands[index]
         return Run(addresses[index], convert.stored_type(dtype), access, loop.strides[index])
 
+    @contextmanager
+    def hoisting(self, addresses: Addresses) -> Iterator[None]:
+        """Load broadcast inputs and check shared indices once, for a run that is not empty.
+
+        LLVM cannot move them out of the loop, since it does not know where the results go.
+        """
+        lanes = Lanes(self.code.word(0), self.machine.lanes)
+        for node in walk(self.kernel.roots):
+            if node.op is Op.TAKE and self._is_shared(node.args[1]):
+                self._chosen_rows[node] = self._taken(node, addresses, lanes, None)
+            elif self._is_broadcast(node) or (not node.uniform and self._is_shared_index(node)):
+                self._hoisted[node] = self.compute([node], addresses, lanes)[0].lane(0)
+        yield
+        self._hoisted, self._chosen_rows = {}, {}
+
     def compute(
         self, roots: Sequence[Node], addresses: Addresses, lanes: Lanes, known: Known | None = None
     ) -> list[Value]:
         def leaf(node: Node) -> Value | None:
+            if node in self._hoisted:
+                return self._hoisted[node].splat(lanes.width)
             given = known(node, lanes) if known and node.op is not Op.INPUT else None
             if given is None and lanes.width > 1 and self._is_shared_index(node):
                 (one,) = self.compute([node], addresses, Lanes(lanes.start, 1), known)
@@ -153,15 +176,30 @@ class Frame:
             if run.access is Access.POSITIONS:
                 return run.positions(lanes, convert.register_type(dtype))
             if node.op is Op.TAKE:
-                (index,) = self.compute([node.args[1]], addresses, lanes, known)
-                index = index.lane(0) if self._is_shared(node.args[1]) else index
-                extent, (stride,) = self._indexed_axes[operand]
-                run = at_index(run, index, extent, stride, lanes, self._fault)
-                if self.kernel.prefetches and not index.lanes:  # the rest of the chosen row
+                run = self._chosen_rows.get(node) or self._taken(node, addresses, lanes, known)
+                if self.kernel.prefetches and not run.indexed:  # the rest of the chosen row
                     self._ask_for_lines(run.address + _ROW_AHEAD_BYTES, dtype.itemsize, lanes)
             return convert.from_memory(run.load(lanes, self.machine.has_avx512), dtype)
 
         return self.emitter.compute(roots, lanes.width, leaf, is_whole=lanes.filled is None)
+
+    def _taken(self, take: Node, addresses: Addresses, lanes: Lanes, known: Known | None) -> Run:
+        """Where the elements lie that a TAKE reads."""
+        operand, positions = take.args[0].value, take.args[1]
+        (index,) = self.compute([positions], addresses, lanes, known)
+        index = index.lane(0) if self._is_shared(positions) else index
+        extent, (stride,) = self._indexed_axes[operand]
+        if operand in self.kernel.dense_lines:  # an address can scale its index by a constant
+            stride = self.code.word(self.kernel.inputs[operand].dtype.itemsize)
+        run = self._run(operand, addresses, self.lane_loop)
+        return at_index(run, index, extent, stride, lanes, self._fault)
+
+    def _is_broadcast(self, node: Node) -> bool:
+        return (
+            node.op is Op.INPUT
+            and self.kernel.inputs[node.value].access is Access.BROADCAST
+            and node.value not in self._indexed_axes
+        )
 
     def _is_shared(self, index: Node) -> bool:
         """Whether all lanes have one index, as when whole rows are selected."""

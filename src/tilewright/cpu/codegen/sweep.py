@@ -117,7 +117,7 @@ class RowSweep:
         """Take in one run. `beside` is called with the start of each wide vector."""
         frame, work, group = self._frame, self._work, self._group
         code, width = frame.code, frame.machine.lanes
-        if frame.kernel.short_runs:
+        if frame.kernel.short_run:
             self._end_block(at, _fresh(frame, work, width), (code.word(0), length), registers=1)
             return
         wide = width * (1 if work.rare else frame.registers)

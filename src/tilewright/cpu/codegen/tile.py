@@ -13,15 +13,26 @@ from tilewright.cpu.codegen.convert import register_type
 from tilewright.cpu.codegen.frame import Frame, Known, locate
 from tilewright.cpu.codegen.sweep import Cursor
 from tilewright.cpu.codegen.types import WORD
-from tilewright.cpu.kernel import STATE_PADDING, Header
+from tilewright.cpu.kernel import STATE_PADDING, CpuKernel, Header, Pattern
 from tilewright.ir.nodes import Node
 from tilewright.schedule.passes import Passes
+
+
+def _implied_settings(kernel: CpuKernel) -> dict[Header, int]:
+    """What follows from the length of a short run. The rest is read from the parameters."""
+    if kernel.short_run and kernel.pattern is Pattern.COLUMNS:
+        return {Header.TILE: kernel.short_run}
+    if kernel.short_run and kernel.reduced_loops == 1:  # so short a group is never split
+        return {Header.CHUNK: kernel.short_run, Header.CHUNKS: 1, Header.TASKS_PER_TILE: 1}
+    return {}
 
 
 class Tile:
     def __init__(self, frame: Frame, passes: Passes, task: Value) -> None:
         self.frame, self.passes, self.code = frame, passes, frame.code
         self.settings = settings = {word: frame.parameters[word] for word in Header}
+        for word, implied in _implied_settings(frame.kernel).items():
+            settings[word] = self.code.word(implied)
         size, inner = settings[Header.TILE], frame.kept[0]
         self._number = number = task // settings[Header.TASKS_PER_TILE]
         self.chunk = task % settings[Header.TASKS_PER_TILE]
