@@ -143,3 +143,28 @@ def test_indices_that_come_from_bfloat16_keep_their_order():
     look_up = tw.operator(lambda table, x: lang.gather(table, 0, lang.cast(x, "int64")) + x)
     table, x = torch.arange(50).flip(0) * 2, torch.arange(200) % 50
     assert torch.equal(look_up(table.bfloat16(), x.bfloat16()), (table[x] + x).bfloat16())
+
+
+@pytest.mark.parametrize("dim", [0, 1, 2])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int16])
+def test_a_scatter_starts_from_its_tensor_on_every_line(dtype, dim):
+    """Where the updates reach every line, the scatter's own tasks make the copy, or the zeros."""
+    added = tw.operator(lambda x, index, terms: lang.scatter_reduce(x, dim, index, terms, "sum"))
+    counted = tw.operator(
+        lambda x, index, terms: added(lang.zeros(*x.shape, dtype=x.dtype), index, terms)
+    )
+    generator = torch.Generator().manual_seed(0)
+    whole = torch.randint(-99, 99, (5, 6, 1302), generator=generator).to(dtype)
+    for x in whole, whole[..., ::2], whole.mT.contiguous().mT:
+        for short_axes in [dim], [0, 1, 2]:
+            shape = [size - 2 * (axis in short_axes) for axis, size in enumerate(x.shape)]
+            index = torch.randint(x.shape[dim], shape, generator=generator)
+            terms = torch.randint(-9, 9, shape, generator=generator).to(dtype)
+            assert torch.equal(added(x, index, terms), x.scatter_add(dim, index, terms))
+            assert torch.equal(counted(x, index, terms), (x * 0).scatter_add(dim, index, terms))
+
+
+def test_a_scatter_into_negative_zeros_keeps_their_sign():
+    op = tw.operator(lambda x, at: lang.scatter(lang.full((4, 300), -0.0), 1, at, x))
+    found = op(np.ones((4, 1), np.float32), np.zeros((4, 1), np.int32))
+    assert np.signbit(found).tolist() == [[False] + [True] * 299] * 4

@@ -27,7 +27,7 @@ from tilewright.cpu.kernel import (
     Pattern,
     operand_for,
 )
-from tilewright.cpu.line_launches import plan_lines
+from tilewright.cpu.line_launches import plan_filled_scatter, plan_lines
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
 from tilewright.ir.nodes import NORMS, Node, Op, walk
@@ -79,9 +79,14 @@ def plan_work(request: WorkRequest) -> CpuWork:
     # A product that two stages recompute must round alike in both, if one of them reduces or sorts
     # it: x - max(x) has to reach 0.
     only_maps = all(isinstance(part, StageWork) and not part.loops.reduced for part in parts)
-    for part in parts:
+    remaining = list(parts)
+    while remaining:
+        part = remaining.pop(0)
         if isinstance(part, LineWork):
             launches.append(plan_lines(part, request.machine))
+        elif remaining and (both := plan_filled_scatter(part, remaining[0], request.machine)):
+            launches.append(both)
+            remaining.pop(0)
         else:
             launches += _plan_stage(request, part, only_maps, len(parts) == 1)
             in_place |= {

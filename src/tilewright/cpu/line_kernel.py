@@ -8,7 +8,7 @@ lines, innermost first. A loop is its extent and each operand's stride in bytes.
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum
 
 from tilewright.cpu.kernel import Operand
 from tilewright.schedule.steps import Scan, Scatter, Sort
@@ -22,6 +22,14 @@ class LineHeader(IntEnum):
     COUNT = 1  # the length of the last operand: a sort's results, or the target of a scatter
 
 
+class Fill(Enum):
+    """What a scatter's task puts in its lines of the target, before it updates them."""
+
+    NOTHING = "nothing"
+    ZEROS = "zeros"
+    COPY = "copy"  # of a fourth operand, which is laid out as the target is
+
+
 @dataclass(frozen=True)
 class LineKernel:
     step: Scan | Sort | Scatter  # with its windows renumbered as operands, and axis 0
@@ -30,6 +38,7 @@ class LineKernel:
     side_by_side: bool
     is_contiguous: bool  # whether the source's elements are neighbours along the axis
     key_bytes: int  # of a sort: 4, or 8 for wide dtypes and for lines of 2^32 elements
+    fill: Fill = Fill.NOTHING
 
     def __str__(self) -> str:
         return repr(self)

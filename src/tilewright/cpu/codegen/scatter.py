@@ -5,8 +5,9 @@ from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import Addresses
 from tilewright.cpu.codegen.lines import LineFrame
 from tilewright.cpu.codegen.nodes import arithmetic
+from tilewright.cpu.codegen.types import I32, I64
 from tilewright.cpu.kernel import Access
-from tilewright.cpu.line_kernel import LineKernel
+from tilewright.cpu.line_kernel import Fill, LineKernel
 from tilewright.cpu.machine import Machine
 from tilewright.ir import dtypes
 from tilewright.schedule.steps import SCATTER_OPS, Scatter, computed_in
@@ -35,6 +36,21 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
             value = combine(frame.load(step.target, run, lanes, dtype), value)
         frame.store(step.target, run, lanes, value, dtype)
 
-    with frame.tasks() as (addresses, lines), frame.steps(addresses) as (_, at):
-        frame.each_vector(lines, lambda lanes: update(addresses[step.target], at, lanes))
+    with frame.tasks() as (addresses, lines):
+        if kernel.fill is not Fill.NOTHING:
+            _fill(frame, step.target, addresses, lines)
+        with frame.steps(addresses) as (_, at):
+            frame.each_vector(lines, lambda lanes: update(addresses[step.target], at, lanes))
     return frame.finish()
+
+
+def _fill(frame: LineFrame, target: int, addresses: Addresses, lines: Value) -> None:
+    """The task's part of the target is one run, or else a run for each position on the axis."""
+    code, size = frame.code, frame.dtype(target).itemsize
+    runs, length = (frame.count, lines) if frame.kernel.side_by_side else (1, frame.count)
+    with code.range(0, runs) as run:
+        at = frame.along.advance(addresses, run)
+        if frame.kernel.fill is Fill.COPY:
+            code.call("memcpy", I64, at[target], at[-1], length * size)
+        else:
+            code.call("memset", I64, at[target], code.constant(0, I32), length * size)
