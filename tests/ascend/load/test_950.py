@@ -117,10 +117,10 @@ def kernel():
 
 
 @cache
-def simulated(case, broken=False):
+def simulated(case, broken=False, **options):
     name, inputs = np.frombuffer(f"{case}\0".encode(), "u1"), np.r_[X, Y, I.view("f4")]
     arguments = name, int(broken), inputs, np.empty_like(X)
-    return tw.simulate(kernel(), *arguments, blocks=1, outputs=[3], strict=False)
+    return tw.simulate(kernel(), *arguments, blocks=1, outputs=[3], strict=False, **options)
 
 
 def findings(run):
@@ -149,6 +149,13 @@ def test_one_change_breaks_a_clean_kernel(case):
     assert {finding.kind for finding in found} == {kind}
     assert words in found[0].message
     assert linecache.getline(found[0].file, found[0].line).endswith("// here\n")
+
+
+def test_reading_the_squeezed_count_waits_for_the_vector_pipe():
+    assert findings(simulated("count_not_read", auto_sync=False)) == []
+    (race,) = findings(simulated("count_not_read", broken=True, auto_sync=False))
+    assert race.kind == "race"
+    assert "SetValue (S) writes bytes 252 to 255" in race.message
 
 
 def test_every_instruction_of_its_own_has_a_value_test():

@@ -78,6 +78,7 @@ class Bridge:
             "HasIdleBuffer": lambda q: wire.words(any(b.state is State.FREE for b in q.buffers)),
             "GetSystemCycle": lambda: wire.words(len(core.log)),
             "DataSyncBarrier": core.complete_scalar_accesses,
+            "GetSpr": lambda: core.order(HardEvent.V_S),
             "GetPhyAddr": self.places.expose,
             "MaskLeftCounting": lambda: core.report_mode("SetMaskCount", "SetMaskNorm", core.site),
             "LoopsLeftOn": lambda: core.report_mode(

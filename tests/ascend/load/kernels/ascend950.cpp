@@ -266,6 +266,15 @@ void Twins(const char* chosen, bool broken, GlobalTensor<float> gm, LocalTensor<
         if (!broken) Mutex::Lock<PIPE_MTE2>(1), Mutex::Unlock<PIPE_MTE2>(1), Mutex::Lock<PIPE_V>(1);
         __VEC_SCOPE__ LoadAlign(a, z), z[70] = z[3];  // here
     }
+    CASE(count_not_read) {
+        __VEC_SCOPE__ {
+            ClearSpr<SpecialPurposeReg::AR>(), LoadAlign(a, x);
+            Squeeze<float, GatherMaskMode::STORE_REG>(c, a, all);
+            StoreUnAlign(z, c, u), StoreUnAlignPost(z, u);
+        }
+        count = broken ? 64 : GetSpr<SpecialPurposeReg::AR>() / sizeof(float);
+        out.SetValue(count - 1, 0);  // here
+    }
     CASE(tail_beside_a_load) {
         const LocalTensor<float> ping(TPosition::VECCALC, 8192, 40 + 24 * broken), pong(TPosition::VECCALC, 8352, 40);
         Duplicate(ping, 1.0f, 40), DataCopy(pong, gm, 40);

@@ -52,8 +52,12 @@ TILEWRIGHT_VF_CALL(VF_CALL)
 constexpr uint32_t VECTOR_REG_WIDTH = 256, VECTOR_REG_WIDTH_2XVL = 512;
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 
-// The bytes that Squeeze and StoreUnAlign have appended.
-template <SpecialPurposeReg> int64_t GetSpr() { return tilewright::core->squeezedBytes; }
+// The bytes that Squeeze and StoreUnAlign have appended. To know them, the scalar pipe must wait
+// for the vector pipe.
+template <SpecialPurposeReg> int64_t GetSpr(TILEWRIGHT_SITE) {
+    Send("GetSpr", site);
+    return tilewright::core->squeezedBytes;
+}
 template <SpecialPurposeReg> void ClearSpr() { tilewright::core->squeezedBytes = 0; }
 
 namespace Reg {
