@@ -27,6 +27,13 @@ def test_a_tail_of_any_length_is_written_and_nothing_after_it(dtype):
         assert room.tolist() == [*range(2, 2 * length + 1, 2), *[0] * (50 - length)]
 
 
+def test_gcd_finds_every_power_of_two():
+    powers = [factor << shift for shift in range(29) for factor in (1, -3)]
+    a = np.int32([0, -(2**31), 2**30, 2**31 - 1, *powers])
+    expected = np.gcd(a[:, None].astype(np.int64), a).astype(np.int32)
+    np.testing.assert_array_equal(tw.operator(lambda a, b: lang.gcd(a, b))(a[:, None], a), expected)
+
+
 def test_a_new_integer_attribute_compiles_nothing():
     op, x = tw.operator(lambda x, *, n: x * n % 1000), np.int64([1, 2, 3])
     op(x, n=5)

@@ -1,5 +1,7 @@
 """Views, indexing, scans and sorts on the CPU, held to PyTorch."""
 
+from dataclasses import astuple, dataclass
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ import torch
 import tilewright as tw
 from tests.movement import EXAMPLES, assert_matches, in_float64, listed, tensors_for
 from tilewright import lang
+from tilewright.cpu import machine
 from tilewright.errors import IndexRangeError
 from tilewright.ir import dtypes
 from tilewright.ir.evaluate import evaluate
@@ -113,6 +116,23 @@ def test_transposes_steps_and_flips_at_odd_sizes(dtype):
     swapped = tw.operator(lambda x: lang.flatten(lang.stack([x[::-1][:150], x[::2]], 1)))
     line = x.ravel()[:299]
     np.testing.assert_array_equal(swapped(line), np.stack([line[:148:-1], line[::2]], 1).ravel())
+
+
+@pytest.mark.parametrize("width", [4, 8, 16])
+def test_squares_are_transposed_at_every_vector_width(width, monkeypatch):
+    """LLVM splits vectors that are wider than this processor's, so each width runs anywhere."""
+
+    @dataclass(frozen=True)
+    class Resized(machine.Machine):
+        lanes: int = width
+
+    tw.release_memory()  # loads the runtime, which is the host's
+    resized = Resized(*astuple(machine.host()))
+    monkeypatch.setattr(machine, "host", lambda: resized)
+    op = tw.operator(lambda x: lang.transpose(x, 0, 1))
+    for dtype in "int8", "int16", "int32", "int64":
+        x = np.random.default_rng(0).integers(-100, 100, (147, 83)).astype(dtype)
+        np.testing.assert_array_equal(op(x), x.T)
 
 
 @pytest.mark.parametrize("terms", [1, 4, 8, 9])

@@ -10,6 +10,7 @@ from tilewright.ir import dtypes
 from tilewright.ir.dtypes import DType
 
 _EXACT_IN_FLOAT64 = 2**52
+_FRACTION_BITS, _EXPONENT_BIAS = 23, 127  # of float32
 
 
 def magnitude(x: Value) -> Value:
@@ -67,7 +68,9 @@ def gcd(a: Value, b: Value, signed: bool) -> Value:
 
 
 def _trailing_zeros(x: Value) -> Value:
-    """0 for 0."""
+    """For 0 it is some valid shift count."""
+    if x.element == I32:  # AVX2 cannot count bits, but a float's exponent tells the lowest one
+        return shift_count(((x & -x).cast(F32).bits() >> _FRACTION_BITS) - _EXPONENT_BIAS)
     return shift_count(x.code.overloaded("cttz", [x.type], x.type, x, x.code.constant(0, BIT)))
 
 

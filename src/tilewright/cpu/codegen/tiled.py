@@ -12,6 +12,8 @@ from tilewright.cpu.codegen.writing import RunWriter
 from tilewright.cpu.kernel import TILE_COLUMNS, TILE_ROWS, CpuKernel
 from tilewright.cpu.machine import Machine
 
+_BLOCK_BYTES = 16  # within such a part of a register, x86 interleaves in one instruction
+
 
 def write(kernel: CpuKernel, machine: Machine, name: str) -> str:
     frame = Frame(kernel, machine, name)
@@ -45,21 +47,45 @@ def _copy_transposed(
     """In `source`, the elements of a column are neighbours."""
     code, width, dtype = frame.code, frame.machine.lanes, frame.kernel.inputs[operand].dtype
     stride, element = frame.kept[0].strides[operand], convert.stored_type(dtype)
-    with code.range(0, columns, width) as left, code.range(0, rows, width) as top:
-        lanes = Lanes(top, width, (rows - top).at_most(width))
+    with code.range(0, columns, width) as left:
         # Past the edge the last column is read again, into a part of the copy that is not used.
-        starts = (source + (left + at).at_most(columns - 1) * stride for at in range(width))
-        square = [Run(start, element).load(lanes, frame.machine.has_avx512) for start in starts]
-        for at, row in enumerate(_transposed(square)):
-            copy.store(row, ((top + at) * TILE_COLUMNS + left) * dtype.itemsize)
+        starts = [source + (left + at).at_most(columns - 1) * stride for at in range(width)]
+
+        def turn_square(lanes: Lanes) -> None:
+            square = [Run(start, element).load(lanes, frame.machine.has_avx512) for start in starts]
+            corner = copy + (lanes.start * TILE_COLUMNS + left) * dtype.itemsize
+            for at, row in enumerate(_transposed(square, _BLOCK_BYTES // dtype.itemsize)):
+                corner.store(row, at * TILE_COLUMNS * dtype.itemsize)
+
+        frame.vectors(0, rows, 1, turn_square)
 
 
-def _transposed(square: list[Value]) -> list[Value]:
-    """Interleaving each vector of the first half with one of the second, log2(width) times."""
-    width, half = len(square), len(square) // 2
-    lower = [lane // 2 + lane % 2 * width for lane in range(width)]
+def _transposed(square: list[Value], block: int) -> list[Value]:
+    """First each small square of `block` lanes, and then the square that those make."""
+    width, block = len(square), min(block, len(square))
+    rows = [
+        row
+        for first in range(0, width, block)
+        for row in _within_blocks(square[first : first + block])
+    ]
+    while block < width:
+        # Of two rows a block apart, the upper one's odd blocks swap with the other's even ones.
+        upper = [lane + (width - block) * bool(lane & block) for lane in range(width)]
+        lower = [pick + block for pick in upper]
+        for at in (at for at in range(width) if not at & block):
+            a, b = rows[at], rows[at + block]
+            rows[at], rows[at + block] = a.shuffle(upper, b), a.shuffle(lower, b)
+        block *= 2
+    return rows
+
+
+def _within_blocks(rows: list[Value]) -> list[Value]:
+    """Interleaving each row of the first half with one of the second, log2(block) times."""
+    width, block, half = rows[0].lanes, len(rows), len(rows) // 2
+    firsts = range(0, width, block)
+    lower = [first + at // 2 + at % 2 * width for first in firsts for at in range(block)]
     upper = [pick + half for pick in lower]
-    for _ in range(width.bit_length() - 1):
-        pairs = zip(square[:half], square[half:], strict=True)
-        square = [a.shuffle(picks, b) for a, b in pairs for picks in (lower, upper)]
-    return square
+    for _ in range(block.bit_length() - 1):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [a.shuffle(picks, b) for a, b in pairs for picks in (lower, upper)]
+    return rows
