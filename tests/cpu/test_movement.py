@@ -184,6 +184,25 @@ def test_a_scatter_starts_from_its_tensor_on_every_line(dtype, dim):
             assert torch.equal(counted(x, index, terms), (x * 0).scatter_add(dim, index, terms))
 
 
+@pytest.mark.parametrize("rows", [1, 3, 50])
+@pytest.mark.parametrize("start", ["zeros", "copy", "computed"])
+def test_tasks_share_out_the_rows_that_are_added_to(start, rows):
+    def first(ops, x):
+        if start == "zeros":
+            return ops.zeros(*x.shape, dtype=x.dtype)
+        return x if start == "copy" else x + 1
+
+    op = tw.operator(lambda x, index, terms: lang.index_add(first(lang, x), 0, index, terms))
+    generator = torch.Generator().manual_seed(rows)
+    x, terms = (torch.randint(9, (n, 203), generator=generator).float() for n in (rows, 700))
+    index = torch.randint(rows, (700,), generator=generator, dtype=torch.int32)
+    assert torch.equal(op(x, index, terms), first(torch, x).index_add(0, index, terms))
+    for bad in rows, -rows - 1:
+        index[698] = bad
+        with pytest.raises(IndexRangeError, match=rf"value {bad} at position \[698"):
+            op(x, index, terms)
+
+
 def test_a_scatter_into_negative_zeros_keeps_their_sign():
     op = tw.operator(lambda x, at: lang.scatter(lang.full((4, 300), -0.0), 1, at, x))
     found = op(np.ones((4, 1), np.float32), np.zeros((4, 1), np.int32))

@@ -1,7 +1,8 @@
 """What a scan, sort or scatter kernel is specialised on. It is called as those of `kernel` are.
 
 A task is one line along the axis, or if lines lie side by side a tile of them, one in each vector
-lane. No two tasks touch the same element, so the result does not depend on the threads.
+lane. A scatter of whole rows may also give each task a part of the target's rows. No two tasks
+touch the same element, so the result does not depend on the threads.
 
 `parameters` holds the words of `LineHeader`, then the loop along the axis, then the loops over the
 lines, innermost first. A loop is its extent and each operand's stride in bytes.
@@ -39,6 +40,7 @@ class LineKernel:
     is_contiguous: bool  # whether the source's elements are neighbours along the axis
     key_bytes: int  # of a sort: 4, or 8 for wide dtypes and for lines of 2^32 elements
     fill: Fill = Fill.NOTHING
+    parts: int = 1  # of a scatter of whole rows: the tasks that share out the target's rows
 
     def __str__(self) -> str:
         return repr(self)

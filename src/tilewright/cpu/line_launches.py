@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from typing import NamedTuple
 
 from tilewright.cpu import compiled
 from tilewright.cpu.kernel import CpuLaunch, operand_for
@@ -41,7 +42,7 @@ def plan_filled_scatter(
     if before.regions[-1] != target or not reaches_every_line:
         return None
     along, lines, _ = line_loops(work)
-    side_by_side, tile, tasks = _shared_out(work)
+    side_by_side, tile, _, tasks = _shared_out(work)
     run, step = (min(tile, lines[0].extent), lines[0]) if side_by_side else (length, along)
     size = target.view.dtype.itemsize
     if step.strides[-1] != size or run * size < _MIN_FILLED_BYTES or tasks < _ENOUGH_TASKS:
@@ -61,20 +62,32 @@ def _is_zero(node: Node) -> bool:
     return node.op is Op.CONSTANT and node.value == 0 and math.copysign(1, node.value) > 0
 
 
-def _shared_out(work: LineWork) -> tuple[bool, int, int]:
-    """Whether lines are computed side by side, how many a task takes, and how many tasks."""
+class _Sharing(NamedTuple):
+    side_by_side: bool
+    tile: int  # lines per task
+    parts: int  # as in `LineKernel`
+    tasks: int
+
+
+def _shared_out(work: LineWork) -> _Sharing:
     _, lines, side_by_side = line_loops(work)
     width, others = lines[0].extent, math.prod(loop.extent for loop in lines[1:])
     if not side_by_side or width < _MIN_SIDE_BY_SIDE or isinstance(work.step, Sort):
-        return False, 1, width * others
-    pieces = max(ceil_div(width, _MAX_TILE), ceil_div(_ENOUGH_TASKS, others))
+        return _Sharing(False, 1, 1, width * others)
+    pieces, parts = ceil_div(width, _MAX_TILE), 1
+    has_whole_rows = isinstance(work.step, Scatter) and lines[0].strides[1] == 0
+    if has_whole_rows and _MIN_TILE < width <= _MAX_TILE:
+        # Two cores that update pieces of one row would prefetch each other's, and so fight for it.
+        parts = ceil_div(_ENOUGH_TASKS, others)
+    else:
+        pieces = max(pieces, ceil_div(_ENOUGH_TASKS, others))
     tile = round_up(ceil_div(width, pieces), _MIN_TILE)
-    return True, tile, ceil_div(width, tile) * others
+    return _Sharing(True, tile, parts, ceil_div(width, tile) * others * parts)
 
 
 def plan_lines(work: LineWork, machine: Machine, fill: Fill = Fill.NOTHING) -> CpuLaunch:
     along, lines, _ = line_loops(work)
-    side_by_side, tile, tasks = _shared_out(work)
+    side_by_side, tile, parts, tasks = _shared_out(work)
     views, is_sort = [region.view for region in work.regions], isinstance(work.step, Sort)
     width, count = lines[0].extent, views[-1].shape[work.step.axis]
     is_wide = views[0].dtype.itemsize > 4 or along.extent >= 2**32
@@ -86,6 +99,7 @@ def plan_lines(work: LineWork, machine: Machine, fill: Fill = Fill.NOTHING) -> C
         along.strides[0] == views[0].dtype.itemsize,
         (WIDE_KEY_BYTES if is_wide else 4) * is_sort,
         fill,
+        parts,
     )
     line_work = along.extent * (_SORT_COST if is_sort else _LINE_COST)
     line_work += 0 if fill is Fill.NOTHING else count
@@ -98,7 +112,7 @@ def plan_lines(work: LineWork, machine: Machine, fill: Fill = Fill.NOTHING) -> C
         array("q", [tile, count, *loops]),
         work.regions,
         tasks,
-        line_work * min(tile, width),
+        ceil_div(line_work * min(tile, width), parts),
         _SLICE_WORK,
         sort_bytes or STATE_ROWS * tile * 8,
     )

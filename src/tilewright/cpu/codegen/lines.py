@@ -28,6 +28,7 @@ class LineFrame:
         self.fault = operands[count + 1]
         self.tile, self.count = parameters[LineHeader.TILE], parameters[LineHeader.COUNT]
         self.along, *self._lines = read_loops(parameters, len(LineHeader), 1 + kernel.loops, count)
+        self.part = self.code.word(0)
         self.width = machine.lanes if kernel.side_by_side else 1
         self._converter = convert.Converter(machine)
 
@@ -37,10 +38,11 @@ class LineFrame:
 
     @contextmanager
     def tasks(self) -> Iterator[tuple[Addresses, Value]]:
-        """Where each task's first line starts, and how many lines it has."""
+        """Where each task's first line starts, and how many lines it has. It also sets `part`."""
         inner, *outer = self._lines
         tiles = (inner.extent + self.tile - 1) // self.tile
-        with self.code.range(self._begin, self._end) as task:
+        with self.code.range(self._begin, self._end) as unit:
+            task, self.part = unit // self.kernel.parts, unit % self.kernel.parts
             first = task % tiles * self.tile
             addresses = inner.advance(locate(self._addresses, outer, task // tiles), first)
             yield addresses, (inner.extent - first).at_most(self.tile)
@@ -76,7 +78,7 @@ class LineFrame:
     def ask_for_next(self, operand: int, address: Value, lanes: Lanes) -> None:
         """Prefetch a tile's next position along the axis, which hardware cannot foresee."""
         dtype, access = self.kernel.operands[operand]
-        if self.kernel.side_by_side and access is Access.CONTIGUOUS:
+        if self.kernel.side_by_side and access is Access.CONTIGUOUS and self.kernel.parts == 1:
             prefetch(address + self.along.strides[operand] + lanes.start * dtype.itemsize)
 
     def load(self, operand: int, run: Run, lanes: Lanes, dtype: DType) -> Value:

@@ -5,7 +5,7 @@ from tilewright.cpu.codegen.builder import Value
 from tilewright.cpu.codegen.frame import Addresses
 from tilewright.cpu.codegen.lines import LineFrame
 from tilewright.cpu.codegen.nodes import arithmetic
-from tilewright.cpu.codegen.types import I32, I64
+from tilewright.cpu.codegen.types import BIT, I32, I64
 from tilewright.cpu.kernel import Access
 from tilewright.cpu.line_kernel import Fill, LineKernel
 from tilewright.cpu.machine import Machine
@@ -14,7 +14,8 @@ from tilewright.schedule.steps import SCATTER_OPS, Scatter, computed_in
 
 
 def write(kernel: LineKernel, machine: Machine, name: str) -> str:
-    frame, step = LineFrame(kernel, machine, name), kernel.step
+    frame = LineFrame(kernel, machine, name)
+    code, step = frame.code, kernel.step
     assert isinstance(step, Scatter)
     dtype = frame.dtype(step.target)
     dtype = dtype if step.combine is None else computed_in(dtype)
@@ -36,19 +37,31 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
             value = combine(frame.load(step.target, run, lanes, dtype), value)
         frame.store(step.target, run, lanes, value, dtype)
 
+    def is_own(at: Addresses, first: Value, end: Value) -> Value:
+        """Whether this task has the row to update. A bad index goes to one, which reports it."""
+        if kernel.parts == 1:
+            return code.constant(1, BIT)
+        positions = frame.run(step.positions, at[step.positions])
+        row = frame.load(step.positions, positions, Lanes(code.word(0), 1), dtypes.int64).lane(0)
+        row = row.above_unsigned(frame.count - 1).select(0, row)
+        return (first <= row) & (row < end)
+
     with frame.tasks() as (addresses, lines):
+        first, end = (frame.count * (frame.part + each) // kernel.parts for each in (0, 1))
         if kernel.fill is not Fill.NOTHING:
-            _fill(frame, step.target, addresses, lines)
-        with frame.steps(addresses) as (_, at):
+            _fill(frame, step.target, addresses, lines, (first, end))
+        with frame.steps(addresses) as (_, at), code.when(is_own(at, first, end)):
             frame.each_vector(lines, lambda lanes: update(addresses[step.target], at, lanes))
     return frame.finish()
 
 
-def _fill(frame: LineFrame, target: int, addresses: Addresses, lines: Value) -> None:
-    """The task's part of the target is one run, or else a run for each position on the axis."""
+def _fill(
+    frame: LineFrame, target: int, addresses: Addresses, lines: Value, rows: tuple[Value, Value]
+) -> None:
+    """The task's part of the target is one run, or else a run in each of its `rows`."""
     code, size = frame.code, frame.dtype(target).itemsize
-    runs, length = (frame.count, lines) if frame.kernel.side_by_side else (1, frame.count)
-    with code.range(0, runs) as run:
+    runs, length = (rows, lines) if frame.kernel.side_by_side else ((0, 1), frame.count)
+    with code.range(*runs) as run:
         at = frame.along.advance(addresses, run)
         if frame.kernel.fill is Fill.COPY:
             code.call("memcpy", I64, at[target], at[-1], length * size)
