@@ -11,7 +11,7 @@ from tilewright.cpu.machine import Machine
 from tilewright.ir.movement_shapes import with_size
 from tilewright.ir.nodes import Node, Op
 from tilewright.schedule.calls import LineWork, StageWork, line_loops
-from tilewright.schedule.layout import ceil_div, round_up
+from tilewright.schedule.layout import Loop, ceil_div, round_up
 from tilewright.schedule.steps import Scatter, Sort, renumbered
 
 _MIN_SIDE_BY_SIDE = 4  # fewer lines than this are faster one at a time than in a vector
@@ -41,8 +41,7 @@ def plan_filled_scatter(
     reaches_every_line = with_size(source.view.shape, axis, length) == target.view.shape
     if before.regions[-1] != target or not reaches_every_line:
         return None
-    along, lines, _ = line_loops(work)
-    side_by_side, tile, _, tasks = _shared_out(work)
+    along, lines, side_by_side, tile, _, tasks = _shared_out(work)
     run, step = (min(tile, lines[0].extent), lines[0]) if side_by_side else (length, along)
     size = target.view.dtype.itemsize
     if step.strides[-1] != size or run * size < _MIN_FILLED_BYTES or tasks < _ENOUGH_TASKS:
@@ -63,6 +62,8 @@ def _is_zero(node: Node) -> bool:
 
 
 class _Sharing(NamedTuple):
+    along: Loop
+    lines: list[Loop]
     side_by_side: bool
     tile: int  # lines per task
     parts: int  # as in `LineKernel`
@@ -70,10 +71,10 @@ class _Sharing(NamedTuple):
 
 
 def _shared_out(work: LineWork) -> _Sharing:
-    _, lines, side_by_side = line_loops(work)
+    along, lines, side_by_side = line_loops(work)
     width, others = lines[0].extent, math.prod(loop.extent for loop in lines[1:])
     if not side_by_side or width < _MIN_SIDE_BY_SIDE or isinstance(work.step, Sort):
-        return _Sharing(False, 1, 1, width * others)
+        return _Sharing(along, lines, False, 1, 1, width * others)
     pieces, parts = ceil_div(width, _MAX_TILE), 1
     has_whole_rows = isinstance(work.step, Scatter) and lines[0].strides[1] == 0
     if has_whole_rows and _MIN_TILE < width <= _MAX_TILE:
@@ -82,12 +83,11 @@ def _shared_out(work: LineWork) -> _Sharing:
     else:
         pieces = max(pieces, ceil_div(_ENOUGH_TASKS, others))
     tile = round_up(ceil_div(width, pieces), _MIN_TILE)
-    return _Sharing(True, tile, parts, ceil_div(width, tile) * others * parts)
+    return _Sharing(along, lines, True, tile, parts, ceil_div(width, tile) * others * parts)
 
 
 def plan_lines(work: LineWork, machine: Machine, fill: Fill = Fill.NOTHING) -> CpuLaunch:
-    along, lines, _ = line_loops(work)
-    side_by_side, tile, parts, tasks = _shared_out(work)
+    along, lines, side_by_side, tile, parts, tasks = _shared_out(work)
     views, is_sort = [region.view for region in work.regions], isinstance(work.step, Sort)
     width, count = lines[0].extent, views[-1].shape[work.step.axis]
     is_wide = views[0].dtype.itemsize > 4 or along.extent >= 2**32

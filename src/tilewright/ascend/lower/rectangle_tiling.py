@@ -265,6 +265,6 @@ def span(tiling: Any, extent: k.Scalar) -> k.Scalar:
     )
 
 
-def even_part(whole: k.Scalar, largest: k.Scalar) -> k.Scalar:
+def even_part(whole: k.Scalar, largest: k.Number) -> k.Scalar:
     """The size of the fewest equal parts of `whole` that are at most `largest`."""
     return k.ceil_div(whole, k.ceil_div(whole, largest))

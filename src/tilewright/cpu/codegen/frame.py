@@ -87,7 +87,7 @@ class Frame:
         )
         self._indexed_axes = dict(zip(kernel.indexed, axes, strict=True))
         lane = kernel.kept_loops if kernel.pattern is Pattern.ROWS else 0
-        if kernel.short_run:  # as a constant, it lets LLVM remove the loops and masks of a run
+        if kernel.short_run:  # as a constant, it lets LLVM unroll a run and fix its masks
             loops[lane] = loops[lane]._replace(extent=self.code.word(kernel.short_run))
         self.kept, self.reduced = loops[: kernel.kept_loops], loops[kernel.kept_loops :]
         self.lane_loop = loops[lane]

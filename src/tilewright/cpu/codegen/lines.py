@@ -28,7 +28,6 @@ class LineFrame:
         self.fault = operands[count + 1]
         self.tile, self.count = parameters[LineHeader.TILE], parameters[LineHeader.COUNT]
         self.along, *self._lines = read_loops(parameters, len(LineHeader), 1 + kernel.loops, count)
-        self.part = self.code.word(0)
         self.width = machine.lanes if kernel.side_by_side else 1
         self._converter = convert.Converter(machine)
 
@@ -37,15 +36,15 @@ class LineFrame:
         return str(self.code.module)
 
     @contextmanager
-    def tasks(self) -> Iterator[tuple[Addresses, Value]]:
-        """Where each task's first line starts, and how many lines it has. It also sets `part`."""
+    def tasks(self) -> Iterator[tuple[Addresses, Value, Value]]:
+        """Where each task's first line starts, how many lines it has, and which of the `parts`."""
         inner, *outer = self._lines
         tiles = (inner.extent + self.tile - 1) // self.tile
         with self.code.range(self._begin, self._end) as unit:
-            task, self.part = unit // self.kernel.parts, unit % self.kernel.parts
+            task, part = unit // self.kernel.parts, unit % self.kernel.parts
             first = task % tiles * self.tile
             addresses = inner.advance(locate(self._addresses, outer, task // tiles), first)
-            yield addresses, (inner.extent - first).at_most(self.tile)
+            yield addresses, (inner.extent - first).at_most(self.tile), part
 
     @contextmanager
     def steps(self, addresses: Addresses) -> Iterator[tuple[Value, Addresses]]:

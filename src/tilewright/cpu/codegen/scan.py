@@ -62,7 +62,7 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
             if operand is not None:
                 frame.store(operand, frame.run(operand, at[operand]), lanes, state.get(lanes), kind)
 
-    with frame.tasks() as (addresses, lines):
+    with frame.tasks() as (addresses, lines, _):
         frame.each_vector(lines, lambda lanes: total.set(lanes, identity))
         with frame.steps(addresses) as (position, at):
             frame.each_vector(lines, lambda lanes: advance(at, position, lanes))

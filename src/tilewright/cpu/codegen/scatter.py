@@ -46,8 +46,8 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
         row = row.above_unsigned(frame.count - 1).select(0, row)
         return (first <= row) & (row < end)
 
-    with frame.tasks() as (addresses, lines):
-        first, end = (frame.count * (frame.part + each) // kernel.parts for each in (0, 1))
+    with frame.tasks() as (addresses, lines, part):
+        first, end = (frame.count * (part + each) // kernel.parts for each in (0, 1))
         if kernel.fill is not Fill.NOTHING:
             _fill(frame, step.target, addresses, lines, (first, end))
         with frame.steps(addresses) as (_, at), code.when(is_own(at, first, end)):

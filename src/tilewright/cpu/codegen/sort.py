@@ -28,7 +28,7 @@ def write(kernel: LineKernel, machine: Machine, name: str) -> str:
     frame = LineFrame(kernel, machine, name)
     sorter = _Sorter(frame)
     _write_quicksort(frame.code.module, sorter.item)
-    with frame.tasks() as (addresses, _):
+    with frame.tasks() as (addresses, _, _):
         sorter.make_keys(addresses[0])
         frame.code.call("quicksort", I64, sorter.items, sorter.make_items(), frame.count)
         sorter.write_results(addresses)

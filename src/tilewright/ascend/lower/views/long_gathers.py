@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from tilewright.ascend.lower.views import fused
 from tilewright.ascend.lower.views.fused import Setting
+from tilewright.ascend.lower.views.task_list import TaskList
 from tilewright.ascend.lower.views.work import Task
 from tilewright.ir import sizes
-from tilewright.ir.dtypes import DType, int32
-from tilewright.ir.movement_shapes import Shape
+from tilewright.ir.dtypes import int32
 from tilewright.ir.nodes import Node, Op, intern, walk
 from tilewright.ir.simplify import convert, substitute
 from tilewright.ir.sizes import Size
@@ -58,13 +58,13 @@ def tasks_of(step: Fused, setting: Setting) -> Iterator[Task]:
     if not 0 < len(gathers) <= _MOST_GATHERS:
         yield from fused.tasks_of(step, setting)
         return
-    turning, picked = _Turning(setting), {}
+    work, picked = TaskList(setting, setting.windows), {}
     for gather in gathers:
         if setting.assumes("long gathers", gather.is_worth_turning):
-            picked[gather.node] = turning.gathered(gather)
+            picked[gather.node] = _turned(work, gather)
     roots = substitute(list(step.roots.values()), picked)
-    turning.add(Fused(dict(zip(step.roots, roots, strict=True))))
-    yield from turning.tasks
+    work.add_fused(Fused(dict(zip(step.roots, roots, strict=True))))
+    yield from work.tasks
 
 
 def _gathers_across_rows(step: Fused, windows: Sequence[Window]) -> Iterator[_Gather]:
@@ -84,51 +84,31 @@ def _gathers_across_rows(step: Fused, windows: Sequence[Window]) -> Iterator[_Ga
             yield _Gather(node, window, window.indexed, across, along)
 
 
-class _Turning:
-    """Collects the tasks of one step, over its windows and some more."""
+def _turned(work: TaskList, gather: _Gather) -> Node:
+    """Adds the three tasks, and gives a plain load with the gather's value."""
 
-    def __init__(self, setting: Setting) -> None:
-        self._windows = list(setting.windows)
-        self._setting = setting._replace(windows=self._windows)
-        self.tasks: list[Task] = []
+    def stored(value: Node, window: Window) -> Node:
+        work.add_fused(Fused({work.number(window): value}))
+        return work.leaf(window)
 
-    def add(self, step: Fused) -> None:
-        self.tasks += fused.tasks_of(step, self._setting)
+    window, line, across = gather.window, gather.line, gather.across
+    source = window._replace(
+        shape=(*(window.shape[axis] for axis in across), line.extent),
+        strides=(*(window.strides[axis] for axis in across), line.stride),
+        indexed=None,
+    )
+    lines = work.setting.allocate(window.dtype, source.shape)
+    stored(work.leaf(source), lines)
 
-    def gathered(self, gather: _Gather) -> Node:
-        """A plain load with the gather's value."""
-        window, line, across = gather.window, gather.line, gather.across
-        source = window._replace(
-            shape=(*(window.shape[axis] for axis in across), line.extent),
-            strides=(*(window.strides[axis] for axis in across), line.stride),
-            indexed=None,
-        )
-        lines = self._setting.allocate(window.dtype, source.shape)
-        self._stored(self._leaf(source), lines)
+    order = [*across, *(axis for axis in range(len(window.shape)) if axis not in across)]
+    positions = convert(gather.node.args[1], int32)
+    positions = stored(positions, work.allocate(int32, window.shape, order))
 
-        order = [*across, *(axis for axis in range(len(window.shape)) if axis not in across)]
-        positions = convert(gather.node.args[1], int32)
-        positions = self._stored(positions, self._temporary(int32, window.shape, order))
-
-        strides = dict(zip(across, lines.strides, strict=False))
-        starts = lines._replace(
-            shape=window.shape,
-            strides=tuple(strides.get(axis, 0) for axis in range(len(window.shape))),
-            indexed=Indexed(line.extent, 1),
-        )
-        taken = intern(Op.TAKE, (self._leaf(starts), positions))
-        return self._stored(taken, self._temporary(window.dtype, window.shape, order))
-
-    def _temporary(self, dtype: DType, shape: Shape, order: Sequence[int]) -> Window:
-        """Dense, with its axes in that order in memory."""
-        whole = self._setting.allocate(dtype, tuple(shape[axis] for axis in order))
-        return whole.permuted([order.index(axis) for axis in range(len(shape))])
-
-    def _leaf(self, window: Window) -> Node:
-        self._windows.append(window)
-        return intern(Op.INPUT, value=len(self._windows) - 1, dtype=window.dtype)
-
-    def _stored(self, value: Node, window: Window) -> Node:
-        leaf = self._leaf(window)
-        self.add(Fused({leaf.value: value}))
-        return leaf
+    strides = dict(zip(across, lines.strides, strict=False))
+    starts = lines._replace(
+        shape=window.shape,
+        strides=tuple(strides.get(axis, 0) for axis in range(len(window.shape))),
+        indexed=Indexed(line.extent, 1),
+    )
+    taken = intern(Op.TAKE, (work.leaf(starts), positions))
+    return stored(taken, work.allocate(window.dtype, window.shape, order))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import kernel as k
-from tilewright.ascend.lower import body
+from tilewright.ascend.lower import body, rectangle_tiling
 from tilewright.ascend.lower.buffers import Buffer, Queue, queues_for
 from tilewright.ascend.lower.constants import BITS_PER_BYTE, LANES
 from tilewright.ascend.lower.core import Core
@@ -193,8 +193,7 @@ def useful_cores(task: HostTask, elements: k.Number) -> k.Scalar:
 
 def even_part(total: k.Number, most: k.Number, unit: k.Number = 1) -> k.Scalar:
     """The size of the fewest equal parts of `total`: a multiple of `unit`, as `most` must be."""
-    whole = k.max(total, 1)
-    return k.align_up(k.ceil_div(whole, k.ceil_div(whole, most)), unit)
+    return k.align_up(rectangle_tiling.even_part(k.max(total, 1), most), unit)
 
 
 def lines_per_tile(

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tilewright.ascend.lower.primitives import primitives
-from tilewright.ascend.lower.views import fused
 from tilewright.ascend.lower.views.fused import Setting
 from tilewright.ascend.lower.views.lines.words import converted
+from tilewright.ascend.lower.views.task_list import TaskList
 from tilewright.ascend.lower.views.work import Operands, Task, TaskWork
 from tilewright.ir.dtypes import DType
 from tilewright.ir.movement_shapes import Shape, with_size
@@ -18,13 +18,12 @@ from tilewright.schedule.steps import Fused
 from tilewright.schedule.windows import Indexed, Window
 
 
-class Passes:
+class Passes(TaskList):
     """Collects the tasks of one step along `axis`."""
 
     def __init__(self, setting: Setting, axis: int) -> None:
-        self.setting, self.axis = setting, axis
-        self.tasks: list[Task] = []
-        self._windows: list[Window] = []
+        super().__init__(setting)
+        self.axis = axis
 
     def add(self, work: TaskWork, shape: Shape, operands: Operands) -> None:
         marks = with_size((0,) * len(shape), self.axis, 1)
@@ -34,8 +33,7 @@ class Passes:
         """Dense, with the step's axis outermost, unless that is the `innermost` one."""
         others = [axis for axis in range(len(shape)) if axis != self.axis]
         order = [*others, self.axis] if innermost == self.axis else [self.axis, *others]
-        whole = self.setting.allocate(dtype, tuple(shape[axis] for axis in order))
-        return whole.permuted([order.index(axis) for axis in range(len(shape))])
+        return self.allocate(dtype, shape, order)
 
     def readable(self, window: Window, innermost: int) -> Window:
         """The window, or a copy, whose neighbours along that axis are neighbours in memory."""
@@ -54,7 +52,7 @@ class Passes:
         self.store([(self.load(source), target) for source, target in pairs if source != target])
 
     def load(self, window: Window) -> Term:
-        return Symbol(intern(Op.INPUT, value=self._number(window), dtype=window.dtype))
+        return Symbol(self.leaf(window))
 
     def take(self, window: Window, positions: Window) -> Term:
         """The elements of each line at these positions."""
@@ -71,10 +69,5 @@ class Passes:
         if not values:
             return
         roots = primitives([node_of(converted(value, window.dtype)) for value, window in values])
-        step = Fused({self._number(w): root for (_, w), root in zip(values, roots, strict=True)})
-        self.tasks += fused.tasks_of(step, self.setting._replace(windows=self._windows))
-
-    def _number(self, window: Window) -> int:
-        if window not in self._windows:
-            self._windows.append(window)
-        return self._windows.index(window)
+        step = Fused({self.number(w): root for (_, w), root in zip(values, roots, strict=True)})
+        self.add_fused(step)
